@@ -1,0 +1,44 @@
+"""A folder of facts in memory: the relations, and what the spelling of their atoms says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.analysis.borrows.facts import RegionFacts
+from headrace.ops.arrays import Mask, Words
+
+
+@dataclass(frozen=True)
+class Names:
+    """The spellings of one kind of atom, without their quotes."""
+
+    text: NDArray[np.uint8]
+    starts: Words
+
+    def __getitem__(self, atom: int) -> str:
+        return self.text[self.starts[atom] : self.starts[atom + 1]].tobytes().decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Crate:
+    """Every relation but `outlives` keeps the order and the repeats of its file, which the corrections rely on."""
+
+    body_names: list[str]
+    facts: RegionFacts
+    outlives_at_entry: Words
+    """The pairs of `facts.outlives` that `subset_base` gives at `Start(bb0[0])`."""
+
+    spelled_by_rustc: Mask
+    """Per body: all its points, variables and origins are spelled as rustc spells them."""
+    point_block: Words
+    """`Mid(bb3[2])` has block 3 and statement 2. Like the numbers below, they are `NONE` for any other spelling."""
+    point_statement: Words
+    point_is_mid: Mask
+    variable_number: Words
+    origin_number: Words
+
+    point_names: Names
+    origin_names: Names
+    variable_names: Names
+    path_names: Names
