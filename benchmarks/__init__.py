@@ -1,0 +1,1 @@
+"""Headrace's benchmarks. Run them with `python -m benchmarks [SECTION...]` from the repository's root."""

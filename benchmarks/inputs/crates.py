@@ -1,0 +1,55 @@
+"""Published crates that rustc accepts, and their facts."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.inputs.rustc import FACT_VARIABLES, fact_flags
+from benchmarks.workspace import cached, run_tool
+
+
+@dataclass(frozen=True)
+class Crate:
+    name: str
+    version: str
+    features: tuple[str, ...] = ()
+
+
+CRATES = (
+    Crate("syn", "1.0.107", ("full", "visit", "visit-mut", "fold", "extra-traits")),
+    Crate("clap", "2.34.0"),
+    Crate("regex-syntax", "0.6.27"),
+    Crate("tokio", "1.24.2", ("rt", "sync", "time", "fs")),
+)
+
+
+def crate_facts(crate: Crate) -> Path:
+    """The crate's facts folder. Its source is kept in `crates/`, to look a finding up in."""
+    cached(f"crates/{crate.name}", lambda folder: _copy_source(crate, folder))
+    return cached(f"facts/{crate.name}", lambda folder: _dump_facts(crate, folder))
+
+
+def _cargo(crate: Crate, *arguments: str) -> str:
+    """Runs Cargo in a new package that depends on `crate`: a warm build would dump nothing."""
+    with TemporaryDirectory() as scratch:
+        package = Path(scratch)
+        (package / "lib.rs").touch()
+        (package / "Cargo.toml").write_text(
+            '[package]\nname = "dependent"\nversion = "0.0.0"\nedition = "2021"\n[lib]\npath = "lib.rs"\n[workspace]\n'
+            f'[dependencies]\n{crate.name} = {{ version = "={crate.version}", features = {list(crate.features)} }}\n'
+        )
+        variables = FACT_VARIABLES | {"CARGO_TARGET_DIR": str(package / "target")}
+        return run_tool("cargo", *arguments, folder=package, variables=variables)
+
+
+def _copy_source(crate: Crate, folder: Path) -> None:
+    packages = json.loads(_cargo(crate, "metadata", "--format-version=1"))["packages"]
+    package = next(each for each in packages if (each["name"], each["version"]) == (crate.name, crate.version))
+    shutil.copytree(Path(package["manifest_path"]).parent, folder, dirs_exist_ok=True)
+
+
+def _dump_facts(crate: Crate, folder: Path) -> None:
+    package = f"--package={crate.name}@{crate.version}"
+    _cargo(crate, "rustc", package, "--lib", "--profile=check", "--", *fact_flags(folder))

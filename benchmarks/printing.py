@@ -1,0 +1,40 @@
+"""Plain-text tables, and figures beside their targets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    subject: str
+    figure: str
+    goal: str
+    met: bool
+
+
+def at_least(subject: str, figure: float, goal: float, unit: str) -> Target:
+    return Target(subject, f"{figure:.1f}{unit}", f">= {_cell(goal)}{unit}", figure >= goal)
+
+
+def under(subject: str, figure: float, goal: float, unit: str) -> Target:
+    return Target(subject, f"{_cell(figure)}{unit}", f"< {_cell(goal)}{unit}", figure < goal)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    print(f"\n{title}")
+    for first, *rest in lines:
+        print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ", flush=True)
+
+
+def print_targets(targets: Iterable[Target]) -> None:
+    rows = [(target.subject, target.figure, target.goal, "met" if target.met else "MISSED") for target in targets]
+    print_table("Targets", ("subject", "measured", "target", "status"), rows)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,1 @@
+"""One module per section, each with a `run()` that measures and prints."""
