@@ -1,0 +1,1 @@
+"""The interpreter, whose behaviour defines the IR."""

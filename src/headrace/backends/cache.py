@@ -1,0 +1,58 @@
+"""Compiled code on disk. Entries are disposable: a damaged or unwritable one only costs a compile."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    if folder := os.environ.get("HEADRACE_CACHE_DIR"):
+        return Path(folder)
+    import platformdirs
+
+    return platformdirs.user_cache_path("headrace")
+
+
+@functools.cache
+def generator_digest(*packages: str) -> str:
+    """Changes whenever the source of one of these packages of ours does, so stale code is never loaded."""
+    digest = hashlib.sha256()
+    for package in packages:
+        for path in sorted(Path(__file__).parent.parent.joinpath(package).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def cached(key: Iterable[str], build: Callable[[], bytes]) -> bytes:
+    """The bytes stored under `key`, which are built and stored if they are missing."""
+    name = hashlib.sha256("\0".join(key).encode()).hexdigest()
+    path = cache_folder() / "kernels" / name
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        # Loading a damaged object file crashes the process, so check the digest first.
+        if stored[:_CHECKSUM_BYTES] == _checksum(name, stored[_CHECKSUM_BYTES:]):
+            return stored[_CHECKSUM_BYTES:]
+    payload = build()
+    _publish(path, _checksum(name, payload) + payload)
+    return payload
+
+
+def _checksum(name: str, payload: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + payload).digest()
+
+
+def _publish(path: Path, content: bytes) -> None:
+    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
+    with contextlib.suppress(OSError):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

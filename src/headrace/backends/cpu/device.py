@@ -1,0 +1,62 @@
+"""Launches native kernels on all cores."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from headrace.backends.cpu import module
+from headrace.backends.cpu.native import Loader, NativeKernel
+from headrace.backends.device import Argument, Array
+from headrace.backends.host import HostDevice
+from headrace.ir.validation import ValidatedProgram
+
+_CHUNKS_PER_CORE = 16
+# Waking a thread costs about as much as this many invocations without a loop.
+_SMALLEST_STREAMING_CHUNK = 1 << 16
+_ALL_CHUNKS = 0xFFFFFFFF
+
+
+class CpuDevice(HostDevice):
+    name = "cpu"
+
+    def __init__(self) -> None:
+        self._loader = Loader()
+        self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._start_pool()
+        if sys.platform != "win32":
+            # A forked child has the pool but none of its threads.
+            os.register_at_fork(after_in_child=self._start_pool)
+
+    def _start_pool(self) -> None:
+        self._pool = ThreadPoolExecutor(max(self._cores - 1, 1), "headrace")
+
+    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        kernel, chunk = self._loader.load(program), self._chunk_size(program, threads)
+        words = [0, threads, chunk]
+        for argument in arguments:
+            words += (argument.storage.ctypes.data, argument.size) if isinstance(argument, Array) else (argument,)
+        record = (ctypes.c_uint64 * len(words))(*words)
+        helpers: list[Future[None]] = []
+        try:
+            for _ in range(min(self._cores, -(-threads // chunk)) - 1):
+                helpers.append(self._pool.submit(_work, kernel, record, _ALL_CHUNKS, arguments))
+            # One chunk at a time, so that Python sees Ctrl-C.
+            _work(kernel, record, 1, arguments)
+        finally:
+            record[0] = threads
+            if running := [helper for helper in helpers if not helper.cancel()]:
+                wait(running)
+
+    def _chunk_size(self, program: ValidatedProgram, threads: int) -> int:
+        smallest = 1 if module.has_loops(program) else _SMALLEST_STREAMING_CHUNK
+        chunk = max(smallest, threads // (self._cores * _CHUNKS_PER_CORE))
+        unit = program.workgroup_size if module.runs_by_workgroup(program) else 1
+        return -(-chunk // unit) * unit
+
+
+def _work(kernel: NativeKernel, record: object, chunks_per_call: int, _keep_alive: Sequence[Argument]) -> None:
+    scratch = (ctypes.c_uint64 * (kernel.scratch_bytes // 8))() if kernel.scratch_bytes else None
+    while kernel.entry(record, scratch, chunks_per_call):
+        pass

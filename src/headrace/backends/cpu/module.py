@@ -1,0 +1,190 @@
+"""A program as an LLVM module: the loop over its invocations, and the loop that shares them among threads.
+
+The exported function takes the launch record, a thread's scratch memory and the most chunks to run, and returns whether
+work may be left. The record is 64-bit words: the next invocation to hand out, the number of invocations, the chunk
+size, then a pointer and a length per buffer and the bits of each uniform.
+"""
+
+from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
+from headrace.backends.cpu.statements import Memory, StatementEmitter
+from headrace.backends.cpu.streaming import invocation_streams
+from headrace.ir import nodes
+from headrace.ir.nodes import IdKind
+from headrace.ir.types import Buffer, Scalar
+from headrace.ir.validation import ValidatedProgram
+
+_HEADER_WORDS = 3
+_FIRST, _LAST = Value(Scalar.U32, "%first"), Value(Scalar.U32, "%last")
+
+_MODULE = """\
+; {name}
+@{symbol}_scratch_bytes = constant i64 {scratch_bytes}
+
+define internal void @invocations(i32 %first, i32 %last, ptr noalias %scratch{parameters}) noinline nounwind {{
+{body}
+}}
+
+define i32 @{symbol}(ptr %record, ptr %scratch, i32 %most) nounwind {{
+entry:
+  %threads.at = getelementptr i64, ptr %record, i64 1
+  %threads = load i64, ptr %threads.at
+  %chunk.at = getelementptr i64, ptr %record, i64 2
+  %chunk = load i64, ptr %chunk.at
+{unpack}
+  br label %claim
+claim:
+  %left = phi i32 [%most, %entry], [%fewer, %run]
+  %from = atomicrmw add ptr %record, i64 %chunk monotonic
+  %any = icmp ult i64 %from, %threads
+  br i1 %any, label %run, label %finished
+run:
+  %end = add i64 %from, %chunk
+  %more = icmp ult i64 %end, %threads
+  %to = select i1 %more, i64 %end, i64 %threads
+  %first = trunc i64 %from to i32
+  %last = trunc i64 %to to i32
+  call void @invocations(i32 %first, i32 %last, ptr %scratch{parameters})
+  %fewer = sub i32 %left, 1
+  %again = icmp ne i32 %fewer, 0
+  br i1 %again, label %claim, label %paused
+paused:
+  %status = zext i1 %more to i32
+  ret i32 %status
+finished:
+  ret i32 0
+}}
+
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+{declarations}
+!0 = !{{!"branch_weights", i32 2000, i32 1}}
+"""
+
+
+def symbol(program: ValidatedProgram) -> str:
+    return f"kernel_{program.digest[:32]}"
+
+
+def runs_by_workgroup(program: ValidatedProgram) -> bool:
+    """If so, a chunk must be whole workgroups."""
+    return program.has_barrier or bool(program.entry.workgroup_arrays)
+
+
+def has_loops(program: ValidatedProgram) -> bool:
+    return not program.statement_kinds.isdisjoint((nodes.For, nodes.Loop))
+
+
+def render(program: ValidatedProgram) -> str:
+    unpack, parameters, given = _parameters(program)
+    code = Builder()
+    emitter = StatementEmitter(program, code)
+    (_by_workgroup if runs_by_workgroup(program) else _by_invocation)(program, code, emitter, given)
+    return _MODULE.format(
+        name=program.entry.name,
+        symbol=symbol(program),
+        scratch_bytes=emitter.lane_bytes * program.workgroup_size,
+        parameters="".join(f", {parameter}" for parameter in parameters),
+        body="\n".join([*code.allocations, *code.lines]),
+        unpack="\n".join(unpack.lines),
+        declarations="\n".join(code.declarations),
+    )
+
+
+def _parameters(program: ValidatedProgram) -> tuple[Builder, list[str], dict[str, Value | Memory]]:
+    """Code that reads the record, the LLVM parameters that it fills, and the kernel's parameters in terms of those."""
+    code = Builder()
+    parameters: list[str] = []
+
+    def word(description: str, attribute: str = "") -> str:
+        position = _HEADER_WORDS + len(parameters)
+        pointer = code.element(Scalar.U64, "%record", constant(Scalar.U32, position))
+        code.emit(f"%word.{position} = load {description}, ptr {pointer}")
+        parameters.append(f"{description}{attribute} %word.{position}")
+        return f"%word.{position}"
+
+    given: dict[str, Value | Memory] = {}
+    for parameter in program.entry.parameters:
+        kind = parameter.type
+        if isinstance(kind, Buffer):
+            given[parameter.name] = Memory(kind.element, word("ptr", " noalias"), Value(Scalar.U32, word("i32")))
+        else:
+            given[parameter.name] = Value(kind, word(llvm_type(kind)))
+    return code, parameters, given
+
+
+def _by_invocation(
+    program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
+) -> None:
+    size = constant(Scalar.U32, program.workgroup_size)
+    streams = [] if has_loops(program) else invocation_streams(program.entry)
+
+    def invocation(global_id: Value, proved: dict[int, Value], _: str, on_continue: str) -> None:
+        emitter.ids = {
+            IdKind.GLOBAL: global_id,
+            IdKind.LOCAL: code.binary("%", global_id, size),
+            IdKind.GROUP: code.binary("//", global_id, size),
+        }
+        frame = emitter.enter(program.entry, given, may_stream=True)
+        frame.proved = proved
+        emitter.run(frame)
+        code.emit(f"br label {on_continue}")
+        emitter.finish()
+        code.start(code.fresh("dead"))
+
+    emitter.counted_loop(_FIRST, _LAST, streams, emitter.enter(program.entry, given, may_stream=False), invocation)
+    code.emit("ret void")
+
+
+def _by_workgroup(
+    program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
+) -> None:
+    """Runs each lane up to the next barrier, phase after phase. Barriers are uniform, so lanes share one phase."""
+    zero, size = constant(Scalar.U32, 0), constant(Scalar.U32, program.workgroup_size)
+    base_at, lane_at, phase_at, next_phase_at = (code.allocate("i32") for _ in range(4))
+    code.store(_FIRST, base_at)
+    code.jump("%group", then="%group")
+    base = code.load(Scalar.U32, base_at)
+    code.branch(code.binary("<", base, _LAST), "%finished")
+    lanes = code.binary("min", size, code.binary("-", _LAST, base))
+    for array in program.entry.workgroup_arrays:
+        pointer = code.allocate(f"[{array.length} x {llvm_type(array.element)}], align 64")
+        code.emit(
+            f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 0, i64 {array.length * array.element.bits // 8}, i1 0)"
+        )
+        given[array.name] = Memory(array.element, pointer, constant(Scalar.U32, array.length))
+    code.store(zero, phase_at)
+
+    code.jump("%phase", then="%phase")
+    phase = code.load(Scalar.U32, phase_at)
+    code.store(zero, lane_at)
+    code.store(zero, next_phase_at)
+    code.jump("%lane", then="%lane")
+    lane = code.load(Scalar.U32, lane_at)
+    code.branch(code.binary("<", lane, lanes), "%phase.end")
+    code.store(code.binary("+", lane, constant(Scalar.U32, 1)), lane_at)
+    emitter.ids = {
+        IdKind.GLOBAL: code.binary("+", base, lane),
+        IdKind.LOCAL: lane,
+        IdKind.GROUP: code.binary("//", base, size),
+    }
+    code.jump("%dispatch", then="%start")
+    emitter.run(emitter.enter(program.entry, given, may_stream=not program.has_barrier))
+    code.emit("br label %lane")
+    emitter.finish()
+
+    cases = []
+    for number, (pause, resume) in enumerate(emitter.barriers, start=1):
+        code.start(pause)
+        code.store(constant(Scalar.U32, number), next_phase_at)
+        code.emit("br label %lane")
+        cases.append(f"i32 {number}, label {resume}")
+    code.start("%dispatch")
+    code.emit(f"%lane.scratch = getelementptr [{emitter.lane_bytes} x i8], ptr %scratch, {lane}")
+    code.emit(f"switch {phase}, label %start [{' '.join(cases)}]")
+
+    code.start("%phase.end")
+    next_phase = code.load(Scalar.U32, next_phase_at)
+    code.store(next_phase, phase_at)
+    code.branch(code.binary("==", next_phase, zero), "%phase")
+    code.store(code.binary("+", base, size), base_at)
+    code.jump("%group", then="%finished")
+    code.emit("ret void")

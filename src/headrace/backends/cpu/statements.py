@@ -1,0 +1,285 @@
+"""Statements and expressions as LLVM IR, with every call inlined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, assert_never
+
+from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
+from headrace.backends.cpu.streaming import Access, Stream, loop_streams
+from headrace.ir import nodes
+from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
+from headrace.ir.operators import AtomicOperator, BinaryOperator
+from headrace.ir.types import Scalar
+from headrace.ir.validation import ValidatedProgram
+
+SLOT_BYTES = 8
+
+
+class Memory(NamedTuple):
+    element: Scalar
+    pointer: str
+    length: Value
+
+
+class Slot(NamedTuple):
+    """A variable. One that must outlast a barrier is at `offset` in its lane's scratch memory."""
+
+    type: Scalar
+    pointer: str
+    offset: int | None = None
+
+
+@dataclass
+class Frame:
+    """One inlined copy of a function."""
+
+    function: Function
+    buffers: dict[str, Memory]
+    variables: dict[str, Slot]
+    results: list[Slot]
+    exit: str
+    may_stream: bool
+    """False inside the guarded copy of a loop, so that copies do not multiply."""
+    loops: list[tuple[str, str]] = field(default_factory=list)
+    """The labels for `break` and `continue`."""
+    proved: dict[int, Value] = field(default_factory=dict)
+    """The index of each access known to be in bounds, by the node's identity."""
+
+
+class StatementEmitter:
+    def __init__(self, program: ValidatedProgram, builder: Builder) -> None:
+        self._program = program
+        self._code = builder
+        self._pending: list[tuple[str, Frame]] = []
+        self.ids: dict[IdKind, Value] = {}
+        self.lane_bytes = 0
+        self.barriers: list[tuple[str, str]] = []
+        """Per barrier, the label to leave for, which the caller defines, and the label to resume at."""
+
+    def slot(self, kind: Scalar) -> Slot:
+        if not self._program.has_barrier:
+            return Slot(kind, self._code.allocate(llvm_type(kind)))
+        self.lane_bytes += SLOT_BYTES
+        return Slot(kind, "%lane.scratch", self.lane_bytes - SLOT_BYTES)
+
+    def _address(self, slot: Slot) -> str:
+        if slot.offset is None:
+            return slot.pointer
+        return self._code.element(Scalar.U8, slot.pointer, constant(Scalar.U32, slot.offset))
+
+    def _read(self, slot: Slot) -> Value:
+        return self._code.load(slot.type, self._address(slot))
+
+    def _write(self, slot: Slot, value: Value) -> None:
+        self._code.store(value, self._address(slot))
+
+    def enter(self, function: Function, given: dict[str, Value | Memory], *, may_stream: bool) -> Frame:
+        """Binds a function's parameters."""
+        buffers = {name: memory for name, memory in given.items() if isinstance(memory, Memory)}
+        variables = {name: self.slot(kind) for name, kind in function.scope().items() if isinstance(kind, Scalar)}
+        for name, value in given.items():
+            if isinstance(value, Value):
+                self._write(variables[name], value)
+        results = [self.slot(kind) for kind in function.results]
+        return Frame(function, buffers, variables, results, self._code.fresh("return"), may_stream)
+
+    def run(self, frame: Frame) -> None:
+        """Runs the function and goes on after it. Its blocks wait for `finish`, which keeps Python's stack shallow."""
+        label = self._code.fresh("call")
+        self._pending.append((label, frame))
+        self._code.jump(label, then=frame.exit)
+
+    def finish(self) -> None:
+        while self._pending:
+            label, frame = self._pending.pop()
+            self._code.start(label)
+            self._body(frame.function.body, frame)
+            self._code.emit(f"br label {frame.exit}")
+
+    def _body(self, body: Body, frame: Frame) -> None:
+        for statement in body:
+            self._statement(statement, frame)
+
+    def _statement(self, statement: Statement, frame: Frame) -> None:
+        code = self._code
+        match statement:
+            case nodes.Assign():
+                self._write(frame.variables[statement.target], self._value(statement.value, frame))
+            case nodes.Store():
+                value = code.cast(self._value(statement.value, frame), frame.buffers[statement.buffer].element)
+
+                def store(pointer: str) -> Value:
+                    code.store(value, pointer)
+                    return value
+
+                self._access(statement, frame, store)
+            case nodes.Atomic():
+                self._write(frame.variables[statement.target], self._atomic(statement, frame))
+            case nodes.Call():
+                self._call(statement, frame)
+            case nodes.If():
+                done = code.fresh("endif")
+                for branch in statement.branches:
+                    otherwise = code.fresh("else")
+                    code.branch(self._value(branch.condition, frame), otherwise)
+                    self._body(branch.body, frame)
+                    code.jump(done, then=otherwise)
+                self._body(statement.otherwise, frame)
+                code.jump(done, then=done)
+            case nodes.For():
+                self._for(statement, frame)
+            case nodes.Loop():
+                head, done = code.fresh("loop"), code.fresh("endloop")
+                code.jump(head, then=head)
+                self._loop_body(statement.body, frame, done, head)
+                code.jump(head, then=done)
+            case nodes.Block():
+                self._body(statement.body, frame)
+            case nodes.Break() | nodes.Continue():
+                code.jump(frame.loops[-1][isinstance(statement, nodes.Continue)])
+            case nodes.Return():
+                for slot, result in zip(frame.results, statement.values, strict=True):
+                    self._write(slot, self._value(result, frame))
+                code.jump(frame.exit)
+            case nodes.Barrier():
+                self.barriers.append((code.fresh("pause"), code.fresh("resume")))
+                code.jump(self.barriers[-1][0], then=self.barriers[-1][1])
+            case _:
+                assert_never(statement)
+
+    def _loop_body(self, body: Body, frame: Frame, on_break: str, on_continue: str) -> None:
+        frame.loops.append((on_break, on_continue))
+        self._body(body, frame)
+        frame.loops.pop()
+
+    def _call(self, call: nodes.Call, frame: Frame) -> None:
+        callee = self._program.functions[call.function]
+        given: dict[str, Value | Memory] = {}
+        for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
+            memory = frame.buffers.get(argument.name) if isinstance(argument, nodes.Variable) else None
+            given[parameter.name] = memory or self._value(argument, frame)
+        inlined = self.enter(callee, given, may_stream=frame.may_stream)
+        self.run(inlined)
+        for target, result in zip(call.targets, inlined.results, strict=True):
+            self._write(frame.variables[target], self._read(result))
+
+    def _for(self, loop: nodes.For, frame: Frame) -> None:
+        start, stop = self._value(loop.start, frame), self._value(loop.stop, frame)
+        streams = loop_streams(loop) if frame.may_stream and start.type is Scalar.U32 else []
+        outer, may_stream = frame.proved, frame.may_stream
+
+        def iteration(counter: Value, proved: dict[int, Value], on_break: str, on_continue: str) -> None:
+            frame.proved, frame.may_stream = outer | proved, may_stream and bool(proved) == bool(streams)
+            self._write(frame.variables[loop.variable], counter)
+            self._loop_body(loop.body, frame, on_break, on_continue)
+            frame.proved, frame.may_stream = outer, may_stream
+
+        self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse)
+
+    def counted_loop(
+        self,
+        start: Value,
+        stop: Value,
+        streams: list[Stream],
+        frame: Frame,
+        iteration: Callable[[Value, dict[int, Value], str, str], None],
+        *,
+        reverse: bool = False,
+    ) -> None:
+        """A loop, and ahead of it a copy without the streams' guards for when the whole range is in bounds."""
+        code, done = self._code, self._code.fresh("endfor")
+        one = constant(start.type, 1)
+
+        def emit(offsets: dict[int, Value]) -> None:
+            head, latch = code.fresh("for"), code.fresh("next")
+            position, end = self.slot(start.type), self.slot(start.type)
+            self._write(position, stop if reverse else start)
+            self._write(end, start if reverse else stop)
+            code.jump(head, then=head)
+            current = self._read(position)
+            code.branch(code.binary(">" if reverse else "<", current, self._read(end)), done)
+            following = code.binary("-" if reverse else "+", current, one)
+            self._write(position, following)
+            counter = following if reverse else current
+            proved = {key: code.value(Scalar.U32, f"add nuw {counter}, {each.name}") for key, each in offsets.items()}
+            iteration(counter, proved, done, latch)
+            code.jump(latch, then=latch)
+            code.jump(head)
+
+        if streams:
+            guarded = code.fresh("guarded")
+            offsets = {id(stream.access): self._value(stream.offset, frame) for stream in streams}
+            for stream in streams:
+                reach = code.binary("+", code.cast(stop, Scalar.U64), code.cast(offsets[id(stream.access)], Scalar.U64))
+                length = code.cast(frame.buffers[stream.access.buffer].length, Scalar.U64)
+                code.branch(code.binary("<=", reach, length), guarded, likely=True)
+            emit(offsets)
+            code.jump(done, then=guarded)
+        emit({})
+        code.jump(done, then=done)
+
+    def _access(self, node: Access, frame: Frame, use: Callable[[str], Value]) -> Value:
+        """Uses the element's address if it is in bounds, and otherwise gives zero."""
+        code, memory = self._code, frame.buffers[node.buffer]
+        if proved := frame.proved.get(id(node)):
+            return use(code.element(memory.element, memory.pointer, proved))
+        index = code.cast(self._value(node.index, frame), Scalar.U32)
+        return code.choose(
+            code.binary("<", index, memory.length),
+            lambda: use(code.element(memory.element, memory.pointer, index)),
+            lambda: constant(memory.element, 0),
+            likely=True,
+        )
+
+    def _atomic(self, atomic: nodes.Atomic, frame: Frame) -> Value:
+        code, kind, operator = self._code, frame.buffers[atomic.buffer].element, atomic.operator
+        operands = ", ".join(str(self._value(operand, frame)) for operand in atomic.operands)
+
+        def update(pointer: str) -> Value:
+            if operator is AtomicOperator.LOAD:
+                return code.value(kind, f"load atomic i32, ptr {pointer} monotonic, align 4")
+            if operator is AtomicOperator.COMPARE_EXCHANGE:
+                pair = code.value(kind, f"cmpxchg ptr {pointer}, {operands} monotonic monotonic")
+                return code.value(kind, f"extractvalue {{i32, i1}} {pair.name}, 0")
+            unsigned = "u" if kind is Scalar.U32 and operator.value in ("min", "max") else ""
+            name = "xchg" if operator is AtomicOperator.EXCHANGE else unsigned + operator.value
+            return code.value(kind, f"atomicrmw {name} ptr {pointer}, {operands} monotonic")
+
+        return self._access(atomic, frame, update)
+
+    def _value(self, node: Expression, frame: Frame) -> Value:
+        code = self._code
+        match node:
+            case nodes.Constant():
+                return constant(node.type, node.value)
+            case nodes.Variable():
+                return self._read(frame.variables[node.name])
+            case nodes.Id():
+                return self.ids[node.kind]
+            case nodes.Length():
+                return frame.buffers[node.buffer].length
+            case nodes.Load():
+                element = frame.buffers[node.buffer].element
+                loaded = self._access(node, frame, lambda pointer: code.load(element, pointer))
+                return code.cast(loaded, Scalar.U32) if element is Scalar.U8 else loaded
+            case nodes.Unary():
+                return code.unary(node.operator, self._value(node.operand, frame))
+            case nodes.Binary():
+                left = self._value(node.left, frame)
+                if node.operator is BinaryOperator.AND:
+                    return code.choose(left, lambda: self._value(node.right, frame), lambda: left)
+                if node.operator is BinaryOperator.OR:
+                    return code.choose(left, lambda: left, lambda: self._value(node.right, frame))
+                return code.binary(node.operator.value, left, self._value(node.right, frame))
+            case nodes.Select():
+                return code.choose(
+                    self._value(node.condition, frame),
+                    lambda: self._value(node.if_true, frame),
+                    lambda: self._value(node.if_false, frame),
+                )
+            case nodes.Cast():
+                return code.cast(self._value(node.operand, frame), node.type)
+            case nodes.Bitcast():
+                return code.bitcast(self._value(node.operand, frame), node.type)
+            case _:
+                assert_never(node)

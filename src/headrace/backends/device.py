@@ -1,0 +1,105 @@
+"""The protocol that every back end implements, and the arrays that live on a device."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from headrace.errors import InputError, LimitError
+from headrace.ir.types import MAX_ELEMENTS, Scalar
+from headrace.ir.validation import ValidatedProgram
+
+DTYPES: dict[Scalar, np.dtype[Any]] = {
+    Scalar.U8: np.dtype(np.uint8),
+    Scalar.U32: np.dtype(np.uint32),
+    Scalar.I32: np.dtype(np.int32),
+    Scalar.U64: np.dtype(np.uint64),
+    Scalar.F32: np.dtype(np.float32),
+}
+ELEMENTS = {dtype: element for element, dtype in DTYPES.items()} | {np.dtype(np.bool_): Scalar.U8}
+
+
+class Array:
+    """An array that stays on its device until `numpy()` is called. Kernels see it flat, in C order."""
+
+    __slots__ = ("__weakref__", "device", "dtype", "shape", "storage")
+
+    def __init__(self, device: "Device", shape: tuple[int, ...], dtype: np.dtype[Any], storage: Any) -> None:
+        self.device = device
+        self.shape = shape
+        self.dtype = dtype
+        self.storage = storage
+        """The device's own handle."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def numpy(self, *, copy: bool = True) -> NDArray[Any]:
+        """The values on the host. With `copy=False` they may be the device's own memory."""
+        if not copy and isinstance(self.storage, np.ndarray):
+            return self.storage
+        values = np.empty(self.shape, self.dtype)
+        self.device.read(self, values)
+        return values
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
+
+
+Argument = Array | int
+"""A buffer, or the bits of a uniform."""
+
+
+class Device(Protocol):
+    """Holds arrays and runs validated programs. Work takes effect in the order in which it was asked for."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_gpu(self) -> bool:
+        """Whether it wants many short invocations rather than a few long ones."""
+
+    @property
+    def max_array_bytes(self) -> int: ...
+
+    def owns(self, array: Array) -> bool:
+        """Whether its kernels can use the array."""
+
+    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
+        """Makes values resident. With `copy=False` the result may share their memory."""
+
+    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array: ...
+
+    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array: ...
+
+    def read(self, array: Array, out: NDArray[Any]) -> None:
+        """Fills the contiguous `out` from the first elements of the array."""
+
+    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        """Runs one or more invocations, on arguments already checked against the entry's parameters."""
+
+
+def check_allocation(device: Device, count: int, dtype: DTypeLike) -> np.dtype[Any]:
+    """Refuses an array that no kernel on the device could use."""
+    checked = np.dtype(dtype)
+    if checked not in ELEMENTS:
+        raise InputError(f"A device cannot hold {checked}. Convert it to one of {', '.join(map(str, ELEMENTS))}.")
+    if count < 0:
+        raise InputError(f"An array cannot have {count} elements. Give a count of 0 or more.")
+    limit = min(MAX_ELEMENTS, device.max_array_bytes // checked.itemsize)
+    if count > limit:
+        raise LimitError(
+            f"{count:,} {checked} values are past the limit of {limit:,} on {device.name}. Split the work."
+        )
+    return checked

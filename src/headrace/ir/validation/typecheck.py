@@ -1,0 +1,296 @@
+"""Names, types, access modes and definite assignment in one function."""
+
+import re
+from collections.abc import Sequence
+from typing import assert_never
+
+from headrace.errors import Diagnostic
+from headrace.ir import nodes, walk
+from headrace.ir.codes import Code
+from headrace.ir.nodes import Body, Expression, Function, Node, Statement
+from headrace.ir.operators import INTEGERS, OPERAND_TYPES, SHIFTS, VALUES, BinaryOperator, result_type
+from headrace.ir.types import Access, Buffer, Scalar
+
+_NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\U0010ffff]+")
+_WORDS = (Scalar.U32, Scalar.I32)
+
+
+class TypeChecker:
+    """A type of `None` stands for an error already reported, so that one fault gives one error."""
+
+    def __init__(self, function: Function, functions: dict[str, Function]) -> None:
+        self._function = function
+        self._functions = functions
+        self._scope = function.scope()
+        self._errors: list[Diagnostic] = []
+        # The variables assigned on every path to here; None where no path arrives.
+        self._assigned: set[str] | None = {parameter.name for parameter in function.parameters}
+        # Per enclosing loop, what is assigned at each of its breaks.
+        self._breaks: list[list[set[str] | None]] = []
+
+    def check(self) -> list[Diagnostic]:
+        function = self._function
+        self._check_declarations()
+        walk.run(self._body(function.body))
+        if function.results and self._assigned is not None:
+            message = f"`{function.name}` can end without returning a value"
+            self._report(Code.MISSING_RETURN, function, message, "end every path with `return`.")
+        return self._errors
+
+    def _report(self, code: Code, node: Node, message: str, fix: str) -> None:
+        self._errors.append(code.at(node.location, message, fix))
+
+    def _check_declarations(self) -> None:
+        function = self._function
+        named: list[nodes.Declaration | nodes.WorkgroupArray] = [*function.parameters, *function.locals]
+        seen: set[str] = set()
+        for node in (*named, *function.workgroup_arrays):
+            if node.name in seen:
+                self._report(Code.DUPLICATE_NAME, node, f"`{node.name}` is declared twice", "rename one of them.")
+            seen.add(node.name)
+            declared = self._scope[node.name]
+            if declared is Scalar.U8 or (isinstance(declared, Buffer) and declared.element is Scalar.BOOL):
+                message = f"`{node.name}` cannot be {declared}"
+                self._report(Code.BAD_DECLARATION, node, message, "use u8 only in buffers, and bool only outside them.")
+        for name in (function.name, *self._scope):
+            if not _NAME.fullmatch(name):
+                self._report(Code.BAD_DECLARATION, function, f"{name!r} is no name", "use letters, digits and `_`.")
+        for local in function.locals:
+            if isinstance(local.type, Buffer):
+                self._report(
+                    Code.BAD_DECLARATION, local, f"the local `{local.name}` is a buffer", "make it a parameter."
+                )
+        for array in function.workgroup_arrays:
+            if array.length < 1:
+                self._report(Code.BAD_WORKGROUP, array, f"`{array.name}` is empty", "give it a length of 1 or more.")
+        if Scalar.U8 in function.results:
+            self._report(Code.BAD_DECLARATION, function, "a result cannot be u8", "return u32.")
+
+    def _body(self, body: Body) -> walk.Steps[None]:
+        for statement in body:
+            match statement:
+                case nodes.If():
+                    yield self._if(statement)
+                case nodes.For() | nodes.Loop():
+                    yield self._loop(statement)
+                case nodes.Block():
+                    yield self._body(statement.body)
+                case _:
+                    self._simple(statement)
+
+    def _if(self, statement: nodes.If) -> walk.Steps[None]:
+        if not statement.branches:
+            self._report(Code.BAD_CONTROL_FLOW, statement, "an `if` has no branch", "give it one, or use a block.")
+        for branch in statement.branches:
+            self._condition(branch.condition)
+        before, ends = self._assigned, []
+        for body in walk.bodies(statement):
+            self._assigned = None if before is None else set(before)
+            yield self._body(body)
+            ends.append(self._assigned)
+        self._join(ends)
+
+    def _loop(self, statement: nodes.For | nodes.Loop) -> walk.Steps[None]:
+        exits: list[set[str] | None] = []
+        if isinstance(statement, nodes.For):
+            bound = self._one_of(statement.start, INTEGERS, "the start of a range")
+            self._expect(statement.stop, bound, "the end of this range")
+            exits.append(None if self._assigned is None else set(self._assigned))
+            self._assign(statement, statement.variable, bound)
+        self._breaks.append(exits)
+        yield self._body(statement.body)
+        self._join(self._breaks.pop())
+
+    def _join(self, paths: list[set[str] | None]) -> None:
+        arriving = [assigned for assigned in paths if assigned is not None]
+        self._assigned = set.intersection(*arriving) if arriving else None
+
+    def _simple(self, statement: Statement) -> None:
+        match statement:
+            case nodes.Assign():
+                self._assign(statement, statement.target, self._type(statement.value))
+            case nodes.Store():
+                buffer = self._access(statement)
+                wanted = buffer.value_type if buffer else None
+                self._expect(statement.value, wanted, f"a value stored in `{statement.buffer}`")
+            case nodes.Atomic():
+                self._atomic(statement)
+            case nodes.Call():
+                self._call(statement)
+            case nodes.Return():
+                results = self._function.results
+                if self._count(Code.TYPE_MISMATCH, statement, statement.values, len(results), "returned value"):
+                    for value, result in zip(statement.values, results, strict=True):
+                        self._expect(value, result, "the returned value")
+                self._assigned = None
+            case nodes.Break() | nodes.Continue() if not self._breaks:
+                self._report(Code.BAD_CONTROL_FLOW, statement, "a jump outside any loop", "use `return`.")
+            case nodes.Break() | nodes.Continue():
+                if isinstance(statement, nodes.Break):
+                    self._breaks[-1].append(self._assigned)
+                self._assigned = None
+            case nodes.Barrier():
+                pass
+            case _:
+                raise TypeError(f"not an IR statement: {statement!r}")
+
+    def _atomic(self, atomic: nodes.Atomic) -> None:
+        buffer = self._access(atomic)
+        element = buffer.element if buffer else None
+        if element and element not in _WORDS:
+            self._report(Code.BAD_ATOMIC, atomic, f"an atomic on a buffer of {element}", "use a buffer of u32 or i32.")
+            element = None
+        self._count(Code.BAD_ATOMIC, atomic, atomic.operands, atomic.operator.operand_count, "operand")
+        for operand in atomic.operands:
+            self._expect(operand, element, "the operand of this atomic")
+        self._assign(atomic, atomic.target, element)
+
+    def _call(self, call: nodes.Call) -> None:
+        callee = self._functions.get(call.function)
+        results: Sequence[Scalar | None] = [None] * len(call.targets)
+        if callee is None:
+            message = f"a call to the unknown function `{call.function}`"
+            self._report(Code.UNKNOWN_FUNCTION, call, message, "add it to the program, or correct the name.")
+        elif self._count(Code.BAD_CALL, call, call.arguments, len(callee.parameters), "argument"):
+            for argument, parameter in zip(call.arguments, callee.parameters, strict=True):
+                self._argument(argument, parameter, f"`{parameter.name}` of `{callee.name}`")
+        if callee and self._count(Code.BAD_CALL, call, call.targets, len(callee.results), "result"):
+            results = callee.results
+        for target, result in zip(call.targets, results, strict=True):
+            self._assign(call, target, result)
+
+    def _argument(self, argument: Expression, parameter: nodes.Declaration, role: str) -> None:
+        wanted = parameter.type
+        if isinstance(wanted, Scalar):
+            self._expect(argument, wanted, role)
+        elif not isinstance(argument, nodes.Variable):
+            self._report(Code.TYPE_MISMATCH, argument, f"{role} is {wanted}, not a scalar", "pass a buffer.")
+        else:
+            given = self._buffer(argument, argument.name, writes=wanted.access is Access.OUT)
+            if given and given.element is not wanted.element:
+                self._report(Code.TYPE_MISMATCH, argument, f"{role} is {wanted}, not {given}", "make the two agree.")
+
+    def _count(self, code: Code, node: Node, items: Sequence[object], wanted: int, noun: str) -> bool:
+        if len(items) != wanted:
+            self._report(code, node, f"expected {wanted} {noun}(s), found {len(items)}", "match the signature.")
+        return len(items) == wanted
+
+    def _assign(self, statement: Statement, target: str, given: Scalar | None) -> None:
+        wanted = self._scalar(statement, target)
+        if wanted and given and wanted is not given:
+            fix = f"cast with `{_cast(wanted)}`, or use another variable."
+            self._report(Code.TYPE_MISMATCH, statement, f"`{target}` is {wanted}, but is assigned {given}", fix)
+        if self._assigned is not None:
+            self._assigned.add(target)
+
+    def _is_known(self, node: Node, name: str) -> bool:
+        if name not in self._scope:
+            self._report(Code.UNKNOWN_NAME, node, f"unknown name `{name}`", "declare it, or correct the spelling.")
+        return name in self._scope
+
+    def _scalar(self, node: Node, name: str) -> Scalar | None:
+        if isinstance(found := self._scope.get(name), Scalar):
+            return found
+        if self._is_known(node, name):
+            self._report(Code.TYPE_MISMATCH, node, f"the buffer `{name}` is used as a scalar", "index it.")
+        return None
+
+    def _buffer(self, node: Node, name: str, *, writes: bool) -> Buffer | None:
+        if isinstance(found := self._scope.get(name), Buffer):
+            if writes and found.access is Access.IN:
+                fix = f"declare it `hr.Out[hr.{found.element}]`."
+                self._report(Code.WRITE_TO_INPUT, node, f"a write to the read-only buffer `{name}`", fix)
+            return found
+        if self._is_known(node, name):
+            self._report(Code.TYPE_MISMATCH, node, f"the scalar `{name}` is used as a buffer", "use an In or Out.")
+        return None
+
+    def _access(self, node: nodes.Load | nodes.Store | nodes.Atomic) -> Buffer | None:
+        index = node.index
+        index_type = self._type(index)
+        if index_type and index_type not in _WORDS:
+            self._report(Code.BAD_INDEX, index, f"an index is u32 or i32, not {index_type}", "cast with `hr.u32(...)`.")
+        elif index_type and isinstance(index, nodes.Constant) and index.value < 0:
+            fix = "count from the start: `len(buffer) - 1` is the last element."
+            self._report(Code.BAD_INDEX, index, f"the index {index.value} is negative", fix)
+        return self._buffer(node, node.buffer, writes=not isinstance(node, nodes.Load))
+
+    def _condition(self, condition: Expression) -> None:
+        if (given := self._type(condition)) and given is not Scalar.BOOL:
+            self._report(Code.TYPE_MISMATCH, condition, f"a condition is bool, not {given}", "compare it: `x != 0`.")
+
+    def _expect(self, expression: Expression, wanted: Scalar | None, role: str) -> Scalar | None:
+        given = self._type(expression)
+        if wanted and given and given is not wanted:
+            message = f"{role} must be {wanted}, not {given}"
+            self._report(Code.TYPE_MISMATCH, expression, message, f"cast with `{_cast(wanted)}`.")
+        return given if given is wanted else None
+
+    def _one_of(self, expression: Expression, allowed: Sequence[Scalar], role: str) -> Scalar | None:
+        given = self._type(expression)
+        if given and given not in allowed:
+            message = f"{role} must be {' or '.join(allowed)}, not {given}"
+            self._report(Code.TYPE_MISMATCH, expression, message, f"cast with `{_cast(allowed[0])}`.")
+            return None
+        return given
+
+    def _type(self, node: Expression) -> Scalar | None:
+        match node:
+            case nodes.Variable():
+                found = self._scalar(node, node.name)
+                if found and self._assigned is not None and node.name not in self._assigned:
+                    message = f"`{node.name}` may be read before it is assigned"
+                    self._report(Code.UNASSIGNED, node, message, "assign it on every path to here.")
+                return found
+            case nodes.Constant():
+                if node.type in VALUES and node.type.holds(node.value):
+                    return node.type
+                fix = "use a value in range, or a type that holds it, as in `hr.i32(-1)` or `hr.u64(4294967296)`."
+                self._report(Code.LITERAL_RANGE, node, f"{_brief(node.value)} does not fit {node.type}", fix)
+                return None
+            case nodes.Binary():
+                return self._binary(node)
+            case nodes.Load():
+                buffer = self._access(node)
+                return buffer.value_type if buffer else None
+            case nodes.Id():
+                return Scalar.U32
+            case nodes.Length():
+                self._buffer(node, node.buffer, writes=False)
+                return Scalar.U32
+            case nodes.Unary():
+                role = f"the operand of `{node.operator.value}`"
+                operand = self._one_of(node.operand, OPERAND_TYPES[node.operator], role)
+                return operand and result_type(node.operator, operand)
+            case nodes.Select():
+                self._condition(node.condition)
+                return self._expect(node.if_false, self._type(node.if_true), "the `else` side")
+            case nodes.Cast() | nodes.Bitcast():
+                allowed = VALUES if isinstance(node, nodes.Cast) else (*_WORDS, Scalar.F32)
+                self._one_of(node.operand, allowed, "the operand of this cast")
+                if node.type in allowed:
+                    return node.type
+                self._report(Code.TYPE_MISMATCH, node, f"no such cast to {node.type}", f"use {' or '.join(allowed)}.")
+                return None
+            case _:
+                assert_never(node)
+
+    def _binary(self, node: nodes.Binary) -> Scalar | None:
+        symbol = (
+            "`/` (integers divide with `//`)" if node.operator is BinaryOperator.DIVIDE else f"`{node.operator.value}`"
+        )
+        left = self._one_of(node.left, OPERAND_TYPES[node.operator], f"the left side of {symbol}")
+        if node.operator in SHIFTS:
+            right = self._one_of(node.right, INTEGERS, "a shift count")
+        else:
+            right = self._expect(node.right, left, f"the right side of {symbol}, like the left,")
+        return result_type(node.operator, left) if left and right else None
+
+
+def _cast(target: Scalar) -> str:
+    return "bool(...)" if target is Scalar.BOOL else f"hr.{target}(...)"
+
+
+def _brief(value: object) -> str:
+    # Python refuses to print an integer of thousands of digits.
+    return f"a number of {value.bit_length()} bits" if isinstance(value, int) and abs(value) >> 128 else repr(value)

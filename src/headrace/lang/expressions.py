@@ -1,0 +1,298 @@
+"""Python expressions as IR. Types are inferred only as far as literals and locals need; the validator checks them."""
+
+import ast
+from collections.abc import Sequence
+from itertools import pairwise
+
+from headrace.ir import nodes
+from headrace.ir.codes import Code
+from headrace.ir.nodes import Body, IdKind
+from headrace.ir.operators import NUMBERS, SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
+from headrace.ir.types import Buffer, Scalar
+from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH
+from headrace.lang import intrinsics
+from headrace.lang.scope import Scope
+from headrace.lang.source import MISSING, Func, SourceFunction
+from headrace.lang.types import SourceType, StructType, flatten, scalar_of
+from headrace.lang.values import Value, in_order, select, short_circuit, spill
+
+_SYMBOLS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.And: "and",
+    ast.Or: "or",
+}
+_PREFIXES = {ast.USub: UnaryOperator.NEGATE, ast.Invert: UnaryOperator.INVERT, ast.Not: UnaryOperator.NOT}
+_IDS = {getattr(intrinsics, kind.value): kind for kind in IdKind}
+_UNARY = {getattr(intrinsics, each.value): each for each in UnaryOperator if hasattr(intrinsics, each.value)}
+_ATOMICS = {getattr(intrinsics, f"atomic_{each.value}"): each for each in AtomicOperator}
+_LONGEST_CHAIN = 32
+"""Of binary operators in one IR expression. A longer chain goes on in a temporary."""
+
+
+class Expressions:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._locate = scope.source.locate
+        self._depth = 0
+
+    def lower(self, node: ast.expr, context: Scalar | None = None) -> Value:
+        """`context` is the type that a literal takes here."""
+        self._depth += 1
+        try:
+            if self._depth > MAX_EXPRESSION_DEPTH:
+                raise RecursionError
+            return self._lower(node, context)
+        finally:
+            self._depth -= 1
+
+    def _lower(self, node: ast.expr, context: Scalar | None) -> Value:
+        scope, location = self._scope, self._locate(node)
+        if number := scope.number(node):
+            value, kind = number
+            kind = kind or (Scalar.F32 if isinstance(value, float) else context if context in NUMBERS else None)
+            return Value(nodes.Constant(kind or Scalar.U32, value, location=location), kind or Scalar.U32)
+        match node:
+            case ast.Name() | ast.Attribute():
+                return self._variable(node)
+            case ast.Subscript():
+                name, buffer = self.buffer(node.value)
+                index = self.index(node.slice)
+                return Value(nodes.Load(name, index.expression, location=location), buffer.value_type, index.prelude)
+            case ast.BinOp():
+                return self._chain(node, context)
+            case ast.UnaryOp(ast.UAdd()):
+                return self.lower(node.operand, context)
+            case ast.UnaryOp():
+                return self._unary(_PREFIXES[type(node.op)], self.lower(node.operand, context), node)
+            case ast.BoolOp():
+                return short_circuit(scope, self.operator(node.op, node), list(map(self.lower, node.values)), location)
+            case ast.Compare():
+                return self._compare(node)
+            case ast.IfExp():
+                if_true, if_false = self.alike([node.body, node.orelse], context)
+                return select(scope, self.lower(node.test), if_true, if_false, location)
+            case ast.Call():
+                prelude, results = self.call(node, context)
+                if len(results) != 1:
+                    fix = "call it as a statement, or unpack its results: `a, b = f(...)`."
+                    raise scope.refuse(Code.BAD_CALL, node, f"this call gives {len(results)} values, not one", fix)
+                return Value(results[0].expression, results[0].type, prelude + results[0].prelude)
+        what = (
+            f"the literal {node.value!r}" if isinstance(node, ast.Constant) else f"a {type(node).__name__} expression"
+        )
+        raise scope.unsupported(node, what, "use numbers, operators, indexing and calls; pass tables as buffers.")
+
+    def _variable(self, node: ast.expr) -> Value:
+        place = self._scope.place(node)
+        if place and isinstance(place[1], Scalar):
+            return Value(nodes.Variable(place[0], location=self._locate(node)), place[1])
+        name = ast.unparse(node)
+        if place:
+            fix = "index a buffer or pick a field, or pass it to an `@hr.func`."
+            raise self._scope.refuse(Code.TYPE_MISMATCH, node, f"`{name}` is used as a scalar", fix)
+        if self._scope.static(node) is MISSING:
+            raise self._scope.refuse(Code.UNKNOWN_NAME, node, f"unknown name `{name}`", "define it, or correct it.")
+        raise self._scope.unsupported(node, f"the value of `{name}`", "use a number, or pass it as an argument.")
+
+    def buffer(self, node: ast.expr) -> tuple[str, Buffer]:
+        place = self._scope.place(node)
+        if place and isinstance(place[1], Buffer):
+            return place[0], place[1]
+        is_unknown = isinstance(node, ast.Name) and not place and self._scope.static(node) is MISSING
+        code = Code.UNKNOWN_NAME if is_unknown else Code.TYPE_MISMATCH
+        raise self._scope.refuse(
+            code, node, f"`{ast.unparse(node)}` is not a buffer", "use an `In` or `Out` parameter."
+        )
+
+    def index(self, node: ast.expr) -> Value:
+        number = self._scope.number(node)
+        return self.lower(node, Scalar.I32 if number and number[0] < 0 else None)
+
+    def operator(self, syntax: ast.AST, node: ast.expr | ast.stmt) -> BinaryOperator:
+        if type(syntax) not in _SYMBOLS:
+            fix = "use arithmetic, bitwise or comparison operators."
+            raise self._scope.unsupported(node, f"the operator {type(syntax).__name__}", fix)
+        return BinaryOperator(_SYMBOLS[type(syntax)])
+
+    def _takes_context(self, root: ast.expr) -> bool:
+        """Whether only literals decide the expression's type."""
+        pending = [root]
+        while pending:
+            match node := pending.pop():
+                case _ if number := self._scope.number(node):
+                    if number[1] or isinstance(number[0], float):
+                        return False
+                case ast.BinOp():
+                    pending += [node.left] if isinstance(node.op, ast.LShift | ast.RShift) else [node.left, node.right]
+                case ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Invert()):
+                    pending.append(node.operand)
+                case ast.IfExp():
+                    pending += [node.body, node.orelse]
+                case ast.Call() if self._scope.static(node.func) is min or self._scope.static(node.func) is max:
+                    pending += node.args
+                case _:
+                    return False
+        return True
+
+    def alike(self, operands: Sequence[ast.expr], context: Scalar | None) -> list[Value]:
+        """Operands that must have one type: literals take that of the others."""
+        typed = [None if self._takes_context(operand) else self.lower(operand) for operand in operands]
+        context = next((value.type for value in typed if value), context)
+        return [value or self.lower(operand, context) for operand, value in zip(operands, typed, strict=True)]
+
+    def _chain(self, node: ast.BinOp, context: Scalar | None) -> Value:
+        """Walks down the left of `a + b + c + ...` in a loop, since generated code makes it very long."""
+        outer: list[ast.BinOp] = []
+        while isinstance(node.left, ast.BinOp) and not self._takes_context(node.left):
+            outer.append(node)
+            node = node.left
+        operator = self.operator(node.op, node)
+        if operator in SHIFTS:
+            value = self.apply(operator, self.lower(node.left, context), node.right, node)
+        else:
+            left, right = self.alike([node.left, node.right], context)
+            value = self.binary(operator, left, right, node)
+        for length, step in enumerate(reversed(outer), start=1):
+            if length % _LONGEST_CHAIN == 0:
+                value = spill(self._scope, value)
+            value = self.apply(self.operator(step.op, step), value, step.right, step)
+        return value
+
+    def apply(self, operator: BinaryOperator, left: Value, right: ast.expr, node: ast.expr | ast.stmt) -> Value:
+        return self.binary(
+            operator, left, self.index(right) if operator in SHIFTS else self.lower(right, left.type), node
+        )
+
+    def binary(self, operator: BinaryOperator, left: Value, right: Value, node: ast.expr | ast.stmt) -> Value:
+        prelude, (first, second) = in_order(self._scope, [left, right])
+        expression = nodes.Binary(operator, first, second, location=self._locate(node))
+        return Value(expression, result_type(operator, left.type), prelude)
+
+    def _unary(self, operator: UnaryOperator, operand: Value, node: ast.expr) -> Value:
+        expression = nodes.Unary(operator, operand.expression, location=self._locate(node))
+        return Value(expression, result_type(operator, operand.type), operand.prelude)
+
+    def _compare(self, node: ast.Compare) -> Value:
+        first, *middle, last = self.alike([node.left, *node.comparators], None)
+        # In `a < b < c`, `b` is evaluated once.
+        held = [spill(self._scope, value) if value.prelude or last.prelude else value for value in middle]
+        tests = []
+        for position, (left, right) in enumerate(pairwise([first, *held, last])):
+            evaluated = Value(left.expression, left.type) if position else left
+            tests.append(self.binary(self.operator(node.ops[position], node), evaluated, right, node))
+        return short_circuit(self._scope, BinaryOperator.AND, tests, self._locate(node))
+
+    def call(self, node: ast.Call, context: Scalar | None = None) -> tuple[Body, list[Value]]:
+        """The statements that a call needs, and its results."""
+        scope, location = self._scope, self._locate(node)
+        callee = scope.static(node.func)
+        if isinstance(callee, Func):
+            return self._call_function(callee.source, node)
+        if callee is intrinsics.barrier:
+            self.arguments(node, 0)
+            return (nodes.Barrier(location=location),), []
+        if callable(callee) and (value := self._builtin(callee, node, context)):
+            return value.prelude, [Value(value.expression, value.type)]
+        name = ast.unparse(node.func)
+        if callee is intrinsics.workgroup_array:
+            fix = "assign it to a name of its own, at the top level of the kernel."
+            raise scope.refuse(Code.BAD_WORKGROUP, node, "a workgroup array cannot be declared here", fix)
+        if callee is MISSING:
+            raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"a call to the unknown function `{name}`", "define it.")
+        fix = "decorate it with `@hr.func`, or use a function of the kernel language; casts are `hr.u32(x)` and so on."
+        raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"`{name}` cannot be called in a kernel", fix)
+
+    def arguments(self, node: ast.Call, count: int) -> list[ast.expr]:
+        if node.keywords or len(node.args) != count:
+            message = f"`{ast.unparse(node.func)}` takes {count} positional argument(s)"
+            raise self._scope.refuse(Code.BAD_CALL, node, message, "match its signature.")
+        return node.args
+
+    def scalar_type(self, node: ast.expr) -> Scalar:
+        if kind := scalar_of(self._scope.static(node)):
+            return kind
+        raise self._scope.refuse(Code.BAD_DECLARATION, node, "expected a scalar type", "name one, such as `hr.u32`.")
+
+    def _builtin(self, callee: object, node: ast.Call, context: Scalar | None) -> Value | None:
+        location = self._locate(node)
+        if kind := scalar_of(callee):
+            operand = self.lower(self.arguments(node, 1)[0], kind)
+            if operand.type is kind:
+                return operand
+            return Value(nodes.Cast(kind, operand.expression, location=location), kind, operand.prelude)
+        if callee is intrinsics.bitcast:
+            target, source = self.arguments(node, 2)
+            kind, operand = self.scalar_type(target), self.lower(source)
+            return Value(nodes.Bitcast(kind, operand.expression, location=location), kind, operand.prelude)
+        if callee is len:
+            return Value(nodes.Length(self.buffer(self.arguments(node, 1)[0])[0], location=location), Scalar.U32)
+        if callee is min or callee is max:
+            value, *others = self.alike(self.arguments(node, max(2, len(node.args))), context)
+            for other in others:
+                value = self.binary(BinaryOperator("min" if callee is min else "max"), value, other, node)
+            return value
+        if callee in _IDS:
+            self.arguments(node, 0)
+            return Value(nodes.Id(_IDS[callee], location=location), Scalar.U32)
+        if callee in _UNARY:
+            is_float = _UNARY[callee] in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT)
+            operand = self.lower(self.arguments(node, 1)[0], Scalar.F32 if is_float else None)
+            return self._unary(_UNARY[callee], operand, node)
+        return self._atomic(_ATOMICS[callee], node) if callee in _ATOMICS else None
+
+    def _atomic(self, operator: AtomicOperator, node: ast.Call) -> Value:
+        target, index, *operands = self.arguments(node, 2 + operator.operand_count)
+        (name, buffer), location = self.buffer(target), self._locate(node)
+        values = [self.index(index), *(self.lower(operand, buffer.value_type) for operand in operands)]
+        prelude, (position, *given) = in_order(self._scope, values)
+        old = self._scope.temporary(buffer.value_type, location)
+        atomic = nodes.Atomic(old.name, operator, name, position, tuple(given), location=location)
+        return Value(old, buffer.value_type, (*prelude, atomic))
+
+    def _call_function(self, callee: SourceFunction, node: ast.Call) -> tuple[Body, list[Value]]:
+        scope, location, parameters = self._scope, self._locate(node), callee.signature.parameters
+        given = [*zip(parameters, node.args, strict=False), *((each.arg or "", each.value) for each in node.keywords)]
+        if len(node.args) + len(node.keywords) != len(parameters) or {name for name, _ in given} != set(parameters):
+            message = f"`{callee.name}` takes ({', '.join(parameters)})"
+            raise scope.refuse(Code.BAD_CALL, node, message, "give each argument once.")
+        leaves = {
+            leaf: value
+            for name, argument in given
+            for (leaf, _), value in zip(
+                flatten(name, parameters[name]), self._argument(argument, parameters[name]), strict=True
+            )
+        }
+        prelude, expressions = in_order(scope, list(leaves.values()))
+        by_name = dict(zip(leaves, expressions, strict=True))
+        arguments = tuple(by_name[leaf] for name, kind in parameters.items() for leaf, _ in flatten(name, kind))
+        results = [scope.temporary(kind, location) for kind in callee.signature.results]
+        call = nodes.Call(
+            tuple(each.name for each in results), scope.name_of_callee(callee), arguments, location=location
+        )
+        return (*prelude, call), list(map(Value, results, callee.signature.results))
+
+    def _argument(self, node: ast.expr, wanted: SourceType) -> list[Value]:
+        if isinstance(wanted, Scalar):
+            return [self.lower(node, wanted)]
+        place = self.buffer(node) if isinstance(wanted, Buffer) else self._scope.place(node)
+        if not place or (isinstance(wanted, StructType) and place[1] != wanted):
+            message = f"`{ast.unparse(node)}` is not the struct that the function takes"
+            raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "pass a parameter of that struct's class.")
+        # Only the names matter here: these values are never loads, so they are never spilled.
+        return [Value(nodes.Variable(name, location=self._locate(node)), Scalar.U32) for name, _ in flatten(*place)]

@@ -1,0 +1,127 @@
+"""Kernels, and the decorators that make them."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import ParamSpec, TypeVar, overload
+
+import numpy as np
+
+from headrace.backends.device import Array
+from headrace.backends.selection import DeviceLike, device_for
+from headrace.errors import InputError, LimitError
+from headrace.ir.nodes import Program
+from headrace.ir.printer import format_program
+from headrace.ir.types import MAX_ELEMENTS, Access, Buffer
+from headrace.ir.validation import ValidatedProgram
+from headrace.lang.arguments import bind
+from headrace.lang.lowering import lower
+from headrace.lang.source import Func, SourceFunction
+from headrace.lang.types import annotation_scope
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Kernel:
+    """A program that can be launched on any device."""
+
+    def __init__(self, program: Program) -> None:
+        if not isinstance(program, Program):
+            raise InputError(f"`Kernel` takes an `ir.Program`, not {program!r}. For a function, use `@hr.kernel`.")
+        self._validated = ValidatedProgram(program)
+
+    @property
+    def program(self) -> Program:
+        return self._validated.program
+
+    def launch(self, /, *arguments: object, threads: int, device: DeviceLike = None, **keywords: object) -> None:
+        """Runs `threads` invocations. NumPy arguments are copied in and out, or on `cpu` used in place."""
+        launch(self, arguments, keywords, threads, device)
+
+    def source(self, language: str = "ir") -> str:
+        """The kernel as `ir` or `llvm` text."""
+        if language == "ir":
+            return format_program(self.program)
+        if language == "llvm":
+            from headrace.backends.cpu.module import render
+
+            return render(self._validated)
+        raise InputError(f"There is no kernel source in {language!r}. Ask for ir or llvm.")
+
+
+class _PythonKernel(Kernel):
+    """Lowered and validated at its first use."""
+
+    def __init__(self, source: SourceFunction, workgroup_size: int) -> None:
+        self._source = source
+        self._workgroup_size = workgroup_size
+
+    @cached_property
+    def _validated(self) -> ValidatedProgram:  # type: ignore[override]
+        return ValidatedProgram(lower(self._source, self._workgroup_size))
+
+    def __call__(self, *arguments: object, **keywords: object) -> None:
+        raise InputError(f"A kernel is launched, not called. Use `{self._source.name}.launch(..., threads=count)`.")
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._source.name}>"
+
+
+def launch(
+    kernel: Kernel,
+    arguments: Sequence[object],
+    keywords: Mapping[str, object],
+    threads: int,
+    device: DeviceLike,
+    *,
+    in_place: bool = False,
+) -> None:
+    """With `in_place`, an Out may be the very same array as an In, which is safe only for elementwise kernels."""
+    program = kernel._validated
+    checked = bind(program.entry, arguments, keywords, in_place=in_place)
+    _check_threads(program, threads)
+    target = device_for(device, checked)
+    if not threads:
+        return
+    staged = [target.array(each, copy=False) if isinstance(each, np.ndarray) else each for each in checked]
+    target.launch(program, staged, int(threads))
+    for parameter, given, resident in zip(program.entry.parameters, checked, staged, strict=True):
+        is_written = isinstance(parameter.type, Buffer) and parameter.type.access is Access.OUT
+        if is_written and isinstance(given, np.ndarray) and isinstance(resident, Array):
+            target.read(resident, given)
+
+
+def _check_threads(program: ValidatedProgram, threads: object) -> None:
+    if not isinstance(threads, int | np.integer) or threads < 0:
+        raise InputError(f"`threads` is {threads!r}. Give a whole number, 0 or more.")
+    if threads > MAX_ELEMENTS:
+        raise LimitError(f"A launch has at most {MAX_ELEMENTS:,} threads, not {threads:,}. Split the work.")
+    if program.has_barrier and threads % program.workgroup_size:
+        raise InputError(
+            f"`{program.entry.name}` has a barrier, so it runs whole workgroups, but `threads` is {threads}. "
+            f"Round it up to a multiple of {program.workgroup_size}."
+        )
+
+
+@overload
+def kernel(function: Callable[..., None], /) -> Kernel: ...
+@overload
+def kernel(*, workgroup_size: int = 64) -> Callable[[Callable[..., None]], Kernel]: ...
+def kernel(
+    function: Callable[..., None] | None = None, /, *, workgroup_size: int = 64
+) -> Kernel | Callable[[Callable[..., None]], Kernel]:
+    """Makes a kernel of an annotated function. Its constants are read, and its errors raised, at its first use."""
+    scope = annotation_scope(sys._getframe(1))
+    if not isinstance(workgroup_size, int):
+        raise InputError(f"`workgroup_size` is {workgroup_size!r}. Give a whole number.")
+
+    def decorate(function: Callable[..., None]) -> Kernel:
+        return _PythonKernel(SourceFunction(function, scope), workgroup_size)
+
+    return decorate if function is None else decorate(function)
+
+
+def func(function: Callable[P, R], /) -> Func[P, R]:
+    """Makes a function that kernels can call. It may take buffers and structs, and return a tuple."""
+    return Func(SourceFunction(function, annotation_scope(sys._getframe(1))))

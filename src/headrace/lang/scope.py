@@ -1,0 +1,103 @@
+"""The names of a function while it is being lowered."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from headrace.backends.device import ELEMENTS
+from headrace.errors import KernelError
+from headrace.ir import nodes
+from headrace.ir.codes import Code
+from headrace.ir.types import Scalar
+from headrace.lang.source import MISSING, SourceFunction, refuse
+from headrace.lang.types import SourceType, StructType, scalar_of
+
+_SIZE_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: lambda left, right: left // right if right else 0,
+    ast.LShift: lambda left, right: left << right % 32,
+    ast.RShift: lambda left, right: left >> right % 32,
+}
+
+
+class Scope:
+    def __init__(self, source: SourceFunction, name_of_callee: Callable[[SourceFunction], str]) -> None:
+        self.source = source
+        self.name_of_callee = name_of_callee
+        self.types: dict[str, SourceType] = dict(source.signature.parameters)
+        self.locals: list[nodes.Declaration] = []
+        self.poisoned: set[str] = set()
+        """Variables whose assignment was refused. Using one is not another error."""
+
+    def refuse(self, code: Code, node: ast.expr | ast.stmt, message: str, fix: str) -> KernelError:
+        return refuse(code, self.source.locate(node), message, fix)
+
+    def unsupported(self, node: ast.expr | ast.stmt, what: str, fix: str) -> KernelError:
+        return self.refuse(Code.UNSUPPORTED_PYTHON, node, f"{what} is not part of the kernel language", fix)
+
+    def declare(self, name: str, kind: Scalar, location: nodes.Location) -> None:
+        """The first assignment of a variable gives it its type."""
+        if name not in self.types:
+            self.types[name] = kind
+            self.locals.append(nodes.Declaration(name, kind, location=location))
+
+    def temporary(self, kind: Scalar, location: nodes.Location) -> nodes.Variable:
+        name = f"${len(self.locals)}"
+        self.declare(name, kind, location)
+        return nodes.Variable(name, location=location)
+
+    def place(self, node: ast.expr) -> tuple[str, SourceType] | None:
+        """The IR name and type of a variable, parameter or struct field; `None` for anything else."""
+        if isinstance(node, ast.Name) and node.id in self.source.local_names:
+            if node.id in self.types:
+                return node.id, self.types[node.id]
+            if node.id in self.poisoned:
+                raise KernelError([])
+            raise self.refuse(Code.UNASSIGNED, node, f"`{node.id}` is read before it is assigned", "assign it first.")
+        if isinstance(node, ast.Attribute) and (owner := self.place(node.value)):
+            name, kind = owner
+            fields = kind.fields if isinstance(kind, StructType) else {}
+            if node.attr in fields:
+                return f"{name}.{node.attr}", fields[node.attr]
+            fix = f"use one of {', '.join(fields)}." if fields else "only structs have fields; a length is `len(...)`."
+            raise self.refuse(Code.UNKNOWN_NAME, node, f"`{name}` has no field `{node.attr}`", fix)
+        return None
+
+    def static(self, node: ast.expr) -> object:
+        """The Python value of a literal, or of a name from outside the function; otherwise `MISSING`."""
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name() if node.id not in self.source.local_names:
+                return self.source.lookup(node.id)
+            case ast.Attribute() if (owner := self.static(node.value)) is not MISSING:
+                return getattr(owner, node.attr, MISSING)
+        return MISSING
+
+    def number(self, node: ast.expr) -> tuple[float, Scalar | None] | None:
+        """A constant's value, and its type if it has one of its own."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            operand = self.static(node.operand)
+            return (-operand, None) if type(operand) in (int, float) and isinstance(operand, int | float) else None
+        value = self.static(node)
+        kind = scalar_of(type(value))
+        if isinstance(value, np.generic):
+            value, kind = value.item(), ELEMENTS.get(value.dtype)
+        if isinstance(value, bool):
+            return value, Scalar.BOOL
+        if isinstance(value, int | float):
+            return int(value) if isinstance(value, int) else float(value), Scalar.U32 if kind is Scalar.U8 else kind
+        return None
+
+    def size(self, node: ast.expr) -> int:
+        """An integer that is known when the kernel is compiled."""
+        if isinstance(node, ast.BinOp) and type(node.op) in _SIZE_ARITHMETIC:
+            return int(_SIZE_ARITHMETIC[type(node.op)](self.size(node.left), self.size(node.right)))
+        if (number := self.number(node)) and isinstance(number[0], int):
+            return number[0]
+        raise self.refuse(Code.BAD_WORKGROUP, node, "the length is not a constant", "use literals and constants.")

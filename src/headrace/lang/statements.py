@@ -1,0 +1,223 @@
+"""Python statements as IR."""
+
+import ast
+from collections.abc import Sequence
+
+from headrace.errors import Diagnostic, KernelError
+from headrace.ir import nodes
+from headrace.ir.codes import Code
+from headrace.ir.nodes import Body, Statement
+from headrace.ir.operators import BinaryOperator
+from headrace.ir.types import Access, Buffer, Scalar
+from headrace.lang import intrinsics, ranges
+from headrace.lang.expressions import Expressions
+from headrace.lang.scope import Scope
+from headrace.lang.types import flatten, scalar_of
+from headrace.lang.values import Value, in_order, negated, spill, when
+
+
+class Statements:
+    """A refused statement is left out and lowering goes on, so that one run finds every independent error."""
+
+    def __init__(self, scope: Scope, errors: list[Diagnostic]) -> None:
+        self._scope = scope
+        self._errors = errors
+        self._locate = scope.source.locate
+        self._expressions = Expressions(scope)
+        self._workgroup_arrays: list[nodes.WorkgroupArray] = []
+
+    def function(self, name: str) -> nodes.Function:
+        source = self._scope.source
+        body, location = self._body(source.syntax.body), self._locate(source.syntax)
+        leaves = [leaf for each in source.signature.parameters.items() for leaf in flatten(*each)]
+        parameters = tuple(nodes.Declaration(*leaf, location=location) for leaf in leaves)
+        locals_, arrays = tuple(self._scope.locals), tuple(self._workgroup_arrays)
+        return nodes.Function(name, parameters, body, locals_, source.signature.results, arrays, location=location)
+
+    def _body(self, body: list[ast.stmt]) -> Body:
+        lowered: list[Statement] = []
+        for statement in body:
+            try:
+                lowered += self._statement(statement)
+            except (KernelError, RecursionError) as error:
+                self._record(error, statement)
+        return tuple(lowered)
+
+    def _record(self, error: KernelError | RecursionError, node: ast.stmt | ast.expr) -> None:
+        if isinstance(error, RecursionError):
+            fix = "assign parts of it to local variables."
+            error = self._scope.refuse(Code.EXPRESSION_SIZE, node, "an expression nests too deep", fix)
+        self._errors += error.errors
+        names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+        self._scope.poisoned.update(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+    def _statement(self, node: ast.stmt) -> Sequence[Statement]:
+        location = self._locate(node)
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                return ()
+            case ast.Expr(ast.Call() as call):
+                return self._expressions.call(call)[0]
+            case ast.Assign([ast.Name() as name], ast.Call() as call) if self._declares_array(node, call):
+                return self._workgroup_array(name, call)
+            case ast.Assign([ast.Tuple() | ast.List() as targets], value):
+                return self._unpack(targets.elts, value)
+            case ast.Assign([target], value):
+                return self._assign(target, self._expressions.lower(value, self._type_of(target)))
+            case ast.Assign():
+                held = spill(self._scope, self._expressions.lower(node.value, self._type_of(node.targets[0])))
+                copies = (self._assign(target, Value(held.expression, held.type)) for target in node.targets)
+                return [*held.prelude, *(statement for copy in copies for statement in copy)]
+            case ast.AnnAssign(ast.Name() as name):
+                kind = self._declare(name, node.annotation)
+                return self._assign(name, self._expressions.lower(node.value, kind)) if node.value else ()
+            case ast.AugAssign():
+                return self._update(node)
+            case ast.If():
+                return self._if(node)
+            case ast.For() | ast.While() if node.orelse:
+                raise self._scope.unsupported(node, "`else` on a loop", "set a flag before `break`.")
+            case ast.For():
+                return ranges.lower_for(self._scope, self._expressions, node, self._body)
+            case ast.While():
+                condition = self._condition(node.test)
+                is_endless = condition.expression == nodes.Constant(Scalar.BOOL, True)
+                leave = () if is_endless else (when(negated(condition.expression), (nodes.Break(location=location),)),)
+                return [nodes.Loop((*condition.prelude, *leave, *self._body(node.body)), location=location)]
+            case ast.Break():
+                return [nodes.Break(location=location)]
+            case ast.Continue():
+                return [nodes.Continue(location=location)]
+            case ast.Return(None | ast.Constant(None)):
+                return [nodes.Return(location=location)]
+            case ast.Return(ast.expr() as value):
+                prelude, values = self._several(value, self._scope.source.signature.results)
+                effects, expressions = in_order(self._scope, values)
+                return [*prelude, *effects, nodes.Return(tuple(expressions), location=location)]
+        what = (
+            "an expression whose value is unused"
+            if isinstance(node, ast.Expr)
+            else f"a {type(node).__name__} statement"
+        )
+        raise self._scope.unsupported(node, what, "use assignment, `if`, `for`, `while`, `return` and calls.")
+
+    def _declares_array(self, node: ast.stmt, call: ast.Call) -> bool:
+        return self._scope.static(call.func) is intrinsics.workgroup_array and node in self._scope.source.syntax.body
+
+    def _workgroup_array(self, name: ast.Name, call: ast.Call) -> Body:
+        element, length = self._expressions.arguments(call, 2)
+        kind, location = self._expressions.scalar_type(element), self._locate(call)
+        self._workgroup_arrays.append(nodes.WorkgroupArray(name.id, kind, self._scope.size(length), location=location))
+        self._scope.types[name.id] = Buffer(kind, Access.OUT)
+        return ()
+
+    def _declare(self, name: ast.Name, annotation: ast.expr) -> Scalar:
+        location = self._locate(name)
+        kind = scalar_of(self._scope.source.evaluate(ast.unparse(annotation), location))
+        if not kind:
+            raise self._scope.refuse(Code.BAD_DECLARATION, name, "a local is a scalar", "use a type such as `hr.u32`.")
+        self._scope.declare(name.id, kind, location)
+        if self._scope.types[name.id] is not kind:
+            raise self._scope.refuse(Code.TYPE_MISMATCH, name, f"`{name.id}` has another type", "use a new name.")
+        return kind
+
+    def _type_of(self, target: ast.expr) -> Scalar | None:
+        if isinstance(target, ast.Subscript):
+            return self._expressions.buffer(target.value)[1].value_type
+        kind = self._scope.types.get(target.id) if isinstance(target, ast.Name) else None
+        return kind if isinstance(kind, Scalar) else None
+
+    def _assign(self, target: ast.expr, value: Value) -> Body:
+        location = self._locate(target)
+        if isinstance(target, ast.Subscript):
+            prelude, (stored, index) = in_order(self._scope, [value, self._expressions.index(target.slice)])
+            return (*prelude, nodes.Store(self._expressions.buffer(target.value)[0], index, stored, location=location))
+        if not isinstance(target, ast.Name):
+            raise self._scope.unsupported(target, "this assignment", "assign to a variable or a buffer's element.")
+        if target.id == "_":
+            return spill(self._scope, value).prelude
+        self._scope.declare(target.id, value.type, location)
+        return (*value.prelude, nodes.Assign(target.id, value.expression, location=location))
+
+    def _update(self, node: ast.AugAssign) -> Body:
+        expressions, target = self._expressions, node.target
+        operator = expressions.operator(node.op, node)
+        if not isinstance(target, ast.Subscript):
+            return self._assign(target, expressions.apply(operator, expressions.lower(target), node.value, node))
+        (name, buffer), index, location = (
+            expressions.buffer(target.value),
+            expressions.index(target.slice),
+            self._locate(node),
+        )
+        if not isinstance(index.expression, nodes.Variable | nodes.Constant | nodes.Id):
+            index = spill(self._scope, index)
+        old = Value(nodes.Load(name, index.expression, location=location), buffer.value_type)
+        new = expressions.apply(operator, old, node.value, node)
+        return (*index.prelude, *new.prelude, nodes.Store(name, index.expression, new.expression, location=location))
+
+    def _several(self, node: ast.expr, contexts: Sequence[Scalar | None]) -> tuple[Body, list[Value]]:
+        """The values of a tuple, of a call, or of one expression."""
+        padded = iter(contexts)
+        if isinstance(node, ast.Call):
+            return self._expressions.call(node, next(padded, None))
+        elements = node.elts if isinstance(node, ast.Tuple) else [node]
+        return (), [self._expressions.lower(element, next(padded, None)) for element in elements]
+
+    def _unpack(self, targets: list[ast.expr], source: ast.expr) -> Body:
+        prelude, values = self._several(source, [self._type_of(target) for target in targets])
+        if len(values) != len(targets):
+            message = f"{len(values)} value(s) for {len(targets)} target(s)"
+            raise self._scope.refuse(Code.BAD_CALL, source, message, "give one target per value.")
+        if isinstance(source, ast.Tuple):
+            values = [spill(self._scope, value) for value in values]
+        statements = [*prelude, *(statement for value in values for statement in value.prelude)]
+        for target, value in zip(targets, values, strict=True):
+            statements += self._assign(target, Value(value.expression, value.type))
+        return tuple(statements)
+
+    def _condition(self, node: ast.expr) -> Value:
+        try:
+            return self._expressions.lower(node)
+        except (KernelError, RecursionError) as error:
+            self._record(error, node)
+            return Value(nodes.Constant(Scalar.BOOL, False), Scalar.BOOL)
+
+    def _option(self, test: ast.expr) -> bool | None:
+        """The value of a factory's flag. The branch that it rules out need not have valid types."""
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not) and not isinstance(test.operand, ast.UnaryOp):
+            operand = self._option(test.operand)
+            return None if operand is None else not operand
+        value = None if isinstance(test, ast.Constant) else self._scope.static(test)
+        return value if isinstance(value, bool) else None
+
+    def _if(self, first: ast.If) -> Body:
+        conditions, bodies = [], []
+        rest: list[ast.stmt] = [first]
+        # Python gives `elif` and `else: if` one tree; only their columns differ.
+        while len(rest) == 1 and isinstance(node := rest[0], ast.If) and node.col_offset == first.col_offset:
+            if (option := self._option(node.test)) is None:
+                conditions.append(self._condition(node.test))
+                bodies.append(self._body(node.body))
+            rest = node.body if option else node.orelse
+        otherwise = self._body(rest)
+        if not conditions:
+            return otherwise
+        prelude, tests = self._tests(conditions)
+        branches = (nodes.Branch(test, body, location=test.location) for test, body in zip(tests, bodies, strict=True))
+        return (*prelude, nodes.If(tuple(branches), otherwise, location=self._locate(first)))
+
+    def _tests(self, conditions: list[Value]) -> tuple[Body, list[nodes.Expression]]:
+        """If an `elif` needs statements, the branch is chosen beforehand, so that the chain stays flat."""
+        if not any(condition.prelude for condition in conditions[1:]):
+            return conditions[0].prelude, [condition.expression for condition in conditions]
+        choice = self._scope.temporary(Scalar.U32, conditions[0].expression.location)
+        nothing = nodes.Constant(Scalar.U32, 0)
+        prelude: list[Statement] = [nodes.Assign(choice.name, nothing, location=choice.location)]
+        tests: list[nodes.Expression] = []
+        for position, condition in enumerate(conditions, start=1):
+            location, number = condition.expression.location, nodes.Constant(Scalar.U32, position)
+            chosen = nodes.Select(condition.expression, number, nothing, location=location)
+            attempt = (*condition.prelude, nodes.Assign(choice.name, chosen, location=location))
+            prelude.append(when(nodes.Binary(BinaryOperator.EQUAL, choice, nothing, location=location), attempt))
+            tests.append(nodes.Binary(BinaryOperator.EQUAL, choice, number, location=location))
+        return tuple(prelude), tests
