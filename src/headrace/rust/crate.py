@@ -1,6 +1,7 @@
 """A folder of facts in memory: the relations, and what the spelling of their atoms says."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,10 @@ class Names:
 
     text: NDArray[np.uint8]
     starts: Words
+    ends: Words
 
     def __getitem__(self, atom: int) -> str:
-        return self.text[self.starts[atom] : self.starts[atom + 1]].tobytes().decode(errors="replace")
+        return self.text[self.starts[atom] : self.ends[atom]].tobytes().decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,8 @@ class Crate:
     origin_names: Names
     variable_names: Names
     path_names: Names
+
+    missing_files: list[Path]
+    """Relation files that were not there, and count as empty."""
+    stray_folders: list[Path]
+    """Folders beside the bodies that hold something other than facts."""

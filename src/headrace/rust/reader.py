@@ -1,0 +1,113 @@
+"""Reads the files of a facts folder into reusable buffers. System calls set the pace, so little else happens here."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from headrace.errors import InputError, LimitError
+from headrace.rust.relations import CFG_EDGE, FILE_NAMES, RELATION_COUNT
+
+_NEWLINE = ord("\n")
+_ENCODED_NAMES = [name.encode() for name in FILE_NAMES]
+
+DUMP_ADVICE = "Dump the facts again, with `-Znll-facts -Znll-facts-dir=NEW_FOLDER`."
+
+
+@dataclass
+class Chunk:
+    """Whole rows from consecutive files."""
+
+    text: bytearray
+    first_file: int
+    first_offset: int
+    """How much of the first file was in earlier chunks."""
+    ends: list[int] = field(default_factory=list)
+    """Where each file stops in `text`."""
+
+
+class FolderReader:
+    """Finds the bodies in `folder`, which is one body or holds many. The lists are complete after `chunks`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.body_names: list[str] = []
+        self.missing_files: list[Path] = []
+        self.stray_folders: list[Path] = []
+        with os.scandir(folder) as entries:
+            is_folder = {entry.name: entry.is_dir() for entry in entries}
+        if is_folder.keys().isdisjoint(FILE_NAMES):
+            self._root = folder
+            self.candidates = sorted(name for name in is_folder if is_folder[name] and not name.startswith("."))
+        else:
+            body = folder.resolve()
+            self._root = body.parent
+            self.candidates = [body.name]
+
+    def path(self, file: int) -> Path:
+        body, relation = divmod(file, RELATION_COUNT)
+        return self._root / self.body_names[body] / FILE_NAMES[relation]
+
+    def chunks(self, next_buffer: Callable[[], bytearray]) -> Generator[Chunk, None, None]:
+        chunk = Chunk(next_buffer(), 0, 0)
+        view = memoryview(chunk.text)
+        used = 0
+        for name in self.candidates:
+            with _open_folder(os.path.join(self._root, name)) as folder:
+                self.body_names.append(name)
+                for file, file_name in enumerate(_ENCODED_NAMES, (len(self.body_names) - 1) * RELATION_COUNT):
+                    try:
+                        descriptor = os.open(file_name, os.O_RDONLY, dir_fd=folder)
+                    except FileNotFoundError:
+                        if file % RELATION_COUNT == CFG_EDGE:
+                            self._pass_over(self._root / self.body_names.pop())
+                            break
+                        self.missing_files.append(self.path(file))
+                        chunk.ends.append(used)
+                        continue
+                    except OSError as error:
+                        raise unreadable(self.path(file), error) from error
+                    try:
+                        # A regular file gives less than was asked for only at its end, which saves a call.
+                        while (used := used + os.readv(descriptor, (view[used:],))) == len(view):
+                            offset = self._stop_at_last_row(chunk, file, descriptor)
+                            yield chunk
+                            chunk = Chunk(next_buffer(), file, offset)
+                            view = memoryview(chunk.text)
+                            used = 0
+                    except OSError as error:
+                        raise unreadable(self.path(file), error) from error
+                    finally:
+                        os.close(descriptor)
+                    view[used] = _NEWLINE
+                    used += 1
+                    chunk.ends.append(used)
+        yield chunk
+
+    def _stop_at_last_row(self, chunk: Chunk, file: int, descriptor: int) -> int:
+        """End a full chunk after its last whole row, and go back in the file to the row that follows."""
+        end = chunk.text.rfind(_NEWLINE) + 1
+        if end == 0:
+            raise LimitError(f"{self.path(file)}: a row is longer than {len(chunk.text):,} bytes. {DUMP_ADVICE}")
+        chunk.ends.append(end)
+        return os.lseek(descriptor, end - len(chunk.text), os.SEEK_CUR)
+
+    def _pass_over(self, folder: Path) -> None:
+        """A folder without `cfg_edge` is a damaged body, unless it plainly holds something other than facts."""
+        names = set(os.listdir(folder))
+        if not names or not names.isdisjoint(FILE_NAMES):
+            raise InputError(f"{folder / FILE_NAMES[CFG_EDGE]} is missing, and no body is without it. {DUMP_ADVICE}")
+        self.stray_folders.append(folder)
+
+
+def unreadable(path: Path | str, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read: {error.strerror}")
+
+
+@contextmanager
+def _open_folder(path: str) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
