@@ -1,0 +1,1 @@
+"""The standard operations, over plain arrays."""

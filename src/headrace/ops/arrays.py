@@ -1,10 +1,75 @@
 """Array types, and the checks that public functions make on arrays."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from headrace.errors import InputError, LimitError
+from headrace.ir.types import MAX_ELEMENTS
 
 Words = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
+Integers = NDArray[np.integer[Any]]
 
 NONE = 0xFFFFFFFF
 """In an array of indices: no index."""
+
+
+def integers(values: object, role: str, *, columns: int | None = None) -> Integers:
+    """A list or array of integers as a flat array, or as one with that many columns."""
+    shape = "a flat list of integers" if columns is None else f"a list of rows of {columns} integers"
+    try:
+        array = np.asarray(list(values) if isinstance(values, set | frozenset) else values)
+    except ValueError:
+        raise InputError(f"{role} has rows of different lengths. Give {shape}.") from None
+    tail = () if columns is None else (columns,)
+    if array.ndim and not len(array):
+        return np.empty((0, *tail), np.uint32)
+    if not array.ndim or array.shape[1:] != tail or array.dtype.kind not in "iu":
+        raise InputError(f"{role} holds {array.dtype} values in the shape {array.shape}. Give {shape}.")
+    return array
+
+
+def indices(values: object, limit: int, role: str, *, columns: int | None = None) -> Words:
+    """Integers from 0 up to `limit`, as `uint32`."""
+    array = integers(values, role, columns=columns)
+    if array.size and (array.min() < 0 or array.max() >= limit):
+        place = np.argwhere((array < 0) | (array >= limit))[0]
+        raise InputError(f"{role}, row {place[0]}: {array[tuple(place)]} is out of range. {range_advice(limit)}")
+    return array.astype(np.uint32, copy=False)
+
+
+def range_advice(limit: int) -> str:
+    return f"Use a value from 0 to {limit - 1}." if limit else "There is nothing to refer to, so remove it."
+
+
+def whole_number(value: object, role: str, *, least: int = 0) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+        raise InputError(f"{role} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def starts_of(counts: ArrayLike, what: str = "rows") -> Words:
+    """Where each of several consecutive runs starts, and last of all where they end."""
+    counts = np.asarray(counts)
+    if (total := counts.sum(dtype=np.float64)) >= MAX_ELEMENTS:
+        raise LimitError(f"{total:,.0f} {what} are past the limit of {MAX_ELEMENTS - 1:,}. Split the input.")
+    starts = np.zeros(len(counts) + 1, np.uint32)
+    np.cumsum(counts, dtype=np.uint32, out=starts[1:])
+    return starts
+
+
+def owners(starts: Words) -> Words:
+    """The run that each element belongs to."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
+
+
+def mask_of(members: Integers, count: int) -> Mask:
+    mask = np.zeros(count, np.bool_)
+    mask[members] = True
+    return mask
+
+
+def where(mask: Mask) -> Words:
+    return np.flatnonzero(mask).astype(np.uint32)

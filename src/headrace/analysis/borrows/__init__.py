@@ -1,0 +1,1 @@
+"""Region-based borrow rules: initialisation, outlives constraints, liveness and the scopes of loans."""

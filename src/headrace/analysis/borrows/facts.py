@@ -1,8 +1,13 @@
 """The input of the region-based borrow rules, for many bodies at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
+
+from headrace.graphs.graph import PackedGraphs
 from headrace.ops.arrays import Words
+from headrace.ops.relations import Multimap, closure, group
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,24 @@ class RegionFacts:
     path_assigned_at_base: Words  # path, point
     path_moved_at_base: Words  # path, point
     path_accessed_at_base: Words  # path, point
+
+    @cached_property
+    def cfgs(self) -> PackedGraphs:
+        return PackedGraphs(self.point_starts, self.cfg_edge)
+
+    @cached_property
+    def outlives_graphs(self) -> PackedGraphs:
+        return PackedGraphs(self.origin_starts, self.outlives)
+
+    @cached_property
+    def descendants(self) -> Multimap:
+        """Each path itself, then all paths inside it."""
+        children, parents = self.child_path
+        count = int(self.path_starts[-1])
+        return closure(group(count, parents, children), np.arange(count, dtype=np.uint32))
+
+    @cached_property
+    def root_paths(self) -> Multimap:
+        """The path of each variable."""
+        paths, variables = self.path_is_var
+        return group(int(self.variable_starts[-1]), variables, paths)

@@ -1,0 +1,181 @@
+"""Conflicts between loans of one place, for any front end."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from itertools import pairwise
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.analysis.loans import BorrowFacts, PackedLoans, pack
+from headrace.errors import InputError
+from headrace.graphs.graph import Direction
+from headrace.graphs.matrix import BitMatrix, neighbours_word
+from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, Facts, Shard, cell, has_column, shards
+from headrace.graphs.solver import propagate
+from headrace.ops.arrays import NONE, Words, owners, where, whole_number
+from headrace.ops.graph import Edges
+from headrace.ops.relations import distinct
+
+
+class ConflictKind(Enum):
+    """The values are rustc's error codes."""
+
+    TWO_MUTABLE = "E0499"
+    MUTABLE_AND_SHARED = "E0502"
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    first: int
+    """The loan with the smaller issue point; on a tie, the lower index."""
+    second: int
+    offset: int
+    """That of `second`."""
+    kind: ConflictKind
+
+
+@hr.struct
+class _Contenders:
+    """Loans with their bits, and the bits of all loans of their places, which are adjacent."""
+
+    issues: Facts
+    place_first: hr.In[hr.u32]
+    place_last: hr.In[hr.u32]
+    mutable_words: hr.In[hr.u32]
+
+
+@hr.struct
+class _Reach:
+    """A solved matrix, and the edges that lead against its flow."""
+
+    against: Edges
+    words: hr.In[hr.u32]
+
+
+@hr.func
+def _touches(reach: _Reach, columns: Columns, column: hr.u32, point: hr.u32) -> hr.u32:
+    """A path may end at a point that it cannot cross, so look at the neighbours too."""
+    return reach.words[cell(columns, column, point)] | neighbours_word(
+        reach.against, columns, reach.words, column, point
+    )
+
+
+@hr.kernel
+def _pair(
+    loans: _Contenders, columns: Columns, issued: _Reach, used: _Reach, count: hr.Out[hr.u32], pairs: hr.Out[hr.u32]
+) -> None:
+    """One invocation lists the rivals live where one loan is issued. With no room in `pairs` it only counts."""
+    loan = hr.global_id()
+    bit, point = loans.issues.bits[loan], loans.issues.nodes[loan]
+    first, last = loans.place_first[loan], loans.place_last[loan]
+    is_mutable = loans.mutable_words[bit // 32] >> bit & 1 != 0
+    for column in range(max(first // 32, columns.first), last // 32 + 1):
+        if not has_column(columns, column):
+            break
+        rivals = 0xFFFFFFFF if is_mutable else loans.mutable_words[column]
+        if column == first // 32:
+            rivals &= 0xFFFFFFFF << first
+        if column == last // 32:
+            rivals &= 0xFFFFFFFF >> 31 - last % 32
+        if column == bit // 32:
+            rivals &= ~(1 << bit)
+        rivals &= _touches(issued, columns, column, point) & _touches(used, columns, column, point)
+        if rivals != 0:
+            slot = 3 * hr.atomic_add(count, 0, 1)
+            if len(pairs) != 0:
+                pairs[slot], pairs[slot + 1], pairs[slot + 2] = bit, column, rivals
+
+
+class ResidentShard:
+    """One shard's inputs on its device."""
+
+    def __init__(self, shard: Shard, loans: PackedLoans, contenders: Words, mutable_words: hr.Array) -> None:
+        self._shard = shard
+        own, points, first, last = (shard.upload(each) for each in contenders[:, shard.span(contenders[1])])
+        self._contenders = _Contenders(Facts(own, points), first, last, mutable_words)
+        self._uses, self._kills = shard.facts(loans.used_at), shard.facts(loans.killed_at)
+
+    def solve(self) -> Words:
+        """Rows of a loan's bit, a column, and the rivals in that column."""
+        shard, device = self._shard, self._shard.device
+        killed = BitMatrix(shard, self._kills)
+
+        def reach(seeds: Facts, direction: Direction) -> _Reach:
+            matrix = propagate(BitMatrix(shard, seeds), direction, kill=killed)
+            return _Reach(shard.graphs.resident_edges(direction.opposite, device), matrix.words)
+
+        # live(L, P) :- reaches(issue(L), P), reaches(P, Q), used_at(L, Q).
+        issued, used = reach(self._contenders.issues, Direction.FORWARD), reach(self._uses, Direction.BACKWARD)
+
+        def pair(room: int) -> tuple[hr.Array, hr.Array]:
+            count, pairs, threads = device.zeros(1), device.empty(3 * room), len(self._contenders.place_first)
+            _pair.launch(self._contenders, shard.columns, issued, used, count, pairs, threads=threads, device=device)
+            return count, pairs
+
+        return pair(int(pair(0)[0].numpy()[0]))[1].numpy(copy=False).reshape(-1, 3)
+
+
+class Contest:
+    """The loans that can conflict at all: those whose place has another loan, and a mutable one."""
+
+    def __init__(self, loans: PackedLoans) -> None:
+        self._loans = loans
+        function = owners(loans.loan_starts)
+        by_place = np.lexsort((loans.place, function))
+        place = loans.place[by_place]
+        is_first = np.ones(len(place), np.bool_)
+        is_first[1:] = (place[1:] != place[:-1]) | (function[1:] != function[:-1])
+        place_starts = np.append(where(is_first), np.uint32(len(place)))
+        group = owners(place_starts)
+        has_mutable = np.bincount(group[loans.is_mutable[by_place]], minlength=len(place_starts) - 1) > 0
+        contends = (has_mutable & (np.diff(place_starts) > 1))[group]
+
+        ordered = Bits.choose(loans.loan_starts, contends)
+        of_loan = np.empty_like(ordered.of_atom)
+        of_loan[by_place] = ordered.of_atom
+        self._bits = Bits(of_loan, ordered.counts, ordered.column_starts)
+        group, chosen = group[contends], by_place[contends]
+        first, last = ordered.of_atom[place_starts[group]], ordered.of_atom[place_starts[group + 1] - 1]
+        self._contenders = np.stack([of_loan[chosen], loans.issued_at[chosen], first, last])
+        self._loan_of_bit = np.full(32 * ordered.column_count, NONE, np.uint32)
+        self._loan_of_bit[of_loan[chosen]] = chosen
+
+    def shards(self, device: hr.Device, shard_words: int) -> Iterator[ResidentShard]:
+        mutable_words = device.array(self._bits.words(where(self._loans.is_mutable)), copy=False)
+        for shard in shards(self._loans.cfgs, self._bits, device, shard_words):
+            yield ResidentShard(shard, self._loans, self._contenders, mutable_words)
+
+    def conflicts(self, solved: Iterable[Words]) -> list[list[Conflict]]:
+        loans = self._loans
+        bits, columns, rivals = np.concatenate([np.empty((0, 3), np.uint32), *solved]).T
+        row, position = np.divmod(np.flatnonzero(np.unpackbits(rivals.copy().view(np.uint8), bitorder="little")), 32)
+        one, other = self._loan_of_bit[bits[row]], self._loan_of_bit[32 * columns[row] + position]
+        lower, higher = distinct(np.stack([np.minimum(one, other), np.maximum(one, other)]))
+        is_swapped = loans.issued_at[higher] < loans.issued_at[lower]
+        first, second = np.where(is_swapped, higher, lower), np.where(is_swapped, lower, higher)
+        bounds = np.searchsorted(lower, loans.loan_starts)
+        base = np.repeat(loans.loan_starts[:-1], np.diff(bounds))
+        both_mutable = loans.is_mutable[first] & loans.is_mutable[second]
+        kinds = np.array([ConflictKind.MUTABLE_AND_SHARED, ConflictKind.TWO_MUTABLE])[both_mutable.view(np.uint8)]
+        found = list(
+            map(Conflict, (first - base).tolist(), (second - base).tolist(), loans.offset[second].tolist(), kinds)
+        )
+        return [found[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+
+def loan_conflicts(
+    functions: Iterable[BorrowFacts], shard_words: int = DEFAULT_SHARD_WORDS, *, device: hr.DeviceLike = None
+) -> list[list[Conflict]]:
+    """Each function's conflicts, sorted by (lower index, higher index). Exact over the paths of the control-flow graph.
+
+    A loan is live at a point that its issue point reaches and that reaches one of its uses; empty paths count. Two
+    loans of one place conflict when at least one is mutable and either is live at the other's issue point.
+    `shard_words` bounds the size of one bit matrix, and never changes the result.
+    """
+    if not isinstance(functions, Iterable):
+        raise InputError(f"`functions` is a {type(functions).__name__}. Give a list of `BorrowFacts`.")
+    budget, target = whole_number(shard_words, "`shard_words`", least=1), hr.device(device)
+    contest = Contest(pack(list(functions)))
+    return contest.conflicts(shard.solve() for shard in contest.shards(target, budget))

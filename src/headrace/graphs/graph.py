@@ -1,0 +1,150 @@
+"""Directed graphs in CSR form, alone or packed many to a batch."""
+
+from collections.abc import Iterable
+from enum import Enum
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from headrace import lang as hr
+from headrace.errors import InputError
+from headrace.graphs.order import reverse_postorder
+from headrace.ops.arrays import Mask, Words, indices, owners, starts_of, whole_number
+from headrace.ops.graph import Edges
+from headrace.ops.relations import Multimap, group
+
+ALL_KINDS = 0xFFFFFFFF
+_NO_KINDS = np.empty(0, np.uint32)
+
+
+class Direction(Enum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+    @property
+    def opposite(self) -> "Direction":
+        return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
+
+
+class PackedGraphs:
+    """Graphs whose nodes are numbered one graph after another. Whatever is derived from the edges is kept."""
+
+    def __init__(self, node_starts: Words, edges: Words, kinds: Words | None = None) -> None:
+        self.node_starts = node_starts
+        self.edges = edges
+        """Sources, then targets."""
+        self.kinds = kinds
+        self.node_count = int(node_starts[-1])
+        self.graph_count = len(node_starts) - 1
+        self._adjacency: dict[Direction, tuple[Multimap, Words]] = {}
+        self._resident: dict[int, hr.Array] = {}
+
+    def neighbours(self, direction: Direction) -> Multimap:
+        """Successors going forward, predecessors going backward, in the order of the edges."""
+        return self._with_kinds(direction)[0]
+
+    def _with_kinds(self, direction: Direction) -> tuple[Multimap, Words]:
+        if direction not in self._adjacency:
+            near, far = self.edges if direction is Direction.FORWARD else self.edges[::-1]
+            kinds = _NO_KINDS if self.kinds is None else group(self.node_count, near, self.kinds).values
+            self._adjacency.setdefault(direction, (group(self.node_count, near, far), kinds))
+        return self._adjacency[direction]
+
+    @cached_property
+    def graph_of(self) -> Words:
+        return owners(self.node_starts)
+
+    @cached_property
+    def ordering(self) -> tuple[Words, Mask]:
+        """Each graph's nodes in reverse postorder, and whether it has a cycle."""
+        return reverse_postorder(self.node_starts, self.neighbours(Direction.FORWARD))
+
+    def resident(self, own_array: NDArray[Any], device: hr.Device) -> hr.Array:
+        """One of the arrays that this object keeps, copied to the device only once."""
+        array = self._resident.get(id(own_array))
+        if array is None or not device.owns(array):
+            array = self._resident[id(own_array)] = device.array(own_array, copy=False)
+        return array
+
+    def resident_edges(self, direction: Direction, device: hr.Device, allowed: int | None = None) -> Edges:
+        neighbours, kinds = self._with_kinds(direction)
+        kinds = _NO_KINDS if allowed is None else kinds
+        starts, targets, masks = (self.resident(each, device) for each in (neighbours.starts, neighbours.values, kinds))
+        return Edges(starts, targets, masks, allowed or 0)
+
+
+class Graph:
+    """An immutable directed graph over the nodes from 0 up to `node_count`. Make one with `from_edges`."""
+
+    def __init__(self, packed: PackedGraphs) -> None:
+        self._packed = packed
+
+    @classmethod
+    def from_edges(cls, node_count: int, edges: ArrayLike, *, kinds: ArrayLike | None = None) -> Self:
+        """`edges` holds (source, target) rows, and `kinds` a 32-bit mask for each. Repeats and self-loops are fine."""
+        node_starts = starts_of([whole_number(node_count, "`node_count`")], "nodes")
+        pairs = indices(edges, node_count, "`edges`", columns=2)
+        masks = None if kinds is None else indices(kinds, ALL_KINDS + 1, "`kinds`").copy()
+        if masks is not None and len(masks) != len(pairs):
+            raise InputError(f"There are {len(pairs)} edges but {len(masks)} kinds. Give one mask per edge.")
+        return cls(PackedGraphs(node_starts, pairs.T.copy(), masks))
+
+    @property
+    def node_count(self) -> int:
+        return self._packed.node_count
+
+    @property
+    def edge_count(self) -> int:
+        return int(self._packed.edges.shape[1])
+
+    def successors(self, node: int) -> Words:
+        return self._neighbours(node, Direction.FORWARD)
+
+    def predecessors(self, node: int) -> Words:
+        return self._neighbours(node, Direction.BACKWARD)
+
+    def _neighbours(self, node: int, direction: Direction) -> Words:
+        index = int(indices([node], self.node_count, "`node`")[0])
+        lists = self._packed.neighbours(direction)
+        return lists.values[lists.starts[index] : lists.starts[index + 1]].copy()
+
+    def __repr__(self) -> str:
+        return f"Graph({self.node_count} nodes, {self.edge_count} edges)"
+
+
+class GraphBatch:
+    """Many graphs packed into flat arrays, so that one launch serves them all. Each keeps its own node numbers."""
+
+    def __init__(self, graphs: Iterable[Graph]) -> None:
+        self._graphs = tuple(graphs)
+        if not all(isinstance(graph, Graph) for graph in self._graphs):
+            raise InputError("A `GraphBatch` is made of `Graph`s. Make each with `Graph.from_edges`.")
+        parts = [graph._packed for graph in self._graphs]
+        node_starts = starts_of([part.node_count for part in parts], "nodes")
+        edge_counts = [graph.edge_count for graph in self._graphs]
+        edges = np.concatenate([np.empty((2, 0), np.uint32), *(part.edges for part in parts)], axis=1)
+        edges += np.repeat(node_starts[:-1], edge_counts)
+        kinds = None
+        if any(part.kinds is not None for part in parts):
+            every = [np.full(count, ALL_KINDS, np.uint32) for count in edge_counts]
+            kinds = np.concatenate(
+                [each if part.kinds is None else part.kinds for part, each in zip(parts, every, strict=True)]
+            )
+        self._packed = PackedGraphs(node_starts, edges, kinds)
+
+    def __len__(self) -> int:
+        return len(self._graphs)
+
+    def __getitem__(self, index: int) -> Graph:
+        return self._graphs[index]
+
+    def __repr__(self) -> str:
+        return f"GraphBatch({len(self)} graphs, {self._packed.node_count} nodes)"
+
+
+def packed(graphs: Graph | GraphBatch) -> PackedGraphs:
+    if not isinstance(graphs, Graph | GraphBatch):
+        raise InputError(f"A {type(graphs).__name__} is no `Graph` or `GraphBatch`. Start with `Graph.from_edges`.")
+    return graphs._packed

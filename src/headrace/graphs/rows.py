@@ -1,0 +1,53 @@
+"""Results with one bitset per node."""
+
+import numpy as np
+
+from headrace.errors import InputError
+from headrace.ops.arrays import Mask, Words, indices, starts_of, where
+
+
+class BitRows:
+    """A row of bits for each node of one graph or many. Bit `b` is bit `b % 32` of word `b // 32`; tail bits are zero.
+
+    `graph` picks a graph of a batch, and may be left out when there is only one.
+    """
+
+    def __init__(self, words: Words, node_counts: Words, bit_counts: Words) -> None:
+        self._words = words
+        self._node_counts = node_counts
+        self._bit_counts = bit_counts
+        self._widths = (bit_counts + 31) // 32
+        self._starts = starts_of(node_counts * self._widths)
+
+    def _index(self, graph: int | None) -> int:
+        count = len(self._node_counts)
+        if graph is None and count != 1:
+            raise InputError(f"These rows belong to {count} graphs. Pick one with `graph=`.")
+        return int(indices([graph or 0], count, "`graph`")[0])
+
+    def words(self, *, graph: int | None = None) -> Words:
+        """A `uint32` array with one row per node."""
+        index = self._index(graph)
+        flat = self._words[self._starts[index] : self._starts[index + 1]]
+        return flat.reshape(self._node_counts[index], self._widths[index])
+
+    def to_bool(self, *, graph: int | None = None) -> Mask:
+        """A `bool` array of nodes by bits."""
+        return self._unpack(self.words(graph=graph), graph)
+
+    def bits_at(self, node: int, *, graph: int | None = None) -> Words:
+        """The bits that are set at one node."""
+        words = self.words(graph=graph)
+        return where(self._unpack(words[indices([node], len(words), "`node`")], graph)[0])
+
+    def nodes_with(self, bit: int, *, graph: int | None = None) -> Words:
+        """The nodes at which one bit is set."""
+        checked = indices([bit], self._bit_counts[self._index(graph)], "`bit`")[0]
+        return where(self.words(graph=graph)[:, checked // 32] >> checked % 32 & 1 != 0)
+
+    def _unpack(self, words: Words, graph: int | None) -> Mask:
+        count = int(self._bit_counts[self._index(graph)])
+        return np.unpackbits(words.view(np.uint8), axis=1, count=count, bitorder="little").view(np.bool_)
+
+    def __repr__(self) -> str:
+        return f"BitRows({len(self._node_counts)} graph(s), {self._node_counts.sum()} nodes)"

@@ -1,0 +1,157 @@
+"""Cuts the bit matrix of many graphs into shards that fit a budget.
+
+Each graph has its own bits, 32 to a word. The word at one position of every row of a graph is a column. Columns are
+numbered one graph after another, so bit `b` lies in column `b // 32`, and a shard is a run of columns.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.graphs.graph import PackedGraphs
+from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of
+
+DEFAULT_SHARD_WORDS = 8 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Bits:
+    """Gives bits to the atoms (loans, variables, queries) that are worth solving for."""
+
+    of_atom: Words
+    """`NONE` for an atom without a bit."""
+    counts: Words
+    column_starts: Words
+
+    @classmethod
+    def choose(cls, atom_starts: Words, wanted: Mask | None = None) -> Self:
+        """Graph `g` owns the atoms from `atom_starts[g]`. Those that are wanted, by default all, get bits in order."""
+        chosen = np.arange(atom_starts[-1]) if wanted is None else np.flatnonzero(wanted)
+        chosen_starts = np.searchsorted(chosen, atom_starts).astype(np.uint32)
+        counts = np.diff(chosen_starts)
+        bit_starts = starts_of((counts + 31) // 32 * 32, "bits")
+        of_atom = np.full(atom_starts[-1], NONE, np.uint32)
+        of_atom[chosen] = np.arange(len(chosen), dtype=np.uint32) + np.repeat((bit_starts - chosen_starts)[:-1], counts)
+        return cls(of_atom, counts, bit_starts // 32)
+
+    @property
+    def column_count(self) -> int:
+        return int(self.column_starts[-1])
+
+    def words(self, atoms: Words) -> Words:
+        """One word per column, with the bits of these atoms set."""
+        bits = self.of_atom[atoms]
+        is_set = np.zeros(32 * self.column_count, np.bool_)
+        is_set[bits[bits != NONE]] = True
+        return np.packbits(is_set, bitorder="little").view(np.uint32)
+
+
+@hr.struct
+class Columns:
+    """Where a shard's columns lie in its matrices. Each graph's rows follow one another, so neighbours are adjacent."""
+
+    origins: hr.In[hr.u32]
+    strides: hr.In[hr.u32]
+    first: hr.u32
+
+
+@hr.func
+def has_column(columns: Columns, column: hr.u32) -> bool:
+    return column - columns.first < len(columns.origins)
+
+
+@hr.func
+def cell(columns: Columns, column: hr.u32, node: hr.u32) -> hr.u32:
+    return columns.origins[column - columns.first] + node * columns.strides[column - columns.first]
+
+
+@hr.struct
+class Facts:
+    """Pairs of a bit and a node, on a device."""
+
+    bits: hr.In[hr.u32]
+    nodes: hr.In[hr.u32]
+
+
+class Shard:
+    """Either whole graphs, or some columns of a single graph."""
+
+    def __init__(
+        self, graphs: PackedGraphs, bits: Bits, members: range, columns: range, budget: int, device: hr.Device
+    ) -> None:
+        self.graphs, self.bits, self.members, self.device = graphs, bits, members, device
+        self.column_range = columns
+        self._budget = budget
+        self.node_starts = graphs.node_starts[members.start : members.stop + 1]
+        self.nodes = range(self.node_starts[0], self.node_starts[-1])
+        self.column_starts = bits.column_starts[members.start : members.stop + 1].clip(columns.start, columns.stop)
+        self.widths = np.diff(self.column_starts)
+        self.word_starts = starts_of(np.diff(self.node_starts).astype(np.uint64) * self.widths, "words")
+        self._member_of_column = owners(self.column_starts)
+
+    @cached_property
+    def columns(self) -> Columns:
+        member, numbers = (
+            self._member_of_column,
+            np.arange(self.column_range.start, self.column_range.stop, dtype=np.uint32),
+        )
+        # These wrap below zero, and wrap back when a node's offset is added.
+        origins = (self.word_starts[:-1] - self.node_starts[:-1] * self.widths - self.column_starts[:-1])[
+            member
+        ] + numbers
+        return Columns(self.upload(origins), self.upload(self.widths[member]), self.column_range.start)
+
+    @cached_property
+    def schedule(self) -> hr.Array:
+        """(column, graph) for each invocation of a sweep."""
+        member = self._member_of_column
+        order = np.arange(len(member))
+        if self.device.is_gpu:
+            # Lanes in lockstep should have like work, and the longest should not start last.
+            order = np.argsort(~np.diff(self.node_starts)[member], kind="stable")
+        pairs = np.stack([order + self.column_range.start, member[order] + self.members.start], axis=1)
+        return self.upload(pairs.astype(np.uint32))
+
+    def upload(self, values: Words) -> hr.Array:
+        return self.device.array(values, copy=False)
+
+    def span(self, nodes: Words) -> slice:
+        """The part of a list, grouped by graph, that belongs to this shard's graphs."""
+        return slice(*np.searchsorted(nodes, self.node_starts[[0, -1]]))
+
+    def facts(self, relation: Words) -> Facts:
+        """This shard's part of (atom, node) pairs that are grouped by graph."""
+        atoms, nodes = relation[:, self.span(relation[1])]
+        return Facts(self.upload(self.bits.of_atom.take(atoms)), self.upload(nodes))
+
+    def split(self, bits: Bits) -> Iterator["Shard"]:
+        """Shards of the same graphs, for other bits."""
+        return _plan(self.graphs, bits, self.members, self._budget, self.device)
+
+
+def shards(
+    graphs: PackedGraphs, bits: Bits, device: hr.Device, shard_words: int = DEFAULT_SHARD_WORDS
+) -> Iterator[Shard]:
+    """Packs graphs greedily. A graph past the budget is tiled by columns, at least one to a shard."""
+    return _plan(
+        graphs, bits, range(graphs.graph_count), min(shard_words, device.max_array_bytes // 4, 1 << 30), device
+    )
+
+
+def _plan(graphs: PackedGraphs, bits: Bits, members: range, budget: int, device: hr.Device) -> Iterator[Shard]:
+    column_starts = bits.column_starts[members.start : members.stop + 1]
+    node_counts = np.diff(graphs.node_starts[members.start : members.stop + 1]).astype(np.int64)
+    word_starts = np.concatenate([[0], np.cumsum(node_counts * np.diff(column_starts))])
+    first = 0
+    while first < len(members):
+        last = max(first + 1, int(np.searchsorted(word_starts, word_starts[first] + budget, "right")) - 1)
+        columns = range(column_starts[first], column_starts[last])
+        fits = word_starts[last] - word_starts[first] <= budget
+        step = max(1, len(columns) if fits else budget // int(node_counts[first]))
+        for start in range(0, len(columns), step):
+            yield Shard(graphs, bits, members[first:last], columns[start : start + step], budget, device)
+        first = last

@@ -1,0 +1,113 @@
+"""Reachability on one large graph, in frontier rounds whose buffers stay on the device."""
+
+import numpy as np
+
+from headrace import lang as hr
+
+_SEGMENT = 64
+"""The most edges in one entry of the frontier, so that a hub is spread over many invocations."""
+_NARROW_FRONTIER = 4096
+_LONGEST_CHASE = 512
+
+
+@hr.struct
+class Edges:
+    """A graph in CSR form. With no kinds every edge counts, and otherwise those with an allowed kind."""
+
+    starts: hr.In[hr.u32]
+    targets: hr.In[hr.u32]
+    kinds: hr.In[hr.u32]
+    allowed: hr.u32
+
+
+@hr.func
+def is_allowed(edges: Edges, edge: hr.u32) -> bool:
+    return len(edges.kinds) == 0 or edges.kinds[edge] & edges.allowed != 0
+
+
+@hr.struct
+class _Frontier:
+    entries: hr.Out[hr.u32]
+    """Pairs of a node and the first edge of a segment."""
+    state: hr.Out[hr.u32]
+    """Per node, the last round that it was queued for; then the number of entries of even and of odd rounds."""
+    round: hr.u32
+
+
+@hr.func
+def _enqueue(edges: Edges, frontier: _Frontier, node: hr.u32) -> None:
+    first, last = edges.starts[node], edges.starts[node + 1]
+    if first == last or hr.atomic_exchange(frontier.state, node, frontier.round) == frontier.round:
+        return
+    counter = len(frontier.state) - 2 + frontier.round % 2
+    slot = hr.atomic_add(frontier.state, counter, (last - first + _SEGMENT - 1) // _SEGMENT)
+    for edge in range(first, last, _SEGMENT):
+        frontier.entries[2 * slot] = node
+        frontier.entries[2 * slot + 1] = edge
+        slot += 1
+
+
+@hr.kernel
+def _seed(
+    edges: Edges, queries: hr.In[hr.u32], nodes: hr.In[hr.u32], width: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
+) -> None:
+    """One invocation takes one source of one query."""
+    query, node = queries[hr.global_id()], nodes[hr.global_id()]
+    hr.atomic_or(rows, node * width + query // 32, 1 << query)
+    _enqueue(edges, frontier, node)
+
+
+@hr.kernel
+def _push(
+    edges: Edges, current: hr.In[hr.u32], width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
+) -> None:
+    """One invocation pushes a node's bits along one segment, then follows one changed node up to `chase` times."""
+    node, first = current[2 * hr.global_id()], current[2 * hr.global_id() + 1]
+    for step in range(chase + 1):
+        followed = node
+        for edge in range(first, min(first + _SEGMENT, edges.starts[node + 1])):
+            if not is_allowed(edges, edge):
+                continue
+            target = edges.targets[edge]
+            changed = False
+            for word in range(width):
+                bits = hr.atomic_load(rows, node * width + word)
+                if bits & ~hr.atomic_load(rows, target * width + word) != 0:
+                    changed |= bits & ~hr.atomic_or(rows, target * width + word, bits) != 0
+            if not changed:
+                continue
+            if step < chase and followed == node and 0 < edges.starts[target + 1] - edges.starts[target] <= _SEGMENT:
+                followed = target
+            else:
+                _enqueue(edges, frontier, target)
+        if followed == node:
+            return
+        node, first = followed, edges.starts[followed]
+
+
+@hr.kernel
+def _take_count(state: hr.Out[hr.u32], finished_round: hr.u32, count: hr.Out[hr.u32]) -> None:
+    """One invocation reads a round's counter and clears it for the round after next."""
+    counter = len(state) - 2 + finished_round % 2
+    count[0] = state[counter]
+    state[counter] = 0
+
+
+def frontier_reach(edges: Edges, queries: hr.Array, nodes: hr.Array, width: int, device: hr.Device) -> hr.Array:
+    """A row of `width` words per node, with bit `queries[i]` set wherever `nodes[i]` reaches."""
+    node_count = len(edges.starts) - 1
+    rows, state, count = device.zeros(node_count * width), device.zeros(node_count + 2), device.empty(1)
+    current, following = (device.empty(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
+    round_number, size = 1, np.empty(1, np.uint32)
+    _seed.launch(edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes), device=device)
+    while True:
+        _take_count.launch(state, round_number, count, threads=1, device=device)
+        device.read(count, size)
+        if not size[0]:
+            return rows
+        round_number += 1
+        # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
+        chase = min(round_number // 8 * 8, _LONGEST_CHASE) if size[0] < _NARROW_FRONTIER else 0
+        frontier = _Frontier(following, state, round_number)
+        _push.launch(edges, current, width, chase, rows, frontier, threads=int(size[0]), device=device)
+        current, following = following, current

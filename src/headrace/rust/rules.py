@@ -1,0 +1,109 @@
+"""rustc's verdict from its facts: the three kinds of error, each put into words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.analysis.borrows.initialization import Initialization
+from headrace.analysis.borrows.lifetimes import missing_outlives
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.relations import distinct, holds, join, select
+from headrace.rust.closures import is_passed_to_parent
+from headrace.rust.crate import Crate
+from headrace.rust.findings import Finding, Rule, Verdict
+from headrace.rust.loans import Loans
+from headrace.rust.moves import move_errors
+from headrace.rust.points import Points
+
+
+class _Entry(NamedTuple):
+    """Sorts by spellings alone, so that the order of rows in the files cannot show."""
+
+    body: int
+    position: tuple[int, int, bool, str]
+    rule: Rule
+    message: str
+    code: str
+    is_error: bool
+
+
+def judge(crate: Crate, *, device: hr.Device) -> Verdict:
+    points, initialization = Points(crate), Initialization(crate.facts, device)
+    entries = {
+        *_loan_entries(crate, points, initialization, device),
+        *_move_entries(crate, points, initialization),
+        *_lifetime_entries(crate, points, device),
+    }
+    verdict = Verdict([], [])
+    for body, position, rule, message, code, is_error in sorted(entries):
+        finding = Finding(rule, code or None, crate.body_names[body], message, position[-1] or None)
+        (verdict.findings if is_error else verdict.undecided).append(finding)
+    return verdict
+
+
+def _positions(crate: Crate, at: Words) -> Iterator[tuple[int, int, bool, str]]:
+    columns = (crate.point_block[at].tolist(), crate.point_statement[at].tolist(), crate.point_is_mid[at].tolist())
+    return zip(*columns, map(crate.point_names.__getitem__, at.tolist()), strict=True)
+
+
+def _loan_entries(crate: Crate, points: Points, initialization: Initialization, device: hr.Device) -> Iterator[_Entry]:
+    loans = Loans(crate, points)
+    which, at = loans.errors(initialization, device)
+    if not len(at):
+        return
+    rows = zip(points.body(at).tolist(), _positions(crate, at), which, loans.likely_codes(which, at), strict=True)
+    for body, position, loan, code in rows:
+        # A loan goes by its issue point, since its name means nothing to a reader.
+        issue = crate.point_names[loans.issued_at[loan]]
+        message = f"the borrow at {issue} is invalidated at {position[-1]} while it is still live"
+        yield _Entry(body, position, "loan", message, code if crate.spelled_by_rustc[body] else "", True)
+
+
+def _move_entries(crate: Crate, points: Points, initialization: Initialization) -> Iterator[_Entry]:
+    facts = crate.facts
+    errors, undecided = move_errors(crate, points, initialization)
+    if not errors.size and not undecided.size:
+        return
+    # One entry stands for all the paths of a variable.
+    root = np.arange(facts.path_starts[-1], dtype=np.uint32)
+    parts, wholes = join(facts.descendants, facts.path_is_var[0], facts.path_is_var[0])
+    root[parts] = wholes
+    variable_of = np.full(len(root), NONE, np.uint32)
+    variable_of[facts.path_is_var[0]] = facts.path_is_var[1]
+    errors, undecided = (distinct(np.stack([root[paths], at])) for paths, at in (errors, undecided))
+    paths, at = np.concatenate([errors, select(undecided, ~holds(errors, *undecided))], axis=1)
+
+    # Every local counts as moved at the entry and when its storage dies; only a real move is an access too.
+    moves = select(facts.path_moved_at_base, mask_of(paths, len(root))[root].take(facts.path_moved_at_base[0]))
+    is_ever_moved = mask_of(root[moves[0][holds(facts.path_accessed_at_base, *moves)]], len(root))
+    for row, (body, position, path) in enumerate(
+        zip(points.body(at).tolist(), _positions(crate, at), paths, strict=True)
+    ):
+        name = crate.path_names[path] if variable_of[path] == NONE else crate.variable_names[variable_of[path]]
+        is_error = row < errors.shape[1]
+        message = f"`{name}` is used at {position[-1]}, where it may be moved or uninitialised"
+        if not is_error:
+            message += ", but the facts do not say whether that part of it is read"
+        code = ("E0382" if is_ever_moved[path] else "E0381") if crate.spelled_by_rustc[body] else ""
+        yield _Entry(body, position, "move", message, code, is_error)
+
+
+def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterator[_Entry]:
+    longer, shorter = missing_outlives(crate.facts, _is_static(crate), device)
+    bodies = crate.facts.outlives_graphs.graph_of[longer].tolist()
+    for body, first, second, is_passed in zip(
+        bodies, longer, shorter, is_passed_to_parent(crate, points, longer), strict=True
+    ):
+        message = f"`{crate.origin_names[first]}` must outlive `{crate.origin_names[second]}`, "
+        message += "which is left to the enclosing body" if is_passed else "but the signature does not say so"
+        yield _Entry(body, (NONE, NONE, True, ""), "lifetime", message, "", not is_passed)
+
+
+def _is_static(crate: Crate) -> Mask:
+    is_static: Mask = crate.origin_number == 0
+    named = np.unique(crate.facts.universal_region[0])
+    for origin in named[crate.origin_number[named] == NONE]:
+        is_static[origin] = crate.origin_names[origin] == "'static"
+    return is_static
