@@ -1,0 +1,7 @@
+"""The borrow check of Rust crates, from rustc's facts."""
+
+from headrace.rust.driver import check
+from headrace.rust.findings import Finding
+from headrace.rust.outcome import Report
+
+__all__ = ["Finding", "Report", "check"]
