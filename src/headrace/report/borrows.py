@@ -1,0 +1,48 @@
+"""The report of a borrow check."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from headrace.report.document import json_document
+from headrace.report.terminal import counted, printable
+
+if TYPE_CHECKING:
+    from headrace.rust import Finding, Report
+
+
+def as_json(report: Report) -> str:
+    return json_document(asdict(report))
+
+
+def failure_as_json(error: str) -> str:
+    """The keys of `as_json`, for a check that gave no report."""
+    stats = {"device": None, "functions": 0, "points": 0, "loans": 0, "dialect": None}
+    seconds = {"load": 0.0, "solve": 0.0}
+    return json_document(
+        {"findings": [], "undecided": [], "errors": [error], "warnings": [], "stats": {**stats, "seconds": seconds}}
+    )
+
+
+def as_text(report: Report, *, show_undecided: bool = False) -> str:
+    """The findings and a summary. Errors and warnings are for another stream."""
+    entries = [_entry("error", finding) for finding in report.findings]
+    if show_undecided:
+        entries += [_entry("undecided", finding) for finding in report.undecided]
+
+    stats = report.stats
+    summary = f"{counted(len(report.findings), 'finding')} in {counted(stats.functions, 'function')}"
+    if report.undecided:
+        summary += f", {len(report.undecided):,} undecided" + ("" if show_undecided else " (see --show-undecided)")
+    if report.errors:
+        summary = f"Incomplete: {summary}"
+    rules = f", {stats.dialect} dialect" if stats.dialect in ("plain", "mixed") else ""
+    entries.append(f"{summary}; {sum(stats.seconds.values()):.2f} s on {stats.device}{rules}\n")
+    return printable("\n".join(entries))
+
+
+def _entry(level: str, finding: Finding) -> str:
+    code = f"[{finding.code}]" if finding.code else ""
+    point = f" at {finding.point}" if finding.point else ""
+    return f"{level}{code}: {finding.message}\n  --> {finding.function}{point} ({finding.rule} rule)\n"
