@@ -1,5 +1,6 @@
 """The borrow checkers under comparison, each run as a whole process on a folder of facts."""
 
+import compileall
 import json
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ class Run:
 
 
 def run_headrace(facts: Path, cache_folder: str) -> Run:
+    _compile_bytecode()
     command = (sys.executable, "-m", "headrace", "borrowck", facts, "--format", "json")
     process = measure(*command, variables={"HEADRACE_CACHE_DIR": cache_folder}, statuses=(0, 1))
     report = json.loads(process.output)
@@ -48,6 +50,12 @@ def best(runs: Sequence[Run]) -> Run:
         process=min(run.process for run in runs),
         peak_megabytes=max(run.peak_megabytes for run in runs),
     )
+
+
+@cache
+def _compile_bytecode() -> None:
+    """pip does this when it installs a wheel, but not for a checkout."""
+    compileall.compile_dir(REPOSITORY / "src", quiet=1)
 
 
 @cache

@@ -151,6 +151,12 @@ def holds(relation: Words, first: Words, second: Words) -> Mask:
     return count_in(relation, first, second) > 0
 
 
+def distinct_values(values: Words) -> Words:
+    """Like `np.unique`, whose first call imports a module that takes longer than most of our solves."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=~ordered[:1]) != 0]
+
+
 def distinct(relation: Words) -> Words:
     """The tuples in ascending order, each once."""
     ordered = relation.take(np.lexsort(relation[::-1]), axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from headrace.analysis.borrows.lifetimes import known_to_outlive
 from headrace.ops.arrays import Mask, Words, mask_of, where
-from headrace.ops.relations import closure, group, join, select
+from headrace.ops.relations import closure, distinct_values, group, join, select
 from headrace.rust.crate import Crate
 from headrace.rust.points import Points
 
@@ -18,13 +18,13 @@ def is_passed_to_parent(crate: Crate, points: Points, longer: Words) -> Mask:
     facts = crate.facts
     body = facts.outlives_graphs.graph_of[longer]
     is_nested, is_closure = np.zeros((2, len(crate.body_names)), np.bool_)
-    for each in np.unique(body[crate.spelled_by_rustc[body]]):
+    for each in distinct_values(body[crate.spelled_by_rustc[body]]):
         if nested := _NESTED.search(crate.body_names[each]):
             is_nested[each], is_closure[each] = True, nested[1] == "closure"
     if not is_nested.any():
         return is_nested[body]
     # The parent can name none of the closure's own regions, so it cannot help one that outlives only those.
-    origins, outlived = known_to_outlive(facts, np.unique(longer))
+    origins, outlived = known_to_outlive(facts, distinct_values(longer))
     reaches_parent = mask_of(origins[~_own_regions(crate, points, is_closure)[outlived]], len(crate.origin_number))
     return is_nested[body] & reaches_parent[longer]
 
@@ -43,7 +43,7 @@ def _own_regions(crate: Crate, points: Points, is_closure: Mask) -> Mask:
 
     derefs = select(facts.use_of_var_derefs_origin, is_closure.take(body_of.take(facts.use_of_var_derefs_origin[1])))
     paths, rows = join(facts.root_paths, derefs[0])
-    entries = np.unique(facts.path_assigned_at_base[1][points.is_entry(facts.path_assigned_at_base[1])])
+    entries = distinct_values(facts.path_assigned_at_base[1][points.is_entry(facts.path_assigned_at_base[1])])
     is_argument = mask_of(points.at(facts.path_assigned_at_base, entries)[0], int(facts.path_starts[-1]))
     variables, origins = derefs[:, rows[is_argument[paths]]]
 
@@ -55,8 +55,7 @@ def _own_regions(crate: Crate, points: Points, is_closure: Mask) -> Mask:
 
     # In the file, the region of `&self` comes first; it is the closure's own if it was numbered after the type's.
     regions, rows = regions[in_type], rows[in_type]
-    first_rows = rows[np.unique(body_of[regions], return_index=True)[1]]
-    first = regions[np.isin(rows, first_rows)]
+    first = regions[rows == rows[np.searchsorted(body_of[regions], body_of[regions])]]
     own[first[(number[first] > 1) & (number[first] == highest(regions)[body_of[first]])]] = True
 
     universal = where(is_universal)

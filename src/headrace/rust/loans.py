@@ -9,7 +9,7 @@ from headrace.analysis.borrows.initialization import Initialization
 from headrace.analysis.borrows.scopes import in_scope
 from headrace.graphs.graph import Direction
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.relations import count_in, distinct, group, holds, join, select
+from headrace.ops.relations import count_in, distinct, distinct_values, group, holds, join, select
 from headrace.rust.crate import Crate
 from headrace.rust.points import Points
 
@@ -54,7 +54,9 @@ class Loans:
         """Per point, the yields that resume there. A yield has two successors and assigns at its `Mid` point."""
         crate, successors = self._crate, self._facts.cfgs.neighbours(Direction.FORWARD)
         assigning = self._facts.path_assigned_at_base[1]
-        forks = np.unique(assigning[successors.starts.take(assigning + 1) - successors.starts.take(assigning) > 1])
+        forks = distinct_values(
+            assigning[successors.starts.take(assigning + 1) - successors.starts.take(assigning) > 1]
+        )
         forks = forks[crate.point_is_mid[forks] & self._points.by_rustc(forks)]
         yields = forks[np.bincount(distinct(join(successors, forks))[1], minlength=len(forks)) == 2]
         resumptions = np.zeros(len(crate.point_is_mid), np.uint32)
@@ -82,7 +84,7 @@ class Loans:
         if not at_exit.any():
             return at_exit
         variables, where_used = points.at(facts.var_used_at, points.mid(at))
-        returns = np.isin(points.mid(at), where_used[self._crate.variable_number[variables] == 0])
+        returns = points.among(points.mid(at), where_used[self._crate.variable_number[variables] == 0])
         assigning = facts.path_assigned_at_base[1]
         has_arguments = mask_of(points.body(assigning[points.is_entry(assigning)]), facts.cfgs.graph_count)
         is_static = at_exit & returns & ~is_killed[loans] & ~has_arguments[points.body(at)]
@@ -95,10 +97,10 @@ class Loans:
         issued = points.at(facts.loan_issued_at[1:], statement)
         moved = points.at(facts.path_moved_at_base, statement)
         cases = {
-            "E0499": is_mutable & np.isin(statement, issued[1][self.is_mutable(issued[0])]),
-            "E0502": np.isin(statement, issued[1]),
-            "E0505": np.isin(statement, moved[1][holds(facts.path_accessed_at_base, *moved)]),
-            "E0597": np.isin(statement, moved[1]) | points.is_exit(at),
+            "E0499": is_mutable & points.among(statement, issued[1][self.is_mutable(issued[0])]),
+            "E0502": points.among(statement, issued[1]),
+            "E0505": points.among(statement, moved[1][holds(facts.path_accessed_at_base, *moved)]),
+            "E0597": points.among(statement, moved[1]) | points.is_exit(at),
             "E0503": is_mutable & (points.count_at(facts.path_accessed_at_base, statement) > 0),
         }
         return [str(code) for code in np.select(list(cases.values()), list(cases), "E0506")]

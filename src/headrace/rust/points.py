@@ -66,6 +66,9 @@ class Points:
             else relation[:, :0]
         )
 
+    def among(self, points: Words, others: Words) -> Mask:
+        return mask_of(others, self._count)[points]
+
     def count_at(self, relation: Words, points: Words) -> Words:
         """How many different atoms a relation has at each point."""
         held = np.sort(self.at(relation, points)[1])

@@ -9,7 +9,7 @@ from headrace import lang as hr
 from headrace.analysis.borrows.initialization import Initialization
 from headrace.analysis.borrows.lifetimes import missing_outlives
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.relations import distinct, holds, join, select
+from headrace.ops.relations import distinct, distinct_values, holds, join, select
 from headrace.rust.closures import is_passed_to_parent
 from headrace.rust.crate import Crate
 from headrace.rust.findings import Finding, Rule, Verdict
@@ -103,7 +103,7 @@ def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterat
 
 def _is_static(crate: Crate) -> Mask:
     is_static: Mask = crate.origin_number == 0
-    named = np.unique(crate.facts.universal_region[0])
+    named = distinct_values(crate.facts.universal_region[0])
     for origin in named[crate.origin_number[named] == NONE]:
         is_static[origin] = crate.origin_names[origin] == "'static"
     return is_static
