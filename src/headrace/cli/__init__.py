@@ -1,5 +1,8 @@
 """The command line. Each command imports its analysis when it runs, so that `--help` starts at once."""
 
+import atexit
+import gc
+import os
 from typing import Annotated
 
 import typer
@@ -33,4 +36,9 @@ def _headrace(
 
 
 def main() -> None:
+    # Start-up is much of a run. Nothing uses the threads that NumPy's BLAS would start, the collector would only
+    # walk the imported modules again and again, and at exit it need not walk them at all.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="headrace")
