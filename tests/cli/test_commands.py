@@ -7,17 +7,12 @@ from contextlib import suppress
 from importlib.metadata import version
 
 import pytest
-from typer.testing import CliRunner
 
 from headrace import rust
-from headrace.cli import app
+from tests.cli.running import run
 from tests.rust.facts import CLEAN, WRITE_WHILE_BORROWED, write_bodies
 
 PROCESS = [sys.executable, "-m", "headrace"]
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def imported_packages(*arguments):

@@ -1,44 +1,59 @@
 """The command line. Each command imports its analysis when it runs, so that `--help` starts at once."""
 
+import argparse
 import atexit
 import gc
 import os
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
 
-import typer
+from headrace.cli import borrowck, demo
+from headrace.cli.streams import Status, describe, tell, write_result
 
-from headrace.cli.borrowck import borrowck
-from headrace.cli.demo import demo
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(borrowck)
-app.command()(demo)
+_COMMANDS = {"borrowck": borrowck, "demo": demo}
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"headrace {version('headrace')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _headrace(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
-    ] = False,
-) -> None:
-    """Program analyses as compute kernels.
-
-    Exit status: 0 done and clean, 1 findings, 2 could not finish, 130 interrupted.
-    """
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="headrace",
+        description="Program analyses as compute kernels.",
+        epilog="Exit status: 0 done and clean, 1 findings, 2 could not finish, 130 interrupted.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.configure(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False))
+    return parser
 
 
-def main() -> None:
+def run(arguments: Sequence[str]) -> Status:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    # Python's own status for an exception is 1, which here would claim findings.
+    try:
+        if options.version:
+            from importlib.metadata import version
+
+            write_result(f"headrace {version('headrace')}\n", None)
+            return Status.CLEAN
+        if not options.command:
+            parser.print_help(sys.stderr)
+            return Status.INCOMPLETE
+        status: Status = _COMMANDS[options.command].run(options)
+        return status
+    except KeyboardInterrupt:
+        return Status.INTERRUPTED
+    except Exception as error:
+        tell("error", [describe(error)])
+        return Status.INCOMPLETE
+
+
+def main() -> NoReturn:
     # Start-up is much of a run. Nothing uses the threads that NumPy's BLAS would start, the collector would only
     # walk the imported modules again and again, and at exit it need not walk them at all.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    app(prog_name="headrace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,16 +1,21 @@
 """`headrace demo`."""
 
-from headrace.cli.options import DeviceOption
-from headrace.cli.streams import exit_on_failure, write_result
+from argparse import ArgumentParser, Namespace
+
+from headrace.cli.options import add_device_option
+from headrace.cli.streams import Status, write_result
 from headrace.report import borrows
 
+SUMMARY = "Borrow-check a small example crate. Needs no compiler."
 
-def demo(device: DeviceOption = None) -> None:
-    """Borrow-check a small example crate. Needs no compiler."""
-    with exit_on_failure():
-        from headrace.rust import example
 
-        write_result(
-            f"{example.source()}\nHeadrace's verdict, from the facts that rustc dumped for this crate:\n\n", None
-        )
-        write_result(borrows.as_text(example.check_example(device=device)), None)
+def configure(parser: ArgumentParser) -> None:
+    add_device_option(parser)
+
+
+def run(options: Namespace) -> Status:
+    from headrace.rust import example
+
+    write_result(f"{example.source()}\nHeadrace's verdict, from the facts that rustc dumped for this crate:\n\n", None)
+    write_result(borrows.as_text(example.check_example(device=options.device)), None)
+    return Status.CLEAN

@@ -1,23 +1,15 @@
 """Options that commands share."""
 
-from enum import StrEnum
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+def add_output_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="how to print the result")
+    parser.add_argument("--output", "-o", type=Path, metavar="FILE", help="write the result here, not to stdout")
 
 
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-OutputOption = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="FILE", readable=False, help="Write the result here, not to stdout."),
-]
-DeviceOption = Annotated[
-    str | None,
-    typer.Option("--device", metavar="NAME", help="auto, cpu or reference. The default is $HEADRACE_DEVICE, or auto."),
-]
+def add_device_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", metavar="NAME", help="auto, cpu or reference; the default is $HEADRACE_DEVICE, or auto"
+    )

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
-import typer
-
 from headrace.errors import HeadraceError, InputError
 from headrace.report.terminal import printable
 
@@ -18,18 +16,6 @@ class Status(IntEnum):
     FINDINGS = 1
     INCOMPLETE = 2
     INTERRUPTED = 130
-
-
-@contextmanager
-def exit_on_failure() -> Iterator[None]:
-    """Python's own status for an exception is 1, which here would claim findings."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise typer.Exit(Status.INTERRUPTED) from None
-    except Exception as error:
-        tell("error", [describe(error)])
-        raise typer.Exit(Status.INCOMPLETE) from None
 
 
 def describe(error: Exception) -> str:

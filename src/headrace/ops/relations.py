@@ -154,7 +154,7 @@ def holds(relation: Words, first: Words, second: Words) -> Mask:
 def distinct_values(values: Words) -> Words:
     """Like `np.unique`, whose first call imports a module that takes longer than most of our solves."""
     ordered = np.sort(values)
-    return ordered[np.diff(ordered, prepend=~ordered[:1]) != 0]
+    return ordered.compress(np.diff(ordered, prepend=~ordered[:1]) != 0)
 
 
 def distinct(relation: Words) -> Words:
