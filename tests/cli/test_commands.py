@@ -140,5 +140,5 @@ def test_version_is_the_packages():
 
 
 def test_slow_libraries_are_imported_only_when_needed(clean):
-    assert imported_packages("--help") & {"typer", "numpy", "llvmlite", "rich"} == {"typer"}
+    assert imported_packages("--help") & {"argparse", "numpy", "llvmlite", "rich"} == {"argparse"}
     assert "rich" not in imported_packages("borrowck", clean)
