@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -24,18 +24,15 @@ ELEMENTS = {dtype: element for element, dtype in DTYPES.items()} | {np.dtype(np.
 class Array:
     """An array that stays on its device until `numpy()` is called. Kernels see it flat, in C order."""
 
-    __slots__ = ("__weakref__", "device", "dtype", "shape", "storage")
+    __slots__ = ("__weakref__", "device", "dtype", "shape", "size", "storage")
 
     def __init__(self, device: "Device", shape: tuple[int, ...], dtype: np.dtype[Any], storage: Any) -> None:
         self.device = device
         self.shape = shape
+        self.size = math.prod(shape)
         self.dtype = dtype
         self.storage = storage
         """The device's own handle."""
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -60,6 +57,7 @@ Argument = Array | int
 """A buffer, or the bits of a uniform."""
 
 
+@runtime_checkable
 class Device(Protocol):
     """Holds arrays and runs validated programs. Work takes effect in the order in which it was asked for."""
 

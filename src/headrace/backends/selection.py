@@ -2,15 +2,15 @@
 
 import functools
 import os
-import threading
 from collections.abc import Iterable
 
 from headrace.backends.device import Array, Device
+from headrace.backends.forking import fork_safe_lock
 from headrace.errors import DeviceError, InputError
 
 DeviceLike = Device | str | None
 
-_opening = threading.Lock()
+_opening = fork_safe_lock()
 
 
 def device(which: DeviceLike = None) -> Device:

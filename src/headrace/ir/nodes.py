@@ -180,6 +180,14 @@ class Block(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Prelude(Block):
+    """What a front end adds to evaluate a source statement, such as the calls inside its expressions.
+
+    The limits count its contents as expressions, so that statements and their depth are those of the source.
+    """
+
+
+@dataclass(frozen=True, slots=True)
 class Break(Node):
     pass
 

@@ -29,6 +29,9 @@ def _body(body: Body, indent: str, lines: list[str]) -> walk.Steps[None]:
     if not body:
         lines.append(f"{indent}pass")
     for statement in body:
+        if isinstance(statement, nodes.Prelude):
+            yield _body(statement.body, indent, lines)
+            continue
         inner = walk.bodies(statement)
         for position, heading in enumerate(_headings(statement)):
             lines.append(indent + heading)

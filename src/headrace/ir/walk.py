@@ -1,6 +1,6 @@
 """Traversals that use no Python recursion, so that they are safe on programs not yet validated."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
 from headrace.ir import nodes
@@ -26,44 +26,36 @@ def run(steps: Steps[T]) -> T:
     return result  # type: ignore[no-any-return]
 
 
+# Tables rather than `match`, which tries its cases in turn: these two are most of the cost of every pass.
+_BODIES: dict[type, Callable[[Any], tuple[Body, ...]]] = {
+    nodes.If: lambda node: (*(branch.body for branch in node.branches), node.otherwise),
+    **dict.fromkeys((nodes.For, nodes.Loop, nodes.Block, nodes.Prelude), lambda node: (node.body,)),
+}
+_OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
+    nodes.Load: lambda node: (node.index,),
+    nodes.Binary: lambda node: (node.left, node.right),
+    nodes.Select: lambda node: (node.condition, node.if_true, node.if_false),
+    **dict.fromkeys((nodes.Unary, nodes.Cast, nodes.Bitcast), lambda node: (node.operand,)),
+    nodes.Assign: lambda node: (node.value,),
+    nodes.Store: lambda node: (node.index, node.value),
+    nodes.Atomic: lambda node: (node.index, *node.operands),
+    nodes.Call: lambda node: node.arguments,
+    nodes.If: lambda node: tuple(branch.condition for branch in node.branches),
+    nodes.For: lambda node: (node.start, node.stop),
+    nodes.Return: lambda node: node.values,
+}
+
+
 def bodies(statement: Statement) -> tuple[Body, ...]:
     """The statement lists directly inside a statement."""
-    match statement:
-        case nodes.If():
-            return (*(branch.body for branch in statement.branches), statement.otherwise)
-        case nodes.For() | nodes.Loop() | nodes.Block():
-            return (statement.body,)
-    return ()
+    rule = _BODIES.get(type(statement))
+    return rule(statement) if rule else ()
 
 
 def operands(node: Statement | Expression) -> tuple[Expression, ...]:
     """The expressions directly inside a node."""
-    match node:
-        case nodes.Variable() | nodes.Constant():
-            return ()
-        case nodes.Binary():
-            return node.left, node.right
-        case nodes.Load():
-            return (node.index,)
-        case nodes.Assign():
-            return (node.value,)
-        case nodes.Unary() | nodes.Cast() | nodes.Bitcast():
-            return (node.operand,)
-        case nodes.Select():
-            return node.condition, node.if_true, node.if_false
-        case nodes.Store():
-            return node.index, node.value
-        case nodes.Atomic():
-            return node.index, *node.operands
-        case nodes.Call():
-            return node.arguments
-        case nodes.If():
-            return tuple(branch.condition for branch in node.branches)
-        case nodes.For():
-            return node.start, node.stop
-        case nodes.Return():
-            return node.values
-    return ()
+    rule = _OPERANDS.get(type(node))
+    return rule(node) if rule else ()
 
 
 def targets(statement: Statement) -> tuple[str, ...]:
@@ -78,18 +70,14 @@ def targets(statement: Statement) -> tuple[str, ...]:
     return ()
 
 
-def nested_statements(body: Body) -> Iterator[tuple[Statement, int]]:
-    """Every statement in source order, with the number of statements around it."""
-    stack = [(statement, 0) for statement in reversed(body)]
-    while stack:
-        statement, depth = stack.pop()
-        yield statement, depth
-        for inner in reversed(bodies(statement)):
-            stack.extend((child, depth + 1) for child in reversed(inner))
-
-
 def statements(body: Body) -> Iterator[Statement]:
-    return (statement for statement, _ in nested_statements(body))
+    """Every statement, nested ones included, in source order."""
+    stack = list(reversed(body))
+    while stack:
+        statement = stack.pop()
+        yield statement
+        for inner in reversed(bodies(statement)):
+            stack.extend(reversed(inner))
 
 
 def expressions(roots: Iterable[Expression]) -> Iterator[Expression]:

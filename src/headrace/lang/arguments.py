@@ -1,9 +1,9 @@
 """Checks the arguments of a launch against a kernel's parameters."""
 
-import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,40 +11,78 @@ from numpy.typing import NDArray
 from headrace.backends.device import DTYPES, ELEMENTS, Array
 from headrace.errors import InputError
 from headrace.ir.nodes import Function
-from headrace.ir.types import Access, Buffer, Scalar
+from headrace.ir.types import Access, Buffer, Scalar, Type
 
 Checked = Array | NDArray[Any] | int
 
+_BUFFERS = (Array, np.ndarray)
 
-def bind(
-    entry: Function, arguments: Sequence[object], keywords: Mapping[str, object], *, in_place: bool
-) -> list[Checked]:
-    """One buffer, or the bits of one uniform, per parameter of the entry."""
-    names = list(dict.fromkeys(parameter.name.partition(".")[0] for parameter in entry.parameters))
-    given = dict(zip(names, arguments, strict=False)) | dict(keywords)
-    if len(arguments) + len(keywords) != len(names) or given.keys() != set(names):
-        raise InputError(
-            f"`{entry.name}` takes ({', '.join(names)}), but got {len(arguments) + len(keywords)} argument(s). "
-            "Give each of them once."
-        )
-    checked: list[Checked] = []
-    buffers = []
-    for parameter in entry.parameters:
-        role = f"`{parameter.name}` of `{entry.name}`"
-        name, _, field = parameter.name.partition(".")
-        try:
-            value = operator.attrgetter(field)(given[name]) if field else given[name]
-        except AttributeError:
-            raise InputError(f"{role} is missing from a {type(given[name]).__name__}. Pass the struct.") from None
-        if isinstance(parameter.type, Buffer):
-            checked.append(buffer := _buffer(value, parameter.type, role))
-            buffers.append((parameter.name, parameter.type.access is Access.OUT, buffer))
-        else:
-            checked.append(_uniform(value, parameter.type, role))
-    for (name, writes, first), (other, other_writes, second) in combinations(buffers, 2):
-        if (writes or other_writes) and _overlap(first, second) and not (in_place and _identical(first, second)):
-            raise InputError(f"`{name}` and `{other}` of `{entry.name}` share memory, and one is an Out. Pass a copy.")
-    return checked
+
+class _Parameter(NamedTuple):
+    name: str
+    type: Type
+    argument: int
+    """The position of the argument that holds it, which for a field is the struct."""
+    field: Callable[[object], object] | None
+    role: str
+
+
+class Binder:
+    """All that does not depend on the arguments is worked out once per kernel."""
+
+    def __init__(self, entry: Function) -> None:
+        self._name = entry.name
+        self._positions: dict[str, int] = {}
+        self._parameters: list[_Parameter] = []
+        for declared in entry.parameters:
+            name, _, field = declared.name.partition(".")
+            position = self._positions.setdefault(name, len(self._positions))
+            getter, role = attrgetter(field) if field else None, f"`{declared.name}` of `{entry.name}`"
+            self._parameters.append(_Parameter(declared.name, declared.type, position, getter, role))
+        buffers = {at: each.type for at, each in enumerate(entry.parameters) if isinstance(each.type, Buffer)}
+        self.outputs = frozenset(position for position, kind in buffers.items() if kind.access is Access.OUT)
+        """The positions of the `Out` buffers among the parameters."""
+
+    def bind(self, arguments: Sequence[object], keywords: Mapping[str, object], *, in_place: bool) -> list[Checked]:
+        """One buffer, or the bits of one uniform, per parameter of the entry."""
+        if keywords or len(arguments) != len(self._positions):
+            arguments = self._in_order(arguments, keywords)
+        checked: list[Checked] = []
+        memories: dict[int, object] = {}
+        for position, (_, kind, argument, field, role) in enumerate(self._parameters):
+            value = arguments[argument]
+            try:
+                value = field(value) if field else value
+            except AttributeError:
+                raise InputError(f"{role} is missing from a {type(value).__name__}. Pass the struct.") from None
+            if isinstance(kind, Buffer):
+                checked.append(buffer := _buffer(value, kind, role))
+                memory = buffer.storage if isinstance(buffer, Array) else buffer
+                if position in self.outputs and isinstance(memory, np.ndarray) and not memory.flags.writeable:
+                    raise InputError(f"{role} is an Out, but the array is read-only. Pass a writable one.")
+                if buffer.size:
+                    memories[position] = memory
+            else:
+                checked.append(_uniform(value, kind, role))
+        self._check_overlap(memories, in_place)
+        return checked
+
+    def _in_order(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> list[object]:
+        names = list(self._positions)
+        if len(arguments) > len(names) or keywords.keys() != set(names[len(arguments) :]):
+            got = ", ".join([f"{len(arguments)} positional argument(s)", *(f"`{name}`" for name in keywords)])
+            raise InputError(f"`{self._name}` takes ({', '.join(names)}), but got {got}. Give each of them once.")
+        return [*arguments, *(keywords[name] for name in names[len(arguments) :])]
+
+    def _check_overlap(self, memories: dict[int, object], in_place: bool) -> None:
+        owners = set(map(_owner, memories.values()))
+        if len(owners) == len(memories) and None not in owners:
+            return
+        for (first, one), (second, other) in combinations(memories.items(), 2):
+            writers = (first in self.outputs) + (second in self.outputs)
+            if writers and _overlap(one, other) and not (in_place and writers == 1 and _identical(one, other)):
+                names = f"`{self._parameters[first].name}` and {self._parameters[second].role}"
+                raise InputError(f"{names} share memory, and one is an Out. Pass a copy.")
 
 
 def _uniform(value: object, kind: Scalar, role: str) -> int:
@@ -56,33 +94,29 @@ def _uniform(value: object, kind: Scalar, role: str) -> int:
 
 
 def _buffer(value: object, kind: Buffer, role: str) -> Array | NDArray[Any]:
+    if isinstance(value, _BUFFERS) and ELEMENTS.get(value.dtype) is kind.element:
+        return value
     wanted = DTYPES[kind.element]
-    if not isinstance(value, Array | np.ndarray):
+    if not isinstance(value, _BUFFERS):
         raise InputError(f"{role} is a buffer, not a {type(value).__name__}. Pass a NumPy array of {wanted}.")
-    if ELEMENTS.get(value.dtype) is not kind.element:
-        raise InputError(f"{role} holds {wanted}, not {value.dtype}. Convert it with `.astype(np.{wanted})`.")
-    memory = _memory(value)
-    if kind.access is Access.OUT and isinstance(memory, np.ndarray):
-        if not memory.flags.writeable:
-            raise InputError(f"{role} is an Out, but the array is read-only. Pass a writable one.")
-        if not (memory.flags.c_contiguous and memory.flags.aligned):
-            raise InputError(f"{role} is an Out, but the array is strided or unaligned. Pass a contiguous one.")
-    return value
+    raise InputError(f"{role} holds {wanted}, not {value.dtype}. Convert it with `.astype(np.{wanted})`.")
 
 
-def _memory(buffer: Array | NDArray[Any]) -> object:
-    return buffer.storage if isinstance(buffer, Array) else buffer
+def _owner(memory: object) -> int | None:
+    """Identifies the allocation, where that is known. Buffers in different allocations cannot overlap."""
+    if not isinstance(memory, np.ndarray):
+        return id(memory)
+    base = memory if memory.base is None else memory.base
+    return id(base) if isinstance(base, np.ndarray) and base.flags.owndata else None
 
 
-def _overlap(first: Array | NDArray[Any], second: Array | NDArray[Any]) -> bool:
-    one, other = _memory(first), _memory(second)
+def _overlap(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return np.shares_memory(one, other)
-    return one is other and first.size > 0
+    return one is other
 
 
-def _identical(first: Array | NDArray[Any], second: Array | NDArray[Any]) -> bool:
-    one, other = _memory(first), _memory(second)
+def _identical(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return one.__array_interface__ == other.__array_interface__
     return one is other

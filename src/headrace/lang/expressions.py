@@ -2,8 +2,10 @@
 
 import ast
 from collections.abc import Sequence
+from inspect import isfunction
 from itertools import pairwise
 
+from headrace.errors import KernelError
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, IdKind
@@ -14,7 +16,7 @@ from headrace.lang import intrinsics
 from headrace.lang.scope import Scope
 from headrace.lang.source import MISSING, Func, SourceFunction
 from headrace.lang.types import SourceType, StructType, flatten, scalar_of
-from headrace.lang.values import Value, in_order, select, short_circuit, spill
+from headrace.lang.values import Value, in_order, select, short_circuit, spill, zero
 
 _SYMBOLS: dict[type, str] = {
     ast.Add: "+",
@@ -41,6 +43,7 @@ _PREFIXES = {ast.USub: UnaryOperator.NEGATE, ast.Invert: UnaryOperator.INVERT, a
 _IDS = {getattr(intrinsics, kind.value): kind for kind in IdKind}
 _UNARY = {getattr(intrinsics, each.value): each for each in UnaryOperator if hasattr(intrinsics, each.value)}
 _ATOMICS = {getattr(intrinsics, f"atomic_{each.value}"): each for each in AtomicOperator}
+_INTEGER_SYNTAX = (ast.FloorDiv, ast.Mod, ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.RShift, ast.Invert)
 _LONGEST_CHAIN = 32
 """Of binary operators in one IR expression. A longer chain goes on in a temporary."""
 
@@ -158,20 +161,26 @@ class Expressions:
 
     def _chain(self, node: ast.BinOp, context: Scalar | None) -> Value:
         """Walks down the left of `a + b + c + ...` in a loop, since generated code makes it very long."""
-        outer: list[ast.BinOp] = []
-        while isinstance(node.left, ast.BinOp) and not self._takes_context(node.left):
-            outer.append(node)
-            node = node.left
-        operator = self.operator(node.op, node)
-        if operator in SHIFTS:
-            value = self.apply(operator, self.lower(node.left, context), node.right, node)
-        else:
-            left, right = self.alike([node.left, node.right], context)
-            value = self.binary(operator, left, right, node)
-        for length, step in enumerate(reversed(outer), start=1):
+        steps, first = [node], node.left
+        while isinstance(first, ast.BinOp):
+            steps.append(first)
+            first = first.left
+        steps.reverse()
+        # Leading literals take the type of the first operand that has one, so that one is lowered ahead of them.
+        typed_step, typed = None, None
+        if self._takes_context(first):
+            operands = (step for step in steps if not isinstance(step.op, ast.LShift | ast.RShift))
+            if typed_step := next((step for step in operands if not self._takes_context(step.right)), None):
+                typed = self.lower(typed_step.right)
+        value = self.lower(first, typed.type if typed else context)
+        for length, step in enumerate(steps, start=1):
             if length % _LONGEST_CHAIN == 0:
                 value = spill(self._scope, value)
-            value = self.apply(self.operator(step.op, step), value, step.right, step)
+            operator = self.operator(step.op, step)
+            if typed and step is typed_step:
+                value = self.binary(operator, value, typed, step)
+            else:
+                value = self.apply(operator, value, step.right, step)
         return value
 
     def apply(self, operator: BinaryOperator, left: Value, right: ast.expr, node: ast.expr | ast.stmt) -> Value:
@@ -189,14 +198,19 @@ class Expressions:
         return Value(expression, result_type(operator, operand.type), operand.prelude)
 
     def _compare(self, node: ast.Compare) -> Value:
+        operators = [self.operator(syntax, node) for syntax in node.ops]
         first, *middle, last = self.alike([node.left, *node.comparators], None)
         # In `a < b < c`, `b` is evaluated once.
         held = [spill(self._scope, value) if value.prelude or last.prelude else value for value in middle]
         tests = []
         for position, (left, right) in enumerate(pairwise([first, *held, last])):
             evaluated = Value(left.expression, left.type) if position else left
-            tests.append(self.binary(self.operator(node.ops[position], node), evaluated, right, node))
-        return short_circuit(self._scope, BinaryOperator.AND, tests, self._locate(node))
+            tests.append(self.binary(operators[position], evaluated, right, node))
+        result = short_circuit(self._scope, BinaryOperator.AND, tests, self._locate(node))
+        # A skipped operand is never read, but the validator cannot see that.
+        skippable = ((value.expression, value.type) for value in held[1:] if value.prelude)
+        defaults = (nodes.Assign(each.name, zero(kind)) for each, kind in skippable if isinstance(each, nodes.Variable))
+        return Value(result.expression, result.type, (*defaults, *result.prelude))
 
     def call(self, node: ast.Call, context: Scalar | None = None) -> tuple[Body, list[Value]]:
         """The statements that a call needs, and its results."""
@@ -207,9 +221,11 @@ class Expressions:
         if callee is intrinsics.barrier:
             self.arguments(node, 0)
             return (nodes.Barrier(location=location),), []
-        if callable(callee) and (value := self._builtin(callee, node, context)):
+        if value := self._builtin(callee, node, context):
             return value.prelude, [Value(value.expression, value.type)]
         name = ast.unparse(node.func)
+        if name in scope.poisoned:
+            raise KernelError([])
         if callee is intrinsics.workgroup_array:
             fix = "assign it to a name of its own, at the top level of the kernel."
             raise scope.refuse(Code.BAD_WORKGROUP, node, "a workgroup array cannot be declared here", fix)
@@ -232,7 +248,13 @@ class Expressions:
     def _builtin(self, callee: object, node: ast.Call, context: Scalar | None) -> Value | None:
         location = self._locate(node)
         if kind := scalar_of(callee):
-            operand = self.lower(self.arguments(node, 1)[0], kind)
+            if kind is Scalar.U8:
+                fix = "mask with `& 0xFF`; a store to a `u8` buffer keeps the low byte anyway."
+                raise self._scope.refuse(Code.TYPE_MISMATCH, node, "u8 exists only in buffers", fix)
+            source = self.arguments(node, 1)[0]
+            # In `hr.f32(SIZE // 2)` the literals are integers.
+            is_integer = kind is Scalar.F32 and any(isinstance(each, _INTEGER_SYNTAX) for each in ast.walk(source))
+            operand = self.lower(source, None if is_integer else kind)
             if operand.type is kind:
                 return operand
             return Value(nodes.Cast(kind, operand.expression, location=location), kind, operand.prelude)
@@ -244,9 +266,13 @@ class Expressions:
             return Value(nodes.Length(self.buffer(self.arguments(node, 1)[0])[0], location=location), Scalar.U32)
         if callee is min or callee is max:
             value, *others = self.alike(self.arguments(node, max(2, len(node.args))), context)
-            for other in others:
+            for length, other in enumerate(others, start=1):
+                if length % _LONGEST_CHAIN == 0:
+                    value = spill(self._scope, value)
                 value = self.binary(BinaryOperator("min" if callee is min else "max"), value, other, node)
             return value
+        if not isfunction(callee):
+            return None
         if callee in _IDS:
             self.arguments(node, 0)
             return Value(nodes.Id(_IDS[callee], location=location), Scalar.U32)
@@ -267,6 +293,8 @@ class Expressions:
 
     def _call_function(self, callee: SourceFunction, node: ast.Call) -> tuple[Body, list[Value]]:
         scope, location, parameters = self._scope, self._locate(node), callee.signature.parameters
+        if callee.signature.errors:
+            raise KernelError(callee.signature.errors)
         given = [*zip(parameters, node.args, strict=False), *((each.arg or "", each.value) for each in node.keywords)]
         if len(node.args) + len(node.keywords) != len(parameters) or {name for name, _ in given} != set(parameters):
             message = f"`{callee.name}` takes ({', '.join(parameters)})"

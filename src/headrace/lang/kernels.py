@@ -12,12 +12,11 @@ from headrace.backends.selection import DeviceLike, device_for
 from headrace.errors import InputError, LimitError
 from headrace.ir.nodes import Program
 from headrace.ir.printer import format_program
-from headrace.ir.types import MAX_ELEMENTS, Access, Buffer
+from headrace.ir.types import MAX_ELEMENTS
 from headrace.ir.validation import ValidatedProgram
-from headrace.lang.arguments import bind
+from headrace.lang.arguments import Binder
 from headrace.lang.lowering import lower
 from headrace.lang.source import Func, SourceFunction
-from headrace.lang.types import annotation_scope
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,6 +33,10 @@ class Kernel:
     @property
     def program(self) -> Program:
         return self._validated.program
+
+    @cached_property
+    def _binder(self) -> Binder:
+        return Binder(self._validated.entry)
 
     def launch(self, /, *arguments: object, threads: int, device: DeviceLike = None, **keywords: object) -> None:
         """Runs `threads` invocations. NumPy arguments are copied in and out, or on `cpu` used in place."""
@@ -79,21 +82,24 @@ def launch(
 ) -> None:
     """With `in_place`, an Out may be the very same array as an In, which is safe only for elementwise kernels."""
     program = kernel._validated
-    checked = bind(program.entry, arguments, keywords, in_place=in_place)
+    checked = kernel._binder.bind(arguments, keywords, in_place=in_place)
     _check_threads(program, threads)
     target = device_for(device, checked)
     if not threads:
         return
     staged = [target.array(each, copy=False) if isinstance(each, np.ndarray) else each for each in checked]
     target.launch(program, staged, int(threads))
-    for parameter, given, resident in zip(program.entry.parameters, checked, staged, strict=True):
-        is_written = isinstance(parameter.type, Buffer) and parameter.type.access is Access.OUT
-        if is_written and isinstance(given, np.ndarray) and isinstance(resident, Array):
-            target.read(resident, given)
+    for position in kernel._binder.outputs:
+        given, resident = checked[position], staged[position]
+        if isinstance(given, np.ndarray) and isinstance(resident, Array) and resident.storage is not given:
+            values = given if given.flags.c_contiguous else np.empty(given.shape, given.dtype)
+            target.read(resident, values)
+            if values is not given:
+                given[...] = values
 
 
 def _check_threads(program: ValidatedProgram, threads: object) -> None:
-    if not isinstance(threads, int | np.integer) or threads < 0:
+    if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 0:
         raise InputError(f"`threads` is {threads!r}. Give a whole number, 0 or more.")
     if threads > MAX_ELEMENTS:
         raise LimitError(f"A launch has at most {MAX_ELEMENTS:,} threads, not {threads:,}. Split the work.")
@@ -112,16 +118,16 @@ def kernel(
     function: Callable[..., None] | None = None, /, *, workgroup_size: int = 64
 ) -> Kernel | Callable[[Callable[..., None]], Kernel]:
     """Makes a kernel of an annotated function. Its constants are read, and its errors raised, at its first use."""
-    scope = annotation_scope(sys._getframe(1))
+    frame = sys._getframe(1)
     if not isinstance(workgroup_size, int):
         raise InputError(f"`workgroup_size` is {workgroup_size!r}. Give a whole number.")
 
     def decorate(function: Callable[..., None]) -> Kernel:
-        return _PythonKernel(SourceFunction(function, scope), workgroup_size)
+        return _PythonKernel(SourceFunction(function, frame), workgroup_size)
 
     return decorate if function is None else decorate(function)
 
 
 def func(function: Callable[P, R], /) -> Func[P, R]:
     """Makes a function that kernels can call. It may take buffers and structs, and return a tuple."""
-    return Func(SourceFunction(function, annotation_scope(sys._getframe(1))))
+    return Func(SourceFunction(function, sys._getframe(1)))

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, Expression, Location
-from headrace.ir.operators import BinaryOperator
+from headrace.ir.operators import INTEGERS, BinaryOperator
 from headrace.ir.types import Scalar
 from headrace.lang.expressions import Expressions
 from headrace.lang.scope import Scope
-from headrace.lang.values import in_order, spill
+from headrace.lang.values import as_prelude, in_order, spill
 
 
 def lower_for(
@@ -28,6 +28,9 @@ def lower_for(
     context = declared if isinstance(declared, Scalar) else Scalar.I32 if counts_down else None
     bounds = expressions.alike(arguments, context)
     kind = bounds[0].type
+    if kind not in INTEGERS or any(bound.type is not kind for bound in bounds):
+        message = f"a range takes integers of one type, not {', '.join(bound.type for bound in bounds)}"
+        raise scope.refuse(Code.TYPE_MISMATCH, node, message, "cast with `hr.u32(...)` or `hr.i32(...)`.")
     variable = scope.temporary(kind, location).name if node.target.id == "_" else node.target.id
     scope.declare(variable, kind, location)
     zero = nodes.Constant(kind, 0, location=location)
@@ -48,7 +51,8 @@ def lower_for(
     unsigned = Scalar.U32 if kind is Scalar.I32 else kind
     counter = scope.temporary(unsigned, location)
     travelled = _apply("*", nodes.Cast(kind, counter, location=location), stride, location)
-    body = (nodes.Assign(variable, _apply("+", first, travelled, location), location=location), *lower_body(node.body))
+    advance = nodes.Assign(variable, _apply("+", first, travelled, location), location=location)
+    body = (*as_prelude([advance]), *lower_body(node.body))
     count = _trip_count(first, last, stride, kind, unsigned, location)
     loop = nodes.For(counter.name, nodes.Constant(unsigned, 0), count, body, bool(reversal), location=location)
     return (*(statement for bound in held for statement in bound.prelude), loop)

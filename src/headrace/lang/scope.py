@@ -2,7 +2,9 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -31,8 +33,10 @@ class Scope:
         self.name_of_callee = name_of_callee
         self.types: dict[str, SourceType] = dict(source.signature.parameters)
         self.locals: list[nodes.Declaration] = []
-        self.poisoned: set[str] = set()
-        """Variables whose assignment was refused. Using one is not another error."""
+        self.poisoned = set(source.parameter_names).difference(self.types)
+        """Variables whose declaration was refused. Using one is not another error."""
+        self._free: defaultdict[Scalar, list[str]] = defaultdict(list)
+        self._taken: list[tuple[Scalar, str]] = []
 
     def refuse(self, code: Code, node: ast.expr | ast.stmt, message: str, fix: str) -> KernelError:
         return refuse(code, self.source.locate(node), message, fix)
@@ -47,17 +51,31 @@ class Scope:
             self.locals.append(nodes.Declaration(name, kind, location=location))
 
     def temporary(self, kind: Scalar, location: nodes.Location) -> nodes.Variable:
-        name = f"${len(self.locals)}"
-        self.declare(name, kind, location)
+        """A variable that lasts until the end of the source statement."""
+        if not self._free[kind]:
+            self._free[kind].append(f"${len(self.locals)}")
+            self.declare(self._free[kind][-1], kind, location)
+        self._taken.append((kind, name := self._free[kind].pop()))
         return nodes.Variable(name, location=location)
+
+    @contextmanager
+    def statement(self) -> Iterator[None]:
+        """Frees the statement's temporaries after it, so that their number does not grow with the function."""
+        outer, self._taken = self._taken, []
+        try:
+            yield
+        finally:
+            for kind, name in reversed(self._taken):
+                self._free[kind].append(name)
+            self._taken = outer
 
     def place(self, node: ast.expr) -> tuple[str, SourceType] | None:
         """The IR name and type of a variable, parameter or struct field; `None` for anything else."""
         if isinstance(node, ast.Name) and node.id in self.source.local_names:
-            if node.id in self.types:
-                return node.id, self.types[node.id]
             if node.id in self.poisoned:
                 raise KernelError([])
+            if node.id in self.types:
+                return node.id, self.types[node.id]
             raise self.refuse(Code.UNASSIGNED, node, f"`{node.id}` is read before it is assigned", "assign it first.")
         if isinstance(node, ast.Attribute) and (owner := self.place(node.value)):
             name, kind = owner
@@ -70,21 +88,21 @@ class Scope:
 
     def static(self, node: ast.expr) -> object:
         """The Python value of a literal, or of a name from outside the function; otherwise `MISSING`."""
-        match node:
-            case ast.Constant():
-                return node.value
-            case ast.Name() if node.id not in self.source.local_names:
-                return self.source.lookup(node.id)
-            case ast.Attribute() if (owner := self.static(node.value)) is not MISSING:
-                return getattr(owner, node.attr, MISSING)
+        if isinstance(node, ast.Name):
+            return MISSING if node.id in self.source.local_names else self.source.lookup(node.id)
+        if isinstance(node, ast.Constant):
+            return node.value
+        if isinstance(node, ast.Attribute) and (owner := self.static(node.value)) is not MISSING:
+            return getattr(owner, node.attr, MISSING)
         return MISSING
 
     def number(self, node: ast.expr) -> tuple[float, Scalar | None] | None:
         """A constant's value, and its type if it has one of its own."""
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            operand = self.static(node.operand)
-            return (-operand, None) if type(operand) in (int, float) and isinstance(operand, int | float) else None
-        value = self.static(node)
+            operand = None if isinstance(node.operand, ast.UnaryOp) else self.number(node.operand)
+            return (-operand[0], None) if operand and not operand[1] else None
+        if (value := self.static(node)) is MISSING:
+            return None
         kind = scalar_of(type(value))
         if isinstance(value, np.generic):
             value, kind = value.item(), ELEMENTS.get(value.dtype)

@@ -2,19 +2,21 @@
 
 import ast
 import builtins
+import contextlib
 import inspect
 import linecache
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from types import FrameType
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from headrace.errors import InputError, KernelError
+from headrace.errors import Diagnostic, InputError, KernelError
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Location
 from headrace.ir.types import Scalar
-from headrace.lang.types import SourceType, scalar_of, source_type
+from headrace.lang.types import SourceType, annotation_scope, scalar_of, source_type
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,20 +32,28 @@ def refuse(code: Code, location: Location, message: str, fix: str) -> KernelErro
 class Signature:
     parameters: dict[str, SourceType]
     results: tuple[Scalar, ...]
+    errors: tuple[Diagnostic, ...]
+    """The parameters and results that these refuse are left out."""
 
 
 class SourceFunction:
     """Nothing is parsed until a kernel is first used, so importing a module of kernels costs nothing."""
 
-    def __init__(self, function: Callable[..., Any], annotation_scope: dict[str, object]) -> None:
+    def __init__(self, function: Callable[..., Any], frame: FrameType) -> None:
         if not inspect.isfunction(function):
             raise InputError(f"{function!r} is not a Python function. Put the decorator directly above a `def`.")
         self._function = function
-        self._annotation_scope = annotation_scope
+        self._annotation_scope = annotation_scope(function, frame)
         self._code = function.__code__
         self.name = function.__name__
         self.location = Location(self._code.co_filename, self._code.co_firstlineno)
         self.local_names = frozenset(self._code.co_varnames + self._code.co_cellvars)
+        self.parameter_names = frozenset(
+            self._code.co_varnames[: self._code.co_argcount + self._code.co_kwonlyargcount]
+        )
+        # Read now, and afresh: the file may have changed before this import, and may change again before first use.
+        linecache.checkcache(self.location.file)
+        self._file_lines = linecache.getlines(self.location.file, function.__globals__)
 
     def locate(self, node: ast.expr | ast.stmt | ast.arg) -> Location:
         # The parsed text starts one line above the function.
@@ -51,23 +61,32 @@ class SourceFunction:
 
     @cached_property
     def syntax(self) -> ast.FunctionDef:
-        lines = linecache.getlines(self.location.file, self._function.__globals__)[self.location.line - 1 :]
+        lines = self._file_lines[self.location.line - 1 :]
         if not lines or self._code.co_name == "<lambda>":
             fix = "define it with `def`, in a file or a notebook cell."
             raise refuse(Code.UNSUPPORTED_PYTHON, self.location, f"cannot read the source of `{self.name}`", fix)
-        is_indented = lines[0][:1].isspace()
         try:
-            tree = ast.parse(("if True:\n" if is_indented else "\n") + "".join(inspect.getblock(lines))).body[0]
+            definition = self._parse(lines)
         except (RecursionError, MemoryError):
             message = f"`{self.name}` is too deep for Python's parser"
             raise refuse(Code.EXPRESSION_SIZE, self.location, message, "assign parts to local variables.") from None
-        except SyntaxError:
-            tree = ast.Pass()
-        definition = tree.body[0] if isinstance(tree, ast.If) else tree
         if not isinstance(definition, ast.FunctionDef) or definition.name != self._code.co_name:
             fix = "use a plain `def`; if the file has changed since it was imported, import it again."
             raise refuse(Code.UNSUPPORTED_PYTHON, self.location, f"`{self.name}` is not defined here by `def`", fix)
         return definition
+
+    def _parse(self, lines: list[str]) -> ast.stmt | None:
+        """The statement that `lines` start with. Indentation finds its end much faster than tokenizing does."""
+        indent = len(lines[0]) - len(lines[0].lstrip())
+        last_with_code = max(line or 0 for _, _, line in self._code.co_lines()) - self.location.line
+        for end in range(max(last_with_code, 0) + 1, len(lines) + 1):
+            following = lines[end].lstrip() if end < len(lines) else None
+            if following is None or (following[:1] not in "#" and len(lines[end]) - len(following) <= indent):
+                # The line may yet be inside brackets or a string.
+                with contextlib.suppress(SyntaxError, IndexError):
+                    tree = ast.parse(("if True:\n" if indent else "\n") + "".join(lines[:end])).body[0]
+                    return tree.body[0] if isinstance(tree, ast.If) else tree
+        return None
 
     def lookup(self, name: str) -> object:
         """The value of a free name, or `MISSING`."""
@@ -78,16 +97,22 @@ class SourceFunction:
                 return MISSING
         return self._function.__globals__.get(name, getattr(builtins, name, MISSING))
 
-    def evaluate(self, annotation: object, location: Location) -> object:
-        """An annotation's value, whether or not it was postponed."""
-        if not isinstance(annotation, str):
-            return annotation
-        scope = {name: self.lookup(name) for name in self._code.co_freevars} | self._annotation_scope
+    def evaluate(self, annotation: object) -> object:
+        """An annotation's value, whether or not it was postponed, or quoted as well."""
+        for _ in range(2):
+            if isinstance(annotation, str):
+                scope = self._annotation_scope | {name: self.lookup(name) for name in self._code.co_freevars}
+                annotation = eval(annotation, self._function.__globals__, scope)
+        return annotation
+
+    def type_of(self, annotation: object, location: Location, what: str, fix: str) -> SourceType:
         try:
-            return eval(annotation, self._function.__globals__, scope)
+            if kind := source_type(self.evaluate(annotation)):
+                return kind
+            cause = ""
         except Exception as error:
-            message = f"cannot evaluate the annotation `{annotation}`: {error}"
-            raise refuse(Code.BAD_DECLARATION, location, message, "name a type that is in scope.") from None
+            cause = f": {error}"
+        raise refuse(Code.BAD_DECLARATION, location, f"{what} has no kernel type{cause}", fix)
 
     @cached_property
     def signature(self) -> Signature:
@@ -97,28 +122,29 @@ class SourceFunction:
             message = "default, keyword-only and variadic parameters are not supported"
             errors.append(Code.UNSUPPORTED_PYTHON.at(self.locate(syntax), message, "use plain parameters."))
         parameters = {}
+        fix = "annotate it as `hr.In[T]`, `hr.Out[T]`, a scalar such as `hr.u32`, or an `@hr.struct` of those."
         for argument in arguments.posonlyargs + arguments.args:
-            location = self.locate(argument)
+            name = argument.arg
             try:
-                kind = source_type(self.evaluate(annotations.get(argument.arg), location))
-            except NameError:
-                kind = None
-            if kind:
-                parameters[argument.arg] = kind
-            else:
-                fix = "annotate it as `hr.In[T]`, `hr.Out[T]`, a scalar such as `hr.u32`, or an `@hr.struct` of those."
-                errors.append(Code.BAD_DECLARATION.at(location, f"`{argument.arg}` has no kernel type", fix))
-        returned = self.evaluate(annotations.get("return"), self.locate(syntax))
-        listed = (
-            typing.get_args(returned) if typing.get_origin(returned) is tuple else [returned] * (returned is not None)
-        )
-        results = tuple(kind for each in listed if (kind := scalar_of(each)))
-        if len(results) != len(listed):
+                parameters[name] = self.type_of(annotations.get(name), self.locate(argument), f"`{name}`", fix)
+            except KernelError as error:
+                errors += error.errors
+        results = self._results(annotations.get("return"))
+        if results is None:
             fix = "annotate it as `None`, a scalar such as `hr.u32`, or a `tuple[...]` of scalars."
             errors.append(Code.BAD_DECLARATION.at(self.locate(syntax), "the result has no kernel type", fix))
-        if errors:
-            raise KernelError(errors)
-        return Signature(parameters, results)
+        return Signature(parameters, results or (), tuple(errors))
+
+    def _results(self, annotation: object) -> tuple[Scalar, ...] | None:
+        try:
+            returned = self.evaluate(annotation)
+        except Exception:
+            return None
+        if returned is None:
+            return ()
+        listed = typing.get_args(returned) if typing.get_origin(returned) is tuple else [returned]
+        results = tuple(kind for each in listed if (kind := scalar_of(each)))
+        return results if len(results) == len(listed) else None
 
 
 class Func(Generic[P, R]):

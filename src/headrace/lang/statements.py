@@ -12,12 +12,12 @@ from headrace.ir.types import Access, Buffer, Scalar
 from headrace.lang import intrinsics, ranges
 from headrace.lang.expressions import Expressions
 from headrace.lang.scope import Scope
-from headrace.lang.types import flatten, scalar_of
-from headrace.lang.values import Value, in_order, negated, spill, when
+from headrace.lang.types import flatten
+from headrace.lang.values import Value, as_prelude, in_order, negated, reads_memory, spill, when, zero
 
 
 class Statements:
-    """A refused statement is left out and lowering goes on, so that one run finds every independent error."""
+    """A refused statement gets a stand-in and lowering goes on, so that one run finds every independent error."""
 
     def __init__(self, scope: Scope, errors: list[Diagnostic]) -> None:
         self._scope = scope
@@ -28,6 +28,7 @@ class Statements:
 
     def function(self, name: str) -> nodes.Function:
         source = self._scope.source
+        self._errors += source.signature.errors
         body, location = self._body(source.syntax.body), self._locate(source.syntax)
         leaves = [leaf for each in source.signature.parameters.items() for leaf in flatten(*each)]
         parameters = tuple(nodes.Declaration(*leaf, location=location) for leaf in leaves)
@@ -37,10 +38,14 @@ class Statements:
     def _body(self, body: list[ast.stmt]) -> Body:
         lowered: list[Statement] = []
         for statement in body:
-            try:
-                lowered += self._statement(statement)
-            except (KernelError, RecursionError) as error:
-                self._record(error, statement)
+            with self._scope.statement():
+                try:
+                    lowered += (
+                        self._if(statement) if isinstance(statement, ast.If) else _as_one(self._statement(statement))
+                    )
+                except (KernelError, RecursionError) as error:
+                    self._record(error, statement)
+                    lowered += self._stand_in(statement)
         return tuple(lowered)
 
     def _record(self, error: KernelError | RecursionError, node: ast.stmt | ast.expr) -> None:
@@ -48,8 +53,26 @@ class Statements:
             fix = "assign parts of it to local variables."
             error = self._scope.refuse(Code.EXPRESSION_SIZE, node, "an expression nests too deep", fix)
         self._errors += error.errors
-        names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
-        self._scope.poisoned.update(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+    def _stand_in(self, node: ast.stmt | ast.expr) -> Body:
+        """Assigns and returns as the refused node would have, so that its absence causes no further error."""
+        scope, location = self._scope, self._locate(node)
+        if isinstance(node, ast.For | ast.While):
+            counter, bound = scope.temporary(Scalar.U32, location).name, zero(Scalar.U32)
+            body = self._stand_in(node.target if isinstance(node, ast.For) else node.test) + self._body(node.body)
+            return (nodes.For(counter, bound, bound, body, location=location), *self._body(node.orelse))
+        statements: list[Statement] = []
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+                if isinstance(kind := scope.types.get(inner.id), Scalar):
+                    statements.append(nodes.Assign(inner.id, zero(kind), location=location))
+                elif not kind:
+                    scope.poisoned.add(inner.id)
+            elif isinstance(inner, ast.FunctionDef | ast.ClassDef | ast.alias):
+                scope.poisoned.add(getattr(inner, "asname", None) or inner.name)
+            elif isinstance(inner, ast.Return | ast.Raise) and not isinstance(node, ast.FunctionDef | ast.ClassDef):
+                statements.append(nodes.Return(tuple(map(zero, scope.source.signature.results)), location=location))
+        return as_prelude(statements)
 
     def _statement(self, node: ast.stmt) -> Sequence[Statement]:
         location = self._locate(node)
@@ -58,7 +81,9 @@ class Statements:
                 return ()
             case ast.Expr(ast.Call() as call):
                 return self._expressions.call(call)[0]
-            case ast.Assign([ast.Name() as name], ast.Call() as call) if self._declares_array(node, call):
+            case ast.Assign([ast.Name() as name], ast.Call() as call) | ast.AnnAssign(
+                ast.Name() as name, _, ast.Call() as call
+            ) if self._declares_array(node, call):
                 return self._workgroup_array(name, call)
             case ast.Assign([ast.Tuple() | ast.List() as targets], value):
                 return self._unpack(targets.elts, value)
@@ -73,8 +98,6 @@ class Statements:
                 return self._assign(name, self._expressions.lower(node.value, kind)) if node.value else ()
             case ast.AugAssign():
                 return self._update(node)
-            case ast.If():
-                return self._if(node)
             case ast.For() | ast.While() if node.orelse:
                 raise self._scope.unsupported(node, "`else` on a loop", "set a flag before `break`.")
             case ast.For():
@@ -83,7 +106,7 @@ class Statements:
                 condition = self._condition(node.test)
                 is_endless = condition.expression == nodes.Constant(Scalar.BOOL, True)
                 leave = () if is_endless else (when(negated(condition.expression), (nodes.Break(location=location),)),)
-                return [nodes.Loop((*condition.prelude, *leave, *self._body(node.body)), location=location)]
+                return [nodes.Loop(as_prelude(condition.prelude + leave) + self._body(node.body), location=location)]
             case ast.Break():
                 return [nodes.Break(location=location)]
             case ast.Continue():
@@ -113,9 +136,10 @@ class Statements:
 
     def _declare(self, name: ast.Name, annotation: ast.expr) -> Scalar:
         location = self._locate(name)
-        kind = scalar_of(self._scope.source.evaluate(ast.unparse(annotation), location))
-        if not kind:
-            raise self._scope.refuse(Code.BAD_DECLARATION, name, "a local is a scalar", "use a type such as `hr.u32`.")
+        fix = "use a scalar type such as `hr.u32`."
+        kind = self._scope.source.type_of(ast.unparse(annotation), location, f"`{name.id}`", fix)
+        if not isinstance(kind, Scalar):
+            raise self._scope.refuse(Code.BAD_DECLARATION, name, f"the local `{name.id}` is not a scalar", fix)
         self._scope.declare(name.id, kind, location)
         if self._scope.types[name.id] is not kind:
             raise self._scope.refuse(Code.TYPE_MISMATCH, name, f"`{name.id}` has another type", "use a new name.")
@@ -136,6 +160,9 @@ class Statements:
             raise self._scope.unsupported(target, "this assignment", "assign to a variable or a buffer's element.")
         if target.id == "_":
             return spill(self._scope, value).prelude
+        if not isinstance(self._scope.types.get(target.id, value.type), Scalar):
+            message = f"`{target.id}` is a buffer or a struct, and cannot be assigned"
+            raise self._scope.refuse(Code.TYPE_MISMATCH, target, message, "assign to an element, or use another name.")
         self._scope.declare(target.id, value.type, location)
         return (*value.prelude, nodes.Assign(target.id, value.expression, location=location))
 
@@ -144,12 +171,10 @@ class Statements:
         operator = expressions.operator(node.op, node)
         if not isinstance(target, ast.Subscript):
             return self._assign(target, expressions.apply(operator, expressions.lower(target), node.value, node))
-        (name, buffer), index, location = (
-            expressions.buffer(target.value),
-            expressions.index(target.slice),
-            self._locate(node),
-        )
-        if not isinstance(index.expression, nodes.Variable | nodes.Constant | nodes.Id):
+        name, buffer = expressions.buffer(target.value)
+        index, location = expressions.index(target.slice), self._locate(node)
+        # Any other index stays in place, where a back end can see that it streams.
+        if reads_memory(index):
             index = spill(self._scope, index)
         old = Value(nodes.Load(name, index.expression, location=location), buffer.value_type)
         new = expressions.apply(operator, old, node.value, node)
@@ -180,7 +205,7 @@ class Statements:
             return self._expressions.lower(node)
         except (KernelError, RecursionError) as error:
             self._record(error, node)
-            return Value(nodes.Constant(Scalar.BOOL, False), Scalar.BOOL)
+            return Value(zero(Scalar.BOOL), Scalar.BOOL, self._stand_in(node))
 
     def _option(self, test: ast.expr) -> bool | None:
         """The value of a factory's flag. The branch that it rules out need not have valid types."""
@@ -204,7 +229,7 @@ class Statements:
             return otherwise
         prelude, tests = self._tests(conditions)
         branches = (nodes.Branch(test, body, location=test.location) for test, body in zip(tests, bodies, strict=True))
-        return (*prelude, nodes.If(tuple(branches), otherwise, location=self._locate(first)))
+        return (*as_prelude(prelude), nodes.If(tuple(branches), otherwise, location=self._locate(first)))
 
     def _tests(self, conditions: list[Value]) -> tuple[Body, list[nodes.Expression]]:
         """If an `elif` needs statements, the branch is chosen beforehand, so that the chain stays flat."""
@@ -221,3 +246,8 @@ class Statements:
             prelude.append(when(nodes.Binary(BinaryOperator.EQUAL, choice, nothing, location=location), attempt))
             tests.append(nodes.Binary(BinaryOperator.EQUAL, choice, number, location=location))
         return tuple(prelude), tests
+
+
+def _as_one(statements: Sequence[Statement]) -> Body:
+    """One source statement counts as one, however many it takes."""
+    return (*as_prelude(statements[:-1]), *statements[-1:])

@@ -1,11 +1,16 @@
 """The names that kernels use in annotations and casts."""
 
 import dataclasses
+import inspect
+import re
 import sys
 import typing
+from collections import ChainMap
 from collections.abc import Mapping
+from numbers import Integral
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, dataclass_transform
+from weakref import WeakKeyDictionary
 
 from headrace.ir import semantics
 from headrace.ir.types import Access, Buffer, Scalar
@@ -16,9 +21,9 @@ T = TypeVar("T")
 def _scalar_class(kind: Scalar, base: type) -> type:
     """Outside a kernel, a cast makes a constant of that type."""
 
-    def convert(cls: type, value: float = 0) -> Any:
-        source = Scalar.F32 if isinstance(value, float) else Scalar.U64
-        return base.__new__(cls, semantics.cast(source, kind)(value if source is Scalar.F32 else int(value)))
+    def convert(cls: type, value: Any = 0) -> Any:
+        source, plain = (Scalar.U64, int(value)) if isinstance(value, Integral) else (Scalar.F32, float(value))
+        return base.__new__(cls, semantics.cast(source, kind)(plain))
 
     return type(kind.value, (base,), {"scalar": kind, "__new__": convert, "__module__": __name__})
 
@@ -73,23 +78,32 @@ class StructType:
 SourceType = Scalar | Buffer | StructType
 
 _STRUCT_SCOPE = "__headrace_scope__"
+_HINTS: WeakKeyDictionary[type, dict[str, object]] = WeakKeyDictionary()
 
 
 @dataclass_transform()
 def struct(cls: type[T]) -> type[T]:
     """Bundles buffers and uniforms into one argument. Instances are frozen dataclasses."""
-    setattr(cls, _STRUCT_SCOPE, annotation_scope(sys._getframe(1)))
+    frame = sys._getframe(1)
+    setattr(cls, _STRUCT_SCOPE, ChainMap(annotation_scope(cls, frame), frame.f_globals))
     return dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
-def annotation_scope(frame: FrameType) -> dict[str, object]:
-    """The types among a factory's locals, which postponed annotations name but do not close over."""
+def annotation_scope(owner: Any, frame: FrameType) -> dict[str, object]:
+    """The locals of the factories around `owner` that its annotations may name: postponed ones close over nothing."""
     if frame.f_locals is frame.f_globals:
         return {}
+    visible = dict(frame.f_locals)
+    while (caller := frame.f_back) and caller.f_locals is not caller.f_globals:
+        if frame.f_code not in caller.f_code.co_consts:
+            break
+        visible, frame = {**caller.f_locals, **visible}, caller
+    # Keeping every local would keep the factory's arrays alive. Types are for the annotations of local variables.
+    named = set(re.findall(r"\w+", str(list(inspect.get_annotations(owner).values()))))
     return {
         name: value
-        for name, value in frame.f_locals.items()
-        if isinstance(value, type | ModuleType) or typing.get_origin(value)
+        for name, value in visible.items()
+        if name in named or isinstance(value, type | ModuleType) or typing.get_origin(value)
     }
 
 
@@ -98,16 +112,18 @@ def scalar_of(value: object) -> Scalar | None:
     return _SCALARS.get(value) if isinstance(value, type) else None
 
 
-def source_type(annotation: object) -> SourceType | None:
+def source_type(annotation: object, enclosing: tuple[type, ...] = ()) -> SourceType | None:
     """What an evaluated annotation means in a kernel."""
     origin = typing.get_origin(annotation)
     if origin in (In, Out):
         element = scalar_of(typing.get_args(annotation)[0])
         return element and Buffer(element, Access.IN if origin is In else Access.OUT)
-    if isinstance(annotation, type) and hasattr(annotation, _STRUCT_SCOPE):
-        hints = typing.get_type_hints(annotation, localns=getattr(annotation, _STRUCT_SCOPE))
-        fields = {name: kind for name, hint in hints.items() if (kind := source_type(hint))}
-        return StructType(annotation, fields) if len(fields) == len(hints) else None
+    if isinstance(annotation, type) and hasattr(annotation, _STRUCT_SCOPE) and annotation not in enclosing:
+        if annotation not in _HINTS:
+            _HINTS[annotation] = typing.get_type_hints(annotation, localns=getattr(annotation, _STRUCT_SCOPE))
+        hints = _HINTS[annotation]
+        fields = {name: kind for name, hint in hints.items() if (kind := source_type(hint, (*enclosing, annotation)))}
+        return StructType(annotation, fields) if fields and len(fields) == len(hints) else None
     return scalar_of(annotation)
 
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from headrace.ir import nodes, walk
+from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, Expression, Location, Statement
 from headrace.ir.operators import BinaryOperator, UnaryOperator
 from headrace.ir.types import Scalar
 from headrace.lang.scope import Scope
+from headrace.lang.source import refuse
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,15 +27,26 @@ def spill(scope: Scope, value: Value) -> Value:
     return Value(held, value.type, (*value.prelude, nodes.Assign(held.name, value.expression, location=location)))
 
 
+def zero(kind: Scalar) -> nodes.Constant:
+    return nodes.Constant(kind, False if kind is Scalar.BOOL else 0)
+
+
+def reads_memory(value: Value) -> bool:
+    return any(isinstance(node, nodes.Load) for node in walk.expressions([value.expression]))
+
+
+def as_prelude(statements: Sequence[Statement]) -> Body:
+    """Marks statements as ours rather than the source's."""
+    return (nodes.Prelude(tuple(statements), location=statements[0].location),) if statements else ()
+
+
 def in_order(scope: Scope, values: Sequence[Value]) -> tuple[Body, list[Expression]]:
     """Joins the preludes. A load is done early if a later operand's prelude could change what it reads."""
     last_effect = max((position for position, value in enumerate(values) if value.prelude), default=0)
     prelude: list[Statement] = []
     expressions = []
     for position, value in enumerate(values):
-        if position < last_effect and any(
-            isinstance(node, nodes.Load) for node in walk.expressions([value.expression])
-        ):
+        if position < last_effect and reads_memory(value):
             value = spill(scope, value)
         prelude += value.prelude
         expressions.append(value.expression)
@@ -62,7 +75,7 @@ def short_circuit(scope: Scope, operator: BinaryOperator, values: Sequence[Value
         )
     result = scope.temporary(Scalar.BOOL, location)
     undecided = result if operator is BinaryOperator.AND else negated(result)
-    first, *others = (_assigned(result, value) for value in values)
+    first, *others = (_assigned(result, Scalar.BOOL, value) for value in values)
     return Value(result, Scalar.BOOL, (*first, *(when(undecided, body) for body in others)))
 
 
@@ -71,9 +84,13 @@ def select(scope: Scope, condition: Value, if_true: Value, if_false: Value, loca
         node = nodes.Select(condition.expression, if_true.expression, if_false.expression, location=location)
         return Value(node, if_true.type, condition.prelude)
     result = scope.temporary(if_true.type, location)
-    choice = when(condition.expression, _assigned(result, if_true), _assigned(result, if_false))
+    choice = when(condition.expression, *(_assigned(result, if_true.type, side) for side in (if_true, if_false)))
     return Value(result, if_true.type, (*condition.prelude, choice))
 
 
-def _assigned(variable: nodes.Variable, value: Value) -> Body:
+def _assigned(variable: nodes.Variable, kind: Scalar, value: Value) -> Body:
+    # The validator would refuse this too, but in terms of a temporary that the user never wrote.
+    if value.type is not kind:
+        message = f"this operand must be {kind}, not {value.type}"
+        raise refuse(Code.TYPE_MISMATCH, value.expression.location, message, "cast it, or compare it: `x != 0`.")
     return (*value.prelude, nodes.Assign(variable.name, value.expression, location=variable.location))

@@ -39,6 +39,7 @@ class Builder:
         self.lines: list[str] = []
         self.declarations: dict[str, None] = {}
         self._count = 0
+        self._block = "%entry"
 
     def fresh(self, stem: str) -> str:
         self._count += 1
@@ -53,6 +54,7 @@ class Builder:
         return Value(kind, name)
 
     def start(self, label: str) -> None:
+        self._block = label
         self.lines.append(f"{label[1:]}:")
 
     def jump(self, label: str, *, then: str | None = None) -> None:
@@ -87,13 +89,12 @@ class Builder:
         """Evaluates one side only."""
         other, done = self.fresh("else"), self.fresh("done")
         self.branch(condition, other, likely=likely)
-        first = if_true()
-        slot = self.allocate(llvm_type(first.type))
-        self.store(first, slot)
+        first, first_block = if_true(), self._block
         self.jump(done, then=other)
-        self.store(if_false(), slot)
+        second, second_block = if_false(), self._block
         self.jump(done, then=done)
-        return self.load(first.type, slot)
+        incoming = f"[{first.name}, {first_block}], [{second.name}, {second_block}]"
+        return self.value(first.type, f"phi {llvm_type(first.type)} {incoming}")
 
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         return self.value(if_true.type, f"select {condition}, {if_true}, {if_false}")

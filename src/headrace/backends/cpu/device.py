@@ -1,5 +1,6 @@
 """Launches native kernels on all cores."""
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -9,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from headrace.backends.cpu import module
 from headrace.backends.cpu.native import Loader, NativeKernel
 from headrace.backends.device import Argument, Array
+from headrace.backends.forking import after_fork
 from headrace.backends.host import HostDevice
 from headrace.ir.validation import ValidatedProgram
 
@@ -25,9 +27,8 @@ class CpuDevice(HostDevice):
         self._loader = Loader()
         self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._start_pool()
-        if sys.platform != "win32":
-            # A forked child has the pool but none of its threads.
-            os.register_at_fork(after_in_child=self._start_pool)
+        # A forked child has the pool but none of its threads.
+        after_fork(self._start_pool)
 
     def _start_pool(self) -> None:
         self._pool = ThreadPoolExecutor(max(self._cores - 1, 1), "headrace")
@@ -38,10 +39,15 @@ class CpuDevice(HostDevice):
         for argument in arguments:
             words += (argument.storage.ctypes.data, argument.size) if isinstance(argument, Array) else (argument,)
         record = (ctypes.c_uint64 * len(words))(*words)
+        if threads <= chunk:
+            _work(kernel, record, 1, arguments)
+            return
         helpers: list[Future[None]] = []
         try:
-            for _ in range(min(self._cores, -(-threads // chunk)) - 1):
-                helpers.append(self._pool.submit(_work, kernel, record, _ALL_CHUNKS, arguments))
+            # The pool takes no work once Python is exiting, and this thread can do it all.
+            with contextlib.suppress(RuntimeError):
+                for _ in range(min(self._cores, -(-threads // chunk)) - 1):
+                    helpers.append(self._pool.submit(_work, kernel, record, _ALL_CHUNKS, arguments))
             # One chunk at a time, so that Python sees Ctrl-C.
             _work(kernel, record, 1, arguments)
         finally:
@@ -50,7 +56,7 @@ class CpuDevice(HostDevice):
                 wait(running)
 
     def _chunk_size(self, program: ValidatedProgram, threads: int) -> int:
-        smallest = 1 if module.has_loops(program) else _SMALLEST_STREAMING_CHUNK
+        smallest = 1 if program.has_loops else _SMALLEST_STREAMING_CHUNK
         chunk = max(smallest, threads // (self._cores * _CHUNKS_PER_CORE))
         unit = program.workgroup_size if module.runs_by_workgroup(program) else 1
         return -(-chunk // unit) * unit

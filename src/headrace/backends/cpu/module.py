@@ -8,7 +8,7 @@ size, then a pointer and a length per buffer and the bits of each uniform.
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.statements import Memory, StatementEmitter
 from headrace.backends.cpu.streaming import invocation_streams
-from headrace.ir import nodes
+from headrace.ir import walk
 from headrace.ir.nodes import IdKind
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
@@ -69,10 +69,6 @@ def runs_by_workgroup(program: ValidatedProgram) -> bool:
     return program.has_barrier or bool(program.entry.workgroup_arrays)
 
 
-def has_loops(program: ValidatedProgram) -> bool:
-    return not program.statement_kinds.isdisjoint((nodes.For, nodes.Loop))
-
-
 def render(program: ValidatedProgram) -> str:
     unpack, parameters, given = _parameters(program)
     code = Builder()
@@ -115,9 +111,9 @@ def _by_invocation(
     program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
 ) -> None:
     size = constant(Scalar.U32, program.workgroup_size)
-    streams = [] if has_loops(program) else invocation_streams(program.entry)
+    streams = [] if program.has_loops else invocation_streams(program.entry)
 
-    def invocation(global_id: Value, proved: dict[int, Value], _: str, on_continue: str) -> None:
+    def invocation(global_id: Value, proved: dict[int, Value], *_: str) -> walk.Steps[None]:
         emitter.ids = {
             IdKind.GLOBAL: global_id,
             IdKind.LOCAL: code.binary("%", global_id, size),
@@ -125,12 +121,10 @@ def _by_invocation(
         }
         frame = emitter.enter(program.entry, given, may_stream=True)
         frame.proved = proved
-        emitter.run(frame)
-        code.emit(f"br label {on_continue}")
-        emitter.finish()
-        code.start(code.fresh("dead"))
+        yield emitter.run(frame)
 
-    emitter.counted_loop(_FIRST, _LAST, streams, emitter.enter(program.entry, given, may_stream=False), invocation)
+    outside = emitter.enter(program.entry, given, may_stream=False)
+    walk.run(emitter.counted_loop(_FIRST, _LAST, streams, outside, invocation))
     code.emit("ret void")
 
 
@@ -167,9 +161,8 @@ def _by_workgroup(
         IdKind.GROUP: code.binary("//", base, size),
     }
     code.jump("%dispatch", then="%start")
-    emitter.run(emitter.enter(program.entry, given, may_stream=not program.has_barrier))
+    walk.run(emitter.run(emitter.enter(program.entry, given, may_stream=not program.has_barrier)))
     code.emit("br label %lane")
-    emitter.finish()
 
     cases = []
     for number, (pause, resume) in enumerate(emitter.barriers, start=1):

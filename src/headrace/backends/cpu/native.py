@@ -1,7 +1,7 @@
 """Compiles LLVM modules for this CPU, through the cache, and loads them."""
 
 import ctypes
-import threading
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +11,15 @@ import llvmlite.binding as llvm
 
 from headrace.backends.cache import cached, generator_digest
 from headrace.backends.cpu import module
+from headrace.backends.forking import fork_safe_lock
 from headrace.ir.validation import ValidatedProgram
 
-# Some of LLVM's passes are quadratic, and would take minutes on the largest valid programs.
-_MOST_OPTIMIZED_LINES = 60_000
+# Jump threading at level 3 is cubic in a run of bounds checks, and at any level loop passes are cubic in the nesting.
+_MOST_LINES_AT_LEVEL = {3: 6_000, 1: 20_000}
+_MOST_OPTIMIZED_LOOPS = 160
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint32)
+
+_loading = fork_safe_lock()
 
 
 @dataclass(frozen=True)
@@ -31,46 +35,60 @@ class Loader:
     def __init__(self) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        self._cpu, self._features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine(0))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0))
         self._kernels: dict[str, NativeKernel] = {}
-        self._lock = threading.Lock()
 
     def load(self, program: ValidatedProgram) -> NativeKernel:
-        with self._lock:
+        if kernel := self._kernels.get(program.digest):
+            return kernel
+        with _loading:
             if program.digest not in self._kernels:
                 self._kernels[program.digest] = self._load(program)
             return self._kernels[program.digest]
 
     def _load(self, program: ValidatedProgram) -> NativeKernel:
-        target = (
-            llvmlite.__version__,
-            str(llvm.llvm_version_info),
-            llvm.get_process_triple(),
-            self._cpu,
-            self._features,
-        )
+        target = (llvmlite.__version__, str(llvm.llvm_version_info), *_host())
         key = (program.digest, generator_digest("backends/cpu", "ir"), *target)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(cached(key, lambda: self._compile(program))))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(cached(key, lambda: _compile(program))))
         self._engine.finalize_object()
         symbol = module.symbol(program)
         scratch_bytes = ctypes.c_uint64.from_address(self._engine.get_global_value_address(f"{symbol}_scratch_bytes"))
         return NativeKernel(_ENTRY(self._engine.get_function_address(symbol)), scratch_bytes.value)
 
-    def _machine(self, level: int) -> Any:
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        return target.create_target_machine(cpu=self._cpu, features=self._features, opt=level, jit=True)
 
-    def _compile(self, program: ValidatedProgram) -> bytes:
-        text = module.render(program)
-        level = 3 if text.count("\n") <= _MOST_OPTIMIZED_LINES else 0
-        machine = self._machine(level)
-        parsed = llvm.parse_assembly(text)
-        parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-        parsed.verify()
-        if level:
-            options = llvm.create_pipeline_tuning_options(speed_level=level)
-            options.loop_vectorization = options.slp_vectorization = True
-            passes = llvm.create_pass_builder(machine, options)
-            passes.getModulePassManager().run(parsed, passes)
-        return bytes(machine.emit_object(parsed))
+@functools.cache
+def _host() -> tuple[str, str, str]:
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine(level: int) -> Any:
+    triple, cpu, features = _host()
+    return llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features, opt=level, jit=True)
+
+
+def _level(text: str) -> int:
+    """The highest optimization level that ends in seconds."""
+    if text.count("\nfor.") + text.count("\nloop.") > _MOST_OPTIMIZED_LOOPS:
+        return 0
+    lines = text.count("\n")
+    return next((level for level, most in _MOST_LINES_AT_LEVEL.items() if lines <= most), 0)
+
+
+def optimize(text: str) -> tuple[Any, Any]:
+    """The optimized LLVM module, and the target machine to emit it with."""
+    level = _level(text)
+    machine = _machine(level)
+    parsed = llvm.parse_assembly(text)
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.verify()
+    if level:
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_vectorization = options.slp_vectorization = True
+        passes = llvm.create_pass_builder(machine, options)
+        passes.getModulePassManager().run(parsed, passes)
+    return parsed, machine
+
+
+def _compile(program: ValidatedProgram) -> bytes:
+    optimized, machine = optimize(module.render(program))
+    return bytes(machine.emit_object(optimized))

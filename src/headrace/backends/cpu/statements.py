@@ -6,8 +6,8 @@ from typing import NamedTuple, assert_never
 
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.streaming import Access, Stream, loop_streams
-from headrace.ir import nodes
-from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
+from headrace.ir import nodes, walk
+from headrace.ir.nodes import Body, Expression, Function, IdKind
 from headrace.ir.operators import AtomicOperator, BinaryOperator
 from headrace.ir.types import Scalar
 from headrace.ir.validation import ValidatedProgram
@@ -50,7 +50,7 @@ class StatementEmitter:
     def __init__(self, program: ValidatedProgram, builder: Builder) -> None:
         self._program = program
         self._code = builder
-        self._pending: list[tuple[str, Frame]] = []
+        self._variables: dict[str, tuple[dict[str, Slot], list[Slot]]] = {}
         self.ids: dict[IdKind, Value] = {}
         self.lane_bytes = 0
         self.barriers: list[tuple[str, str]] = []
@@ -76,105 +76,94 @@ class StatementEmitter:
     def enter(self, function: Function, given: dict[str, Value | Memory], *, may_stream: bool) -> Frame:
         """Binds a function's parameters."""
         buffers = {name: memory for name, memory in given.items() if isinstance(memory, Memory)}
-        variables = {name: self.slot(kind) for name, kind in function.scope().items() if isinstance(kind, Scalar)}
+        # Nothing is recursive, so all copies of a function can share its variables.
+        if function.name not in self._variables:
+            scalars = {name: self.slot(kind) for name, kind in function.scope().items() if isinstance(kind, Scalar)}
+            self._variables[function.name] = scalars, [self.slot(kind) for kind in function.results]
+        variables, results = self._variables[function.name]
         for name, value in given.items():
             if isinstance(value, Value):
                 self._write(variables[name], value)
-        results = [self.slot(kind) for kind in function.results]
         return Frame(function, buffers, variables, results, self._code.fresh("return"), may_stream)
 
-    def run(self, frame: Frame) -> None:
-        """Runs the function and goes on after it. Its blocks wait for `finish`, which keeps Python's stack shallow."""
-        label = self._code.fresh("call")
-        self._pending.append((label, frame))
-        self._code.jump(label, then=frame.exit)
+    def run(self, frame: Frame) -> walk.Steps[None]:
+        """Runs the function and goes on after it."""
+        yield self._body(frame.function.body, frame)
+        self._code.jump(frame.exit, then=frame.exit)
 
-    def finish(self) -> None:
-        while self._pending:
-            label, frame = self._pending.pop()
-            self._code.start(label)
-            self._body(frame.function.body, frame)
-            self._code.emit(f"br label {frame.exit}")
-
-    def _body(self, body: Body, frame: Frame) -> None:
-        for statement in body:
-            self._statement(statement, frame)
-
-    def _statement(self, statement: Statement, frame: Frame) -> None:
+    def _body(self, body: Body, frame: Frame) -> walk.Steps[None]:
         code = self._code
-        match statement:
-            case nodes.Assign():
-                self._write(frame.variables[statement.target], self._value(statement.value, frame))
-            case nodes.Store():
-                value = code.cast(self._value(statement.value, frame), frame.buffers[statement.buffer].element)
+        for statement in body:
+            match statement:
+                case nodes.Assign():
+                    self._write(frame.variables[statement.target], self._value(statement.value, frame))
+                case nodes.Store():
+                    self._store(statement, frame)
+                case nodes.Atomic():
+                    self._write(frame.variables[statement.target], self._atomic(statement, frame))
+                case nodes.Call():
+                    yield self._call(statement, frame)
+                case nodes.If():
+                    yield self._if(statement, frame)
+                case nodes.For():
+                    yield self._for(statement, frame)
+                case nodes.Loop():
+                    head, done = code.fresh("loop"), code.fresh("endloop")
+                    code.jump(head, then=head)
+                    yield self._loop_body(statement.body, frame, done, head)
+                    code.jump(head, then=done)
+                case nodes.Block():
+                    yield self._body(statement.body, frame)
+                case nodes.Break() | nodes.Continue():
+                    code.jump(frame.loops[-1][isinstance(statement, nodes.Continue)])
+                case nodes.Return():
+                    for slot, result in zip(frame.results, statement.values, strict=True):
+                        self._write(slot, self._value(result, frame))
+                    code.jump(frame.exit)
+                case nodes.Barrier():
+                    self.barriers.append((code.fresh("pause"), code.fresh("resume")))
+                    code.jump(self.barriers[-1][0], then=self.barriers[-1][1])
+                case _:
+                    assert_never(statement)
 
-                def store(pointer: str) -> Value:
-                    code.store(value, pointer)
-                    return value
+    def _if(self, statement: nodes.If, frame: Frame) -> walk.Steps[None]:
+        code, done = self._code, self._code.fresh("endif")
+        for branch in statement.branches:
+            otherwise = code.fresh("else")
+            code.branch(self._value(branch.condition, frame), otherwise)
+            yield self._body(branch.body, frame)
+            code.jump(done, then=otherwise)
+        yield self._body(statement.otherwise, frame)
+        code.jump(done, then=done)
 
-                self._access(statement, frame, store)
-            case nodes.Atomic():
-                self._write(frame.variables[statement.target], self._atomic(statement, frame))
-            case nodes.Call():
-                self._call(statement, frame)
-            case nodes.If():
-                done = code.fresh("endif")
-                for branch in statement.branches:
-                    otherwise = code.fresh("else")
-                    code.branch(self._value(branch.condition, frame), otherwise)
-                    self._body(branch.body, frame)
-                    code.jump(done, then=otherwise)
-                self._body(statement.otherwise, frame)
-                code.jump(done, then=done)
-            case nodes.For():
-                self._for(statement, frame)
-            case nodes.Loop():
-                head, done = code.fresh("loop"), code.fresh("endloop")
-                code.jump(head, then=head)
-                self._loop_body(statement.body, frame, done, head)
-                code.jump(head, then=done)
-            case nodes.Block():
-                self._body(statement.body, frame)
-            case nodes.Break() | nodes.Continue():
-                code.jump(frame.loops[-1][isinstance(statement, nodes.Continue)])
-            case nodes.Return():
-                for slot, result in zip(frame.results, statement.values, strict=True):
-                    self._write(slot, self._value(result, frame))
-                code.jump(frame.exit)
-            case nodes.Barrier():
-                self.barriers.append((code.fresh("pause"), code.fresh("resume")))
-                code.jump(self.barriers[-1][0], then=self.barriers[-1][1])
-            case _:
-                assert_never(statement)
-
-    def _loop_body(self, body: Body, frame: Frame, on_break: str, on_continue: str) -> None:
+    def _loop_body(self, body: Body, frame: Frame, on_break: str, on_continue: str) -> walk.Steps[None]:
         frame.loops.append((on_break, on_continue))
-        self._body(body, frame)
+        yield self._body(body, frame)
         frame.loops.pop()
 
-    def _call(self, call: nodes.Call, frame: Frame) -> None:
+    def _call(self, call: nodes.Call, frame: Frame) -> walk.Steps[None]:
         callee = self._program.functions[call.function]
         given: dict[str, Value | Memory] = {}
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             memory = frame.buffers.get(argument.name) if isinstance(argument, nodes.Variable) else None
             given[parameter.name] = memory or self._value(argument, frame)
         inlined = self.enter(callee, given, may_stream=frame.may_stream)
-        self.run(inlined)
+        yield self.run(inlined)
         for target, result in zip(call.targets, inlined.results, strict=True):
             self._write(frame.variables[target], self._read(result))
 
-    def _for(self, loop: nodes.For, frame: Frame) -> None:
+    def _for(self, loop: nodes.For, frame: Frame) -> walk.Steps[None]:
         start, stop = self._value(loop.start, frame), self._value(loop.stop, frame)
         streams = loop_streams(loop) if frame.may_stream and start.type is Scalar.U32 else []
         outer, may_stream = frame.proved, frame.may_stream
 
-        def iteration(counter: Value, proved: dict[int, Value], on_break: str, on_continue: str) -> None:
+        def iteration(counter: Value, proved: dict[int, Value], on_break: str, on_continue: str) -> walk.Steps[None]:
             frame.proved, frame.may_stream = outer | proved, may_stream and bool(proved) == bool(streams)
             self._write(frame.variables[loop.variable], counter)
-            self._loop_body(loop.body, frame, on_break, on_continue)
+            yield self._loop_body(loop.body, frame, on_break, on_continue)
             frame.proved, frame.may_stream = outer, may_stream
 
-        self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse)
+        yield self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse)
 
     def counted_loop(
         self,
@@ -182,15 +171,15 @@ class StatementEmitter:
         stop: Value,
         streams: list[Stream],
         frame: Frame,
-        iteration: Callable[[Value, dict[int, Value], str, str], None],
+        iteration: Callable[[Value, dict[int, Value], str, str], walk.Steps[None]],
         *,
         reverse: bool = False,
-    ) -> None:
+    ) -> walk.Steps[None]:
         """A loop, and ahead of it a copy without the streams' guards for when the whole range is in bounds."""
         code, done = self._code, self._code.fresh("endfor")
         one = constant(start.type, 1)
 
-        def emit(offsets: dict[int, Value]) -> None:
+        def emit(offsets: dict[int, Value]) -> walk.Steps[None]:
             head, latch = code.fresh("for"), code.fresh("next")
             position, end = self.slot(start.type), self.slot(start.type)
             self._write(position, stop if reverse else start)
@@ -202,7 +191,7 @@ class StatementEmitter:
             self._write(position, following)
             counter = following if reverse else current
             proved = {key: code.value(Scalar.U32, f"add nuw {counter}, {each.name}") for key, each in offsets.items()}
-            iteration(counter, proved, done, latch)
+            yield iteration(counter, proved, done, latch)
             code.jump(latch, then=latch)
             code.jump(head)
 
@@ -213,9 +202,9 @@ class StatementEmitter:
                 reach = code.binary("+", code.cast(stop, Scalar.U64), code.cast(offsets[id(stream.access)], Scalar.U64))
                 length = code.cast(frame.buffers[stream.access.buffer].length, Scalar.U64)
                 code.branch(code.binary("<=", reach, length), guarded, likely=True)
-            emit(offsets)
+            yield emit(offsets)
             code.jump(done, then=guarded)
-        emit({})
+        yield emit({})
         code.jump(done, then=done)
 
     def _access(self, node: Access, frame: Frame, use: Callable[[str], Value]) -> Value:
@@ -230,6 +219,15 @@ class StatementEmitter:
             lambda: constant(memory.element, 0),
             likely=True,
         )
+
+    def _store(self, store: nodes.Store, frame: Frame) -> None:
+        value = self._code.cast(self._value(store.value, frame), frame.buffers[store.buffer].element)
+
+        def write(pointer: str) -> Value:
+            self._code.store(value, pointer)
+            return value
+
+        self._access(store, frame, write)
 
     def _atomic(self, atomic: nodes.Atomic, frame: Frame) -> Value:
         code, kind, operator = self._code, frame.buffers[atomic.buffer].element, atomic.operator

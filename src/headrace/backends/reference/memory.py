@@ -13,7 +13,7 @@ class Memory:
     def __init__(self, values: NDArray[Any]) -> None:
         flat = values.reshape(-1)
         self._is_bytes = values.itemsize == 1
-        self._cells: Any = (flat.view(np.uint8) if self._is_bytes else flat).data
+        self._cells: Any = flat.view(np.uint8 if self._is_bytes else flat.dtype.char).data
         self._zero = 0.0 if values.dtype == np.float32 else 0
         self.length = values.size
 

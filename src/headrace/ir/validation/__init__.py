@@ -26,7 +26,8 @@ def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnost
     errors = [*_check_layout(program), *measured.errors]
     for function in measured.callees_first:
         errors += TypeChecker(function, functions).check()
-    errors += check_barriers(measured.callees_first)
+    if measured.has_barrier:
+        errors += check_barriers(measured.callees_first)
     return list(dict.fromkeys(errors))
 
 
@@ -60,23 +61,17 @@ class ValidatedProgram:
         self.program = program
         self.entry = program.entry
         self.workgroup_size = program.workgroup_size
-        self.functions: dict[str, Function] = {function.name: function for function in program.functions}
-
-    @cached_property
-    def statement_kinds(self) -> frozenset[type]:
-        """The classes of the statements that the entry can reach."""
+        self.functions: dict[str, Function] = {}
+        """Those that the entry can reach."""
         reached, kinds = [self.entry], set()
-        waiting = dict(self.functions)
+        waiting = {function.name: function for function in program.functions}
         for function in reached:
             for statement in walk.statements(function.body):
                 kinds.add(type(statement))
                 if isinstance(statement, nodes.Call) and statement.function in waiting:
-                    reached.append(waiting.pop(statement.function))
-        return frozenset(kinds)
-
-    @property
-    def has_barrier(self) -> bool:
-        return nodes.Barrier in self.statement_kinds
+                    reached.append(self.functions.setdefault(statement.function, waiting.pop(statement.function)))
+        self.has_barrier = nodes.Barrier in kinds
+        self.has_loops = nodes.For in kinds or nodes.Loop in kinds
 
     @cached_property
     def digest(self) -> str:

@@ -1,11 +1,12 @@
 """Size limits, measured without inlining and without recursion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from headrace.errors import Diagnostic
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Function, Location, Statement
+from headrace.ir.nodes import Expression, Function, Location, Statement
 
 MAX_EXPRESSION_DEPTH = 128
 """Fixed, because passes recurse on expressions."""
@@ -24,9 +25,11 @@ class Limits:
 @dataclass(slots=True)
 class _Size:
     statements: int = 0
+    expressions: int = 0
     call_depth: int = 0
     calls: list[nodes.Call] = field(default_factory=list)
     walkable: bool = True
+    has_barrier: bool = False
 
 
 class Measurement:
@@ -37,7 +40,10 @@ class Measurement:
         self._limits = limits
         self._sizes: dict[str, _Size] = {}
         self._errors: dict[Code, Diagnostic] = {}
-        self._expressions_left = max(limits.statements, Limits().statements) * _EXPRESSIONS_PER_STATEMENT
+        statements = max(limits.statements, Limits().statements)
+        self._most_expressions = statements * _EXPRESSIONS_PER_STATEMENT
+        # Nodes may be shared, so a small object can be a tree that no walk would finish.
+        self._statements_left, self._expressions_left = 2 * statements, self._most_expressions
         self.callees_first: list[Function] = []
         """The functions that are small enough for the other checks to walk."""
 
@@ -45,13 +51,15 @@ class Measurement:
             if function.name not in self._sizes:
                 walk.run(self._measure_with_callees(function, set()))
         size = self._sizes[entry.name]
-        self.call_depth = size.call_depth
+        self.has_barrier = any(each.has_barrier for each in self._sizes.values())
         if size.call_depth > limits.call_depth:
             deepest = max(size.calls, key=lambda call: self._sizes[call.function].call_depth)
             message = f"calls nest {size.call_depth} deep, and the limit is {limits.call_depth}"
             self._report(Code.CALL_DEPTH, deepest.location, message, "merge some of the functions.")
         if size.statements > limits.statements:
             self._too_many_statements(entry.location)
+        elif size.expressions > self._most_expressions:
+            self._too_many_expressions(entry.location)
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -63,6 +71,10 @@ class Measurement:
     def _too_many_statements(self, location: Location) -> None:
         message = f"more than {self._limits.statements:,} statements after inlining"
         self._report(Code.STATEMENT_COUNT, location, message, "use a loop for what repeats, or split the kernel.")
+
+    def _too_many_expressions(self, location: Location) -> None:
+        message = f"more than {self._most_expressions:,} operators and operands after inlining"
+        self._report(Code.EXPRESSION_SIZE, location, message, "use a loop for what repeats, or split the kernel.")
 
     def _measure_with_callees(self, function: Function, callers: set[str]) -> walk.Steps[None]:
         size = self._sizes[function.name] = self._measure(function)
@@ -76,6 +88,7 @@ class Measurement:
                 yield self._measure_with_callees(self._functions[call.function], callers)
             callee = self._sizes[call.function]
             size.statements = min(size.statements + callee.statements, self._limits.statements + 1)
+            size.expressions = min(size.expressions + callee.expressions, self._most_expressions + 1)
             size.call_depth = max(size.call_depth, callee.call_depth + 1)
         callers.remove(function.name)
         if size.walkable:
@@ -83,30 +96,47 @@ class Measurement:
 
     def _measure(self, function: Function) -> _Size:
         size = _Size()
-        for statement, depth in walk.nested_statements(function.body):
-            size.statements += 1
-            if depth == self._limits.nesting_depth and walk.bodies(statement):
-                message = f"statements nest more than {depth} deep"
-                self._report(Code.NESTING_DEPTH, statement.location, message, "move inner levels to a function.")
+        # With each statement, the number of those around it: outside any prelude, and from a prelude inwards.
+        pending = [(statement, 0, 0) for statement in reversed(function.body)]
+        while pending and self._statements_left >= 0 and self._expressions_left >= 0:
+            statement, depth, prelude_depth = pending.pop()
+            bodies = walk.bodies(statement)
+            if prelude_depth or isinstance(statement, nodes.Prelude):
+                self._measure_expressions(statement, [statement], MAX_EXPRESSION_DEPTH + 2 - prelude_depth, size)
+                prelude_depth += 1
+            else:
+                self._measure_expressions(statement, walk.operands(statement), MAX_EXPRESSION_DEPTH, size)
+                self._count_statement(statement, size)
+                if bodies and depth == self._limits.nesting_depth:
+                    message = f"statements nest more than {depth} deep"
+                    self._report(Code.NESTING_DEPTH, statement.location, message, "move inner levels to a function.")
+                depth += 1
             if isinstance(statement, nodes.Call) and statement.function in self._functions:
                 size.calls.append(statement)
-            # Nodes may be shared, so a small object can be a tree that no walk would finish.
-            if size.statements > self._limits.statements:
-                self._too_many_statements(statement.location)
-                size.walkable = False
-                break
-            size.walkable &= self._expressions_fit(statement)
+            size.has_barrier |= isinstance(statement, nodes.Barrier)
+            for body in reversed(bodies):
+                pending += [(inner, depth, prelude_depth) for inner in reversed(body)]
+        size.walkable &= not pending
         return size
 
-    def _expressions_fit(self, statement: Statement) -> bool:
-        level = list(walk.operands(statement))
-        for _ in range(MAX_EXPRESSION_DEPTH):
+    def _count_statement(self, statement: Statement, size: _Size) -> None:
+        size.statements += 1
+        self._statements_left -= 1
+        if size.statements > self._limits.statements or self._statements_left < 0:
+            self._too_many_statements(statement.location)
+
+    def _measure_expressions(
+        self, statement: Statement, level: Sequence[Statement | Expression], most_levels: int, size: _Size
+    ) -> None:
+        for _ in range(most_levels):
+            size.expressions += len(level)
             self._expressions_left -= len(level)
             if not level or self._expressions_left < 0:
                 break
-            level = [operand for expression in level for operand in walk.operands(expression)]
-        if level:
-            deep = f"an expression nests more than {MAX_EXPRESSION_DEPTH} deep"
-            message = "the program's expressions are too large" if self._expressions_left < 0 else deep
+            level = [operand for node in level for operand in walk.operands(node)]
+        if self._expressions_left < 0:
+            self._too_many_expressions(statement.location)
+        elif level:
+            message = f"an expression nests more than {MAX_EXPRESSION_DEPTH} deep"
             self._report(Code.EXPRESSION_SIZE, statement.location, message, "assign parts to local variables.")
-        return not level
+        size.walkable &= not level

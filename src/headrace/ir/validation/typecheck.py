@@ -13,6 +13,8 @@ from headrace.ir.types import Access, Buffer, Scalar
 
 _NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\U0010ffff]+")
 _WORDS = (Scalar.U32, Scalar.I32)
+_UNREACHABLE = -1
+"""Where no path arrives, every variable is assigned on every path."""
 
 
 class TypeChecker:
@@ -23,16 +25,17 @@ class TypeChecker:
         self._functions = functions
         self._scope = function.scope()
         self._errors: list[Diagnostic] = []
-        # The variables assigned on every path to here; None where no path arrives.
-        self._assigned: set[str] | None = {parameter.name for parameter in function.parameters}
-        # Per enclosing loop, what is assigned at each of its breaks.
-        self._breaks: list[list[set[str] | None]] = []
+        self._positions = {name: position for position, name in enumerate(self._scope)}
+        # A bit per variable that is assigned on every path to here.
+        self._assigned = sum({1 << self._positions[parameter.name] for parameter in function.parameters})
+        # Per enclosing loop, what is assigned on every path that leaves it.
+        self._exits: list[int] = []
 
     def check(self) -> list[Diagnostic]:
         function = self._function
         self._check_declarations()
         walk.run(self._body(function.body))
-        if function.results and self._assigned is not None:
+        if function.results and self._assigned != _UNREACHABLE:
             message = f"`{function.name}` can end without returning a value"
             self._report(Code.MISSING_RETURN, function, message, "end every path with `return`.")
         return self._errors
@@ -83,27 +86,21 @@ class TypeChecker:
             self._report(Code.BAD_CONTROL_FLOW, statement, "an `if` has no branch", "give it one, or use a block.")
         for branch in statement.branches:
             self._condition(branch.condition)
-        before, ends = self._assigned, []
+        before, after = self._assigned, _UNREACHABLE
         for body in walk.bodies(statement):
-            self._assigned = None if before is None else set(before)
+            self._assigned = before
             yield self._body(body)
-            ends.append(self._assigned)
-        self._join(ends)
+            after &= self._assigned
+        self._assigned = after
 
     def _loop(self, statement: nodes.For | nodes.Loop) -> walk.Steps[None]:
-        exits: list[set[str] | None] = []
+        self._exits.append(self._assigned if isinstance(statement, nodes.For) else _UNREACHABLE)
         if isinstance(statement, nodes.For):
             bound = self._one_of(statement.start, INTEGERS, "the start of a range")
             self._expect(statement.stop, bound, "the end of this range")
-            exits.append(None if self._assigned is None else set(self._assigned))
             self._assign(statement, statement.variable, bound)
-        self._breaks.append(exits)
         yield self._body(statement.body)
-        self._join(self._breaks.pop())
-
-    def _join(self, paths: list[set[str] | None]) -> None:
-        arriving = [assigned for assigned in paths if assigned is not None]
-        self._assigned = set.intersection(*arriving) if arriving else None
+        self._assigned = self._exits.pop()
 
     def _simple(self, statement: Statement) -> None:
         match statement:
@@ -122,13 +119,13 @@ class TypeChecker:
                 if self._count(Code.TYPE_MISMATCH, statement, statement.values, len(results), "returned value"):
                     for value, result in zip(statement.values, results, strict=True):
                         self._expect(value, result, "the returned value")
-                self._assigned = None
-            case nodes.Break() | nodes.Continue() if not self._breaks:
+                self._assigned = _UNREACHABLE
+            case nodes.Break() | nodes.Continue() if not self._exits:
                 self._report(Code.BAD_CONTROL_FLOW, statement, "a jump outside any loop", "use `return`.")
             case nodes.Break() | nodes.Continue():
                 if isinstance(statement, nodes.Break):
-                    self._breaks[-1].append(self._assigned)
-                self._assigned = None
+                    self._exits[-1] &= self._assigned
+                self._assigned = _UNREACHABLE
             case nodes.Barrier():
                 pass
             case _:
@@ -180,8 +177,8 @@ class TypeChecker:
         if wanted and given and wanted is not given:
             fix = f"cast with `{_cast(wanted)}`, or use another variable."
             self._report(Code.TYPE_MISMATCH, statement, f"`{target}` is {wanted}, but is assigned {given}", fix)
-        if self._assigned is not None:
-            self._assigned.add(target)
+        if wanted:
+            self._assigned |= 1 << self._positions[target]
 
     def _is_known(self, node: Node, name: str) -> bool:
         if name not in self._scope:
@@ -238,7 +235,7 @@ class TypeChecker:
         match node:
             case nodes.Variable():
                 found = self._scalar(node, node.name)
-                if found and self._assigned is not None and node.name not in self._assigned:
+                if found and not self._assigned >> self._positions[node.name] & 1:
                     message = f"`{node.name}` may be read before it is assigned"
                     self._report(Code.UNASSIGNED, node, message, "assign it on every path to here.")
                 return found

@@ -4,6 +4,7 @@ Each value, and the control flow itself, carries the set of things it depends on
 and causes of divergence, which are errors when they reach a barrier.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -43,9 +44,6 @@ class _Loop:
 
 
 def check_barriers(callees_first: list[Function]) -> list[Diagnostic]:
-    everything = (statement for function in callees_first for statement in walk.statements(function.body))
-    if not any(isinstance(statement, nodes.Barrier) for statement in everything):
-        return []
     summaries: dict[str, tuple[Function, _Summary]] = {}
     errors: dict[Location, Diagnostic] = {}
     for function in callees_first:
@@ -66,7 +64,9 @@ class _Analysis:
         self._callees = callees
         self._scope = function.scope()
         self._summary = _Summary([_UNIFORM] * len(function.results))
-        self._loops: dict[int, _Loop] = {}
+        # By order of visit, since one node may stand in several places.
+        self._loops: defaultdict[int, _Loop] = defaultdict(_Loop)
+        self._visited_loops = 0
         self._enclosing: list[_Loop] = []
         self._values: dict[str, _Sources] = {}
         # What decides whether a return, or a jump in the current iteration, has already been taken.
@@ -76,7 +76,7 @@ class _Analysis:
     def summarize(self) -> _Summary:
         # One pass over each loop per round, because iterating inner loops in turn is exponential in their depth.
         while self._grew:
-            self._grew = False
+            self._grew, self._visited_loops = False, 0
             self._returned = self._jumped = _UNIFORM
             self._values = {each.name: frozenset({_Source(each.name, True)}) for each in self._function.parameters}
             walk.run(self._body(self._function.body, _UNIFORM))
@@ -121,7 +121,8 @@ class _Analysis:
         self._values = after
 
     def _loop(self, statement: nodes.For | nodes.Loop, control: _Sources) -> walk.Steps[None]:
-        loop = self._loops.setdefault(id(statement), _Loop())
+        self._visited_loops += 1
+        loop = self._loops[self._visited_loops]
         if isinstance(statement, nodes.For):
             control |= self._decided_by(statement.start, statement.stop)
         _merge(loop.head, self._values)
