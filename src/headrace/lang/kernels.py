@@ -1,5 +1,6 @@
 """Kernels, and the decorators that make them."""
 
+import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -20,6 +21,8 @@ from headrace.lang.source import Func, SourceFunction
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_WRITERS = {"llvm": "cpu.module", "cuda": "cuda.source", "wgsl": "webgpu.source"}
 
 
 class Kernel:
@@ -43,14 +46,12 @@ class Kernel:
         launch(self, arguments, keywords, threads, device)
 
     def source(self, language: str = "ir") -> str:
-        """The kernel as `ir` or `llvm` text."""
+        """The kernel as `ir`, `llvm`, `cuda` or `wgsl` text."""
         if language == "ir":
             return format_program(self.program)
-        if language == "llvm":
-            from headrace.backends.cpu.module import render
-
-            return render(self._validated)
-        raise InputError(f"There is no kernel source in {language!r}. Ask for ir or llvm.")
+        if language not in _WRITERS:
+            raise InputError(f"There is no kernel source in {language!r}. Ask for ir, llvm, cuda or wgsl.")
+        return str(importlib.import_module(f"headrace.backends.{_WRITERS[language]}").render(self._validated))
 
 
 class _PythonKernel(Kernel):

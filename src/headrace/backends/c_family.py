@@ -1,0 +1,342 @@
+"""What CUDA C++ and WGSL have in common: statements, expressions, and a copy of each function per set of buffers.
+
+WGSL cannot pass a storage buffer to a function, so buffers are resolved here, and only scalars are passed.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, assert_never
+
+from headrace.ir import nodes
+from headrace.ir.folding import fold
+from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
+from headrace.ir.operators import SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
+from headrace.ir.types import Access, Buffer, Scalar
+from headrace.ir.validation import ValidatedProgram
+
+# Compilers recurse on nested expressions and on `else if`, and give up or crash far below our own limits.
+_DEEPEST_EXPRESSION = 24
+_LONGEST_ELSE_CHAIN = 8
+
+
+class Text(NamedTuple):
+    """An expression that needs no parentheses around it."""
+
+    code: str
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A parameter of the kernel or one of its workgroup arrays."""
+
+    name: str
+    type: Buffer
+    workgroup_length: int | None = None
+
+
+@dataclass
+class _Copy:
+    name: str
+    function: Function
+    buffers: dict[str, Memory]
+    variables: dict[str, Text] = field(default_factory=dict)
+    callees: list["_Copy"] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+
+def identifier(name: str, number: int) -> str:
+    """Readable, unique through its number, and a keyword in no language."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_0123456789') or 'temporary'}_{number}"
+
+
+class Printer(ABC):
+    context: tuple[str, ...] = ()
+    """Leading arguments that every function takes."""
+
+    def __init__(self, program: ValidatedProgram) -> None:
+        self.program = program
+        self.helpers: dict[str, str] = {}
+        """Definitions that the code has used, each after those that it needs."""
+        entry = program.entry
+        lengths = {array.name: array.length for array in entry.workgroup_arrays}
+        self.memories = {
+            name: Memory(identifier(name, number), kind, lengths.get(name))
+            for number, (name, kind) in enumerate(entry.scope().items())
+            if isinstance(kind, Buffer)
+        }
+        self._count = len(entry.scope())
+        self._copies: dict[tuple[str, tuple[Memory, ...]], _Copy] = {}
+        self._pending: list[_Copy] = []
+        self._indent = ""
+
+    @abstractmethod
+    def variable(self, name: str, kind: str, value: str | None = None) -> str:
+        """Declares a variable that can be assigned; it starts at zero unless given a value."""
+
+    @abstractmethod
+    def heading(self, name: str, parameters: Sequence[Text], result: str | None) -> str: ...
+
+    @abstractmethod
+    def record(self, name: str, fields: Sequence[Text]) -> str:
+        """Defines a struct."""
+
+    @abstractmethod
+    def construct(self, record: str, values: str) -> str: ...
+
+    @abstractmethod
+    def constant(self, kind: Scalar, value: float) -> str: ...
+
+    @abstractmethod
+    def id(self, kind: IdKind) -> str: ...
+
+    @abstractmethod
+    def length(self, memory: Memory) -> str: ...
+
+    @abstractmethod
+    def load(self, memory: Memory, index: str) -> str: ...
+
+    @abstractmethod
+    def store(self, memory: Memory, index: str, value: str) -> str: ...
+
+    @abstractmethod
+    def atomic(self, operator: AtomicOperator, memory: Memory, index: str, operands: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def barrier(self) -> str: ...
+
+    @abstractmethod
+    def unary(self, operator: UnaryOperator, operand: Text) -> str: ...
+
+    @abstractmethod
+    def binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
+        """A shift count arrives as a `u32` that is already below the width."""
+
+    @abstractmethod
+    def select(self, condition: str, if_true: str, if_false: str) -> str: ...
+
+    @abstractmethod
+    def convert(self, operand: Text, target: Scalar) -> str:
+        """Between different types, and not to `bool`."""
+
+    @abstractmethod
+    def bitcast(self, operand: Text, target: Scalar) -> str: ...
+
+    def helper(self, name: str, definition: str, *arguments: str) -> str:
+        """A call to a function that is defined once."""
+        self.helpers.setdefault(name, definition)
+        return f"{name}({', '.join(arguments)})"
+
+    def functions(self, uniforms: Sequence[str]) -> tuple[str, str]:
+        """All definitions, callees first, and the call that runs one invocation with these uniforms."""
+        entry = self._copy_for(self.program.entry, self.memories)
+        while self._pending:
+            self._define(self._pending.pop())
+        ordered: dict[str, str] = {}
+
+        def visit(copy: _Copy) -> None:
+            if copy.name not in ordered:
+                for callee in copy.callees:
+                    visit(callee)
+                ordered[copy.name] = "\n".join(copy.lines)
+
+        visit(entry)
+        return "\n\n".join(ordered.values()), f"{entry.name}({', '.join([*self.context, *uniforms])})"
+
+    def _fresh(self, name: str) -> str:
+        self._count += 1
+        return identifier(name, self._count)
+
+    def _copy_for(self, function: Function, buffers: dict[str, Memory]) -> _Copy:
+        key = function.name, tuple(buffers.values())
+        if key not in self._copies:
+            self._copies[key] = _Copy(self._fresh(function.name), function, buffers)
+            self._pending.append(self._copies[key])
+        return self._copies[key]
+
+    def _line(self, text: str) -> None:
+        self._copy.lines.append(self._indent + text)
+
+    def _define(self, copy: _Copy) -> None:
+        self._copy, function = copy, copy.function
+        scalars = {name: kind for name, kind in function.scope().items() if isinstance(kind, Scalar)}
+        copy.variables = {name: Text(self._fresh(name), kind) for name, kind in scalars.items()}
+        given = {
+            each.name: Text(f"{copy.variables[each.name].code}_given", each.type)
+            for each in function.parameters
+            if isinstance(each.type, Scalar)
+        }
+        self._line(self.heading(copy.name, list(given.values()), self._result_type(function.results)) + " {")
+        for name, (code, kind) in copy.variables.items():
+            self._line("  " + self.variable(code, kind, given[name].code if name in given else None))
+        # A compiler may not see that every path has returned by now.
+        unreachable = nodes.Return(tuple(nodes.Constant(kind, kind is Scalar.BOOL or 0) for kind in function.results))
+        needs_return = function.results and not isinstance(function.body[-1], nodes.Return)
+        self._block((*function.body, unreachable) if needs_return else function.body)
+        self._line("}")
+
+    def _result_type(self, results: Sequence[Scalar]) -> str | None:
+        if len(results) < 2:
+            return results[0] if results else None
+        name = f"Tuple_{'_'.join(results)}"
+        self.helpers.setdefault(name, self.record(name, [Text(f"item{n}", kind) for n, kind in enumerate(results)]))
+        return name
+
+    def _block(self, body: Body, first_line: str | None = None) -> None:
+        self._indent += "  "
+        if first_line:
+            self._line(first_line)
+        for statement in body:
+            self._statement(statement)
+        self._indent = self._indent[:-2]
+
+    def _hold(self, value: Text) -> Text:
+        name = self._fresh("held")
+        self._line(self.variable(name, value.type, value.code))
+        return Text(name, value.type)
+
+    def _statement(self, statement: Statement) -> None:
+        variables, buffers = self._copy.variables, self._copy.buffers
+        match statement:
+            case nodes.Assign():
+                self._line(f"{variables[statement.target].code} = {self._root(statement.value).code};")
+            case nodes.Store():
+                index, value = self._cast(self._root(statement.index), Scalar.U32), self._root(statement.value)
+                self._line(f"{self.store(buffers[statement.buffer], index, value.code)};")
+            case nodes.Atomic():
+                index = self._cast(self._root(statement.index), Scalar.U32)
+                operands = [self._root(operand).code for operand in statement.operands]
+                old = self.atomic(statement.operator, buffers[statement.buffer], index, operands)
+                self._line(f"{variables[statement.target].code} = {old};")
+            case nodes.Call():
+                self._call(statement)
+            case nodes.If():
+                self._if(statement)
+            case nodes.For():
+                self._for(statement)
+            case nodes.Loop() | nodes.Block():
+                self._line("for (;;) {" if isinstance(statement, nodes.Loop) else "{")
+                self._block(statement.body)
+                self._line("}")
+            case nodes.Break() | nodes.Continue():
+                self._line("break;" if isinstance(statement, nodes.Break) else "continue;")
+            case nodes.Return():
+                values = ", ".join([self._root(value).code for value in statement.values])
+                if len(statement.values) > 1:
+                    values = self.construct(str(self._result_type(self._copy.function.results)), values)
+                self._line(f"return {values};" if values else "return;")
+            case nodes.Barrier():
+                self._line(self.barrier())
+            case _:
+                assert_never(statement)
+
+    def _call(self, call: nodes.Call) -> None:
+        function, buffers, arguments = self.program.functions[call.function], {}, list(self.context)
+        for parameter, argument in zip(function.parameters, call.arguments, strict=True):
+            if isinstance(parameter.type, Buffer) and isinstance(argument, nodes.Variable):
+                buffers[parameter.name] = self._copy.buffers[argument.name]
+            else:
+                arguments.append(self._root(argument).code)
+        callee = self._copy_for(function, buffers)
+        self._copy.callees.append(callee)
+        text, targets = (
+            f"{callee.name}({', '.join(arguments)})",
+            [self._copy.variables[name].code for name in call.targets],
+        )
+        if len(targets) < 2:
+            self._line(" = ".join([*targets, text]) + ";")
+            return
+        held = self._fresh("results")
+        self._line(self.variable(held, str(self._result_type(function.results)), text))
+        for position, target in enumerate(targets):
+            self._line(f"{target} = {held}.item{position};")
+
+    def _if(self, statement: nodes.If) -> None:
+        # Conditions have no effects, so the parts that they hold in temporaries can all be evaluated first.
+        conditions = [self._root(branch.condition).code for branch in statement.branches]
+        if len(conditions) <= _LONGEST_ELSE_CHAIN:
+            headings, mark = (
+                [f"if ({conditions[0]}) {{", *(f"}} else if ({each}) {{" for each in conditions[1:]), "} else {"],
+                None,
+            )
+        else:
+            open_ = self._hold(Text("true", Scalar.BOOL)).code
+            headings = [
+                f"if ({conditions[0]}) {{",
+                *(f"}} if ({open_} && {each}) {{" for each in conditions[1:]),
+                f"}} if ({open_}) {{",
+            ]
+            mark = f"{open_} = false;"
+        bodies = [branch.body for branch in statement.branches] + [statement.otherwise] * bool(statement.otherwise)
+        for heading, body in zip(headings, bodies, strict=False):
+            self._line(heading)
+            self._block(body, mark)
+        self._line("}")
+
+    def _for(self, loop: nodes.For) -> None:
+        (start, kind), (stop, _) = self._hold(self._root(loop.start)), self._hold(self._root(loop.stop))
+        variable, one = self._copy.variables[loop.variable].code, self.constant(kind, 1)
+        if loop.reverse:
+            self._line(f"for (; {stop} > {start}; {stop} -= {one}) {{")
+        else:
+            self._line(f"for (; {start} < {stop}; {start} += {one}) {{")
+        self._block(loop.body, f"{variable} = {f'{stop} - {one}' if loop.reverse else start};")
+        self._line("}")
+
+    def _root(self, expression: Expression) -> Text:
+        # WGSL refuses a constant expression that overflows, so none is left for it to evaluate.
+        return self._value(fold(expression), 0)
+
+    def _cast(self, operand: Text, target: Scalar) -> str:
+        if operand.type is target:
+            return operand.code
+        if target is Scalar.BOOL:
+            return self.binary(BinaryOperator.NOT_EQUAL, operand, self.constant(operand.type, 0))
+        return self.convert(operand, target)
+
+    def _value(self, node: Expression, depth: int) -> Text:
+        if depth == _DEEPEST_EXPRESSION:
+            return self._hold(self._value(node, 0))
+        depth += 1
+        match node:
+            case nodes.Constant():
+                return Text(self.constant(node.type, node.value), node.type)
+            case nodes.Variable():
+                return self._copy.variables[node.name]
+            case nodes.Id():
+                return Text(self.id(node.kind), Scalar.U32)
+            case nodes.Length():
+                return Text(self.length(self._copy.buffers[node.buffer]), Scalar.U32)
+            case nodes.Load():
+                memory, index = self._copy.buffers[node.buffer], self._cast(self._value(node.index, depth), Scalar.U32)
+                return Text(self.load(memory, index), memory.type.value_type)
+            case nodes.Unary():
+                operand = self._value(node.operand, depth)
+                return Text(self.unary(node.operator, operand), result_type(node.operator, operand.type))
+            case nodes.Binary():
+                left, right = self._value(node.left, depth), node.right
+                if node.operator in SHIFTS:
+                    mask = nodes.Constant(Scalar.U32, left.type.bits - 1)
+                    right = fold(nodes.Binary(BinaryOperator.BIT_AND, nodes.Cast(Scalar.U32, right), mask))
+                return Text(
+                    self.binary(node.operator, left, self._value(right, depth).code),
+                    result_type(node.operator, left.type),
+                )
+            case nodes.Select():
+                condition, if_true, if_false = (
+                    self._value(each, depth) for each in (node.condition, node.if_true, node.if_false)
+                )
+                return Text(self.select(condition.code, if_true.code, if_false.code), if_true.type)
+            case nodes.Cast():
+                return Text(self._cast(self._value(node.operand, depth), node.type), node.type)
+            case nodes.Bitcast():
+                operand = self._value(node.operand, depth)
+                return operand if operand.type is node.type else Text(self.bitcast(operand, node.type), node.type)
+            case _:
+                assert_never(node)
+
+
+def is_read_only(memory: Memory) -> bool:
+    return memory.type.access is Access.IN

@@ -1,0 +1,281 @@
+"""A program as WGSL. Drivers differ on bad indices, division by zero and float conversion, so we guard them all.
+
+All memory is arrays of 32-bit words, which lets `u8`, `u64` and shared bindings take one path.
+"""
+
+import math
+from collections.abc import Sequence
+
+from headrace.backends.c_family import Memory, Printer, Text, is_read_only
+from headrace.backends.webgpu import layout
+from headrace.ir import semantics
+from headrace.ir.nodes import IdKind
+from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
+from headrace.ir.types import Scalar
+from headrace.ir.validation import ValidatedProgram
+
+ENTRY = "main"
+
+_MAIN = """\
+@compute @workgroup_size({size})
+fn main(
+  @builtin(workgroup_id) group: vec3u,
+  @builtin(num_workgroups) grid: vec3u,
+  @builtin(local_invocation_index) lane: u32,
+) {{
+  group_id = group.y * grid.x + group.x;
+  local_id = lane;
+  global_id = group_id * {size}u + lane;
+  if ({first} < launch[0].x) {{ {call}; }}
+}}"""
+_BIT_COUNTS = {
+    UnaryOperator.POPCOUNT: ("countOneBits", "countOneBits(low) + countOneBits(high)"),
+    UnaryOperator.LEADING_ZEROS: (
+        "countLeadingZeros",
+        "countLeadingZeros(high) + select(0u, countLeadingZeros(low), high == 0u)",
+    ),
+    UnaryOperator.TRAILING_ZEROS: (
+        "countTrailingZeros",
+        "countTrailingZeros(low) + select(0u, countTrailingZeros(high), low == 0u)",
+    ),
+}
+# A remainder is worked out from the quotient, since some drivers get `%` wrong on negative numbers.
+_DIVISIONS = {
+    ("//", False): ["if (right == 0) { return 0; }", "return left / right;"],
+    ("%", False): ["if (right == 0) { return 0; }", "return left % right;"],
+    ("//", True): [
+        "if (right == 0 || right == -1) { return left * right; }",
+        "return left / right - i32(left / right * right != left && (left ^ right) < 0);",
+    ],
+    ("%", True): [
+        "if (right == 0 || right == -1) { return 0; }",
+        "let rest = left - left / right * right;",
+        "return rest + select(0, right, rest != 0 && (rest ^ right) < 0);",
+    ],
+}
+
+
+def render(program: ValidatedProgram, storage_limit: int = layout.GUARANTEED_STORAGE_BINDINGS) -> str:
+    return _WgslPrinter(program, storage_limit).module()
+
+
+def _launch_word(position: int) -> str:
+    return f"launch[{position // 4}].{'xyzw'[position % 4]}"
+
+
+class _WgslPrinter(Printer):
+    def __init__(self, program: ValidatedProgram, storage_limit: int) -> None:
+        super().__init__(program)
+        parameters = program.entry.parameters
+        self._words = {
+            each.name: [_launch_word(layout.HEADER_WORDS + 2 * position + half) for half in (0, 1)]
+            for position, each in enumerate(parameters)
+        }
+        self._bindings = [
+            [self.memories[parameters[position].name] for position in binding]
+            for binding in layout.storage_bindings(program.entry, storage_limit)
+        ]
+        self._array_of = {memory: binding[0].name for binding in self._bindings for memory in binding}
+        self._shared = {memory for binding in self._bindings if len(binding) > 1 for memory in binding}
+        self._parameter_of = {memory: name for name, memory in self.memories.items()}
+        self._atomic_arrays: set[str] = set()
+
+    def module(self) -> str:
+        entry = self.program.entry
+        uniforms = [
+            self._from_words(each.type, *self._words[each.name])
+            for each in entry.parameters
+            if isinstance(each.type, Scalar)
+        ]
+        functions, call = self.functions(uniforms)
+        declarations = [f"@group(0) @binding(0) var<uniform> launch: array<vec4u, {layout.uniform_vectors(entry)}>;"]
+        declarations += [f"var<private> {kind.value}: u32;" for kind in IdKind]
+        accessors = []
+        for memory in self.memories.values():
+            if self._array(memory) != memory.name:
+                continue
+            is_atomic, cell = memory.name in self._atomic_arrays, f"{memory.name}[at]"
+            word = "atomic<u32>" if is_atomic else "u32"
+            if memory.workgroup_length:
+                count = -(-memory.workgroup_length * memory.type.element.bits // 32)
+                declarations.append(f"var<workgroup> {memory.name}: array<{word}, {count}>;")
+            else:
+                number = 1 + [binding[0] for binding in self._bindings].index(memory)
+                access = "read" if is_read_only(memory) else "read_write"
+                declarations.append(
+                    f"@group(0) @binding({number}) var<storage, {access}> {memory.name}: array<{word}>;"
+                )
+            accessors.append(
+                f"fn read_{memory.name}(at: u32) -> u32 {{ return {f'atomicLoad(&{cell})' if is_atomic else cell}; }}"
+            )
+            if not is_read_only(memory):
+                write = f"atomicStore(&{cell}, word)" if is_atomic else f"{cell} = word"
+                accessors.append(f"fn write_{memory.name}(at: u32, word: u32) {{ {write}; }}")
+        size = self.program.workgroup_size
+        # A kernel with a barrier runs whole workgroups, and WGSL must be able to see that they stay together.
+        first = f"(group.y * grid.x + group.x) * {size}u" if self.program.has_barrier else "global_id"
+        main = _MAIN.format(size=size, first=first, call=call)
+        return (
+            "\n\n".join(["\n".join(declarations), "\n".join(accessors), *self.helpers.values(), functions, main]) + "\n"
+        )
+
+    def _function(self, name: str, parameters: str, result: str | None, lines: Sequence[str], *arguments: str) -> str:
+        heading = f"fn {name}({parameters}){f' -> {result}' if result else ''} {{"
+        return self.helper(name, "\n  ".join([heading, *lines]) + "\n}", *arguments)
+
+    def variable(self, name: str, kind: str, value: str | None = None) -> str:
+        return f"var {name}: {kind}{f' = {value}' if value else ''};"
+
+    def heading(self, name: str, parameters: Sequence[Text], result: str | None) -> str:
+        return (
+            f"fn {name}({', '.join(f'{code}: {kind}' for code, kind in parameters)}){f' -> {result}' if result else ''}"
+        )
+
+    def record(self, name: str, fields: Sequence[Text]) -> str:
+        return f"struct {name} {{ {', '.join(f'{code}: {kind}' for code, kind in fields)} }}"
+
+    def construct(self, record: str, values: str) -> str:
+        return f"{record}({values})"
+
+    def constant(self, kind: Scalar, value: float) -> str:
+        if kind is Scalar.BOOL:
+            return "true" if value else "false"
+        if kind is Scalar.F32:
+            rounded = semantics.wrapper(kind)(value)
+            if math.isfinite(rounded):
+                return f"({rounded!r}f)"
+            # WGSL has no literal for these, and refuses a constant expression that gives one.
+            return self._function(
+                "f32_of_bits", "bits: u32", kind, ["return bitcast<f32>(bits);"], f"{kind.to_bits(rounded):#x}u"
+            )
+        return f"i32({value})" if kind is Scalar.I32 else f"{value}{'lu' if kind is Scalar.U64 else 'u'}"
+
+    def id(self, kind: IdKind) -> str:
+        return kind.value
+
+    def length(self, memory: Memory) -> str:
+        if memory.workgroup_length:
+            # Behind a call, so that arithmetic on it is no constant expression.
+            return self._function(f"length_{memory.name}", "", Scalar.U32, [f"return {memory.workgroup_length}u;"])
+        return self._words[self._parameter_of[memory]][0]
+
+    def _array(self, memory: Memory) -> str:
+        return self._array_of.get(memory, memory.name)
+
+    def _from_words(self, kind: Scalar, low: str, high: str) -> str:
+        if kind is Scalar.U64:
+            return f"(u64({low}) | (u64({high}) << 32u))"
+        return f"({low} != 0u)" if kind is Scalar.BOOL else low if kind is Scalar.U32 else f"bitcast<{kind}>({low})"
+
+    def _access(self, verb: str, memory: Memory, lines: Sequence[str], index: str, *operands: str) -> str:
+        """A function that guards the index, and runs the lines with `at` as the element's first word."""
+        kind = memory.type.value_type
+        result = None if verb == "store" else kind
+        at = {Scalar.U8: "index / 4u", Scalar.U64: "index * 2u"}.get(memory.type.element, "index")
+        start = f" + {self._words[self._parameter_of[memory]][1]}" if memory in self._shared else ""
+        guard = f"if (index >= {self.length(memory)}) {{ return{f' {kind}()' if result else ''}; }}"
+        parameters = ", ".join(
+            ["index: u32", *(f"{name}: {kind}" for name in ["expected", "value"][2 - len(operands) :])]
+        )
+        return self._function(
+            f"{verb}_{memory.name}", parameters, result, [guard, f"let at = {at}{start};", *lines], index, *operands
+        )
+
+    def load(self, memory: Memory, index: str) -> str:
+        read, element = f"read_{self._array(memory)}", memory.type.element
+        if element is Scalar.U8:
+            value = f"({read}(at) >> (index % 4u * 8u)) & 255u"
+        else:
+            value = self._from_words(element, f"{read}(at)", f"{read}(at + 1u)")
+        return self._access("load", memory, [f"return {value};"], index)
+
+    def store(self, memory: Memory, index: str, value: str) -> str:
+        array, element = self._array(memory), memory.type.element
+        if element is Scalar.U8:
+            # Other invocations may be storing the word's other bytes.
+            self._atomic_arrays.add(array)
+            lines = [
+                "let shift = index % 4u * 8u;",
+                f"atomicXor(&{array}[at], (((read_{array}(at) >> shift) ^ value) & 255u) << shift);",
+            ]
+        elif element is Scalar.U64:
+            lines = [f"write_{array}(at, u32(value));", f"write_{array}(at + 1u, u32(value >> 32u));"]
+        else:
+            lines = [f"write_{array}(at, bitcast<u32>(value));"]
+        return self._access("store", memory, lines, index, value)
+
+    def atomic(self, operator: AtomicOperator, memory: Memory, index: str, operands: Sequence[str]) -> str:
+        kind, cell = memory.type.element, f"&{self._array(memory)}[at]"
+        self._atomic_arrays.add(self._array(memory))
+        keeps = {AtomicOperator.COMPARE_EXCHANGE: "old != expected"}
+        if kind is Scalar.I32:
+            keeps |= {AtomicOperator.MIN: "old <= value", AtomicOperator.MAX: "old >= value"}
+        if operator in keeps:
+            # WGSL's compare-exchange is weak, and its words here are unsigned.
+            lines = [
+                f"var old: {kind};",
+                "loop {",
+                f"  old = bitcast<{kind}>(atomicLoad({cell}));",
+                f"  if ({keeps[operator]}) {{ break; }}",
+                f"  let attempt = atomicCompareExchangeWeak({cell}, bitcast<u32>(old), bitcast<u32>(value));",
+                "  if (attempt.exchanged) { break; }",
+                "}",
+                "return old;",
+            ]
+        else:
+            arguments = cell + ", bitcast<u32>(value)" * len(operands)
+            lines = [f"return bitcast<{kind}>(atomic{operator.value.capitalize()}({arguments}));"]
+        return self._access(f"atomic_{operator.value}", memory, lines, index, *operands)
+
+    def barrier(self) -> str:
+        return "storageBarrier(); workgroupBarrier();"
+
+    def unary(self, operator: UnaryOperator, operand: Text) -> str:
+        code, kind = operand
+        if operator in _BIT_COUNTS:
+            builtin, from_halves = _BIT_COUNTS[operator]
+            if kind is not Scalar.U64:
+                return f"{builtin}(bitcast<u32>({code}))"
+            lines = ["let low = u32(value);", "let high = u32(value >> 32u);", f"return {from_halves};"]
+            return self._function(f"{operator.value}_u64", "value: u64", Scalar.U32, lines, code)
+        if operator is UnaryOperator.NEGATE and kind is not Scalar.F32:
+            return f"({self.constant(kind, 0)} - {code})"
+        if operator in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT):
+            return f"{operator.value}({code})"
+        return f"({'!' if operator is UnaryOperator.NOT else operator.value}{code})"
+
+    def binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
+        (code, kind), symbol = left, operator.value
+        if symbol in ("//", "%", "min", "max"):
+            lines = _DIVISIONS.get((symbol, kind is Scalar.I32)) or [
+                f"return select(left, right, right {'<' if symbol == 'min' else '>'} left);"
+            ]
+            return self._function(
+                f"{operator.name.lower()}_{kind}", f"left: {kind}, right: {kind}", kind, lines, code, right
+            )
+        if kind is Scalar.BOOL:
+            symbol = {"and": "&&", "or": "||", "^": "!="}.get(symbol, symbol)
+        if kind is Scalar.F32 and symbol == "!=":
+            # WGSL's own is false for NaN on some drivers.
+            return f"(!({code} == {right}))"
+        return f"({code} {symbol} {right})"
+
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"select({if_false}, {if_true}, {condition})"
+
+    def convert(self, operand: Text, target: Scalar) -> str:
+        code, source = operand
+        if source is Scalar.F32:
+            lines = [
+                f"if ((bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u) {{ return {target}(); }}",
+                f"if (value <= {target.minimum}.0f) {{ return {self.constant(target, target.minimum)}; }}",
+                f"if (value >= {target.maximum + 1}.0f) {{ return {self.constant(target, target.maximum)}; }}",
+                f"return {target}(value);",
+            ]
+            return self._function(f"saturate_{target}", "value: f32", target, lines, code)
+        if (source, target) == (Scalar.I32, Scalar.U64):
+            return f"bitcast<u64>(i64({code}))"
+        return f"bitcast<i32>(u32({code}))" if (source, target) == (Scalar.U64, Scalar.I32) else f"{target}({code})"
+
+    def bitcast(self, operand: Text, target: Scalar) -> str:
+        return f"bitcast<{target}>({operand.code})"
