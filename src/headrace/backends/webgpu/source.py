@@ -4,6 +4,7 @@ All memory is arrays of 32-bit words, which lets `u8`, `u64` and shared bindings
 """
 
 import math
+import re
 from collections.abc import Sequence
 
 from headrace.backends.c_family import Memory, Printer, Text, is_read_only
@@ -23,7 +24,8 @@ fn main(
   @builtin(num_workgroups) grid: vec3u,
   @builtin(local_invocation_index) lane: u32,
 ) {{
-  group_id = group.y * grid.x + group.x;
+  let number = (group.z * grid.y + group.y) * grid.x + group.x;
+  group_id = number;
   local_id = lane;
   global_id = group_id * {size}u + lane;
   if ({first} < launch[0].x) {{ {call}; }}
@@ -57,6 +59,10 @@ _DIVISIONS = {
 
 def render(program: ValidatedProgram, storage_limit: int = layout.GUARANTEED_STORAGE_BINDINGS) -> str:
     return _WgslPrinter(program, storage_limit).module()
+
+
+def needs_u64(code: str) -> bool:
+    return re.search(r"\b(u64|\d+lu)\b", code) is not None
 
 
 def _launch_word(position: int) -> str:
@@ -113,7 +119,7 @@ class _WgslPrinter(Printer):
                 accessors.append(f"fn write_{memory.name}(at: u32, word: u32) {{ {write}; }}")
         size = self.program.workgroup_size
         # A kernel with a barrier runs whole workgroups, and WGSL must be able to see that they stay together.
-        first = f"(group.y * grid.x + group.x) * {size}u" if self.program.has_barrier else "global_id"
+        first = f"number * {size}u" if self.program.has_barrier else "global_id"
         main = _MAIN.format(size=size, first=first, call=call)
         return (
             "\n\n".join(["\n".join(declarations), "\n".join(accessors), *self.helpers.values(), functions, main]) + "\n"
