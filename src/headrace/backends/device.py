@@ -21,6 +21,22 @@ DTYPES: dict[Scalar, np.dtype[Any]] = {
 ELEMENTS = {dtype: element for element, dtype in DTYPES.items()} | {np.dtype(np.bool_): Scalar.U8}
 
 
+class Span:
+    """Storage that is a range of addresses on a device."""
+
+    __slots__ = ("address", "nbytes", "writeable")
+    is_view = False
+    """Whether other spans may cover the same memory."""
+
+    def __init__(self, address: int, nbytes: int, *, writeable: bool = True) -> None:
+        self.address = address
+        self.nbytes = nbytes
+        self.writeable = writeable
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.address < other.address + other.nbytes and other.address < self.address + self.nbytes
+
+
 class Array:
     """An array that stays on its device until `numpy()` is called. Kernels see it flat, in C order."""
 

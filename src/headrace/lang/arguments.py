@@ -3,16 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from headrace.backends.device import DTYPES, ELEMENTS, Array
+from headrace.backends import selection
+from headrace.backends.device import DTYPES, ELEMENTS, Array, Span
 from headrace.errors import InputError
 from headrace.ir.nodes import Function
 from headrace.ir.types import Access, Buffer, Scalar, Type
 
+T = TypeVar("T")
 Checked = Array | NDArray[Any] | int
 
 _BUFFERS = (Array, np.ndarray)
@@ -58,7 +60,7 @@ class Binder:
             if isinstance(kind, Buffer):
                 checked.append(buffer := _buffer(value, kind, role))
                 memory = buffer.storage if isinstance(buffer, Array) else buffer
-                if position in self.outputs and isinstance(memory, np.ndarray) and not memory.flags.writeable:
+                if position in self.outputs and _is_read_only(memory):
                     raise InputError(f"{role} is an Out, but the array is read-only. Pass a writable one.")
                 if buffer.size:
                     memories[position] = memory
@@ -85,6 +87,15 @@ class Binder:
                 raise InputError(f"{names} share memory, and one is an Out. Pass a copy.")
 
 
+def as_resident(value: T) -> T | Array:
+    """Another library's CUDA array as an `Array` that shares its memory, on its GPU. Anything else as it is."""
+    if isinstance(value, _BUFFERS) or not hasattr(value, "__cuda_array_interface__"):
+        return value
+    from headrace.backends.cuda.device import home_of
+
+    return selection.device(home_of(value)).array(cast(ArrayLike, value), copy=False)
+
+
 def _uniform(value: object, kind: Scalar, role: str) -> int:
     plain = value.item() if isinstance(value, np.generic) else value
     if not isinstance(plain, int | float) or not kind.holds(plain):
@@ -96,16 +107,24 @@ def _uniform(value: object, kind: Scalar, role: str) -> int:
 def _buffer(value: object, kind: Buffer, role: str) -> Array | NDArray[Any]:
     if isinstance(value, _BUFFERS) and ELEMENTS.get(value.dtype) is kind.element:
         return value
+    if (adopted := as_resident(value)) is not value:
+        return _buffer(adopted, kind, role)
     wanted = DTYPES[kind.element]
     if not isinstance(value, _BUFFERS):
         raise InputError(f"{role} is a buffer, not a {type(value).__name__}. Pass a NumPy array of {wanted}.")
     raise InputError(f"{role} holds {wanted}, not {value.dtype}. Convert it with `.astype(np.{wanted})`.")
 
 
+def _is_read_only(memory: object) -> bool:
+    if isinstance(memory, np.ndarray):
+        return not memory.flags.writeable
+    return isinstance(memory, Span) and not memory.writeable
+
+
 def _owner(memory: object) -> int | None:
     """Identifies the allocation, where that is known. Buffers in different allocations cannot overlap."""
     if not isinstance(memory, np.ndarray):
-        return id(memory)
+        return None if isinstance(memory, Span) and memory.is_view else id(memory)
     base = memory if memory.base is None else memory.base
     return id(base) if isinstance(base, np.ndarray) and base.flags.owndata else None
 
@@ -113,10 +132,14 @@ def _owner(memory: object) -> int | None:
 def _overlap(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return np.shares_memory(one, other)
+    if isinstance(one, Span) and isinstance(other, Span):
+        return one.overlaps(other)
     return one is other
 
 
 def _identical(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return one.__array_interface__ == other.__array_interface__
+    if isinstance(one, Span) and isinstance(other, Span):
+        return (one.address, one.nbytes) == (other.address, other.nbytes)
     return one is other

@@ -1,0 +1,181 @@
+"""An NVIDIA GPU as a `Device`."""
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from headrace.backends.cuda.compiler import Compiler
+from headrace.backends.cuda.context import STREAM, Context
+from headrace.backends.cuda.interchange import Borrowed, CudaArray
+from headrace.backends.cuda.libraries import UPDATE_DRIVER, Driver, Nvrtc, installed_driver, installed_nvrtc
+from headrace.backends.cuda.pool import Pool
+from headrace.backends.cuda.source import ENTRY
+from headrace.backends.cuda.staging import Staging
+from headrace.backends.device import Argument, Array, check_allocation
+from headrace.errors import DeviceError, InputError
+from headrace.ir.validation import ValidatedProgram
+
+# Shards grow to the largest array, and a solve holds several at once.
+_LARGEST_ARRAYS_THAT_FIT = 4
+
+
+def name_of(ordinal: int) -> str:
+    return f"cuda:{ordinal}" if ordinal else "cuda"
+
+
+def home_of(foreign: object) -> str:
+    """The name of the device that holds an array with a `__cuda_array_interface__`."""
+    return name_of(Borrowed(foreign).ordinal(installed_driver()) or 0)
+
+
+class CudaDevice:
+    """Calls return once their work is queued, unless they give values back. Any thread may make them."""
+
+    is_gpu = True
+
+    def __init__(self, ordinal: int = 0, *, driver: Driver | None = None, nvrtc: Nvrtc | None = None) -> None:
+        self.name, self._ordinal = name_of(ordinal), ordinal
+        self._driver = driver = driver or installed_driver()
+        driver.check_process()
+        if not 0 <= ordinal < (count := driver.cuDeviceGetCount()):
+            raise DeviceError(
+                f"There is no {self.name}: the driver sees {count} GPU(s). "
+                "Count from cuda:0, and check CUDA_VISIBLE_DEVICES."
+            )
+        gpu, attributes = driver.cuDeviceGet(ordinal), driver.module.CUdevice_attribute
+        major = driver.cuDeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu)
+        minor = driver.cuDeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu)
+        self._compiler = Compiler(nvrtc or installed_nvrtc(), 10 * major + minor)
+        if (release := driver.cuDriverGetVersion() // 1000) < self._compiler.version[0]:
+            raise DeviceError(f"The driver is for CUDA {release}, which cannot load what NVRTC makes. {UPDATE_DRIVER}")
+        model, memory = driver.cuDeviceGetName(256, gpu).partition(b"\0")[0].decode(), driver.cuDeviceTotalMem(gpu)
+        self.description = f"{model}, sm_{major}{minor}, {memory / 2**30:.0f} GiB"
+        self.max_array_bytes: int = memory // _LARGEST_ARRAYS_THAT_FIT
+        self._context = Context(driver, gpu)
+        self._pool, self._staging = Pool(self._context), Staging(self._context)
+        self._functions: dict[str, object] = {}
+
+    def owns(self, array: Array) -> bool:
+        other = array.device
+        return isinstance(other, CudaDevice) and other._driver is self._driver and other._ordinal == self._ordinal
+
+    def array(self, values: ArrayLike | Array, *, copy: bool = True) -> Array:
+        """Also takes an array with a `__cuda_array_interface__`, whose memory is shared if `copy` is false."""
+        if hasattr(values, "__cuda_array_interface__"):
+            shared = values if isinstance(values, Array) and self.owns(values) else self._borrow(values)
+            if not copy:
+                return shared
+            array = self._allocate(shared.shape, shared.size, shared.dtype)
+            self.copy(shared, array)
+            return array
+        host = np.asarray(values)
+        array = self._allocate(host.shape, host.size, host.dtype)
+        self._staging.upload(np.ascontiguousarray(host), array.storage.address)
+        return array
+
+    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
+        return self._allocate((int(count),), int(count), dtype)
+
+    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
+        array = self.empty(count, dtype)
+        if array.size:
+            with self._context as driver:
+                driver.cuMemsetD8Async(array.storage.address, 0, array.nbytes, STREAM)
+        return array
+
+    def read(self, array: Array, out: NDArray[Any]) -> None:
+        # These are raw addresses, so a mismatch would overwrite the process's memory.
+        if out.dtype != array.dtype or out.size > array.size or not (out.flags.c_contiguous and out.flags.writeable):
+            raise InputError(f"`out` cannot be filled from {array}. Give a writable, contiguous array that it covers.")
+        with self._using([array]):
+            self._staging.download(array.storage.address, out)
+
+    def copy(self, source: Array, target: Array) -> None:
+        """From one resident array to another of as many bytes."""
+        if not (self.owns(source) and self.owns(target)) or source.nbytes != target.nbytes:
+            raise InputError(f"{source} cannot be copied to {target}. Give arrays of one size on {self.name}.")
+        if not target.storage.writeable or source.storage.overlaps(target.storage):
+            raise InputError("The target of a copy is read-only or overlaps the source. Give another array.")
+        if source.size:
+            with self._using([source, target]) as driver:
+                driver.cuMemcpyDtoDAsync(target.storage.address, source.storage.address, source.nbytes, STREAM)
+
+    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        function, size = self._functions.get(program.digest) or self._load(program), program.workgroup_size
+        words = [threads]
+        for argument in arguments:
+            words += (argument.storage.address, argument.size) if isinstance(argument, Array) else (argument,)
+        record = (ctypes.c_uint64 * len(words))(*words)
+        parameters = ctypes.c_void_p(ctypes.addressof(record))
+        grid, block = (-(-threads // size), 1, 1), (size, 1, 1)
+        with self._using(arguments) as driver:
+            driver.cuLaunchKernel(function, *grid, *block, 0, STREAM, ctypes.addressof(parameters), 0)
+
+    def synchronize(self) -> None:
+        """Waits for all queued work."""
+        self._context.synchronize()
+
+    def timed(self, work: Callable[[], object]) -> float:
+        """The seconds, on the GPU's clock, from before the first thing that `work` queues until the last is done."""
+        with self._context as driver:
+            start, stop = driver.cuEventCreate(0), driver.cuEventCreate(0)
+            driver.cuEventRecord(start, STREAM)
+        try:
+            # Outside the context, since the work may wait for other threads that need it.
+            work()
+            with self._context:
+                driver.cuEventRecord(stop, STREAM)
+                driver.cuEventSynchronize(stop)
+                return float(driver.cuEventElapsedTime(start, stop)) / 1000
+        finally:
+            with self._context:
+                driver.cuEventDestroy(start)
+                driver.cuEventDestroy(stop)
+
+    def release_memory(self) -> None:
+        """Gives the memory of freed arrays back to the driver, for other libraries and processes."""
+        self._pool.release()
+
+    def _allocate(self, shape: tuple[int, ...], count: int, dtype: DTypeLike) -> Array:
+        checked = check_allocation(self, count, dtype)
+        return CudaArray(self, shape, checked, self._pool.allocate(count * checked.itemsize))
+
+    def _borrow(self, foreign: object) -> Array:
+        span = Borrowed(foreign)
+        array = CudaArray(self, span.shape, span.dtype, span)
+        check_allocation(self, array.size, array.dtype)
+        if (ordinal := span.ordinal(self._driver)) is not None and ordinal != self._ordinal:
+            raise InputError(f"The array is on {name_of(ordinal)}, not {self.name}. Use that device, or move it.")
+        self._wait_for_owner(span)
+        return array
+
+    def _wait_for_owner(self, span: Borrowed) -> int | None:
+        if (stream := span.stream()) is not None and stream != STREAM:
+            self._context.synchronize(stream)
+        return stream
+
+    @contextlib.contextmanager
+    def _using(self, arguments: Sequence[Argument]) -> Iterator[Driver]:
+        """Orders the work inside after what the owners of borrowed arrays have queued, and before what they will."""
+        spans = [each.storage for each in arguments if isinstance(each, Array)]
+        streams = {self._wait_for_owner(span) for span in spans if isinstance(span, Borrowed)}
+        with self._context as driver:
+            yield driver
+            if streams - {STREAM}:
+                self.synchronize()
+
+    def _load(self, program: ValidatedProgram) -> object:
+        """Loaded code stays for the life of the process."""
+        image = self._compiler.image(program)
+        with self._context as driver:
+            if program.digest not in self._functions:
+                module = driver.cuModuleLoadData(image)
+                self._functions[program.digest] = driver.cuModuleGetFunction(module, ENTRY.encode())
+            return self._functions[program.digest]
+
+    def __repr__(self) -> str:
+        return f"device({self.name!r})"

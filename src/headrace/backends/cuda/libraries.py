@@ -1,0 +1,89 @@
+"""The driver API and NVRTC, with every call checked."""
+
+import functools
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+from headrace.errors import DeviceError
+
+UPDATE_DRIVER = "Install an NVIDIA driver for CUDA 13 or later (release 580 or later), or use another device."
+_INSTALL = "Run `pip install 'headrace[cuda]'`."
+_SPAWN = "CUDA does not survive `fork`. Start child processes with the `spawn` or `forkserver` method."
+_CURES = {
+    "CUDA_ERROR_NO_DEVICE": "The driver sees no GPU. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES.",
+    "CUDA_ERROR_NOT_INITIALIZED": _SPAWN,
+    "CUDA_ERROR_OUT_OF_MEMORY": "Free some arrays, stop other users of the GPU, or split the work.",
+    "CUDA_ERROR_STUB_LIBRARY": UPDATE_DRIVER,
+    "CUDA_ERROR_INSUFFICIENT_DRIVER": UPDATE_DRIVER,
+    "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH": "The driver and its kernel module differ in version. Restart the machine.",
+    "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "NVRTC is newer than the driver. Update the driver.",
+    "CUDA_ERROR_LAUNCH_TIMEOUT": "A GPU that drives a display ends long kernels. Use another GPU, or split the work.",
+}
+_GENERAL_CURE = "Check the GPU with `nvidia-smi`, and start a new process: a fault can spoil all later calls."
+
+
+class OutOfMemoryError(DeviceError):
+    """The one failure that is worth a second try."""
+
+
+class Library:
+    """A module of cuda-bindings whose functions return their results without the status, or raise."""
+
+    def __init__(self, module: Any, cure_if_missing: str, general_cure: str) -> None:
+        self.module = module
+        self._cure_if_missing = cure_if_missing
+        self._general_cure = general_cure
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        function = getattr(self.module, name)
+
+        def checked(*arguments: object) -> Any:
+            try:
+                status, *results = function(*arguments)
+            except RuntimeError as error:
+                # The bindings load the shared library at the first call.
+                raise DeviceError(f"The library that has `{name}` was not found. {self._cure_if_missing}") from error
+            if status:
+                kind = OutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
+                raise kind(f"`{name}` failed with {status.name}. {_CURES.get(status.name, self._general_cure)}")
+            return results[0] if len(results) == 1 else results
+
+        setattr(self, name, checked)
+        return checked
+
+
+class Driver(Library):
+    """The driver API, initialised."""
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, UPDATE_DRIVER, _GENERAL_CURE)
+        self.cuInit(0)
+        self._process = os.getpid()
+
+    def check_process(self) -> None:
+        if os.getpid() != self._process:
+            raise DeviceError(f"This process was forked from one that had started CUDA. {_SPAWN}")
+
+
+class Nvrtc(Library):
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, _INSTALL, "Use another device for this kernel, and report the fault.")
+
+
+@functools.cache
+def installed_driver() -> Driver:
+    return Driver(_bindings("driver"))
+
+
+@functools.cache
+def installed_nvrtc() -> Nvrtc:
+    return Nvrtc(_bindings("nvrtc"))
+
+
+def _bindings(name: str) -> Any:
+    try:
+        return importlib.import_module(f"cuda.bindings.{name}")
+    except ImportError as error:
+        raise DeviceError(f"CUDA needs the package cuda-bindings. {_INSTALL}") from error
