@@ -1,4 +1,4 @@
-"""The stable codes of kernel errors."""
+"""The stable codes of kernel errors: V from validation, R from a run on `reference`."""
 
 from enum import StrEnum
 
@@ -27,6 +27,8 @@ class Code(StrEnum):
     NESTING_DEPTH = "V018"
     STATEMENT_COUNT = "V019"
     EXPRESSION_SIZE = "V020"
+    DATA_RACE = "R001"
+    OUT_OF_BOUNDS = "R002"
 
     def at(self, location: Location, message: str, fix: str, note: str = "") -> Diagnostic:
         return Diagnostic(self.value, message, location.file, location.line, fix, note)

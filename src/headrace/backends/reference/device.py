@@ -9,49 +9,77 @@ from headrace.backends.device import DTYPES, Argument, Array
 from headrace.backends.host import HostDevice
 from headrace.backends.reference.interpreter import RESUME, Frame, Interpreter
 from headrace.backends.reference.memory import Memory
+from headrace.backends.reference.races import Clock, History, Turn
 from headrace.ir import semantics
-from headrace.ir.nodes import IdKind
-from headrace.ir.types import Scalar
+from headrace.ir.nodes import Function, IdKind
+from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 
 class ReferenceDevice(HostDevice):
+    """A data race raises `KernelError`."""
+
     name = "reference"
 
-    def __init__(self) -> None:
+    def __init__(self, *, checks_bounds: bool = False) -> None:
+        self._checks_bounds = checks_bounds
         self._interpreters: WeakKeyDictionary[ValidatedProgram, Interpreter] = WeakKeyDictionary()
+
+    def checking_bounds(self) -> "ReferenceDevice":
+        """A device that shares this one's arrays, and on which an access out of bounds raises `KernelError` too."""
+        return ReferenceDevice(checks_bounds=True)
+
+    def owns(self, array: Array) -> bool:
+        return isinstance(array.device, ReferenceDevice)
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         if program not in self._interpreters:
             self._interpreters[program] = Interpreter(program)
         interpreter, entry, size = self._interpreters[program], program.entry, program.workgroup_size
         global_id, local_id, group_id = map(interpreter.slot, (IdKind.GLOBAL, IdKind.LOCAL, IdKind.GROUP))
+        clock, histories = Clock(Turn(0, 0, 0)), _histories(entry, arguments)
 
         template = interpreter.new_frame()
         template[RESUME] = interpreter.starts[entry.name]
         for parameter, argument in zip(entry.parameters, arguments, strict=True):
             slot = interpreter.slot(entry.name, parameter.name)
             if isinstance(argument, Array):
-                template[slot] = Memory(argument.storage)
+                history = histories.get(_address(argument))
+                template[slot] = Memory(parameter.name, argument.storage, history, clock, self._checks_bounds)
             elif isinstance(parameter.type, Scalar):
                 template[slot] = semantics.from_bits(parameter.type, argument)
 
-        for first in range(0, threads, size):
-            template[group_id] = first // size
+        for group, first in enumerate(range(0, threads, size)):
+            template[group_id] = group
             for array in entry.workgroup_arrays:
-                template[interpreter.slot(entry.name, array.name)] = Memory(
-                    np.zeros(array.length, DTYPES[array.element])
-                )
-            frames = [template.copy() for _ in range(min(size, threads - first))]
-            for lane, frame in enumerate(frames):
-                frame[global_id], frame[local_id] = first + lane, lane
-            while frames := [frame for frame in frames if _run_to_barrier(frame)]:
-                pass
+                slot, zeros = interpreter.slot(entry.name, array.name), np.zeros(array.length, DTYPES[array.element])
+                template[slot] = Memory(array.name, zeros, History(), clock, self._checks_bounds)
+            frames = {invocation: template.copy() for invocation in range(first, min(first + size, threads))}
+            for invocation, frame in frames.items():
+                frame[global_id], frame[local_id] = invocation, invocation - first
+            _run_group(frames, group, clock)
 
 
-def _run_to_barrier(frame: Frame) -> bool:
-    """Whether the invocation has more to do."""
-    step, frame[RESUME] = frame[RESUME], None
-    while step:
-        step = step(frame)
-    return frame[RESUME] is not None
+def _histories(entry: Function, arguments: Sequence[Argument]) -> dict[int, History]:
+    """One per `Out`, by address: in an in-place launch an `In` is the same array."""
+    return {
+        _address(argument): History()
+        for parameter, argument in zip(entry.parameters, arguments, strict=True)
+        if isinstance(argument, Array) and isinstance(parameter.type, Buffer) and parameter.type.access is Access.OUT
+    }
+
+
+def _address(array: Array) -> int:
+    return int(array.storage.ctypes.data)
+
+
+def _run_group(frames: dict[int, Frame], group: int, clock: Clock) -> None:
+    phase = 0
+    while frames:
+        for invocation, frame in frames.items():
+            clock.now = Turn(invocation, group, phase)
+            step, frame[RESUME] = frame[RESUME], None
+            while step:
+                step = step(frame)
+        frames = {invocation: frame for invocation, frame in frames.items() if frame[RESUME]}
+        phase += 1

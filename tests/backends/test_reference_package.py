@@ -1,0 +1,92 @@
+"""The package's own kernels neither race nor leave their buffers. A new kernel needs a workload that launches it."""
+
+import itertools
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import headrace as hr
+from headrace.analysis import loan_conflicts, merge_call_edges
+from headrace.graphs import Graph, GraphBatch, reach, reachability
+from headrace.graphs.graph import Direction
+from headrace.graphs.solver import Meet, solve
+from headrace.rust.example import check_example
+from tests.analysis.test_conflicts import random_function
+from tests.graphs.samples import random_edges
+from tests.graphs.test_solver import Problems
+from tests.package_kernels import package_kernels
+from tests.rust.test_against_oracle import check_oracles, random_oracles
+
+WORKLOADS = []
+
+
+def workload(function):
+    """Registers a function of a device and a random generator."""
+    WORKLOADS.append(function)
+    return function
+
+
+@workload
+def reach_in_a_batch(device, rng):
+    counts = [0, 1, 30, 12]
+    batch = GraphBatch(Graph.from_edges(count, random_edges(rng, count)) for count in counts)
+    reach(batch, [rng.integers(0, count, 40) if count else [] for count in counts], device=device)
+
+
+@workload
+def reach_by_frontier(device, rng):
+    edges = [*random_edges(rng, 100), *((0, leaf) for leaf in range(100)), *itertools.pairwise(range(99, 150))]
+    graph = Graph.from_edges(150, edges, kinds=rng.integers(1, 4, len(edges)))
+    with mock.patch.object(reachability, "_LARGE_GRAPH_EDGES", 1):
+        reach(graph, range(40), device=device)
+        reach(graph, [149, 3], backward=True, allowed_kinds=1, device=device)
+
+
+@workload
+def gen_and_kill(device, rng):
+    given = Problems(1)
+    problem = given.graphs, given.bit_starts, given.relation(given.gen), given.relation(given.kill)
+    for direction, meet, budget in itertools.product(Direction, Meet, (10, 1 << 20)):
+        solve(*problem, direction=direction, meet=meet, device=device, shard_words=budget)
+
+
+@workload
+def conflicts(device, rng):
+    functions = [random_function(rng) for _ in range(10)]
+    for budget in (20, 1 << 20):
+        loan_conflicts(functions, shard_words=budget, device=device)
+
+
+@workload
+def call_edges(device, rng):
+    direct, indirect, points_to = map(device.array, rng.integers(0, 64, (3, 3), np.uint32))
+    merge_call_edges(direct, indirect, points_to, 70)
+    merge_call_edges(direct, indirect, points_to, 70, out=direct)
+
+
+@workload
+def borrow_check(device, rng):
+    check_example(device=device)
+    for oracles in (random_oracles(0, "mixed", 20), random_oracles(0, "mixed", 2, scale=12)):
+        with tempfile.TemporaryDirectory() as folder:
+            check_oracles(oracles, Path(folder), device)
+
+
+@pytest.mark.parametrize("is_gpu", [False, True])
+def test_every_kernel_of_the_package_runs_clean(monkeypatch, is_gpu):
+    device, launched = hr.device("reference").checking_bounds(), set()
+    checked_launch = device.launch
+
+    def launch(program, arguments, threads):
+        checked_launch(program, arguments, threads)
+        launched.add(id(program.program))
+
+    device.is_gpu, device.launch = is_gpu, launch
+    # Some kernels only ever run on `cpu`, whose arrays are NumPy's too.
+    monkeypatch.setattr(hr.device("cpu"), "launch", launch)
+    for run in WORKLOADS:
+        run(device, np.random.default_rng(0))
+    assert [name for name, kernel in package_kernels().items() if id(kernel.program) not in launched] == []
