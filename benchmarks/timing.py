@@ -1,11 +1,12 @@
-"""Wall time and peak memory of a whole process."""
+"""Wall time of a call, and wall time and peak memory of a whole process."""
 
 import json
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Container
+import timeit
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def measure(*command: str | Path, variables: dict[str, str] | None = None, statu
     if status not in statuses or not result["output"]:
         raise BenchmarkError(f"{' '.join(map(str, command))} exited {status}:\n{complaints or result['output'][:2000]}")
     return Process(**result)
+
+
+def best_seconds(work: Callable[[], object], rounds: int = ROUNDS) -> float:
+    """Of a call in this process."""
+    return min(timeit.repeat(work, number=1, repeat=rounds))
 
 
 def _launch(command: list[str]) -> dict[str, object]:

@@ -4,11 +4,13 @@ import tempfile
 import pytest
 
 import headrace as hr
+from tests.tools import unavailable
 
-DEVICES = ["reference", "cpu"]
+DEVICES = ["reference", "cpu", "webgpu", "emulated-cuda", pytest.param("cuda", marks=pytest.mark.nvidia)]
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "nvidia: runs on a real NVIDIA GPU")
     # Tests must not depend on, or fill, the user's own cache.
     os.environ.pop("HEADRACE_DEVICE", None)
     if "HEADRACE_CACHE_DIR" not in os.environ:
@@ -17,6 +19,31 @@ def pytest_configure(config):
         os.environ["HEADRACE_CACHE_DIR"] = folder.name
 
 
+@pytest.fixture(scope="session")
+def opened():
+    """Each device, or why it is missing. Some take a second to say no."""
+    return {}
+
+
+def open_device(name):
+    if name == "emulated-cuda":
+        from tests.cuda.emulator import emulated_device
+
+        return emulated_device(order="shuffled")
+    try:
+        return hr.device(name)
+    except hr.DeviceError as error:
+        return str(error)
+
+
 @pytest.fixture(params=DEVICES)
-def device(request):
-    return hr.device(request.param)
+def device(request, opened):
+    name = request.param
+    if name not in opened:
+        opened[name] = open_device(name)
+    if isinstance(found := opened[name], str):
+        if name in os.environ.get("HEADRACE_REQUIRE_DEVICE", "").split(","):
+            pytest.fail(found)
+        # CI can install a software adapter, but no NVIDIA GPU.
+        (pytest.skip if name == "cuda" else unavailable)(found)
+    return found

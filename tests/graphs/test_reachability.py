@@ -113,3 +113,13 @@ PAIR = Graph.from_edges(2, [(0, 1)])
 def test_bad_input_is_refused(call, message):
     with pytest.raises(hr.InputError, match=message):
         call()
+
+
+def test_bits_that_go_against_the_order_still_arrive(device):
+    count = 400
+    overlapping_loops = [(node, node + 1) for node in range(count - 1)] + [
+        (node + 3, node) for node in range(2, count - 3, 2)
+    ]
+    graph = Graph.from_edges(count, overlapping_loops)
+    rows = reach(GraphBatch([graph, graph]), [[count - 1], [count // 2, 0]], device=device)
+    assert reached(rows, 1, 0) + reached(rows, 2, 1) == [set(range(2, count))] * 2 + [set(range(count))]

@@ -59,7 +59,7 @@ def test_binaries_that_cargo_would_not_check_are_named(package):
     files = {"Cargo.toml": MANIFEST + extra, "src/lib.rs": LOAN_ERROR, "src/bin/a.rs": MAIN, "src/bin/b.rs": MAIN}
     report = rust.check(package(files))
     assert (found(report), report.errors) == ({("loan", "spill")}, [])
-    assert [warning.partition(" was")[0] for warning in report.warnings] == ["binary `a`", "binary `b`"]
+    assert sorted(warning.partition(" was")[0] for warning in report.warnings) == ["binary `a`", "binary `b`"]
 
 
 def test_a_denied_lint_is_no_error(package):
@@ -101,3 +101,36 @@ def test_missing_cargo_is_named_with_the_cure(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="Install Rust"):
         rust.check(tmp_path)
+
+
+def test_a_feature_that_a_dependency_turns_on_is_on(package):
+    manifest = MANIFEST + (
+        '[dependencies]\nstone = { path = "stone", optional = true }\n[features]\ndefault = ["stone/fine"]\n'
+        '[[bin]]\nname = "mill"\nrequired-features = ["stone"]\n'
+    )
+    stone = MANIFEST.replace("mill", "stone") + "[features]\nfine = []\n"
+    files = {
+        "Cargo.toml": manifest,
+        "src/main.rs": MAIN + LOAN_ERROR,
+        "stone/Cargo.toml": stone,
+        "stone/src/lib.rs": "",
+    }
+    assert found(rust.check(package(files))) == {("loan", "spill")}
+
+
+def test_an_error_in_one_member_explains_why_its_dependants_fail(package):
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["axle", "mill"]\nresolver = "2"\n',
+        "axle/Cargo.toml": MANIFEST.replace("mill", "axle") + '[dependencies]\nmill = { path = "../mill" }\n',
+        "axle/src/lib.rs": VALID,
+        "mill/Cargo.toml": MANIFEST,
+        "mill/src/lib.rs": LOAN_ERROR,
+    }
+    report = rust.check(package(files))
+    assert (found(report), report.errors) == ({("loan", "mill/spill")}, [])
+    assert report.warnings == ["library `axle` was not checked: rustc refuses the library that it links"]
+
+
+def test_pushing_while_an_element_is_borrowed_has_rustcs_code(package):
+    source = "pub fn push(sacks: &mut Vec<u8>) -> u8 { let first = &sacks[0]; sacks.push(1); *first }\n"
+    assert [finding.code for finding in rust.check(package({"src/lib.rs": source})).findings] == ["E0502"]

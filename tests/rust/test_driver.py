@@ -46,3 +46,18 @@ def test_a_path_that_is_no_folder_is_refused(tmp_path):
     (tmp_path / "notes").touch()
     with pytest.raises(InputError, match="notes is a file"):
         rust.check(tmp_path / "notes")
+
+
+@pytest.mark.parametrize("inner", ["crate", "f"])
+def test_a_body_nested_too_deep_is_not_passed_over(tmp_path, inner):
+    write_bodies(tmp_path, {"f": CLEAN})
+    write_bodies(tmp_path / inner, {"g": WRITE_WHILE_BORROWED})
+    with pytest.raises(InputError, match="g is a body, but too deep"):
+        rust.check(tmp_path / "f" if inner == "f" else tmp_path)
+
+
+def test_a_point_that_no_edge_touches_gets_a_warning(tmp_path):
+    write_bodies(tmp_path, {"f": CLEAN})
+    (tmp_path / "f" / "loan_invalidated_at.facts").write_text("bw0\tStart(bb0[0])\n")
+    (warning,) = rust.check(tmp_path).warnings
+    assert "`bw0` in f is used as a point" in warning

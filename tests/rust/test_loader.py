@@ -222,7 +222,7 @@ def test_a_folder_without_bodies_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no bodies"):
         load(tmp_path)
     write_bodies(tmp_path / "one level too deep", {"f": CLEAN})
-    with pytest.raises(InputError, match="holds no bodies"):
+    with pytest.raises(InputError, match="one level too deep/f is a body, but too deep"):
         load(tmp_path)
 
 

@@ -1,7 +1,7 @@
 """Conflicts between loans of one place, for any front end."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import pairwise
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.loans import BorrowFacts, PackedLoans, pack
+from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import Direction
 from headrace.graphs.matrix import BitMatrix, neighbours_word
 from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, Facts, Shard, cell, has_column, shards
-from headrace.graphs.solver import propagate
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
+from headrace.graphs.windows import windows
 from headrace.ops.arrays import NONE, Words, owners, where, whole_number
 from headrace.ops.graph import Edges
 from headrace.ops.relations import distinct
@@ -135,14 +137,21 @@ class Contest:
         ordered = Bits.choose(loans.loan_starts, contends)
         of_loan = np.empty_like(ordered.of_atom)
         of_loan[by_place] = ordered.of_atom
-        self._bits = Bits(of_loan, ordered.counts, ordered.column_starts)
+        bits, issues = (
+            replace(ordered, of_atom=of_loan),
+            np.stack([by_place.astype(np.uint32), loans.issued_at[by_place]]),
+        )
+        bounds = windows(loans.cfgs, bits, issues, loans.used_at)
+        self._bits = replace(bits, windows=bounds)
+        self.words = 2 * int((bounds[1] - bounds[0]).sum())
+        """How many there are to solve."""
         group, chosen = group[contends], by_place[contends]
         first, last = ordered.of_atom[place_starts[group]], ordered.of_atom[place_starts[group + 1] - 1]
         self._contenders = np.stack([of_loan[chosen], loans.issued_at[chosen], first, last])
         self._loan_of_bit = np.full(32 * ordered.column_count, NONE, np.uint32)
         self._loan_of_bit[of_loan[chosen]] = chosen
 
-    def shards(self, device: hr.Device, shard_words: int) -> Iterator[ResidentShard]:
+    def shards(self, device: hr.Device, shard_words: int | None) -> Iterator[ResidentShard]:
         mutable_words = device.array(self._bits.words(where(self._loans.is_mutable)), copy=False)
         for shard in shards(self._loans.cfgs, self._bits, device, shard_words):
             yield ResidentShard(shard, self._loans, self._contenders, mutable_words)
@@ -176,6 +185,7 @@ def loan_conflicts(
     """
     if not isinstance(functions, Iterable):
         raise InputError(f"`functions` is a {type(functions).__name__}. Give a list of `BorrowFacts`.")
-    budget, target = whole_number(shard_words, "`shard_words`", least=1), hr.device(device)
+    budget = whole_number(shard_words, "`shard_words`", least=1)
     contest = Contest(pack(list(functions)))
+    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * contest.words)
     return contest.conflicts(shard.solve() for shard in contest.shards(target, budget))

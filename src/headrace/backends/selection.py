@@ -1,7 +1,9 @@
 """From a device's name to the device."""
 
+import contextlib
 import functools
 import os
+import re
 from collections.abc import Iterable
 
 from headrace.backends.device import Array, Device
@@ -10,25 +12,27 @@ from headrace.errors import DeviceError, InputError
 
 DeviceLike = Device | str | None
 
+# Opening a GPU and loading kernels onto it takes about a second, and the GPU then still has the work to do.
+_SECONDS_WORTH_A_GPU = 2.0
+
 _opening = fork_safe_lock()
 
 
 def device(which: DeviceLike = None) -> Device:
-    """The device of that name, or the one given. The default is `HEADRACE_DEVICE`, else `auto`."""
-    if which is None:
-        which = os.environ.get("HEADRACE_DEVICE") or "auto"
-    if isinstance(which, str):
-        with _opening:
-            return _open("cpu" if which == "auto" else which)
-    if not hasattr(which, "launch"):
-        raise InputError(f"{which!r} is not a device. Give a name such as 'cpu', or an `hr.Device`.")
-    return which
+    """The device of that name, or the one given. The default is `HEADRACE_DEVICE`, else `auto`.
+
+    With no work to judge by, `auto` is `cpu`. Pass the name itself as `device=` to let each call decide.
+    """
+    return device_for(which)
 
 
-def device_for(which: DeviceLike, arguments: Iterable[object]) -> Device:
-    """The device that a call runs on. Resident arguments imply theirs."""
+def device_for(which: DeviceLike, arguments: Iterable[object] = (), *, core_seconds: float = 0.0) -> Device:
+    """The device that a call runs on. Resident arguments imply theirs.
+
+    `core_seconds` estimates what one CPU core needs for the part of the work that a GPU would take over.
+    """
     resident = [argument for argument in arguments if isinstance(argument, Array)]
-    chosen = resident[0].device if resident and which in (None, "auto") else device(which)
+    chosen = resident[0].device if resident and which in (None, "auto") else _choose(which, core_seconds)
     for array in resident:
         if not chosen.owns(array):
             raise InputError(
@@ -36,6 +40,32 @@ def device_for(which: DeviceLike, arguments: Iterable[object]) -> Device:
                 "Move it with `device.array(argument.numpy())`."
             )
     return chosen
+
+
+def _choose(which: DeviceLike, core_seconds: float) -> Device:
+    if which is None:
+        which = os.environ.get("HEADRACE_DEVICE") or "auto"
+    if not isinstance(which, str):
+        if not hasattr(which, "launch"):
+            raise InputError(f"{which!r} is not a device. Give a name such as 'cpu', or an `hr.Device`.")
+        return which
+    with _opening:
+        if which != "auto":
+            return _open("cuda" if which == "cuda:0" else which)
+        repays = core_seconds and core_seconds / (os.cpu_count() or 1) >= _SECONDS_WORTH_A_GPU
+        return (_hardware_gpu(os.getpid()) if repays else None) or _open("cpu")
+
+
+@functools.cache
+def _hardware_gpu(process: int) -> Device | None:
+    """Asked once per process, since a forked child cannot use its parent's GPU."""
+    for name in ("cuda", "webgpu"):
+        with contextlib.suppress(DeviceError):
+            gpu = _open(name)
+            gpu.zeros(1)
+            if not getattr(gpu, "is_software", False):
+                return gpu
+    return None
 
 
 @functools.cache
@@ -48,4 +78,12 @@ def _open(name: str) -> Device:
         from headrace.backends.reference.device import ReferenceDevice
 
         return ReferenceDevice()
-    raise DeviceError(f"There is no device named {name!r}. Use auto, cpu or reference.")
+    if name == "webgpu":
+        from headrace.backends.webgpu.device import WebGpuDevice
+
+        return WebGpuDevice()
+    if cuda := re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name):
+        from headrace.backends.cuda.device import CudaDevice
+
+        return CudaDevice(int(cuda[1] or 0))
+    raise DeviceError(f"There is no device named {name!r}. Use auto, cpu, cuda, cuda:N, webgpu or reference.")

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from headrace.cli import borrowck, demo
+from headrace.cli import borrowck, demo, devices
 from headrace.cli.streams import Status, describe, tell, write_result
 
-_COMMANDS = {"borrowck": borrowck, "demo": demo}
+_COMMANDS = {"borrowck": borrowck, "demo": demo, "devices": devices}
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -11,5 +11,7 @@ def add_output_options(parser: ArgumentParser) -> None:
 
 def add_device_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--device", metavar="NAME", help="auto, cpu or reference; the default is $HEADRACE_DEVICE, or auto"
+        "--device",
+        metavar="NAME",
+        help="auto, cpu, cuda, cuda:N, webgpu or reference; the default is $HEADRACE_DEVICE, or auto",
     )

@@ -68,6 +68,10 @@ class PackedGraphs:
             array = self._resident[id(own_array)] = device.array(own_array, copy=False)
         return array
 
+    def release(self) -> None:
+        """Drops the copies on devices."""
+        self._resident.clear()
+
     def resident_edges(self, direction: Direction, device: hr.Device, allowed: int | None = None) -> Edges:
         neighbours, kinds = self._with_kinds(direction)
         kinds = _NO_KINDS if allowed is None else kinds

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from headrace import lang as hr
+from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import ALL_KINDS, Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.rows import BitRows
-from headrace.graphs.solver import solve
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, solve
 from headrace.ops.arrays import Integers, Words, indices, integers, owners, range_advice, starts_of
 from headrace.ops.graph import frontier_reach
 
@@ -31,13 +32,15 @@ def reach(
     A query is a node or a collection of nodes. A graph takes a list of queries, and a batch one such list per graph.
     With `allowed_kinds`, only edges whose mask shares a bit with it are followed; an edge without kinds has them all.
     """
-    graphs, target = packed(graph_or_batch), hr.device(device)
+    graphs = packed(graph_or_batch)
     direction = Direction.BACKWARD if backward else Direction.FORWARD
     lists = [sources] if isinstance(graph_or_batch, Graph) else sources
     if not isinstance(lists, Collection) or len(lists) != graphs.graph_count:
         raise InputError(f"The batch has {graphs.graph_count} graphs. Give `sources` one list of queries for each.")
     query_starts, seeds = _seeds(graphs, lists)
     allowed = None if allowed_kinds is None else int(indices([allowed_kinds], ALL_KINDS + 1, "`allowed_kinds`")[0])
+    words_per_node = seeds.shape[1] // 32 / max(graphs.graph_count, 1) + 1
+    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * graphs.edges.shape[1] * words_per_node)
     if allowed == 0:
         graphs = PackedGraphs(graphs.node_starts, graphs.edges[:, :0])
     if graphs.graph_count == 1 and graphs.edges.shape[1] >= _LARGE_GRAPH_EDGES:
@@ -81,4 +84,4 @@ def _search_large(
         rows = frontier_reach(edges, device.array(queries - 32 * first), device.array(nodes), part, device)
         tiles.append(rows.numpy(copy=False).reshape(graph.node_count, part))
     words = tiles[0] if len(tiles) == 1 else np.hstack(tiles)
-    return BitRows(words.reshape(-1), np.diff(graph.node_starts), np.array([query_count], np.uint32))
+    return BitRows(words.reshape(-1), np.diff(graph.node_starts), np.array([query_count], np.uint32), device.name)

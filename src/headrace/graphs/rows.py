@@ -12,7 +12,9 @@ class BitRows:
     `graph` picks a graph of a batch, and may be left out when there is only one.
     """
 
-    def __init__(self, words: Words, node_counts: Words, bit_counts: Words) -> None:
+    def __init__(self, words: Words, node_counts: Words, bit_counts: Words, device: str) -> None:
+        self.device = device
+        """The name of the device that computed them."""
         self._words = words
         self._node_counts = node_counts
         self._bit_counts = bit_counts

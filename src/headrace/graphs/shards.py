@@ -16,6 +16,7 @@ from headrace.graphs.graph import PackedGraphs
 from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of
 
 DEFAULT_SHARD_WORDS = 8 * 1024 * 1024
+_MATRICES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Bits:
     """`NONE` for an atom without a bit."""
     counts: Words
     column_starts: Words
+    windows: Words | None = None
+    """Where each column needs solving, if not on its whole graph."""
 
     @classmethod
     def choose(cls, atom_starts: Words, wanted: Mask | None = None) -> Self:
@@ -107,14 +110,23 @@ class Shard:
 
     @cached_property
     def schedule(self) -> hr.Array:
-        """(column, graph) for each invocation of a sweep."""
-        member = self._member_of_column
-        order = np.arange(len(member))
+        """For each invocation of a sweep: its column, its graph, and the bounds of its nodes in reverse postorder."""
+        member, columns = self._member_of_column, self.column_range
+        if self.bits.windows is None:
+            first, last = self.node_starts[member], self.node_starts[member + 1]
+        else:
+            first, last = self.bits.windows[:, columns.start : columns.stop]
+        numbers = np.arange(columns.start, columns.stop, dtype=np.uint32)
+        tasks = np.stack([numbers, member + self.members.start, first, last], axis=1)
         if self.device.is_gpu:
             # Lanes in lockstep should have like work, and the longest should not start last.
-            order = np.argsort(~np.diff(self.node_starts)[member], kind="stable")
-        pairs = np.stack([order + self.column_range.start, member[order] + self.members.start], axis=1)
-        return self.upload(pairs.astype(np.uint32))
+            tasks = tasks[np.argsort(~(last - first), kind="stable")]
+        return self.upload(tasks)
+
+    @cached_property
+    def links(self) -> hr.Array:
+        """Scratch for the solver, which leaves it zero."""
+        return self.device.zeros(int(self.word_starts[-1]))
 
     def upload(self, values: Words) -> hr.Array:
         return self.device.array(values, copy=False)
@@ -133,13 +145,12 @@ class Shard:
         return _plan(self.graphs, bits, self.members, self._budget, self.device)
 
 
-def shards(
-    graphs: PackedGraphs, bits: Bits, device: hr.Device, shard_words: int = DEFAULT_SHARD_WORDS
-) -> Iterator[Shard]:
+def shards(graphs: PackedGraphs, bits: Bits, device: hr.Device, shard_words: int | None = None) -> Iterator[Shard]:
     """Packs graphs greedily. A graph past the budget is tiled by columns, at least one to a shard."""
-    return _plan(
-        graphs, bits, range(graphs.graph_count), min(shard_words, device.max_array_bytes // 4, 1 << 30), device
-    )
+    most = min(device.max_array_bytes // 4, 1 << 30)
+    # Every launch waits for its longest graph, so a GPU gets as few as its memory allows.
+    default = max(DEFAULT_SHARD_WORDS, most // _MATRICES_AT_ONCE) if device.is_gpu else DEFAULT_SHARD_WORDS
+    return _plan(graphs, bits, range(graphs.graph_count), min(shard_words or default, most), device)
 
 
 def _plan(graphs: PackedGraphs, bits: Bits, members: range, budget: int, device: hr.Device) -> Iterator[Shard]:

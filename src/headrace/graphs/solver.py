@@ -8,12 +8,16 @@ from headrace import lang as hr
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix, Rows, own_row
 from headrace.graphs.rows import BitRows
-from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, cell, shards
+from headrace.graphs.shards import Bits, Columns, cell, shards
 from headrace.ops.arrays import Words, starts_of
 from headrace.ops.graph import Edges, is_allowed
 
 _ONES = 0xFFFFFFFF
-_SWEEPS_IN_ORDER = 3
+CORE_SECONDS_PER_WORD = 1e-8
+"""About what one CPU core takes to solve a word of a matrix, by which `auto` judges the work."""
+
+_MOST_SWEEPS = 4
+_BOTTOM = 0xFFFFFFFE
 
 
 class Meet(Enum):
@@ -24,46 +28,72 @@ class Meet(Enum):
 
 
 @hr.struct
-class _Order:
-    node_starts: hr.In[hr.u32]
-    nodes: hr.In[hr.u32]
+class _Flow:
+    """Bits come from `sources` and go to `targets`. They enter a node where `gate ^ flip` has them."""
+
+    sources: Edges
+    targets: Edges
+    order: hr.In[hr.u32]
     is_cyclic: hr.In[hr.u8]
     backward: bool
+    flip: hr.u32
+
+
+@hr.func
+def _absorb(flow: _Flow, gate: hr.In[hr.u32], words: hr.Out[hr.u32], position: hr.u32, incoming: hr.u32) -> bool:
+    """Whether the word gained a bit."""
+    gained = incoming & ~words[position]
+    if gained != 0:
+        if len(gate) != 0:
+            gained &= gate[position] ^ flow.flip
+        words[position] |= gained
+    return gained != 0
 
 
 @hr.kernel
 def _sweep(
     schedule: hr.In[hr.u32],
-    order: _Order,
-    sources: Edges,
+    flow: _Flow,
     columns: Columns,
     gate: hr.In[hr.u32],
-    flip: hr.u32,
     words: hr.Out[hr.u32],
+    links: hr.Out[hr.u32],
 ) -> None:
-    """One invocation sweeps one column of one graph until nothing changes. A bit enters where `gate ^ flip` has it."""
-    column, graph = schedule[2 * hr.global_id()], schedule[2 * hr.global_id() + 1]
+    """One invocation solves one column of one graph."""
+    task = 4 * hr.global_id()
+    column, graph, first, last = schedule[task], schedule[task + 1], schedule[task + 2], schedule[task + 3]
     origin, stride = columns.origins[column - columns.first], columns.strides[column - columns.first]
-    first, last = order.node_starts[graph], order.node_starts[graph + 1]
-    sweeps = 0
-    while True:
-        # Bits that still move after a few sweeps are going against the order, as along a chain of two-way edges.
-        descending = order.backward != (sweeps >= _SWEEPS_IN_ORDER and sweeps % 2 == 1)
-        changed = 0
+    for _ in range(_MOST_SWEEPS):
+        changed = False
         for step in range(last - first):
-            node = order.nodes[last - 1 - step if descending else first + step]
+            node = flow.order[last - 1 - step if flow.backward else first + step]
             incoming = 0
-            for edge in range(sources.starts[node], sources.starts[node + 1]):
-                if is_allowed(sources, edge):
-                    incoming |= words[origin + sources.targets[edge] * stride]
-            position = origin + node * stride
-            if len(gate) != 0:
-                incoming &= gate[position] ^ flip
-            changed |= incoming & ~words[position]
-            words[position] |= incoming
-        if changed == 0 or order.is_cyclic[graph] == 0:
+            for edge in range(flow.sources.starts[node], flow.sources.starts[node + 1]):
+                if is_allowed(flow.sources, edge):
+                    incoming |= words[origin + flow.sources.targets[edge] * stride]
+            changed |= _absorb(flow, gate, words, origin + node * stride, incoming)
+        if not changed or flow.is_cyclic[graph] == 0:
             return
-        sweeps += 1
+
+    # Bits that still move are going against the order, perhaps by one node a sweep. A worklist visits a node at most
+    # once per bit that it gains. It is a stack: a node's link is one more than the node below, and 0 when it is off.
+    top = _BOTTOM
+    for step in range(last - first):
+        node = flow.order[first + step if flow.backward else last - 1 - step]
+        links[origin + node * stride], top = top + 1, node
+    while top != _BOTTOM:
+        node = top
+        top, links[origin + node * stride] = links[origin + node * stride] - 1, 0
+        outgoing = words[origin + node * stride]
+        for edge in range(flow.targets.starts[node], flow.targets.starts[node + 1]):
+            target = flow.targets.targets[edge]
+            position = origin + target * stride
+            if (
+                is_allowed(flow.targets, edge)
+                and _absorb(flow, gate, words, position, outgoing)
+                and links[position] == 0
+            ):
+                links[position], top = top + 1, target
 
 
 def propagate(
@@ -78,18 +108,11 @@ def propagate(
     # bits(B, Q) :- bits(B, P), edge(P, Q), !kill(B, Q).
     shard, gate = bits.shard, kill or within
     graphs, device = shard.graphs, shard.device
-    node_starts, nodes, is_cyclic = (graphs.resident(each, device) for each in (graphs.node_starts, *graphs.ordering))
-    _sweep.launch(
-        shard.schedule,
-        _Order(node_starts, nodes, is_cyclic, direction is Direction.BACKWARD),
-        graphs.resident_edges(direction.opposite, device, allowed),
-        shard.columns,
-        gate.words if gate else device.empty(0),
-        _ONES if kill else 0,
-        bits.words,
-        threads=len(shard.column_range),
-        device=device,
-    )
+    sources, targets = (graphs.resident_edges(each, device, allowed) for each in (direction.opposite, direction))
+    order, is_cyclic = (graphs.resident(each, device) for each in graphs.ordering)
+    flow = _Flow(sources, targets, order, is_cyclic, direction is Direction.BACKWARD, _ONES if kill else 0)
+    matrices = gate.words if gate else device.empty(0), bits.words, shard.links
+    _sweep.launch(shard.schedule, flow, shard.columns, *matrices, threads=len(shard.column_range), device=device)
     return bits
 
 
@@ -140,7 +163,7 @@ def solve(
     meet: Meet = Meet.MAY,
     allowed: int | None = None,
     device: hr.Device,
-    shard_words: int = DEFAULT_SHARD_WORDS,
+    shard_words: int | None = None,
 ) -> BitRows:
     """The bits that hold as flow leaves each node: `gen | (meet of what flows in) & ~kill`.
 
@@ -165,4 +188,4 @@ def solve(
             tile = solution.words.numpy(copy=False).reshape(len(shard.nodes), -1)
             offset = shard.column_range.start - int(bits.column_starts[first])
             part.reshape(len(shard.nodes), -1)[:, offset : offset + tile.shape[1]] = tile
-    return BitRows(words, node_counts, bits.counts)
+    return BitRows(words, node_counts, bits.counts, device.name)

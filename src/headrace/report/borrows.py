@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from headrace.report.document import json_document
+from headrace.report.document import json_document, plain_stats
 from headrace.report.terminal import counted, printable
 
 if TYPE_CHECKING:
@@ -18,11 +18,8 @@ def as_json(report: Report) -> str:
 
 def failure_as_json(error: str) -> str:
     """The keys of `as_json`, for a check that gave no report."""
-    stats = {"device": None, "functions": 0, "points": 0, "loans": 0, "dialect": None}
-    seconds = {"load": 0.0, "solve": 0.0}
-    return json_document(
-        {"findings": [], "undecided": [], "errors": [error], "warnings": [], "stats": {**stats, "seconds": seconds}}
-    )
+    stats = plain_stats(None) | {"points": 0, "loans": 0, "dialect": None}
+    return json_document({"findings": [], "undecided": [], "errors": [error], "warnings": [], "stats": stats})
 
 
 def as_text(report: Report, *, show_undecided: bool = False) -> str:

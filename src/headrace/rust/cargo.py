@@ -23,8 +23,7 @@ class Target:
     manifest: Path
     name: str
     is_library: bool
-    missing_features: tuple[str, ...]
-    """Features that it requires and that are off by default."""
+    required_features: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"{'library' if self.is_library else 'binary'} `{self.name}`"
@@ -39,17 +38,19 @@ def targets(manifest: Path) -> list[Target]:
     found = []
     for package in metadata["packages"]:
         if package["id"] in metadata.get("workspace_default_members", metadata["workspace_members"]):
-            enabled = _default_features(package["features"])
             for target in package["targets"]:
                 is_library = _NOT_LIBRARIES.isdisjoint(target["kind"])
                 if is_library or "bin" in target["kind"]:
-                    missing = tuple(name for name in target.get("required-features", ()) if name not in enabled)
-                    found.append(Target(Path(package["manifest_path"]), target["name"], is_library, missing))
+                    features = tuple(target.get("required-features", ()))
+                    found.append(Target(Path(package["manifest_path"]), target["name"], is_library, features))
     return sorted(found, key=lambda target: (target.manifest, not target.is_library, target.name))
 
 
-def dump_facts(target: Target, folder: Path) -> list[RustcError]:
-    """Dump into `folder`, which must be new and absolute. Gives no error exactly when the compiler succeeded."""
+def dump_facts(target: Target, folder: Path) -> list[RustcError] | None:
+    """Dump into `folder`, which must be new and absolute.
+
+    Gives no error exactly when the compiler succeeded, and `None` when a feature that the target needs is off.
+    """
     # Only the arguments after `--` reach this target alone. The new folder among them also defeats Cargo's cache.
     run = _cargo(
         "rustc",
@@ -68,6 +69,8 @@ def dump_facts(target: Target, folder: Path) -> list[RustcError]:
     if run.returncode == 0:
         _discard_output(messages)
         return []
+    if target.required_features and "requires the features" in run.stderr:
+        return None
 
     diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
     errors = [RustcError.from_json(entry) for entry in diagnostics if entry["level"].startswith("error")]
@@ -104,13 +107,6 @@ def _cargo(command: str, manifest: Path, *arguments: str) -> subprocess.Complete
             f"{manifest.parent} is a Cargo package, but `cargo` cannot be run: {error.strerror}. "
             "Install Rust with rustup and put `cargo` on PATH, or give a folder of facts."
         ) from error
-
-
-def _default_features(features: dict[str, list[str]]) -> set[str]:
-    enabled = {"default"}
-    while more := {name for feature in enabled for name in features.get(feature, ())} - enabled:
-        enabled |= more
-    return enabled
 
 
 def _discard_output(messages: list[dict[str, Any]]) -> None:

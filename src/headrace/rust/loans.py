@@ -63,19 +63,26 @@ class Loans:
         np.add.at(resumptions, successors.values[successors.starts[yields]], 1)
         return resumptions
 
-    def _is_reservation(self, loans: Words, at: Words) -> Mask:
-        """Reserving a two-phase `&mut`, whose temporary has one use, leaves a shared loan alone until that use."""
+    def _two_phase(self, issues: Words) -> Words:
+        """(activation, reservation) `Start` points, for each `&mut` issued here whose temporary has one use."""
         facts, points = self._facts, self._points
-        issued = points.at(facts.loan_issued_at[1:], points.mid(at))
+        issued = points.at(facts.loan_issued_at[1:], issues)
         reserving = issued[1][self.is_mutable(issued[0]) & points.by_rustc(issued[1])]
         variables, where_defined = points.at(facts.var_defined_at, reserving)
         count = int(facts.variable_starts[-1])
         uses = select(facts.var_used_at, mask_of(variables, count).take(facts.var_used_at[0]))
         uses = distinct(join(group(count, *uses), variables, where_defined))
-        uses = select(uses, points.count_at(uses, uses[1]) == 1)
-        activations, rows = join(group(facts.cfgs.node_count, points.start(uses[1]), points.start(uses[0])), at)
-        is_deferred = self._is_invalidated(loans[rows], activations) & ~self.is_mutable(loans[rows])
-        return mask_of(rows[is_deferred], len(loans))
+        return np.stack([points.start(each) for each in select(uses, points.count_at(uses, uses[1]) == 1)])
+
+    def _invalidated_at_partner(self, pairs: Words, loans: Words, at: Words) -> Mask:
+        """Whether each loan is invalidated at a point that `pairs` gives for its own."""
+        partners, rows = join(group(self._facts.cfgs.node_count, *pairs), at)
+        return mask_of(rows[self._is_invalidated(loans[rows], partners)], len(loans))
+
+    def _is_reservation(self, loans: Words, at: Words) -> Mask:
+        """Reserving a two-phase `&mut` leaves a shared loan alone until its activation."""
+        activation_of = self._two_phase(self._points.mid(at))[::-1]
+        return self._invalidated_at_partner(activation_of, loans, at) & ~self.is_mutable(loans)
 
     def _outlives_static(self, is_killed: Mask, loans: Words, at: Words) -> Mask:
         """In `static X: &mut T = &mut ..` the temporary never dies, though the facts say that it does at the exits."""
@@ -96,9 +103,10 @@ class Loans:
         statement, is_mutable = points.mid(at), self.is_mutable(loans)
         issued = points.at(facts.loan_issued_at[1:], statement)
         moved = points.at(facts.path_moved_at_base, statement)
+        activates = self._invalidated_at_partner(self._two_phase(facts.loan_issued_at[2]), loans, at)
         cases = {
-            "E0499": is_mutable & points.among(statement, issued[1][self.is_mutable(issued[0])]),
-            "E0502": points.among(statement, issued[1]),
+            "E0499": is_mutable & (activates | points.among(statement, issued[1][self.is_mutable(issued[0])])),
+            "E0502": activates | points.among(statement, issued[1]),
             "E0505": points.among(statement, moved[1][holds(facts.path_accessed_at_base, *moved)]),
             "E0597": points.among(statement, moved[1]) | points.is_exit(at),
             "E0503": is_mutable & (points.count_at(facts.path_accessed_at_base, statement) > 0),

@@ -40,6 +40,7 @@ class FolderReader:
             self._root = folder
             self.candidates = sorted(name for name in is_folder if is_folder[name] and not name.startswith("."))
         else:
+            _refuse_deeper_bodies(folder)
             body = folder.resolve()
             self._root = body.parent
             self.candidates = [body.name]
@@ -97,7 +98,13 @@ class FolderReader:
         names = set(os.listdir(folder))
         if not names or not names.isdisjoint(FILE_NAMES):
             raise InputError(f"{folder / FILE_NAMES[CFG_EDGE]} is missing, and no body is without it. {DUMP_ADVICE}")
+        _refuse_deeper_bodies(folder)
         self.stray_folders.append(folder)
+
+
+def _refuse_deeper_bodies(folder: Path) -> None:
+    for edges in folder.glob(f"*/**/{FILE_NAMES[CFG_EDGE]}"):
+        raise InputError(f"{edges.parent} is a body, but too deep to be read here. Check it apart, or move it up.")
 
 
 def unreadable(path: Path | str, error: OSError) -> InputError:

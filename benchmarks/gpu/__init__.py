@@ -1,0 +1,1 @@
+"""Parity tests and timings on an NVIDIA GPU."""
