@@ -3,6 +3,7 @@
 import functools
 import importlib
 
+from headrace.backends import selection
 from headrace.backends.cuda.device import CudaDevice
 from headrace.backends.cuda.libraries import Driver, Nvrtc
 from tests.cuda.driver import StandInDriver
@@ -23,11 +24,19 @@ def stand_in(order="shuffled", **machine):
     return StandInDriver(bindings("driver"), order, **machine)
 
 
-def device_on(machine, ordinal=0):
-    return CudaDevice(ordinal, driver=Driver(machine), nvrtc=Nvrtc(HostNvrtc(bindings("nvrtc"))))
+def devices_on(machine):
+    driver, nvrtc = Driver(machine), Nvrtc(HostNvrtc(bindings("nvrtc")))
+    return [CudaDevice(ordinal, driver=driver, nvrtc=nvrtc) for ordinal in range(driver.cuDeviceGetCount())]
 
 
 @functools.cache
 def emulated_device(order="shuffled"):
     """Threads and blocks take their turns in this order: ascending, descending or shuffled."""
-    return device_on(stand_in(order))
+    return devices_on(stand_in(order))[0]
+
+
+def install(monkeypatch, *devices):
+    """For one test, these devices of one machine answer to their names, and hold all foreign arrays."""
+    by_name, open_device = {device.name: device for device in devices}, selection._open
+    monkeypatch.setattr(selection, "_open", lambda name: by_name.get(name) or open_device(name))
+    monkeypatch.setattr("headrace.backends.cuda.device.installed_driver", lambda: devices[0]._driver)

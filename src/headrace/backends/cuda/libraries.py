@@ -31,9 +31,9 @@ class OutOfMemoryError(DeviceError):
 class Library:
     """A module of cuda-bindings whose functions return their results without the status, or raise."""
 
-    def __init__(self, module: Any, cure_if_missing: str, general_cure: str) -> None:
+    def __init__(self, module: Any, if_missing: str, general_cure: str) -> None:
         self.module = module
-        self._cure_if_missing = cure_if_missing
+        self._if_missing = if_missing
         self._general_cure = general_cure
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -44,7 +44,7 @@ class Library:
                 status, *results = function(*arguments)
             except RuntimeError as error:
                 # The bindings load the shared library at the first call.
-                raise DeviceError(f"The library that has `{name}` was not found. {self._cure_if_missing}") from error
+                raise DeviceError(self._if_missing) from error
             if status:
                 kind = OutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
                 raise kind(f"`{name}` failed with {status.name}. {_CURES.get(status.name, self._general_cure)}")
@@ -58,7 +58,7 @@ class Driver(Library):
     """The driver API, initialised."""
 
     def __init__(self, module: Any) -> None:
-        super().__init__(module, UPDATE_DRIVER, _GENERAL_CURE)
+        super().__init__(module, f"No usable NVIDIA driver was found. {UPDATE_DRIVER}", _GENERAL_CURE)
         self.cuInit(0)
         self._process = os.getpid()
 
@@ -69,7 +69,7 @@ class Driver(Library):
 
 class Nvrtc(Library):
     def __init__(self, module: Any) -> None:
-        super().__init__(module, _INSTALL, "Use another device for this kernel, and report the fault.")
+        super().__init__(module, f"NVRTC was not found. {_INSTALL}", "Use another device, and report the fault.")
 
 
 @functools.cache
