@@ -29,10 +29,14 @@ def devices_on(machine):
     return [CudaDevice(ordinal, driver=driver, nvrtc=nvrtc) for ordinal in range(driver.cuDeviceGetCount())]
 
 
+def device_on(machine):
+    return devices_on(machine)[0]
+
+
 @functools.cache
 def emulated_device(order="shuffled"):
     """Threads and blocks take their turns in this order: ascending, descending or shuffled."""
-    return devices_on(stand_in(order))[0]
+    return device_on(stand_in(order))
 
 
 def install(monkeypatch, *devices):

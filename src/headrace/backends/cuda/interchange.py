@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from headrace.backends.cuda.context import STREAM
-from headrace.backends.cuda.libraries import Driver
+from headrace.backends.cuda.libraries import Driver, InvalidValueError
 from headrace.backends.device import Array, Span
-from headrace.errors import DeviceError, InputError
+from headrace.errors import InputError
 
 
 class CudaArray(Array):
@@ -72,6 +72,6 @@ class Borrowed(Span):
         attribute = driver.module.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
         try:
             return int(driver.cuPointerGetAttribute(attribute, self.address))
-        except DeviceError as error:
+        except InvalidValueError as error:
             name = type(self._owner).__name__
             raise InputError(f"The driver does not know the memory of a {name}. Pass a live GPU array.") from error

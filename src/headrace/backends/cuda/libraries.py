@@ -28,6 +28,13 @@ class OutOfMemoryError(DeviceError):
     """The one failure that is worth a second try."""
 
 
+class InvalidValueError(DeviceError):
+    """The driver refused an argument."""
+
+
+_KINDS = {"CUDA_ERROR_OUT_OF_MEMORY": OutOfMemoryError, "CUDA_ERROR_INVALID_VALUE": InvalidValueError}
+
+
 class Library:
     """A module of cuda-bindings whose functions return their results without the status, or raise."""
 
@@ -46,7 +53,7 @@ class Library:
                 # The bindings load the shared library at the first call.
                 raise DeviceError(self._if_missing) from error
             if status:
-                kind = OutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
+                kind = _KINDS.get(status.name, DeviceError)
                 raise kind(f"`{name}` failed with {status.name}. {_CURES.get(status.name, self._general_cure)}")
             return results[0] if len(results) == 1 else results
 
