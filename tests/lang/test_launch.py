@@ -7,6 +7,7 @@ import pytest
 
 import headrace as hr
 from headrace.lang.kernels import launch
+from tests.cuda.emulator import install
 from tests.lang.support import run, words
 
 
@@ -179,7 +180,9 @@ def test_resident_launch_allocates_and_copies_nothing(device):
     assert out.numpy().tolist() == [1] * 4
 
 
-def test_named_device_is_shared_and_follows_the_protocol(device):
+def test_named_device_is_shared_and_follows_the_protocol(device, request, monkeypatch):
+    if request.node.callspec.id == "emulated-cuda":
+        install(monkeypatch, device)
     assert hr.device(device.name) is device
     assert isinstance(device, hr.Device)
 
