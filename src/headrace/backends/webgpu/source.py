@@ -28,7 +28,7 @@ fn main(
   group_id = number;
   local_id = lane;
   global_id = group_id * {size}u + lane;
-  if ({first} < launch[0].x) {{ {call}; }}
+  {clearing}if ({first} < launch[0].x) {{ {call}; }}
 }}"""
 _BIT_COUNTS = {
     UnaryOperator.POPCOUNT: ("countOneBits", "countOneBits(low) + countOneBits(high)"),
@@ -96,7 +96,8 @@ class _WgslPrinter(Printer):
         functions, call = self.functions(uniforms)
         declarations = [f"@group(0) @binding(0) var<uniform> launch: array<vec4u, {layout.uniform_vectors(entry)}>;"]
         declarations += [f"var<private> {kind.value}: u32;" for kind in IdKind]
-        accessors = []
+        accessors, clearing = [], []
+        size = self.program.workgroup_size
         for memory in self.memories.values():
             if self._array(memory) != memory.name:
                 continue
@@ -105,6 +106,8 @@ class _WgslPrinter(Printer):
             if memory.workgroup_length:
                 count = -(-memory.workgroup_length * memory.type.element.bits // 32)
                 declarations.append(f"var<workgroup> {memory.name}: array<{word}, {count}>;")
+                # WGSL promises zeros, but wgpu's native library turns that off.
+                clearing.append(f"for (var at = lane; at < {count}u; at += {size}u) {{ write_{memory.name}(at, 0u); }}")
             else:
                 number = 1 + [binding[0] for binding in self._bindings].index(memory)
                 access = "read" if is_read_only(memory) else "read_write"
@@ -117,10 +120,10 @@ class _WgslPrinter(Printer):
             if not is_read_only(memory):
                 write = f"atomicStore(&{cell}, word)" if is_atomic else f"{cell} = word"
                 accessors.append(f"fn write_{memory.name}(at: u32, word: u32) {{ {write}; }}")
-        size = self.program.workgroup_size
         # A kernel with a barrier runs whole workgroups, and WGSL must be able to see that they stay together.
         first = f"number * {size}u" if self.program.has_barrier else "global_id"
-        main = _MAIN.format(size=size, first=first, call=call)
+        lines = [*clearing, "workgroupBarrier();", ""] if clearing else []
+        main = _MAIN.format(size=size, clearing="\n  ".join(lines), first=first, call=call)
         return (
             "\n\n".join(["\n".join(declarations), "\n".join(accessors), *self.helpers.values(), functions, main]) + "\n"
         )
