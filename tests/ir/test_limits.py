@@ -99,7 +99,12 @@ def test_deepest_expression_runs_in_the_deepest_loops(device):
 
 
 def test_deepest_calls_run_with_the_deepest_nesting_in_each(device):
-    assert run(hr.Kernel(chain(32, nesting=64)), device) == [1]
+    kernel = hr.Kernel(chain(32, nesting=64))
+    if device.name == "webgpu" and device.is_software:
+        with pytest.raises(hr.LimitError, match="software WebGPU adapter"):
+            run(kernel, device)
+    else:
+        assert run(kernel, device) == [1]
 
 
 @pytest.mark.parametrize("test", ["n == {}", "n == {} * one()"])

@@ -18,7 +18,7 @@ from headrace.ir.validation import ValidatedProgram
 
 # Compilers recurse on nested expressions and on `else if`, and give up or crash far below our own limits.
 _DEEPEST_EXPRESSION = 24
-_LONGEST_ELSE_CHAIN = 8
+LONGEST_ELSE_CHAIN = 8
 
 
 class Text(NamedTuple):
@@ -256,7 +256,7 @@ class Printer(ABC):
     def _if(self, statement: nodes.If) -> None:
         # Conditions have no effects, so the parts that they hold in temporaries can all be evaluated first.
         conditions = [self._root(branch.condition).code for branch in statement.branches]
-        if len(conditions) <= _LONGEST_ELSE_CHAIN:
+        if len(conditions) <= LONGEST_ELSE_CHAIN:
             headings, mark = (
                 [f"if ({conditions[0]}) {{", *(f"}} else if ({each}) {{" for each in conditions[1:]), "} else {"],
                 None,

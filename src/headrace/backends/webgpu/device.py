@@ -17,6 +17,7 @@ from headrace.backends.webgpu.adapter import (
     is_software,
 )
 from headrace.backends.webgpu.memory import Heap
+from headrace.backends.webgpu.nesting import check_nesting
 from headrace.backends.webgpu.pipeline import U64_FEATURE, Pipeline
 from headrace.backends.webgpu.probe import cuts_loops_short
 from headrace.errors import DeviceError
@@ -92,6 +93,8 @@ class WebGpuDevice:
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         with driver(f"run `{program.entry.name}`"), self._lock:
             if program.digest not in self._pipelines:
+                if self.is_software:
+                    check_nesting(program)
                 self._pipelines[program.digest] = Pipeline(self._gpu, self._heap, program)
             self._pipelines[program.digest].launch(arguments, threads)
 

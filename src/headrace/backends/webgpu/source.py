@@ -41,7 +41,7 @@ _BIT_COUNTS = {
         "countTrailingZeros(low) + select(0u, countTrailingZeros(high), low == 0u)",
     ),
 }
-# A remainder is worked out from the quotient, since some drivers get `%` wrong on negative numbers.
+# A remainder is worked out from the quotient, since on OpenGL `%` gets negative numbers wrong.
 _DIVISIONS = {
     ("//", False): ["if (right == 0) { return 0; }", "return left / right;"],
     ("%", False): ["if (right == 0) { return 0; }", "return left % right;"],
@@ -265,7 +265,7 @@ class _WgslPrinter(Printer):
         if kind is Scalar.BOOL:
             symbol = {"and": "&&", "or": "||", "^": "!="}.get(symbol, symbol)
         if kind is Scalar.F32 and symbol == "!=":
-            # WGSL's own is false for NaN on some drivers.
+            # On Vulkan, WGSL's own is false for NaN.
             return f"(!({code} == {right}))"
         return f"({code} {symbol} {right})"
 
