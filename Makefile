@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint fuzz bench
 
 demo: .venv/installed
 	$(BIN)/headrace demo
@@ -15,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+
+# `make fuzz OPTIONS="--seed 123 --count 1 --devices cpu"` repeats one program.
+fuzz: .venv/installed-dev
+	$(BIN)/python -m tests.fuzz $(OPTIONS)
 
 # `make bench SECTIONS="crates ui"` runs only those.
 bench: .venv/installed

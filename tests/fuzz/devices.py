@@ -1,0 +1,73 @@
+"""Holds a device to `reference`, with freshly compiled code and with code from the cache."""
+
+import functools
+import os
+import tempfile
+import traceback
+from pathlib import Path
+from unittest import mock
+
+import headrace as hr
+from headrace.backends import selection
+from tests.fuzz.cases import differences, run
+from tests.fuzz.programs import generate
+
+CACHING = ("cpu", "cuda", "emulated-cuda")
+
+
+class Unsupported(Exception):
+    """The adapter has no `u64`."""
+
+
+@functools.cache
+def opened(name, purpose):
+    """A device that shares no loaded code with those for other purposes."""
+    if name == "emulated-cuda":
+        from tests.cuda.emulator import device_on, stand_in
+
+        return device_on(stand_in())
+    return selection._open.__wrapped__(name)
+
+
+def faults_on(device, case, expected):
+    try:
+        found = run(case, case.program, device)
+    except hr.DeviceError as error:
+        if "uses u64" in str(error):
+            raise Unsupported from error
+        raise
+    return differences(expected, found, is_ieee=device.name != "webgpu")
+
+
+def faults_fresh_and_cached(name, case, expected):
+    """One device compiles the case into an empty cache, from which another must load it. Once per case and process."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, HEADRACE_CACHE_DIR=folder):
+        faults = [f"fresh: {line}" for line in faults_on(opened(name, "fresh"), case, expected)]
+        if name.partition(":")[0] in CACHING:
+            published = _entries(folder)
+            faults += [f"cached: {line}" for line in faults_on(opened(name, "cached"), case, expected)]
+            if not published or _entries(folder) != published:
+                faults.append("cached: the code did not come from the cache")
+        return faults
+
+
+def check(seed, names):
+    """The faults of each device that can run the seed's program."""
+    case, results = generate(seed), {}
+    try:
+        expected = run(case, case.program, "reference")
+    except hr.KernelError as error:
+        return {"reference": [str(error)]}
+    for name in names:
+        try:
+            results[name] = faults_fresh_and_cached(name, case, expected)
+        except Unsupported:
+            continue
+        except Exception:
+            results[name] = [traceback.format_exc()]
+    return results
+
+
+def _entries(folder):
+    """Publishing renames a new file into place, so an entry with the same inode was not compiled again."""
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in Path(folder).rglob("*") if path.is_file()}
