@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from headrace.errors import DeviceError, HeadraceError, InputError, KernelError, LimitError
+from headrace.errors import DeviceError, HeadraceError, InputError, KernelError, LimitError, OutputTooLargeError
 
 if TYPE_CHECKING:
     from headrace.lang import (
@@ -54,6 +54,7 @@ __all__ = [
     "KernelError",
     "LimitError",
     "Out",
+    "OutputTooLargeError",
     "atomic_add",
     "atomic_and",
     "atomic_compare_exchange",

@@ -17,6 +17,18 @@ class LimitError(HeadraceError):
     """The input is well formed but past a stated limit."""
 
 
+class OutputTooLargeError(LimitError):
+    """A count asks for more output than data movement allows. Both sizes are in bytes."""
+
+    def __init__(self, requested: int, limit: int) -> None:
+        super().__init__(requested, limit)
+        self.requested = requested
+        self.limit = limit
+
+    def __str__(self) -> str:
+        return f"The output would take {self.requested:,} bytes, and the limit is {self.limit:,}. Make it in parts."
+
+
 class DeviceError(HeadraceError):
     """A device is missing, or failed."""
 

@@ -65,7 +65,7 @@ def test_resident_in_gives_resident_out(device):
     [
         (([0], [0, 0], [0], 32), None, "`indirect`.*32 nodes take 1 word"),
         (([0], [0], [1 << 9], 5), None, "`points_to` has bit 9 set"),
-        (([-1], [0], [0], 32), None, "`direct`, row 0"),
+        (([-1], [0], [0], 32), None, "`direct` holds int64.*must be uint32"),
         (([0], [0], [0], -1), None, "node_count"),
         (([0], [0], [0], 32), np.zeros(2, np.uint32), "`out`"),
         (([0], [0], [0], 32), np.zeros(1, np.int64), "`out`"),

@@ -6,17 +6,20 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import pytest
 
 import headrace as hr
+from headrace import ops
 from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
+from headrace.ops.call import Call
+from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis.test_conflicts import random_function
 from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems
+from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
 from tests.rust.test_against_oracle import check_oracles, random_oracles
 
@@ -75,8 +78,18 @@ def borrow_check(device, rng):
             check_oracles(oracles, Path(folder), device)
 
 
-@pytest.mark.parametrize("is_gpu", [False, True])
-def test_every_kernel_of_the_package_runs_clean(monkeypatch, is_gpu):
+@workload
+def standard_ops(device, rng):
+    array_ops = [op.id for op in STANDARD if isinstance(op, ArrayOp)]
+    assert [failure for each in ops.check(array_ops, device=device) for failure in each.failures] == []
+
+
+@workload
+def resident_indices(device, rng):
+    Call(device).indices(device.array(np.arange(3, dtype=np.uint32)), 3, "`indices`")
+
+
+def test_every_kernel_of_the_package_runs_clean(monkeypatch):
     device, launched = hr.device("reference").checking_bounds(), set()
     checked_launch = device.launch
 
@@ -84,9 +97,10 @@ def test_every_kernel_of_the_package_runs_clean(monkeypatch, is_gpu):
         checked_launch(program, arguments, threads)
         launched.add(id(program.program))
 
-    device.is_gpu, device.launch = is_gpu, launch
+    device.launch = launch
     # Some kernels only ever run on `cpu`, whose arrays are NumPy's too.
     monkeypatch.setattr(hr.device("cpu"), "launch", launch)
-    for run in WORKLOADS:
+    for is_gpu, run in itertools.product((False, True), WORKLOADS):
+        device.is_gpu = is_gpu
         run(device, np.random.default_rng(0))
     assert [name for name, kernel in package_kernels().items() if id(kernel.program) not in launched] == []

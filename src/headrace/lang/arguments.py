@@ -82,7 +82,7 @@ class Binder:
             return
         for (first, one), (second, other) in combinations(memories.items(), 2):
             writers = (first in self.outputs) + (second in self.outputs)
-            if writers and _overlap(one, other) and not (in_place and writers == 1 and _identical(one, other)):
+            if writers and overlap(one, other) and not (in_place and writers == 1 and identical(one, other)):
                 names = f"`{self._parameters[first].name}` and {self._parameters[second].role}"
                 raise InputError(f"{names} share memory, and one is an Out. Pass a copy.")
 
@@ -129,7 +129,7 @@ def _owner(memory: object) -> int | None:
     return id(base) if isinstance(base, np.ndarray) and base.flags.owndata else None
 
 
-def _overlap(one: object, other: object) -> bool:
+def overlap(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return np.shares_memory(one, other)
     if isinstance(one, Span) and isinstance(other, Span):
@@ -137,7 +137,7 @@ def _overlap(one: object, other: object) -> bool:
     return one is other
 
 
-def _identical(one: object, other: object) -> bool:
+def identical(one: object, other: object) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return one.__array_interface__ == other.__array_interface__
     if isinstance(one, Span) and isinstance(other, Span):

@@ -217,7 +217,7 @@ class Expressions:
         scope, location = self._scope, self._locate(node)
         callee = scope.static(node.func)
         if isinstance(callee, Func):
-            return self._call_function(callee.source, node)
+            return self._call_function(callee, node, context)
         if callee is intrinsics.barrier:
             self.arguments(node, 0)
             return (nodes.Barrier(location=location),), []
@@ -291,7 +291,27 @@ class Expressions:
         atomic = nodes.Atomic(old.name, operator, name, position, tuple(given), location=location)
         return Value(old, buffer.value_type, (*prelude, atomic))
 
-    def _call_function(self, callee: SourceFunction, node: ast.Call) -> tuple[Body, list[Value]]:
+    def _specialize(
+        self, func: Func[..., object], node: ast.Call, context: Scalar | None
+    ) -> tuple[SourceFunction, dict[ast.expr, Value]]:
+        """The callee for the type of its generic arguments, or else of the caller, and those arguments lowered."""
+        generic = func.source.generic_parameters
+        given = [
+            *zip(func.source.parameter_names, node.args, strict=False),
+            *((each.arg, each.value) for each in node.keywords),
+        ]
+        arguments = [argument for name, argument in given if name in generic]
+        values = self.alike(arguments, context)
+        kind = values[0].type if values else self._scope.source.element
+        if callee := func.source_for(kind):
+            return callee, dict(zip(arguments, values, strict=True))
+        message = f"`{ast.unparse(node.func)}` does not take {kind}"
+        raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "cast the arguments to a type that it takes.")
+
+    def _call_function(
+        self, func: Func[..., object], node: ast.Call, context: Scalar | None
+    ) -> tuple[Body, list[Value]]:
+        callee, lowered = self._specialize(func, node, context)
         scope, location, parameters = self._scope, self._locate(node), callee.signature.parameters
         if callee.signature.errors:
             raise KernelError(callee.signature.errors)
@@ -303,7 +323,9 @@ class Expressions:
             leaf: value
             for name, argument in given
             for (leaf, _), value in zip(
-                flatten(name, parameters[name]), self._argument(argument, parameters[name]), strict=True
+                flatten(name, parameters[name]),
+                [lowered[argument]] if argument in lowered else self._argument(argument, parameters[name]),
+                strict=True,
             )
         }
         prelude, expressions = in_order(scope, list(leaves.values()))

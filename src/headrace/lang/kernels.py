@@ -17,6 +17,7 @@ from headrace.ir.types import MAX_ELEMENTS
 from headrace.ir.validation import ValidatedProgram
 from headrace.lang.arguments import Binder
 from headrace.lang.lowering import lower
+from headrace.lang.registry import link
 from headrace.lang.source import Func, SourceFunction
 
 P = ParamSpec("P")
@@ -26,12 +27,12 @@ _WRITERS = {"llvm": "cpu.module", "cuda": "cuda.source", "wgsl": "webgpu.source"
 
 
 class Kernel:
-    """A program that can be launched on any device."""
+    """A program that can be launched on any device. Calls to registered scalar ops, by their ids, are linked in."""
 
     def __init__(self, program: Program) -> None:
         if not isinstance(program, Program):
             raise InputError(f"`Kernel` takes an `ir.Program`, not {program!r}. For a function, use `@hr.kernel`.")
-        self._validated = ValidatedProgram(program)
+        self._validated = ValidatedProgram(link(program))
 
     @property
     def program(self) -> Program:
@@ -54,7 +55,7 @@ class Kernel:
         return str(importlib.import_module(f"headrace.backends.{_WRITERS[language]}").render(self._validated))
 
 
-class _PythonKernel(Kernel):
+class PythonKernel(Kernel):
     """Lowered and validated at its first use."""
 
     def __init__(self, source: SourceFunction, workgroup_size: int) -> None:
@@ -124,7 +125,7 @@ def kernel(
         raise InputError(f"`workgroup_size` is {workgroup_size!r}. Give a whole number.")
 
     def decorate(function: Callable[..., None]) -> Kernel:
-        return _PythonKernel(SourceFunction(function, frame), workgroup_size)
+        return PythonKernel(SourceFunction(function, frame), workgroup_size)
 
     return decorate if function is None else decorate(function)
 

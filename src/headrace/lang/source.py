@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import copy
 import inspect
 import linecache
 import typing
@@ -16,7 +17,7 @@ from headrace.errors import Diagnostic, InputError, KernelError
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Location
 from headrace.ir.types import Scalar
-from headrace.lang.types import SourceType, annotation_scope, scalar_of, source_type
+from headrace.lang.types import ELEMENT, SourceType, annotation_scope, resolve, scalar_of, source_type
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,12 +49,27 @@ class SourceFunction:
         self.name = function.__name__
         self.location = Location(self._code.co_filename, self._code.co_firstlineno)
         self.local_names = frozenset(self._code.co_varnames + self._code.co_cellvars)
-        self.parameter_names = frozenset(
-            self._code.co_varnames[: self._code.co_argcount + self._code.co_kwonlyargcount]
-        )
+        self.parameter_names = self._code.co_varnames[: self._code.co_argcount + self._code.co_kwonlyargcount]
         # Read now, and afresh: the file may have changed before this import, and may change again before first use.
         linecache.checkcache(self.location.file)
         self._file_lines = linecache.getlines(self.location.file, function.__globals__)
+        self.element: Scalar | None = None
+        """The type that a generic function is specialised to."""
+        self._specializations: dict[tuple[Scalar, str], SourceFunction] = {}
+
+    def specialized(self, element: Scalar, name: str | None = None) -> "SourceFunction":
+        key = element, name or self.name
+        if key not in self._specializations:
+            twin = copy.copy(self)
+            twin.element, twin.name = key
+            vars(twin).pop("signature", None)
+            self._specializations.setdefault(key, twin)
+        return self._specializations[key]
+
+    @cached_property
+    def generic_parameters(self) -> list[str]:
+        """The scalar parameters whose arguments decide what a call is specialised to."""
+        return [name for name, each in self._function.__annotations__.items() if each is ELEMENT and name != "return"]
 
     def locate(self, node: ast.expr | ast.stmt | ast.arg) -> Location:
         # The parsed text starts one line above the function.
@@ -92,10 +108,12 @@ class SourceFunction:
         """The value of a free name, or `MISSING`."""
         if name in self._code.co_freevars and self._function.__closure__:
             try:
-                return self._function.__closure__[self._code.co_freevars.index(name)].cell_contents
+                return resolve(
+                    self._function.__closure__[self._code.co_freevars.index(name)].cell_contents, self.element
+                )
             except ValueError:
                 return MISSING
-        return self._function.__globals__.get(name, getattr(builtins, name, MISSING))
+        return resolve(self._function.__globals__.get(name, getattr(builtins, name, MISSING)), self.element)
 
     def evaluate(self, annotation: object) -> object:
         """An annotation's value, whether or not it was postponed, or quoted as well."""
@@ -103,11 +121,11 @@ class SourceFunction:
             if isinstance(annotation, str):
                 scope = self._annotation_scope | {name: self.lookup(name) for name in self._code.co_freevars}
                 annotation = eval(annotation, self._function.__globals__, scope)
-        return annotation
+        return resolve(annotation, self.element)
 
     def type_of(self, annotation: object, location: Location, what: str, fix: str) -> SourceType:
         try:
-            if kind := source_type(self.evaluate(annotation)):
+            if kind := source_type(self.evaluate(annotation), self.element):
                 return kind
             cause = ""
         except Exception as error:
@@ -143,7 +161,7 @@ class SourceFunction:
         if returned is None:
             return ()
         listed = typing.get_args(returned) if typing.get_origin(returned) is tuple else [returned]
-        results = tuple(kind for each in listed if (kind := scalar_of(each)))
+        results = tuple(kind for each in listed if (kind := scalar_of(resolve(each, self.element))))
         return results if len(results) == len(listed) else None
 
 
@@ -152,6 +170,10 @@ class Func(Generic[P, R]):
 
     def __init__(self, source: SourceFunction) -> None:
         self.source = source
+
+    def source_for(self, kind: Scalar | None) -> SourceFunction | None:
+        """The function for generic arguments of that type, if it has one."""
+        return self.source.specialized(kind) if kind else self.source
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         raise InputError(f"`{self.source.name}` runs only inside a kernel. Call it from an `@hr.kernel`.")

@@ -6,7 +6,7 @@ import re
 import sys
 import typing
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, dataclass_transform
@@ -46,6 +46,24 @@ _SCALARS: dict[object, Scalar] = {
     u64: Scalar.U64,
     f32: Scalar.F32,
 }
+
+
+@dataclasses.dataclass(frozen=True)
+class PerType:
+    """A type or a constant that depends on the type which a generic function is specialised to."""
+
+    choose: Callable[[Scalar], object]
+
+
+def class_of(kind: Scalar) -> type:
+    return next(cls for cls, each in _SCALARS.items() if each is kind and isinstance(cls, type))
+
+
+def resolve(value: object, element: Scalar | None) -> object:
+    return value.choose(element) if element and isinstance(value, PerType) else value
+
+
+ELEMENT = PerType(class_of)
 
 
 class In(Generic[T]):
@@ -112,19 +130,23 @@ def scalar_of(value: object) -> Scalar | None:
     return _SCALARS.get(value) if isinstance(value, type) else None
 
 
-def source_type(annotation: object, enclosing: tuple[type, ...] = ()) -> SourceType | None:
+def source_type(
+    annotation: object, generic: Scalar | None = None, enclosing: tuple[type, ...] = ()
+) -> SourceType | None:
     """What an evaluated annotation means in a kernel."""
     origin = typing.get_origin(annotation)
     if origin in (In, Out):
-        element = scalar_of(typing.get_args(annotation)[0])
+        element = scalar_of(resolve(typing.get_args(annotation)[0], generic))
         return element and Buffer(element, Access.IN if origin is In else Access.OUT)
     if isinstance(annotation, type) and hasattr(annotation, _STRUCT_SCOPE) and annotation not in enclosing:
         if annotation not in _HINTS:
             _HINTS[annotation] = typing.get_type_hints(annotation, localns=getattr(annotation, _STRUCT_SCOPE))
         hints = _HINTS[annotation]
-        fields = {name: kind for name, hint in hints.items() if (kind := source_type(hint, (*enclosing, annotation)))}
+        fields = {
+            name: kind for name, hint in hints.items() if (kind := source_type(hint, generic, (*enclosing, annotation)))
+        }
         return StructType(annotation, fields) if fields and len(fields) == len(hints) else None
-    return scalar_of(annotation)
+    return scalar_of(resolve(annotation, generic))
 
 
 def flatten(name: str, kind: SourceType) -> list[tuple[str, Scalar | Buffer]]:

@@ -1,0 +1,150 @@
+"""One call of an operation: its device, its checked arguments, its scratch memory and its results."""
+
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from headrace import lang as hr
+from headrace.backends.device import check_allocation
+from headrace.backends.selection import device_for
+from headrace.errors import InputError
+from headrace.ir.types import Scalar
+from headrace.lang.arguments import as_resident, identical, overlap
+from headrace.lang.kernels import launch
+from headrace.ops.arrays import NONE, indices, range_advice
+from headrace.ops.conversion import Values, convert
+
+Input = ArrayLike | hr.Array
+
+INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64)
+NUMBERS = (*INTEGERS, Scalar.F32)
+ELEMENTS = (*NUMBERS, Scalar.U8)
+
+_kept = threading.local()
+
+
+@hr.kernel(workgroup_size=256)
+def _clear(words: hr.Out[hr.u32], value: hr.u32) -> None:
+    """One invocation sets one word."""
+    words[hr.global_id()] = value
+
+
+@hr.kernel(workgroup_size=256)
+def _find_bad_index(values: hr.In[hr.u32], limit: hr.u32, first_row: hr.Out[hr.u32]) -> None:
+    """One invocation checks one index."""
+    if values[hr.global_id()] >= limit:
+        hr.atomic_min(first_row, 0, hr.global_id())
+
+
+class Call:
+    """NumPy in gives NumPy out, and resident in gives resident out. In between, everything is an `hr.Array`."""
+
+    def __init__(self, device: hr.DeviceLike, *arguments: object, out: object = None) -> None:
+        self._given = [as_resident(each) for each in arguments]
+        outputs = [as_resident(each) for each in (out if isinstance(out, tuple) else [out])]
+        self.device = device_for(device, [*self._given, *outputs])
+        self._is_resident = any(isinstance(each, hr.Array) for each in self._given)
+        self._keeps_scratch = any(isinstance(each, hr.Array) for each in outputs)
+        self._scratch_count = 0
+        self._destinations: dict[int, Values] = {}
+
+    def input(self, value: object, role: str, types: Sequence[Scalar], *, ndim: int = 1) -> hr.Array:
+        """An argument in one of the types. A `bool` array stays one only if `BOOL` is among them."""
+        _, (array,) = convert([as_resident(value)], [role], types)
+        if len(array.shape) != ndim:
+            raise InputError(f"{role} has the shape {array.shape}. Give an array of {ndim} dimension(s).")
+        return self.stage(array)
+
+    def stage(self, array: Values) -> hr.Array:
+        return array if isinstance(array, hr.Array) else self.device.array(array, copy=False)
+
+    def indices(self, value: object, limit: int, role: str) -> hr.Array:
+        """Indices below `limit`, as `uint32`."""
+        if not isinstance(array := as_resident(value), hr.Array):
+            return self.stage(indices(value, limit, role))
+        if array.dtype == np.int32:
+            # A negative one then reads as a large one, and is refused below.
+            array = array.view(dtype=np.uint32)
+        array, first_row = self.input(array, role, [Scalar.U32]), self.scratch(1, fill=NONE)
+        self.launch(_find_bad_index, array, limit, first_row, threads=array.size)
+        if (row := self.read(first_row)[0]) != NONE:
+            raise InputError(f"{role}, row {row}: the value is out of range. {range_advice(limit)}")
+        return array
+
+    def same_length(self, **arrays: hr.Array) -> int:
+        if len(lengths := {len(array) for array in arrays.values()}) > 1:
+            found = ", ".join(f"`{name}` has {len(array)}" for name, array in arrays.items())
+            raise InputError(f"The lengths differ: {found}. Give one of each per element.")
+        return lengths.pop()
+
+    def output(
+        self, shape: int | tuple[int, ...], dtype: DTypeLike, out: object = None, *, in_place: bool = False
+    ) -> hr.Array:
+        """Room for a result, in `out` if given. A flat `out` may be longer, and then its rest stays untouched."""
+        shape = (shape,) if isinstance(shape, int) else shape
+        count = math.prod(shape)
+        dtype = check_allocation(self.device, count, dtype)
+        if out is None:
+            return self.device.empty(count, dtype).view(shape)
+        target = self._checked_out(as_resident(out), shape, dtype, in_place)
+        whole = self.stage(target)
+        array = whole.view(shape)
+        self._destinations[id(array)] = out if isinstance(out, np.ndarray) else whole
+        self._given.append(target)
+        return array
+
+    def _checked_out(self, out: object, shape: tuple[int, ...], dtype: np.dtype[Any], in_place: bool) -> Values:
+        if not isinstance(out, np.ndarray | hr.Array) or out.dtype != dtype:
+            raise InputError(f"`out` is {getattr(out, 'dtype', type(out).__name__)}. Give an array of {dtype}.")
+        if out.shape != shape and not (len(out.shape) == len(shape) == 1 and out.shape > shape):
+            raise InputError(f"`out` has the shape {out.shape}, but the result has {shape}. Give room for it.")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise InputError("`out` is read-only. Give a writable array.")
+        memory = _memory(out)
+        for other in (_memory(each) for each in self._given if isinstance(each, np.ndarray | hr.Array) and each.size):
+            if overlap(memory, other) and not (in_place and identical(memory, other)):
+                raise InputError("`out` shares memory with another argument. Give a separate array.")
+        return out[: shape[0]] if isinstance(out, np.ndarray) and shape else out
+
+    def result(self, array: hr.Array) -> Values:
+        """What to return for an array from `output`: `out` itself, or the part of it that was written."""
+        destination = self._destinations.get(id(array))
+        if destination is None:
+            return array if self._is_resident else array.numpy(copy=False)
+        if isinstance(destination, hr.Array):
+            return destination if destination.shape == array.shape else array
+        written = destination if destination.shape == array.shape else destination[: len(array)]
+        if not overlap(array.storage, written):
+            written[...] = array.numpy(copy=False)
+        return written
+
+    def scratch(self, count: int, dtype: DTypeLike = np.uint32, *, fill: int | None = None) -> hr.Array:
+        """Memory for this call only; `fill` is for `uint32`. With a resident `out`, a like call uses it again."""
+        self._scratch_count += 1
+        kept: dict[int, hr.Array] = vars(_kept).setdefault("arrays", {}) if self._keeps_scratch else {}
+        array = kept.get(self._scratch_count)
+        if array is None or (array.size, array.dtype) != (count, dtype) or not self.device.owns(array):
+            array = kept[self._scratch_count] = self.device.empty(count, dtype)
+        if fill is not None:
+            self.fill(array, fill)
+        return array
+
+    def fill(self, words: hr.Array, value: int) -> None:
+        self.launch(_clear, words, value, threads=words.size)
+
+    def read(self, array: hr.Array, count: int = 1) -> NDArray[Any]:
+        """The first few values."""
+        values = np.empty(count, array.dtype)
+        self.device.read(array, values)
+        return values
+
+    def launch(self, kernel: hr.Kernel, *arguments: object, threads: int, in_place: bool = False) -> None:
+        launch(kernel, arguments, {}, threads, self.device, in_place=in_place)
+
+
+def _memory(array: Values) -> object:
+    return array.storage if isinstance(array, hr.Array) else array

@@ -1,0 +1,73 @@
+"""Applies a scalar function to arrays, one invocation to an element."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from headrace import ir
+from headrace import lang as hr
+from headrace.errors import InputError
+from headrace.ir.nodes import Expression
+from headrace.ir.types import Scalar
+from headrace.lang.arguments import as_resident
+from headrace.lang.lowering import lower_functions
+from headrace.lang.source import SourceFunction
+from headrace.ops.call import Call
+from headrace.ops.conversion import DTYPE_OF, Values, convert
+
+_INDEX = ir.Id(ir.IdKind.GLOBAL)
+
+
+def map_kernel(source: SourceFunction, is_array: Sequence[bool]) -> hr.Kernel:
+    """A kernel that takes a buffer or a uniform for each parameter of the function, and then the output."""
+    functions = lower_functions([source], ["map"])
+    function, (result,) = functions[0], functions[0].results
+    parameters, arguments = [], list[Expression]()
+    for declared, in_buffer in zip(function.parameters, is_array, strict=True):
+        name, kind = f"{declared.name}_in", Scalar(str(declared.type))
+        parameters.append(ir.Declaration(name, ir.Buffer(_stored(kind), ir.Access.IN) if in_buffer else kind))
+        arguments.append(ir.Cast(kind, ir.Load(name, _INDEX)) if in_buffer else ir.Variable(name))
+    out = ir.Buffer(_stored(result), ir.Access.OUT)
+    body = (
+        ir.Call(("result",), function.name, tuple(arguments), location=function.location),
+        ir.Store("out", _INDEX, ir.Cast(out.value_type, ir.Variable("result"))),
+    )
+    entry = ir.Function("map", (*parameters, ir.Declaration("out", out)), body, (ir.Declaration("result", result),))
+    return hr.Kernel(ir.Program(entry, tuple(functions), workgroup_size=256))
+
+
+def _stored(kind: Scalar) -> Scalar:
+    return Scalar.U8 if kind is Scalar.BOOL else kind
+
+
+def apply(
+    given: Mapping[str, object],
+    kinds: Mapping[str, Scalar | None],
+    types: Sequence[Scalar],
+    result_kind: Callable[[Scalar], Scalar],
+    kernel_for: Callable[[Scalar, tuple[bool, ...]], hr.Kernel],
+    out: object,
+    device: hr.DeviceLike,
+) -> Any:
+    """Inputs whose kind is `None` share one of the types. Arrays have one shape, and a scalar stands for any."""
+    call, element = Call(device, *given.values(), out=out), types[0]
+    values: dict[str, Values] = {}
+    if generic := [name for name, kind in kinds.items() if kind is None]:
+        element, converted = convert(
+            [as_resident(given[name]) for name in generic], [f"`{name}`" for name in generic], types
+        )
+        values |= zip(generic, converted, strict=True)
+    for name, kind in kinds.items():
+        if kind:
+            (values[name],) = convert([as_resident(given[name])], [f"`{name}`"], [kind])[1]
+    if len(shapes := {array.shape for array in values.values() if array.shape}) > 1:
+        found = ", ".join(f"`{name}` is {array.shape}" for name, array in values.items())
+        raise InputError(f"The shapes differ: {found}. Give arrays of one shape, or scalars.")
+    arguments = [
+        call.stage(array) if isinstance(array, hr.Array) or array.shape else array.item()
+        for array in map(values.__getitem__, kinds)
+    ]
+    shape = shapes.pop() if shapes else ()
+    results = call.output(shape, DTYPE_OF[result_kind(element)], out, in_place=True)
+    kernel = kernel_for(element, tuple(isinstance(each, hr.Array) for each in arguments))
+    call.launch(kernel, *arguments, results, threads=results.size, in_place=True)
+    return call.result(results) if shape or out is not None else results.numpy()[()]

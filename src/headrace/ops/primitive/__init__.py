@@ -1,0 +1,1 @@
+"""Scalar ops: kernels inline them, and outside a kernel they apply to arrays."""
