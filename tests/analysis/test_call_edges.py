@@ -44,7 +44,7 @@ def test_random_merges_match_sets(device, node_count):
 def test_out_may_be_an_input_but_not_overlap_one(device):
     words = np.array([1, 2, 4], np.uint32)
     direct = words[:2]
-    with pytest.raises(hr.InputError, match="share memory"):
+    with pytest.raises(hr.InputError, match="shares memory"):
         merge_call_edges(direct, [8, 8], [8, 0], 64, out=words[1:], device=device)
     assert merge_call_edges(direct, [8, 8], [8, 0], 64, out=direct, device=device) is direct
     assert words.tolist() == [9, 2, 4]
