@@ -8,10 +8,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from headrace.cli import borrowck, demo, devices
+from headrace.cli import borrowck, demo, devices, ops
 from headrace.cli.streams import Status, describe, tell, write_result
+from headrace.report.document import failure_as_json
 
-_COMMANDS = {"borrowck": borrowck, "demo": demo, "devices": devices}
+_COMMANDS = {"borrowck": borrowck, "demo": demo, "devices": devices, "ops": ops}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,13 +42,23 @@ def run(arguments: Sequence[str]) -> Status:
         if not options.command:
             parser.print_help(sys.stderr)
             return Status.INCOMPLETE
-        status: Status = _COMMANDS[options.command].run(options)
-        return status
+        return _run_command(options)
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     except Exception as error:
         tell("error", [describe(error)])
         return Status.INCOMPLETE
+
+
+def _run_command(options: argparse.Namespace) -> Status:
+    command = _COMMANDS[options.command]
+    try:
+        status: Status = command.run(options)
+    except Exception as error:
+        if getattr(options, "format", None) == "json":
+            write_result(getattr(command, "failure_as_json", failure_as_json)(describe(error)), options.output)
+        raise
+    return status
 
 
 def main() -> NoReturn:

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from headrace.cli.options import add_device_option, add_output_options
-from headrace.cli.streams import Status, describe, progress_bar, tell, write_result
+from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report import borrows
 
 SUMMARY = "Find loan, move and lifetime errors in a Rust crate."
+failure_as_json = borrows.failure_as_json
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,17 +24,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
-    try:
-        with progress_bar() as progress:
-            from headrace import rust
+    with progress_bar() as progress:
+        from headrace import rust
 
-            report = rust.check(
-                options.path, device=options.device, allow_missing=options.allow_missing, progress=progress
-            )
-    except Exception as error:
-        if options.format == "json":
-            write_result(borrows.failure_as_json(describe(error)), options.output)
-        raise
+        report = rust.check(options.path, device=options.device, allow_missing=options.allow_missing, progress=progress)
     tell("warning", report.warnings)
     tell("error", report.errors)
     if options.format == "json":

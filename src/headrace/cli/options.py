@@ -4,8 +4,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 
-def add_output_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="how to print the result")
+def add_output_options(parser: ArgumentParser, *more_formats: str) -> None:
+    parser.add_argument(
+        "--format", choices=("text", "json", *more_formats), default="text", help="how to print the result"
+    )
     parser.add_argument("--output", "-o", type=Path, metavar="FILE", help="write the result here, not to stdout")
 
 

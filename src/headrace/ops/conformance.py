@@ -17,7 +17,7 @@ from headrace.ir.types import Scalar
 from headrace.ops import samples
 from headrace.ops import vectors as vector_files
 from headrace.ops.conversion import DTYPE_OF
-from headrace.ops.declaration import Op, ScalarOp, all_ops, find
+from headrace.ops.declaration import Op, ScalarOp, find, select_ops
 from headrace.ops.laws import Law
 from headrace.ops.samples import Draw
 from headrace.ops.vectors import Vector
@@ -47,9 +47,8 @@ def check(
     vectors: Iterable[str | os.PathLike[str]] = (),
     device: hr.DeviceLike = None,
 ) -> list[Conformance]:
-    """Checks these ops, by default all that are registered. `vectors` names more TOML files of known answers."""
-    ops = all_ops() if ids is None else list(map(find, [ids] if isinstance(ids, str) else ids))
-    return list(check_each(ops, vectors, hr.device(device)))
+    """Checks these ops or families, by default all. `vectors` names more TOML files of known answers."""
+    return list(check_each(select_ops(ids), vectors, hr.device(device)))
 
 
 def check_each(ops: Iterable[Op], files: Iterable[str | os.PathLike[str]], device: hr.Device) -> Iterator[Conformance]:

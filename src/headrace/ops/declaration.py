@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from headrace import lang as hr
 from headrace.errors import InputError, KernelError
+from headrace.ir.nodes import Program
 from headrace.ir.types import Scalar
+from headrace.ir.validation.limits import Limits, Measurement
 from headrace.lang import registry
 from headrace.lang.source import Func, SourceFunction
 from headrace.ops import elementwise
@@ -69,6 +71,10 @@ class Op:
 
     def kernels(self, kind: Scalar) -> list[hr.Kernel]:
         raise NotImplementedError
+
+    def call_depth(self, kind: Scalar) -> int:
+        """How deep calls nest in its kernels. For a scalar op, that is what a call to it adds."""
+        return max((_call_depth(kernel.program) for kernel in self.kernels(kind)), default=0)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.function(*arguments, **options)
@@ -194,6 +200,11 @@ def _register(op: Declared) -> Declared:
     return op
 
 
+def _call_depth(program: Program) -> int:
+    functions = {function.name: function for function in (program.entry, *program.functions)}
+    return Measurement(program.entry, functions, Limits()).call_depth
+
+
 def _parse_ports(text: str, signature: str) -> list[Port]:
     matches = [_PORT.fullmatch(part) for part in re.split(r",(?!\])", text.strip().removeprefix("(").removesuffix(")"))]
     if not all(matches):
@@ -203,6 +214,16 @@ def _parse_ports(text: str, signature: str) -> list[Port]:
 
 def all_ops() -> list[Op]:
     return [op for op in registry.all_ops().values() if isinstance(op, Op)]
+
+
+def select_ops(ids: str | Iterable[str] | None) -> list[Op]:
+    """The ops of these ids or families; by default all."""
+    if ids is None:
+        return all_ops()
+    names = [ids] if isinstance(ids, str) else ids
+    return [
+        op for name in names for op in [each for each in all_ops() if each.id.startswith(f"{name}.")] or [find(name)]
+    ]
 
 
 def find(id: str) -> Op:

@@ -13,3 +13,7 @@ def json_document(fields: Mapping[str, object]) -> str:
 def plain_stats(device: str | None, solve_seconds: float = 0.0) -> dict[str, object]:
     """The `stats` of a run that loaded no program."""
     return {"device": device, "functions": 0, "seconds": {"load": 0.0, "solve": solve_seconds}}
+
+
+def failure_as_json(error: str) -> str:
+    return json_document({"errors": [error], "stats": plain_stats(None)})
