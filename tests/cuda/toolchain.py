@@ -18,6 +18,8 @@ _HERE = Path(__file__).parent
 _BUILTINS, _FIBERS = (_HERE / "builtins.h").read_text(), (_HERE / "fibers.cpp").read_text()
 _DIGEST = hashlib.sha256((_BUILTINS + _FIBERS + Path(__file__).read_text()).encode()).hexdigest()
 _FLAGS = ["-O1", "-shared", "-fPIC", "-pipe", "-fno-exceptions", "-ffp-contract=off", "-fno-math-errno"]
+# Without this, g++ turns `0.0f - (float)flag` into a negation, which gives -0.
+_FLAGS += ["-frounding-math"]
 # A fuzzer loads more libraries than a process could map at the usual five segments each.
 _KERNEL_FLAGS = ["-nostdlib", "-lgcc", "-s", "-Wl,-z,noseparate-code,-z,norelro"]
 _ITEM_BYTES = {"u8": 1, "u32": 4, "i32": 4, "f32": 4, "u64": 8}

@@ -264,6 +264,9 @@ class _WgslPrinter(Printer):
             )
         if kind is Scalar.BOOL:
             symbol = {"and": "&&", "or": "||", "^": "!="}.get(symbol, symbol)
+        if kind is Scalar.U64 and symbol == "<<":
+            # Lavapipe misreads some large constant counts through their mask, but not through this as well.
+            right = f"min({right}, 63u)"
         if kind is Scalar.F32 and symbol == "!=":
             # On Vulkan, WGSL's own is false for NaN.
             return f"(!({code} == {right}))"
