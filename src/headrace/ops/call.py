@@ -81,6 +81,14 @@ class Call:
             raise InputError(f"The lengths differ: {found}. Give one of each per element.")
         return lengths.pop()
 
+    def pair(self, out: object) -> tuple[object, object]:
+        """The `out` for each of two results."""
+        if out is None:
+            return None, None
+        if not isinstance(out, tuple) or len(out) != 2:
+            raise InputError("There are two results. Give `out` a tuple of two arrays.")
+        return out
+
     def output(
         self, shape: int | tuple[int, ...], dtype: DTypeLike, out: object = None, *, in_place: bool = False
     ) -> hr.Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from headrace import lang as hr
+from headrace.ops.call import Call
 
 _SEGMENT = 64
 """The most edges in one entry of the frontier, so that a hub is spread over many invocations."""
@@ -93,18 +94,29 @@ def _take_count(state: hr.Out[hr.u32], finished_round: hr.u32, count: hr.Out[hr.
     state[counter] = 0
 
 
+FRONTIER_KERNELS = (_seed, _push, _take_count)
+
+
 def frontier_reach(edges: Edges, queries: hr.Array, nodes: hr.Array, width: int, device: hr.Device) -> hr.Array:
     """A row of `width` words per node, with bit `queries[i]` set wherever `nodes[i]` reaches."""
     node_count = len(edges.starts) - 1
-    rows, state, count = device.zeros(node_count * width), device.zeros(node_count + 2), device.empty(1)
-    current, following = (device.empty(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
+    rows = device.zeros(node_count * width)
+    spread_queries(Call(device), edges, queries, nodes, rows.view((node_count, width)))
+    return rows
+
+
+def spread_queries(call: Call, edges: Edges, queries: hr.Array, nodes: hr.Array, rows: hr.Array) -> None:
+    """Fills a table that is zero, with a row per node, as `frontier_reach` does."""
+    device, (node_count, width) = call.device, rows.shape
+    state, count = call.scratch(node_count + 2, fill=0), call.scratch(1)
+    current, following = (call.scratch(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
     round_number, size = 1, np.empty(1, np.uint32)
     _seed.launch(edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes), device=device)
     while True:
         _take_count.launch(state, round_number, count, threads=1, device=device)
         device.read(count, size)
         if not size[0]:
-            return rows
+            return
         round_number += 1
         # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
         chase = min(round_number // 8 * 8, _LONGEST_CHASE) if size[0] < _NARROW_FRONTIER else 0
