@@ -22,6 +22,7 @@ fuzz: .venv/installed-dev
 
 # `make bench SECTIONS="crates ui"` runs only those.
 bench: .venv/installed
+	$(INSTALL) -e '.[bench,webgpu]'
 	$(BIN)/python -m benchmarks $(SECTIONS)
 
 $(BIN)/pip:

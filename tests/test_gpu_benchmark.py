@@ -14,6 +14,7 @@ def test_every_workload_runs_and_agrees_with_cpu(capsys):
     printed = capsys.readouterr().out
     for workload in WORKLOADS:
         assert re.search(rf"^{workload.name} +[\d,]+ {workload.unit} .*x$", printed, re.MULTILINE)
+    assert re.search(r"^prefix sum, u32 +\d", printed, re.MULTILINE)
     assert "share of copy bandwidth" in printed
 
 

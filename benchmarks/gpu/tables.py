@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import headrace as hr
+from benchmarks.gpu.ops import print_ops_table
 from benchmarks.gpu.workloads import MERGE, WORKLOADS, Workload
 from benchmarks.printing import at_least, print_table, print_targets
 from benchmarks.timing import ROUNDS, best_seconds
@@ -74,4 +75,5 @@ def print_tables(gpu: CudaDevice, *, shrink: int = 1) -> None:
     title = f"Milliseconds, best of {ROUNDS}, on generated inputs; building CSR and orders on the host is in no column"
     print_table(title, ("workload", "size", "cpu, all cores", "GPU, resident", "GPU, with transfers", "speedup"), rows)
     print_table("The size from which the GPU wins", ("workload", "unit", "resident", "with transfers"), crossovers)
+    print_ops_table(gpu, shrink)
     print_targets(targets)

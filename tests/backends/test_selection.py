@@ -8,6 +8,7 @@ import pytest
 import headrace as hr
 from headrace import graphs
 from headrace.backends import selection
+from headrace.backends.webgpu import adapter
 from tests.cli.running import run
 
 LONG, SHORT = 1e6, 0.5
@@ -37,6 +38,9 @@ def machine(monkeypatch):
             return present[name]
 
         monkeypatch.setattr(selection, "_open", open_)
+        monkeypatch.setattr(
+            adapter, "has_hardware_adapter", lambda: "webgpu" in present and not present["webgpu"].is_software
+        )
         selection._hardware_gpu.cache_clear()
         return asked
 

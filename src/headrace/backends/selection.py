@@ -59,11 +59,13 @@ def _choose(which: DeviceLike, core_seconds: float) -> Device:
 @functools.cache
 def _hardware_gpu(process: int) -> Device | None:
     """Asked once per process, since a forked child cannot use its parent's GPU."""
+    from headrace.backends.webgpu.adapter import has_hardware_adapter
+
     for name in ("cuda", "webgpu"):
         with contextlib.suppress(DeviceError):
-            gpu = _open(name)
-            gpu.zeros(1)
-            if not getattr(gpu, "is_software", False):
+            if name == "cuda" or has_hardware_adapter():
+                gpu = _open(name)
+                gpu.zeros(1)
                 return gpu
     return None
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.graphs.order import reverse_postorder
-from headrace.ops.arrays import Mask, Words, indices, owners, starts_of, whole_number
+from headrace.ops.arrays import Mask, Words, check_count, indices, owners, starts_of, whole_number
 from headrace.ops.graph import Edges
 from headrace.ops.relations import Multimap, group
 
@@ -88,12 +88,12 @@ class Graph:
     @classmethod
     def from_edges(cls, node_count: int, edges: ArrayLike, *, kinds: ArrayLike | None = None) -> Self:
         """`edges` holds (source, target) rows, and `kinds` a 32-bit mask for each. Repeats and self-loops are fine."""
-        node_starts = starts_of([whole_number(node_count, "`node_count`")], "nodes")
+        check_count(whole_number(node_count, "`node_count`"), "nodes")
         pairs = indices(edges, node_count, "`edges`", columns=2)
         masks = None if kinds is None else indices(kinds, ALL_KINDS + 1, "`kinds`").copy()
         if masks is not None and len(masks) != len(pairs):
             raise InputError(f"There are {len(pairs)} edges but {len(masks)} kinds. Give one mask per edge.")
-        return cls(PackedGraphs(node_starts, pairs.T.copy(), masks))
+        return cls(PackedGraphs(np.array([0, node_count], np.uint32), pairs.T.copy(), masks))
 
     @property
     def node_count(self) -> int:

@@ -1,6 +1,7 @@
 """Many reachability queries at once."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,22 +49,20 @@ def reach(
     return solve(graphs, query_starts, seeds, direction=direction, allowed=allowed, device=target)
 
 
-def _seeds(graphs: PackedGraphs, lists: Collection[object]) -> tuple[Words, Words]:
+def _seeds(graphs: PackedGraphs, lists: Collection[Any]) -> tuple[Words, Words]:
     """Where each graph's queries start, and (query, node) pairs."""
-    nodes: list[Integers] = [np.empty(0, np.int64)]
-    sizes: list[Integers] = [np.empty(0, np.int64)]
-    for index, queries in enumerate(lists):
-        role = "`sources`" if graphs.graph_count == 1 else f"`sources[{index}]`"
-        is_flat = isinstance(queries, np.ndarray) and queries.ndim == 1
-        if not is_flat and isinstance(queries, Collection) and any(isinstance(each, Collection) for each in queries):
-            sets = [integers(each if isinstance(each, Collection) else [each], role) for each in queries]
-            nodes += sets
-            sizes.append(np.array([len(each) for each in sets]))
-        else:
-            nodes.append(integers(queries, role))
-            sizes.append(np.ones(len(nodes[-1]), np.int64))
-    query_starts = starts_of([len(each) for each in sizes[1:]])
-    query, local = owners(starts_of(np.concatenate(sizes))), np.concatenate(nodes, dtype=np.int64, casting="unsafe")
+    try:
+        query_starts = starts_of(list(map(len, lists)))
+    except TypeError:
+        raise InputError(
+            "`sources` holds a number in place of a list of queries. Give a flat list for each graph."
+        ) from None
+    queries = [query for own in lists for query in (own.tolist() if isinstance(own, np.ndarray) else own)]
+    if set(map(type, queries)) <= {int}:
+        local, query = integers(queries, "`sources`"), np.arange(len(queries), dtype=np.uint32)
+    else:
+        sets = [integers(each if isinstance(each, Collection) else [each], "A query") for each in queries]
+        local, query = np.concatenate(sets, dtype=np.int64, casting="unsafe"), owners(starts_of(list(map(len, sets))))
     graph = owners(query_starts)[query]
     limits = np.diff(graphs.node_starts)[graph]
     for row in np.flatnonzero((local < 0) | (local >= limits))[:1]:

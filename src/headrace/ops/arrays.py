@@ -34,7 +34,7 @@ def integers(values: object, role: str, *, columns: int | None = None) -> Intege
 def indices(values: object, limit: int, role: str, *, columns: int | None = None) -> Words:
     """Integers from 0 up to `limit`, as `uint32`."""
     array = integers(values, role, columns=columns)
-    if array.size and (array.min() < 0 or array.max() >= limit):
+    if array.size and ((array.dtype.kind == "i" and array.min() < 0) or array.max() >= limit):
         place = np.argwhere((array < 0) | (array >= limit))[0]
         raise InputError(f"{role}, row {place[0]}: {array[tuple(place)]} is out of range. {range_advice(limit)}")
     return array.astype(np.uint32, copy=False)
@@ -50,11 +50,15 @@ def whole_number(value: object, role: str, *, least: int = 0) -> int:
     return int(value)
 
 
+def check_count(count: int, what: str) -> None:
+    if count >= MAX_ELEMENTS:
+        raise LimitError(f"{count:,} {what} are past the limit of {MAX_ELEMENTS - 1:,}. Split the input.")
+
+
 def starts_of(counts: ArrayLike, what: str = "rows") -> Words:
     """Where each of several consecutive runs starts, and last of all where they end."""
     counts = np.asarray(counts)
-    if (total := counts.sum(dtype=np.float64)) >= MAX_ELEMENTS:
-        raise LimitError(f"{total:,.0f} {what} are past the limit of {MAX_ELEMENTS - 1:,}. Split the input.")
+    check_count(int(counts.sum(dtype=np.float64)), what)
     starts = np.zeros(len(counts) + 1, np.uint32)
     np.cumsum(counts, dtype=np.uint32, out=starts[1:])
     return starts

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from headrace import lang as hr
 from headrace.errors import InputError, KernelError
-from headrace.ir.nodes import Program
+from headrace.ir import walk
+from headrace.ir.nodes import Call, Program
 from headrace.ir.types import Scalar
-from headrace.ir.validation.limits import Limits, Measurement
 from headrace.lang import registry
 from headrace.lang.source import Func, SourceFunction
 from headrace.ops import elementwise
@@ -201,8 +201,13 @@ def _register(op: Declared) -> Declared:
 
 
 def _call_depth(program: Program) -> int:
-    functions = {function.name: function for function in (program.entry, *program.functions)}
-    return Measurement(program.entry, functions, Limits()).call_depth
+    functions = {function.name: function for function in program.functions}
+    depth, level = 0, [program.entry]
+    while called := {
+        each.function for caller in level for each in walk.statements(caller.body) if isinstance(each, Call)
+    }:
+        depth, level = depth + 1, [functions[name] for name in called]
+    return depth
 
 
 def _parse_ports(text: str, signature: str) -> list[Port]:
