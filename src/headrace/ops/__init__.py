@@ -2,6 +2,8 @@
 
 from headrace.ops.conformance import check
 from headrace.ops.declaration import array_op, scalar_op
+from headrace.ops.decoding import base64_decode, hex_decode
+from headrace.ops.hashing import crc32, fnv1a, sha256
 from headrace.ops.laws import Law
 from headrace.ops.primitive.arithmetic import (
     absolute,
@@ -37,12 +39,16 @@ from headrace.ops.primitive.bitwise import (
 )
 from headrace.ops.primitive.comparison import equal, greater, greater_equal, less, less_equal, not_equal, select
 from headrace.ops.primitive.floating import ceil, divide, floor, is_nan, sqrt, trunc
+from headrace.ops.scan import prefix_sum
+from headrace.ops.searching import search
+from headrace.ops.utf8 import utf8_validate
 
 __all__ = [
     "Law",
     "absolute",
     "add",
     "array_op",
+    "base64_decode",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -51,15 +57,18 @@ __all__ = [
     "check",
     "clamp",
     "clz",
+    "crc32",
     "ctz",
     "divide",
     "equal",
     "extract_bits",
     "floor",
     "floor_divide",
+    "fnv1a",
     "gcd",
     "greater",
     "greater_equal",
+    "hex_decode",
     "insert_bits",
     "is_nan",
     "lcm",
@@ -71,6 +80,7 @@ __all__ = [
     "negate",
     "not_equal",
     "popcount",
+    "prefix_sum",
     "remainder",
     "reverse_bits",
     "rotate_left",
@@ -78,10 +88,13 @@ __all__ = [
     "saturating_add",
     "saturating_subtract",
     "scalar_op",
+    "search",
     "select",
+    "sha256",
     "shift_left",
     "shift_right",
     "sqrt",
     "subtract",
     "trunc",
+    "utf8_validate",
 ]

@@ -1,0 +1,105 @@
+"""Prefix sums: total the tiles, scan the totals, then scan each tile from what precedes it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace import lang as hr
+from headrace.ir.types import Scalar
+from headrace.lang.generic import T, kernels
+from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
+from headrace.ops.conversion import KIND_OF, Values
+from headrace.ops.declaration import array_op
+from headrace.ops.samples import Draw
+from headrace.ops.tiles import FOLD_KERNELS, LANES, SUM, fold_tiles, tile_bounds, tile_count, workgroup_scan
+
+# Odd, so that lanes use different memory banks, and the most that fits workgroup memory as `u64`.
+_RUN = 7
+_TILE = LANES * _RUN
+_CHUNK = 1 << 16
+
+
+@kernels(NUMBERS, workgroup_size=LANES)
+def _scan_by_workgroup(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums: hr.Out[T]) -> None:
+    """One invocation moves one column of its workgroup's tile, and scans one run of it."""
+    tile = hr.workgroup_array(T, _TILE)
+    partial = hr.workgroup_array(T, LANES)
+    group, lane = hr.group_id(), hr.local_id()
+    start, end = tile_bounds(group, _TILE, len(values))
+    for index in range(start + lane, end, LANES):
+        tile[index - start] = values[index]
+    hr.barrier()
+    total = T(0)
+    for step in range(_RUN):
+        total += tile[lane * _RUN + step]
+    total = workgroup_scan(partial, total) + (carries[group - 1] if group > 0 else 0)
+    for step in range(_RUN):
+        total += tile[lane * _RUN + step]
+        tile[lane * _RUN + step] = total
+    hr.barrier()
+    for index in range(start + lane, end, LANES):
+        sums[index + shift] = tile[index - start]
+    if hr.global_id() < shift:
+        sums[0] = 0
+
+
+@kernels(INTEGERS)
+def _scan_by_invocation(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums: hr.Out[T]) -> None:
+    """One invocation scans one chunk."""
+    chunk = hr.global_id()
+    start, end = tile_bounds(chunk, _CHUNK, len(values))
+    total = carries[chunk - 1] if chunk > 0 else 0
+    for index in range(start, end):
+        total += values[index]
+        sums[index + shift] = total
+    if chunk < shift:
+        sums[0] = 0
+
+
+SCAN_KERNELS = (_scan_by_workgroup, _scan_by_invocation, *FOLD_KERNELS)
+
+
+def _scan(call: Call, values: hr.Array, sums: hr.Array, shift: int = 0) -> None:
+    kind = KIND_OF[values.dtype]
+    # Floats take the same route on every device, because the order of additions decides how they round.
+    by_workgroup = call.device.is_gpu or kind is Scalar.F32
+    scan, size, lanes = (_scan_by_workgroup, _TILE, LANES) if by_workgroup else (_scan_by_invocation, _CHUNK, 1)
+    # The first tile reads no carry.
+    carries, tiles = values, tile_count(values.size, size)
+    if tiles > 1:
+        _scan(call, fold_tiles(call, values, size, SUM), carries := call.scratch(tiles, values.dtype))
+    call.launch(scan[kind], values, carries, shift, sums, threads=tiles * lanes)
+
+
+def exclusive_scan(call: Call, counts: hr.Array, starts: hr.Array) -> None:
+    """Writes where each run starts, and last the total, so `starts` is one longer than `counts`."""
+    _scan(call, counts, starts, shift=1)
+
+
+def addends(draw: Draw) -> tuple[NDArray[Any]]:
+    """Floats of one sign, since cancellation leaves no bound on the relative error."""
+    return (np.abs(draw.values()) if draw.kind is Scalar.F32 else draw.values(),)
+
+
+def exact_dtype(values: NDArray[Any]) -> np.dtype[Any]:
+    """What a reference adds in: integers wrap, and floats keep more digits than the op does."""
+    return np.dtype(np.float64) if values.dtype == np.float32 else values.dtype
+
+
+@array_op(
+    "scan.prefix_sum",
+    "(values: T[]) -> (sums: T[])",
+    types=NUMBERS,
+    reference=lambda values: np.cumsum(values, dtype=exact_dtype(values)),
+    kernels=SCAN_KERNELS,
+    sample=addends,
+    tolerance=1e-5,
+    limits="Integers wrap. Floats are added as a tree, the same on every device; the tolerance is for one sign.",
+)
+def prefix_sum(values: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
+    """The inclusive running sums, in the type of the values."""
+    call = Call(device, values, out=out)
+    given = call.input(values, "`values`", NUMBERS)
+    _scan(call, given, sums := call.output(given.size, given.dtype, out))
+    return call.result(sums)

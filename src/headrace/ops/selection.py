@@ -1,0 +1,140 @@
+"""Moves the values that a mask selects to the front, in order: count them per tile, scan the counts, then place."""
+
+from collections.abc import Mapping
+
+from headrace import lang as hr
+from headrace.ir.types import Scalar
+from headrace.lang.generic import T, kernels
+from headrace.ops.call import ELEMENTS, Call
+from headrace.ops.conversion import KIND_OF
+from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
+from headrace.ops.tiles import LANES, SUM, tile_bounds, tile_count, workgroup_fold, workgroup_scan
+
+WIDTHS = (Scalar.U8, Scalar.U32, Scalar.U64)
+"""Moving a value needs only its width."""
+
+_RUN = 7
+_TILE = LANES * _RUN
+_CHUNK = 1 << 16
+
+
+def bits_of(array: hr.Array) -> hr.Array:
+    return array.view(dtype=f"u{array.dtype.itemsize}")
+
+
+def for_width(by_width: Mapping[Scalar, hr.Kernel], array: hr.Array) -> hr.Kernel:
+    return by_width[Scalar(f"u{array.dtype.itemsize * 8}")]
+
+
+def for_every_type(by_width: Mapping[Scalar, hr.Kernel]) -> dict[Scalar, hr.Kernel]:
+    return {kind: by_width[Scalar(f"u{kind.bits}")] for kind in ELEMENTS}
+
+
+@kernels(ELEMENTS, workgroup_size=LANES)
+def _count_by_workgroup(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
+    """One invocation counts in one column of its workgroup's tile."""
+    partial = hr.workgroup_array(hr.u32, LANES)
+    start, end = tile_bounds(hr.group_id(), _TILE, len(values))
+    count = 0
+    for index in range(start + hr.local_id(), end, LANES):
+        count += hr.u32(values[index] != 0)
+    count = workgroup_fold(SUM, partial, count)
+    if hr.local_id() == 0:
+        counts[hr.group_id()] = count
+
+
+@kernels(ELEMENTS)
+def _count_by_invocation(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
+    """One invocation counts in one chunk."""
+    start, end = tile_bounds(hr.global_id(), _CHUNK, len(values))
+    count = 0
+    for index in range(start, end):
+        count += hr.u32(values[index] != 0)
+    counts[hr.global_id()] = count
+
+
+@kernels(WIDTHS, workgroup_size=LANES)
+def _place_by_workgroup(
+    values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
+) -> None:
+    """One invocation ranks one run of its workgroup's tile, and moves one column of it."""
+    ranks = hr.workgroup_array(hr.u32, _TILE)
+    partial = hr.workgroup_array(hr.u32, LANES)
+    start, end = tile_bounds(hr.group_id(), _TILE, len(values))
+    first = start + hr.local_id() * _RUN
+    rank = 0
+    for index in range(first, min(first + _RUN, end)):
+        rank += hr.u32(mask[index] != 0)
+    rank = starts[hr.group_id()] + workgroup_scan(partial, rank)
+    for index in range(first, min(first + _RUN, end)):
+        ranks[index - start] = rank
+        rank += hr.u32(mask[index] != 0)
+    hr.barrier()
+    for index in range(start + hr.local_id(), end, LANES):
+        if mask[index] != 0:
+            out[ranks[index - start]] = values[index]
+        elif keeps_rest:
+            out[starts[len(starts) - 1] + index - ranks[index - start]] = values[index]
+
+
+@kernels(WIDTHS)
+def _place_by_invocation(
+    values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
+) -> None:
+    """One invocation moves one chunk, with no branch on the mask."""
+    start, end = tile_bounds(hr.global_id(), _CHUNK, len(values))
+    rank, last, total = starts[hr.global_id()], starts[hr.global_id() + 1], starts[len(starts) - 1]
+    if keeps_rest:
+        for index in range(start, end):
+            is_selected = mask[index] != 0
+            out[rank if is_selected else total + index - rank] = values[index]
+            rank += hr.u32(is_selected)
+    else:
+        # A value that is not selected is overwritten by the next one that is.
+        while rank < last:
+            out[rank] = values[start]
+            rank += hr.u32(mask[start] != 0)
+            start += 1
+
+
+@hr.kernel
+def _fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
+    """One invocation fetches it, so that the rest stays on the device."""
+    last[0] = words[len(words) - 1]
+
+
+COUNT_KERNELS = (_count_by_workgroup, _count_by_invocation)
+SELECTION_KERNELS = (
+    for_every_type(_place_by_workgroup),
+    for_every_type(_place_by_invocation),
+    *(each[Scalar.U8] for each in COUNT_KERNELS),
+    *(each[Scalar.U32] for each in SCAN_KERNELS),
+    _fetch_last,
+)
+
+
+def count_tiles(call: Call, values: hr.Array) -> hr.Array:
+    """How many values of each tile are not zero."""
+    count, size, lanes = (
+        (_count_by_workgroup, _TILE, LANES) if call.device.is_gpu else (_count_by_invocation, _CHUNK, 1)
+    )
+    kind, counts = KIND_OF[values.dtype], call.scratch(tile_count(values.size, size))
+    call.launch(count[Scalar.U8 if kind is Scalar.BOOL else kind], values, counts, threads=counts.size * lanes)
+    return counts
+
+
+class Selection:
+    """The `count` places where a `bool` or `u8` mask is not zero. One selection can move several arrays."""
+
+    def __init__(self, call: Call, mask: hr.Array) -> None:
+        counts, total = count_tiles(call, mask), call.scratch(1)
+        self._call, self._mask, self._starts = call, mask, call.scratch(counts.size + 1)
+        exclusive_scan(call, counts, self._starts)
+        call.launch(_fetch_last, self._starts, total, threads=1)
+        self.count = int(call.read(total)[0])
+
+    def move(self, values: hr.Array, out: hr.Array, *, keeps_rest: bool = False) -> None:
+        """Writes the selected values to the start of `out`, and with `keeps_rest` the others after them."""
+        place, lanes = (_place_by_workgroup, LANES) if self._call.device.is_gpu else (_place_by_invocation, 1)
+        arguments = bits_of(values), self._mask, self._starts, keeps_rest, bits_of(out)
+        self._call.launch(for_width(place, values), *arguments, threads=(self._starts.size - 1) * lanes)

@@ -1,0 +1,110 @@
+"""Folds each tile of an array into one value. Reductions and scans repeat this, level by level."""
+
+from headrace import lang as hr
+from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, T, kernels
+from headrace.ops.call import NUMBERS, Call
+from headrace.ops.conversion import KIND_OF
+
+LANES = 256
+LANE_BITS = 8
+
+SUM, MIN, MAX = range(3)
+
+
+@hr.func
+def is_unordered(value: T) -> bool:
+    if IS_FLOAT:
+        # A WebGPU compiler may assume that no float is NaN.
+        return hr.bitcast(hr.u32, value) & 0x7FFFFFFF > 0x7F800000
+    return False
+
+
+@hr.func
+def identity(operation: hr.u32) -> T:
+    return T(0) if operation == SUM else T(HIGHEST if operation == MIN else LOWEST)
+
+
+@hr.func
+def combine(operation: hr.u32, total: T, value: T) -> T:
+    if operation == SUM:
+        return total + value
+    if operation == MIN:
+        return value if value < total or is_unordered(value) else total
+    return value if value > total or is_unordered(value) else total
+
+
+@hr.func
+def tile_bounds(tile: hr.u32, size: hr.u32, length: hr.u32) -> tuple[hr.u32, hr.u32]:
+    return tile * size, min(tile * size + size, length)
+
+
+@hr.func
+def workgroup_fold(operation: hr.u32, partial: hr.Out[T], value: T) -> T:
+    """Gives every lane the fold of all lanes' values. `partial` is a workgroup array of `LANES`."""
+    lane = hr.local_id()
+    partial[lane] = value
+    hr.barrier()
+    for level in reversed(range(LANE_BITS)):
+        if lane < 1 << level:
+            partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
+        hr.barrier()
+    return partial[0]
+
+
+@hr.func
+def workgroup_scan(partial: hr.Out[T], value: T) -> T:
+    """Gives each lane the sum of the earlier lanes' values. `partial` is a workgroup array of `LANES`."""
+    lane = hr.local_id()
+    partial[lane] = value
+    hr.barrier()
+    for level in range(LANE_BITS):
+        if lane >= 1 << level:
+            value += partial[lane - (1 << level)]
+        hr.barrier()
+        partial[lane] = value
+        hr.barrier()
+    return partial[lane - 1] if lane > 0 else 0
+
+
+@kernels(NUMBERS, workgroup_size=LANES)
+def _fold_by_workgroup(values: hr.In[T], size: hr.u32, operation: hr.u32, totals: hr.Out[T]) -> None:
+    """One invocation folds one column of its workgroup's tile."""
+    partial = hr.workgroup_array(T, LANES)
+    start, end = tile_bounds(hr.group_id(), size, len(values))
+    total = identity(operation)
+    for index in range(start + hr.local_id(), end, LANES):
+        total = combine(operation, total, values[index])
+    total = workgroup_fold(operation, partial, total)
+    if hr.local_id() == 0:
+        totals[hr.group_id()] = total
+
+
+@kernels(NUMBERS, workgroup_size=1)
+def _fold_by_invocation(values: hr.In[T], size: hr.u32, operation: hr.u32, totals: hr.Out[T]) -> None:
+    """One invocation folds one tile in a workgroup's order, so floats round alike and still vectorise."""
+    partial = hr.workgroup_array(T, LANES)
+    start, end = tile_bounds(hr.global_id(), size, len(values))
+    for lane in range(LANES):
+        partial[lane] = identity(operation)
+    for row in range(start, end, LANES):
+        for lane in range(min(LANES, end - row)):
+            partial[lane] = combine(operation, partial[lane], values[row + lane])
+    for level in reversed(range(LANE_BITS)):
+        for lane in range(1 << level):
+            partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
+    totals[hr.global_id()] = partial[0]
+
+
+FOLD_KERNELS = (_fold_by_workgroup, _fold_by_invocation)
+
+
+def tile_count(length: int, size: int) -> int:
+    """An empty array has one tile, so that something writes its result."""
+    return max(-(-length // size), 1)
+
+
+def fold_tiles(call: Call, values: hr.Array, size: int, operation: int) -> hr.Array:
+    totals = call.scratch(tile_count(values.size, size), values.dtype)
+    fold, lanes = (_fold_by_workgroup, LANES) if call.device.is_gpu else (_fold_by_invocation, 1)
+    call.launch(fold[KIND_OF[values.dtype]], values, size, operation, totals, threads=totals.size * lanes)
+    return totals
