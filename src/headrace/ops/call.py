@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -19,6 +19,7 @@ from headrace.ops.arrays import NONE, indices, range_advice
 from headrace.ops.conversion import Values, convert
 
 Input = ArrayLike | hr.Array
+Built = TypeVar("Built")
 
 INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64)
 NUMBERS = (*INTEGERS, Scalar.F32)
@@ -28,7 +29,7 @@ _kept = threading.local()
 
 
 @hr.kernel(workgroup_size=256)
-def _clear(words: hr.Out[hr.u32], value: hr.u32) -> None:
+def fill_words(words: hr.Out[hr.u32], value: hr.u32) -> None:
     """One invocation sets one word."""
     words[hr.global_id()] = value
 
@@ -141,8 +142,16 @@ class Call:
             self.fill(array, fill)
         return array
 
+    def constant(self, build: Callable[..., Built], *arguments: object) -> Built:
+        """`build(device, *arguments)`, such as a table. The latest is kept for calls with equal arguments."""
+        kept: dict[object, tuple[object, Built]] = vars(_kept).setdefault("constants", {})
+        key = self.device, *arguments
+        if build not in kept or kept[build][0] != key:
+            kept[build] = key, build(*key)
+        return kept[build][1]
+
     def fill(self, words: hr.Array, value: int) -> None:
-        self.launch(_clear, words, value, threads=words.size)
+        self.launch(fill_words, words, value, threads=words.size)
 
     def read(self, array: hr.Array, count: int = 1) -> NDArray[Any]:
         """The first few values."""
