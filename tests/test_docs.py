@@ -1,5 +1,6 @@
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,11 +8,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md", "docs/ops.md", "docs/tutorial.md"])
 def test_examples_run(page, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     # Kernels are read from their source file.
     script = tmp_path / "examples.py"
     script.write_text("\n".join(examples))
-    runpy.run_path(str(script))
+    subprocess.run([sys.executable, script], check=True)

@@ -1,6 +1,16 @@
 """The standard operations, over plain arrays, and the means to declare and check more."""
 
+from headrace.ops.bitset import (
+    bitset_and,
+    bitset_and_not,
+    bitset_from_indices,
+    bitset_or,
+    bitset_popcount,
+    bitset_subset,
+    bitset_to_indices,
+)
 from headrace.ops.conformance import check
+from headrace.ops.csr import csr_build, csr_transpose
 from headrace.ops.declaration import array_op, scalar_op
 from headrace.ops.decoding import base64_decode, hex_decode
 from headrace.ops.hashing import crc32, fnv1a, sha256
@@ -41,6 +51,8 @@ from headrace.ops.primitive.comparison import equal, greater, greater_equal, les
 from headrace.ops.primitive.floating import ceil, divide, floor, is_nan, sqrt, trunc
 from headrace.ops.scan import prefix_sum
 from headrace.ops.searching import search
+from headrace.ops.sorting import sort, sort_by_key, unique
+from headrace.ops.traversal import bfs_levels, reachability
 from headrace.ops.utf8 import utf8_validate
 
 __all__ = [
@@ -49,6 +61,14 @@ __all__ = [
     "add",
     "array_op",
     "base64_decode",
+    "bfs_levels",
+    "bitset_and",
+    "bitset_and_not",
+    "bitset_from_indices",
+    "bitset_or",
+    "bitset_popcount",
+    "bitset_subset",
+    "bitset_to_indices",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -58,6 +78,8 @@ __all__ = [
     "clamp",
     "clz",
     "crc32",
+    "csr_build",
+    "csr_transpose",
     "ctz",
     "divide",
     "equal",
@@ -81,6 +103,7 @@ __all__ = [
     "not_equal",
     "popcount",
     "prefix_sum",
+    "reachability",
     "remainder",
     "reverse_bits",
     "rotate_left",
@@ -93,8 +116,11 @@ __all__ = [
     "sha256",
     "shift_left",
     "shift_right",
+    "sort",
+    "sort_by_key",
     "sqrt",
     "subtract",
     "trunc",
+    "unique",
     "utf8_validate",
 ]

@@ -1,11 +1,215 @@
 """Sets as `uint32` words: member `v` is bit `v % 32` of word `v // 32`, and unused tail bits are zero."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
+from headrace.ops.arrays import Words, check_count, whole_number
 from headrace.ops.call import Call, Input
+from headrace.ops.conversion import Values
+from headrace.ops.declaration import array_op
+from headrace.ops.laws import Law
+from headrace.ops.samples import Draw
+from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
+from headrace.ops.tiles import FOLD_KERNELS, SUM, fold_tiles
 
 _WORDS = (Scalar.U32,)
+_AND, _OR, _AND_NOT = range(3)
+_TILE = 1 << 14
+"""Small enough that the set bits of a tile fit a word."""
+
+_BINARY = "(a: u32[], b: u32[]) -> (words: u32[])"
+_EQUAL_LENGTHS = "Both have the same number of words. `out` may be one of them."
+_LATTICE = (Law.commutative(), Law.associative(), Law.idempotent())
+
+
+def _members(words: Words) -> set[int]:
+    return {32 * row + bit for row, word in enumerate(words.tolist()) for bit in range(32) if word >> bit & 1}
+
+
+def _words_of(members: set[int], count: int) -> Words:
+    words = [0] * count
+    for member in members:
+        words[member // 32] |= 1 << member % 32
+    return np.array(words, np.uint32)
+
+
+def _as_sets(rule: Callable[[set[int], set[int]], set[int]]) -> Callable[[Words, Words], Words]:
+    return lambda a, b: _words_of(rule(_members(a), _members(b)), len(a))
+
+
+@hr.kernel(workgroup_size=256)
+def _combine(a: hr.In[hr.u32], b: hr.In[hr.u32], operation: hr.u32, out: hr.Out[hr.u32]) -> None:
+    """One invocation takes one word."""
+    word = hr.global_id()
+    left, right = a[word], b[word]
+    out[word] = left | right if operation == _OR else left & (right if operation == _AND else ~right)
+
+
+def _combined(call: Call, a: Input, b: Input, operation: int, room: Callable[[int], hr.Array]) -> hr.Array:
+    left, right = call.input(a, "`a`", _WORDS), call.input(b, "`b`", _WORDS)
+    words = room(call.same_length(a=left, b=right))
+    call.launch(_combine, left, right, operation, words, threads=words.size, in_place=True)
+    return words
+
+
+def _elementwise(a: Input, b: Input, operation: int, out: Values | None, device: hr.DeviceLike) -> Values:
+    call = Call(device, a, b, out=out)
+    return call.result(
+        _combined(call, a, b, operation, lambda count: call.output(count, np.uint32, out, in_place=True))
+    )
+
+
+@array_op(
+    "bitset.and",
+    _BINARY,
+    reference=_as_sets(set.intersection),
+    kernels=[_combine],
+    laws=[
+        *_LATTICE,
+        Law.absorbing(0),
+        Law.distributive("bitset.or"),
+        Law.de_morgan("primitive.bitwise.not", "bitset.or"),
+    ],
+    limits=_EQUAL_LENGTHS,
+)
+def bitset_and(a: Input, b: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
+    """The intersection."""
+    return _elementwise(a, b, _AND, out, device)
+
+
+@array_op(
+    "bitset.or",
+    _BINARY,
+    reference=_as_sets(set.union),
+    kernels=[_combine],
+    laws=[*_LATTICE, Law.identity(0), Law.distributive("bitset.and")],
+    limits=_EQUAL_LENGTHS,
+)
+def bitset_or(a: Input, b: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
+    """The union."""
+    return _elementwise(a, b, _OR, out, device)
+
+
+@array_op(
+    "bitset.and_not",
+    _BINARY,
+    reference=_as_sets(set.difference),
+    kernels=[_combine],
+    laws=[Law.identity(0)],
+    limits=_EQUAL_LENGTHS,
+)
+def bitset_and_not(a: Input, b: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
+    """The members of `a` that are not in `b`."""
+    return _elementwise(a, b, _AND_NOT, out, device)
+
+
+@hr.kernel(workgroup_size=256)
+def _count_bits(words: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
+    """One invocation takes one word."""
+    counts[hr.global_id()] = hr.popcount(words[hr.global_id()])
+
+
+def _counted(call: Call, words: hr.Array) -> tuple[hr.Array, int]:
+    """The set bits of each word, and of all. That total may not fit a word, so the host adds up the tiles."""
+    call.launch(_count_bits, words, counts := call.scratch(words.size), threads=words.size)
+    totals = fold_tiles(call, counts, _TILE, SUM)
+    return counts, int(call.read(totals, totals.size).sum(dtype=np.uint64))
+
+
+@array_op(
+    "bitset.popcount",
+    "(words: u32[]) -> (count: u64)",
+    reference=lambda words: len(_members(words)),
+    kernels=[_count_bits, *FOLD_KERNELS],
+    limits="The count is a Python integer, and never wraps.",
+)
+def bitset_popcount(words: Input, *, device: hr.DeviceLike = None) -> int:
+    """The number of members."""
+    call = Call(device, words)
+    return _counted(call, call.input(words, "`words`", _WORDS))[1]
+
+
+def _nearly_nested(draw: Draw) -> list[Words]:
+    inner, outer = draw.values(), draw.values()
+    return [inner & outer | (np.arange(draw.size) == draw.size - 1 - draw.size % 3) * ~outer, outer]
+
+
+@array_op(
+    "bitset.subset",
+    "(a: u32[], b: u32[]) -> (is_subset: bool)",
+    reference=lambda a, b: _members(a) <= _members(b),
+    kernels=[_combine, _count_bits, *FOLD_KERNELS],
+    sample=_nearly_nested,
+    limits="Both have the same number of words.",
+)
+def bitset_subset(a: Input, b: Input, *, device: hr.DeviceLike = None) -> bool:
+    """Whether every member of `a` is in `b`."""
+    call = Call(device, a, b)
+    return not _counted(call, _combined(call, a, b, _AND_NOT, call.scratch))[1]
+
+
+@hr.kernel(workgroup_size=256)
+def _list_members(words: hr.In[hr.u32], starts: hr.In[hr.u32], members: hr.Out[hr.u32]) -> None:
+    """One invocation lists the members in one word."""
+    word, remaining = hr.global_id(), words[hr.global_id()]
+    for slot in range(starts[word], starts[word + 1]):
+        members[slot] = 32 * word + hr.trailing_zeros(remaining)
+        remaining &= remaining - 1
+
+
+@array_op(
+    "bitset.to_indices",
+    "(words: u32[]) -> (members: u32[])",
+    reference=lambda words: np.array(sorted(_members(words)), np.uint32),
+    kernels=[_count_bits, _list_members, *SCAN_KERNELS],
+    limits="Fewer than 2³¹ bits.",
+)
+def bitset_to_indices(words: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
+    """The members, in ascending order."""
+    call = Call(device, words, out=out)
+    given = call.input(words, "`words`", _WORDS)
+    check_count(32 * given.size, "bits")
+    counts, total = _counted(call, given)
+    members = call.output(total, np.uint32, out)
+    exclusive_scan(call, counts, starts := call.scratch(given.size + 1))
+    call.launch(_list_members, given, starts, members, threads=given.size)
+    return call.result(members)
+
+
+@hr.kernel(workgroup_size=256)
+def _set_members(members: hr.In[hr.u32], words: hr.Out[hr.u32]) -> None:
+    """One invocation sets one bit."""
+    member = members[hr.global_id()]
+    hr.atomic_or(words, member // 32, 1 << member)
+
+
+def _members_and_bound(draw: Draw) -> list[Any]:
+    return [draw.indices(3 * draw.size), 3 * draw.size]
+
+
+@array_op(
+    "bitset.from_indices",
+    "(members: u32[], bit_count: u32) -> (words: u32[])",
+    reference=lambda members, bit_count: _words_of(set(members.tolist()), -(-bit_count // 32)),
+    kernels=[_set_members],
+    sample=_members_and_bound,
+    limits="Every member is below `bit_count`, which is below 2³¹.",
+)
+def bitset_from_indices(
+    members: Input, bit_count: int, *, out: Values | None = None, device: hr.DeviceLike = None
+) -> Values:
+    """The set of these members, which may repeat and come in any order."""
+    check_count(bit_count := whole_number(bit_count, "`bit_count`"), "bits")
+    call = Call(device, members, out=out)
+    given, words = call.indices(members, bit_count, "`members`"), call.output(-(-bit_count // 32), np.uint32, out)
+    call.fill(words, 0)
+    call.launch(_set_members, given, words, threads=given.size)
+    return call.result(words)
 
 
 @hr.kernel
