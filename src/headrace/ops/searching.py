@@ -14,7 +14,7 @@ from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
 from headrace.ops.primitive.arithmetic import saturating_add
 from headrace.ops.samples import Draw
-from headrace.ops.scan import exclusive_scan
+from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
 from headrace.ops.strings import Bytes, joined
 
 _LEAST_CHUNK_BYTES = 128
@@ -91,7 +91,7 @@ def _sample(draw: Draw) -> Sequence[object]:
     "bytes.search",
     "(text: u8[], patterns: bytes[]) -> (starts: u32[], indices: u32[])",
     reference=_plain_search,
-    kernels=[build_trie, complete_trie, _count_matches, _list_matches],
+    kernels=[build_trie, complete_trie, _count_matches, *SCAN_KERNELS, _list_matches],
     limits="No empty pattern. Under 2^31 matches. Patterns of `n` bytes in all, of `v` distinct values, "
     "need `(n + 1) * (v + 3) <= 2^28`, and an automaton of up to that many words must fit the device.",
     sample=_sample,
