@@ -6,6 +6,8 @@ import weakref
 import pytest
 
 import headrace as hr
+from headrace import ops
+from headrace.analysis import merge_call_edges
 from headrace.lang.arguments import as_resident
 from headrace.lang.kernels import launch
 from tests.cuda.kernels import shift
@@ -160,3 +162,13 @@ def test_strides_of_c_order_and_empty_arrays_are_accepted(foreign, changes):
 def test_unusable_foreign_array_is_refused(foreign, changes, message):
     with pytest.raises(hr.InputError, match=message):
         shift.launch(foreign([1, 2, 3, 4], **changes), 1, words([0]), threads=1)
+
+
+def test_ops_take_foreign_arrays_and_their_results_can_be_taken_back(gpu, machine, foreign):
+    merged = merge_call_edges(foreign([1]), foreign([6]), foreign([2]), 32, device=gpu)
+    machine.drain(merged.__cuda_array_interface__["stream"])
+    assert list(Foreign(merged.__cuda_array_interface__["data"][0], 1).cells) == [3]
+    out = foreign([9, 9, 9])
+    ops.add(foreign([1, 2]), 1, out=out, device=gpu)
+    gpu.synchronize()
+    assert list(out.cells) == [2, 3, 9]

@@ -59,7 +59,9 @@ class Array:
 
     def view(self, shape: tuple[int, ...] | None = None, dtype: DTypeLike | None = None) -> "Array":
         """The first elements in another shape, or as another type of the same width, in the same memory."""
-        viewed = Array(self.device, self.shape if shape is None else shape, np.dtype(dtype or self.dtype), self.storage)
+        viewed = type(self)(
+            self.device, self.shape if shape is None else shape, np.dtype(dtype or self.dtype), self.storage
+        )
         if viewed.size > self.size or min(viewed.shape, default=0) < 0 or viewed.dtype.itemsize != self.dtype.itemsize:
             raise InputError(f"{self} cannot be viewed as {viewed}. Keep within its size and its width.")
         if isinstance(self.storage, np.ndarray):
