@@ -1,7 +1,8 @@
 """Joins and closures over relations on the host.
 
 A relation is an array with one row per column, so `keys, values = relation`. These kernels append to their output in
-order, which is sequential by nature, so each runs as one invocation on `cpu`.
+order, which is sequential by nature, so each runs as one invocation on `cpu`. The sorts are NumPy's, which is
+quicker than `ops.sort` on the short relations that need one.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.ops.arrays import Mask, Words, starts_of
+from headrace.ops.csr import counting_sort
 
 
 @dataclass(frozen=True)
@@ -31,26 +33,14 @@ class _Lists:
     values: hr.In[hr.u32]
 
 
-@hr.kernel
-def _counting_sort(keys: hr.In[hr.u32], values: hr.In[hr.u32], starts: hr.Out[hr.u32], grouped: hr.Out[hr.u32]) -> None:
-    """With no values, each row's value is its number."""
-    for row in range(len(keys)):
-        starts[keys[row]] += 1
-    total = 0
-    for key in range(len(starts)):
-        total += starts[key]
-        starts[key] = total
-    for row in reversed(range(len(keys))):
-        slot = starts[keys[row]] - 1
-        starts[keys[row]] = slot
-        grouped[slot] = values[row] if len(values) != 0 else row
-
-
 def group(key_count: int, keys: Words, values: Words | None = None) -> Multimap:
-    """The values of each key in their given order; without values, the numbers of its rows."""
+    """The values of each key in their given order; without values, the numbers of its rows.
+
+    This is `ops.csr_build` on `cpu`, for keys that need no check and values that need not be keys.
+    """
     grouped = Multimap(np.zeros(key_count + 1, np.uint32), np.empty(len(keys), np.uint32))
     given = keys[:0] if values is None else values
-    _counting_sort.launch(keys, given, grouped.starts, grouped.values, threads=1, device="cpu")
+    counting_sort.launch(keys, given, grouped.starts, grouped.values, threads=1, device="cpu")
     return grouped
 
 
