@@ -15,7 +15,7 @@ from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.samples import Draw
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.tiles import FOLD_KERNELS, SUM, fold_tiles
+from headrace.ops.tiles import SUM, fold_kernels, fold_tiles
 
 _WORDS = (Scalar.U32,)
 _AND, _OR, _AND_NOT = range(3)
@@ -125,7 +125,7 @@ def _counted(call: Call, words: hr.Array) -> tuple[hr.Array, int]:
     "bitset.popcount",
     "(words: u32[]) -> (count: u64)",
     reference=lambda words: len(_members(words)),
-    kernels=[_count_bits, *FOLD_KERNELS],
+    kernels=[_count_bits, *fold_kernels(SUM)],
     limits="The count is a Python integer, and never wraps.",
 )
 def bitset_popcount(words: Input, *, device: hr.DeviceLike = None) -> int:
@@ -143,7 +143,7 @@ def _nearly_nested(draw: Draw) -> list[Words]:
     "bitset.subset",
     "(a: u32[], b: u32[]) -> (is_subset: bool)",
     reference=lambda a, b: _members(a) <= _members(b),
-    kernels=[_combine, _count_bits, *FOLD_KERNELS],
+    kernels=[_combine, _count_bits, *fold_kernels(SUM)],
     sample=_nearly_nested,
     limits="Both have the same number of words.",
 )

@@ -12,7 +12,7 @@ from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
 from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
-from headrace.ops.tiles import FOLD_KERNELS, LANES, SUM, fold_tiles, tile_bounds, tile_count, workgroup_scan
+from headrace.ops.tiles import LANE_BITS, LANES, SUM, fold_kernels, fold_tiles, tile_bounds, tile_count, workgroup_scan
 
 # Odd, so that lanes use different memory banks, and the most that fits workgroup memory as `u64`.
 _RUN = 7
@@ -57,14 +57,40 @@ def _scan_by_invocation(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums
         sums[0] = 0
 
 
-SCAN_KERNELS = (_scan_by_workgroup, _scan_by_invocation, *FOLD_KERNELS)
+@hr.kernel(workgroup_size=1)
+def _scan_floats(values: hr.In[hr.f32], carries: hr.In[hr.f32], shift: hr.u32, sums: hr.Out[hr.f32]) -> None:
+    """One invocation scans one tile in a workgroup's order, so that floats round alike on every device."""
+    partial = hr.workgroup_array(hr.f32, LANES * (LANE_BITS + 1))
+    tile = hr.global_id()
+    start, end = tile_bounds(tile, _TILE, len(values))
+    for lane in range((end - start) // _RUN):
+        first, total = start + lane * _RUN, 0.0
+        for step in range(_RUN):
+            total += values[first + step]
+        partial[lane] = total
+    for level in range(LANE_BITS):
+        below, above, distance = level * LANES, level * LANES + LANES, 1 << level
+        for lane in range(distance):
+            partial[above + lane] = partial[below + lane]
+        for lane in range(LANES - distance):
+            partial[above + distance + lane] = partial[below + distance + lane] + partial[below + lane]
+    carry = carries[tile - 1] if tile > 0 else 0.0
+    for lane in range((end - start + _RUN - 1) // _RUN):
+        first, total = start + lane * _RUN, (partial[LANE_BITS * LANES + lane - 1] if lane > 0 else 0.0) + carry
+        for step in range(_RUN):
+            if first + step < end:
+                total += values[first + step]
+                sums[first + step + shift] = total
+
+
+_SCAN_ON_CPU = _scan_by_invocation | {Scalar.F32: _scan_floats}
+SCAN_KERNELS = (_scan_by_workgroup, _SCAN_ON_CPU, *fold_kernels(SUM))
 
 
 def _scan(call: Call, values: hr.Array, sums: hr.Array, shift: int = 0) -> None:
     kind = KIND_OF[values.dtype]
-    # Floats take the same route on every device, because the order of additions decides how they round.
-    by_workgroup = call.device.is_gpu or kind is Scalar.F32
-    scan, size, lanes = (_scan_by_workgroup, _TILE, LANES) if by_workgroup else (_scan_by_invocation, _CHUNK, 1)
+    scan, lanes = (_scan_by_workgroup, LANES) if call.device.is_gpu else (_SCAN_ON_CPU, 1)
+    size = _TILE if call.device.is_gpu or kind is Scalar.F32 else _CHUNK
     # The first tile reads no carry.
     carries, tiles = values, tile_count(values.size, size)
     if tiles > 1:

@@ -16,6 +16,7 @@ WIDTHS = (Scalar.U8, Scalar.U32, Scalar.U64)
 _RUN = 7
 _TILE = LANES * _RUN
 _CHUNK = 1 << 16
+_BLOCK = 256
 
 
 def bits_of(array: hr.Array) -> hr.Array:
@@ -53,6 +54,14 @@ def _count_by_invocation(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
     counts[hr.global_id()] = count
 
 
+@hr.func
+def _count_run(mask: hr.In[hr.u8], start: hr.u32, end: hr.u32) -> hr.u32:
+    count = 0
+    for index in range(start, end):
+        count += hr.u32(mask[index] != 0)
+    return count
+
+
 @kernels(WIDTHS, workgroup_size=LANES)
 def _place_by_workgroup(
     values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
@@ -81,20 +90,28 @@ def _place_by_workgroup(
 def _place_by_invocation(
     values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
 ) -> None:
-    """One invocation moves one chunk, with no branch on the mask."""
+    """One invocation moves one chunk, with no branch on a single flag."""
     start, end = tile_bounds(hr.global_id(), _CHUNK, len(values))
-    rank, last, total = starts[hr.global_id()], starts[hr.global_id() + 1], starts[len(starts) - 1]
+    rank, total = starts[hr.global_id()], starts[len(starts) - 1]
     if keeps_rest:
         for index in range(start, end):
             is_selected = mask[index] != 0
             out[rank if is_selected else total + index - rank] = values[index]
             rank += hr.u32(is_selected)
-    else:
-        # A value that is not selected is overwritten by the next one that is.
-        while rank < last:
-            out[rank] = values[start]
-            rank += hr.u32(mask[start] != 0)
-            start += 1
+        return
+    for first in range(start, end, _BLOCK):
+        count = _count_run(mask, first, min(first + _BLOCK, end))
+        if count == _BLOCK:
+            for step in range(_BLOCK):
+                out[rank + step] = values[first + step]
+        else:
+            # A value that is not selected is overwritten by the next one that is.
+            index, place = first, rank
+            while place < rank + count:
+                out[place] = values[index]
+                place += hr.u32(mask[index] != 0)
+                index += 1
+        rank += count
 
 
 @hr.kernel

@@ -1,6 +1,7 @@
 """Folds each tile of an array into one value. Reductions and scans repeat this, level by level."""
 
 from headrace import lang as hr
+from headrace.ir.types import Scalar
 from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, T, kernels
 from headrace.ops.call import NUMBERS, Call
 from headrace.ops.conversion import KIND_OF
@@ -31,6 +32,13 @@ def combine(operation: hr.u32, total: T, value: T) -> T:
     if operation == MIN:
         return value if value < total or is_unordered(value) else total
     return value if value > total or is_unordered(value) else total
+
+
+@hr.func
+def fold_run(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
+    for index in range(start, end):
+        total = combine(operation, total, values[index])
+    return total
 
 
 @hr.func
@@ -79,23 +87,37 @@ def _fold_by_workgroup(values: hr.In[T], size: hr.u32, operation: hr.u32, totals
         totals[hr.group_id()] = total
 
 
-@kernels(NUMBERS, workgroup_size=1)
-def _fold_by_invocation(values: hr.In[T], size: hr.u32, operation: hr.u32, totals: hr.Out[T]) -> None:
-    """One invocation folds one tile in a workgroup's order, so floats round alike and still vectorise."""
-    partial = hr.workgroup_array(T, LANES)
-    start, end = tile_bounds(hr.global_id(), size, len(values))
-    for lane in range(LANES):
-        partial[lane] = identity(operation)
-    for row in range(start, end, LANES):
-        for lane in range(min(LANES, end - row)):
-            partial[lane] = combine(operation, partial[lane], values[row + lane])
-    for level in reversed(range(LANE_BITS)):
-        for lane in range(1 << level):
-            partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
-    totals[hr.global_id()] = partial[0]
+def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
+    """The operation is a constant here, or the loops would not vectorise."""
+
+    @kernels(NUMBERS, workgroup_size=1)
+    def fold_by_invocation(values: hr.In[T], size: hr.u32, totals: hr.Out[T]) -> None:
+        """One invocation folds one tile; floats in a workgroup's order, so that they round alike on every device."""
+        partial = hr.workgroup_array(T, LANES)
+        start, end = tile_bounds(hr.global_id(), size, len(values))
+        total = identity(operation)
+        if IS_FLOAT:
+            for lane in range(LANES):
+                partial[lane] = total
+            for row in range(start, end, LANES):
+                for lane in range(min(LANES, end - row)):
+                    partial[lane] = combine(operation, partial[lane], values[row + lane])
+            for level in reversed(range(LANE_BITS)):
+                for lane in range(1 << level):
+                    partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
+            total = partial[0]
+        else:
+            total = fold_run(operation, total, values, start, end)
+        totals[hr.global_id()] = total
+
+    return fold_by_invocation
 
 
-FOLD_KERNELS = (_fold_by_workgroup, _fold_by_invocation)
+_FOLD_BY_INVOCATION = {operation: _make_fold_by_invocation(operation) for operation in (SUM, MIN, MAX)}
+
+
+def fold_kernels(operation: int) -> tuple[dict[Scalar, hr.Kernel], ...]:
+    return _fold_by_workgroup, _FOLD_BY_INVOCATION[operation]
 
 
 def tile_count(length: int, size: int) -> int:
@@ -105,6 +127,9 @@ def tile_count(length: int, size: int) -> int:
 
 def fold_tiles(call: Call, values: hr.Array, size: int, operation: int) -> hr.Array:
     totals = call.scratch(tile_count(values.size, size), values.dtype)
-    fold, lanes = (_fold_by_workgroup, LANES) if call.device.is_gpu else (_fold_by_invocation, 1)
-    call.launch(fold[KIND_OF[values.dtype]], values, size, operation, totals, threads=totals.size * lanes)
+    kind = KIND_OF[values.dtype]
+    if call.device.is_gpu:
+        call.launch(_fold_by_workgroup[kind], values, size, operation, totals, threads=totals.size * LANES)
+    else:
+        call.launch(_FOLD_BY_INVOCATION[operation][kind], values, size, totals, threads=totals.size)
     return totals
