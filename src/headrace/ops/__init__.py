@@ -11,6 +11,7 @@ from headrace.ops.bitset import (
 )
 from headrace.ops.conformance import check
 from headrace.ops.csr import csr_build, csr_transpose
+from headrace.ops.data_movement import broadcast, compact, gather, partition, scatter, transpose
 from headrace.ops.declaration import array_op, scalar_op
 from headrace.ops.decoding import base64_decode, hex_decode
 from headrace.ops.hashing import crc32, fnv1a, sha256
@@ -49,6 +50,9 @@ from headrace.ops.primitive.bitwise import (
 )
 from headrace.ops.primitive.comparison import equal, greater, greater_equal, less, less_equal, not_equal, select
 from headrace.ops.primitive.floating import ceil, divide, floor, is_nan, sqrt, trunc
+from headrace.ops.reduce.histogram import histogram
+from headrace.ops.reduce.segmented import segmented_reduce
+from headrace.ops.reduce.whole import all, any, argmax, count, max, min, sum
 from headrace.ops.scan import prefix_sum
 from headrace.ops.searching import search
 from headrace.ops.sorting import sort, sort_by_key, unique
@@ -59,6 +63,9 @@ __all__ = [
     "Law",
     "absolute",
     "add",
+    "all",
+    "any",
+    "argmax",
     "array_op",
     "base64_decode",
     "bfs_levels",
@@ -73,10 +80,13 @@ __all__ = [
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
+    "broadcast",
     "ceil",
     "check",
     "clamp",
     "clz",
+    "compact",
+    "count",
     "crc32",
     "csr_build",
     "csr_transpose",
@@ -87,20 +97,25 @@ __all__ = [
     "floor",
     "floor_divide",
     "fnv1a",
+    "gather",
     "gcd",
     "greater",
     "greater_equal",
     "hex_decode",
+    "histogram",
     "insert_bits",
     "is_nan",
     "lcm",
     "less",
     "less_equal",
+    "max",
     "maximum",
+    "min",
     "minimum",
     "multiply",
     "negate",
     "not_equal",
+    "partition",
     "popcount",
     "prefix_sum",
     "reachability",
@@ -111,7 +126,9 @@ __all__ = [
     "saturating_add",
     "saturating_subtract",
     "scalar_op",
+    "scatter",
     "search",
+    "segmented_reduce",
     "select",
     "sha256",
     "shift_left",
@@ -120,6 +137,8 @@ __all__ = [
     "sort_by_key",
     "sqrt",
     "subtract",
+    "sum",
+    "transpose",
     "trunc",
     "unique",
     "utf8_validate",

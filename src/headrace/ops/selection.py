@@ -121,7 +121,7 @@ def _fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
 
 
 COUNT_KERNELS = (_count_by_workgroup, _count_by_invocation)
-SELECTION_KERNELS = (
+SELECTION_KERNELS: tuple[hr.Kernel | Mapping[Scalar, hr.Kernel], ...] = (
     for_every_type(_place_by_workgroup),
     for_every_type(_place_by_invocation),
     *(each[Scalar.U8] for each in COUNT_KERNELS),

@@ -1,0 +1,137 @@
+"""Reductions of consecutive runs, as range queries on a pyramid.
+
+Each level holds the folds of the whole blocks of the level below. A segment folds its two ragged ends and leaves the
+rest to the next level, so its cost grows with the logarithm of its length.
+"""
+
+import itertools
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace import lang as hr
+from headrace.errors import InputError
+from headrace.ir.types import Scalar
+from headrace.lang.generic import T, kernels
+from headrace.ops.arrays import NONE, Words
+from headrace.ops.call import NUMBERS, Call, Input
+from headrace.ops.conversion import KIND_OF, Values
+from headrace.ops.declaration import array_op
+from headrace.ops.samples import Draw
+from headrace.ops.scan import addends, exact_dtype
+from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_run, identity
+
+_BLOCK = 32
+_OPERATIONS = {"sum": SUM, "min": MIN, "max": MAX}
+
+
+@hr.func
+def _fold_ends(
+    operation: hr.u32, total: T, level: hr.In[T], offset: hr.u32, start: hr.u32, end: hr.u32
+) -> tuple[T, hr.u32, hr.u32]:
+    """Also gives the range of the blocks in between."""
+    if end - start < 2 * _BLOCK:
+        return fold_run(operation, total, level, offset + start, offset + end), 0, 0
+    first, last = (start + _BLOCK - 1) // _BLOCK, end // _BLOCK
+    total = fold_run(operation, total, level, offset + start, offset + first * _BLOCK)
+    return fold_run(operation, total, level, offset + last * _BLOCK, offset + end), first, last
+
+
+@kernels(NUMBERS, workgroup_size=LANES)
+def _fold_blocks(values: hr.In[T], operation: hr.u32, below: hr.u32, offset: hr.u32, pyramid: hr.Out[T]) -> None:
+    """One invocation folds one block into the level at `offset`. The level at 0 stands on the values."""
+    start, total = below + hr.global_id() * _BLOCK, identity(operation)
+    if offset == 0:
+        total = fold_run(operation, total, values, start, start + _BLOCK)
+    else:
+        total = fold_run(operation, total, pyramid, start, start + _BLOCK)
+    pyramid[offset + hr.global_id()] = total
+
+
+@kernels(NUMBERS)
+def _fold_segments(
+    values: hr.In[T], pyramid: hr.In[T], starts: hr.In[hr.u32], operation: hr.u32, totals: hr.Out[T]
+) -> None:
+    """One invocation climbs the pyramid for one segment."""
+    segment = hr.global_id()
+    total, start, end = _fold_ends(operation, identity(operation), values, 0, starts[segment], starts[segment + 1])
+    offset, length = 0, len(values) // _BLOCK
+    while start < end:
+        total, start, end = _fold_ends(operation, total, pyramid, offset, start, end)
+        offset, length = offset + length, length // _BLOCK
+    totals[segment] = total
+
+
+@hr.kernel(workgroup_size=LANES)
+def _find_bad_start(starts: hr.In[hr.u32], length: hr.u32, first_row: hr.Out[hr.u32]) -> None:
+    """One invocation checks one start."""
+    row = hr.global_id()
+    is_in_order = starts[row] >= starts[row - 1] if row > 0 else starts[row] == 0
+    if not is_in_order or (row == len(starts) - 1 and starts[row] != length):
+        hr.atomic_min(first_row, 0, row)
+
+
+def _checked_starts(call: Call, starts: Input, length: int) -> hr.Array:
+    given, first_row = call.indices(starts, length + 1, "`starts`"), call.scratch(1, fill=NONE)
+    call.launch(_find_bad_start, given, length, first_row, threads=given.size)
+    if (row := call.read(first_row)[0]) != NONE or not given.size:
+        fault = f"goes wrong at row {row}" if given.size else "is empty"
+        raise InputError(f"`starts` {fault}. Give offsets that begin with 0, never fall, and end with {length}.")
+    return given
+
+
+def _pyramid(call: Call, values: hr.Array, operation: int) -> hr.Array:
+    # The levels' lengths are a geometric series.
+    pyramid = call.scratch(values.size // (_BLOCK - 1), values.dtype)
+    below, offset, length = 0, 0, values.size // _BLOCK
+    while length > 1:
+        call.launch(_fold_blocks[KIND_OF[values.dtype]], values, operation, below, offset, pyramid, threads=length)
+        below, offset, length = offset, offset + length, length // _BLOCK
+    return pyramid
+
+
+def _reference(values: NDArray[Any], starts: Words, operation: str, kind: Scalar) -> NDArray[Any]:
+    lowest, highest = (-np.inf, np.inf) if kind is Scalar.F32 else (kind.minimum, kind.maximum)
+    initial, dtype = {"sum": 0, "min": highest, "max": lowest}[operation], exact_dtype(values)
+    segments = (values[start:end].astype(dtype) for start, end in itertools.pairwise(starts))
+    return np.array([getattr(each, operation)(initial=initial) for each in segments]).astype(dtype)
+
+
+def _sample(draw: Draw) -> tuple[NDArray[Any], Words, str]:
+    """Short and empty segments, then a long one."""
+    cuts = np.sort(draw.indices(draw.size // 4, draw.size // 16))
+    starts = np.array([0, *cuts, draw.size], np.uint32)
+    return addends(draw)[0], starts, str(draw.rng.choice(list(_OPERATIONS)))
+
+
+@array_op(
+    "reduce.segmented",
+    "(values: T[], starts: u32[]) -> (totals: T[])",
+    types=NUMBERS,
+    reference=_reference,
+    kernels=[_fold_blocks, _fold_segments, _find_bad_start],
+    sample=_sample,
+    tolerance=1e-5,
+    limits="`starts` begins with 0, never falls, and ends with the number of values. An empty segment gives 0 for "
+    "`sum`, the highest value of the type for `min` and the lowest for `max`, which are infinite for `f32`. "
+    "Integers wrap, a NaN is its segment's result, and the tolerance is for floats of one sign.",
+)
+def segmented_reduce(
+    values: Input,
+    starts: Input,
+    operation: Literal["sum", "min", "max"] = "sum",
+    *,
+    out: Values | None = None,
+    device: hr.DeviceLike = None,
+) -> Values:
+    """The `sum`, or with `operation=` the `min` or `max`, of each `values[starts[i] : starts[i + 1]]`."""
+    if not isinstance(operation, str) or operation not in _OPERATIONS:
+        raise InputError(f"`operation` is {operation!r}. Give 'sum', 'min' or 'max'.")
+    call, code = Call(device, values, starts, out=out), _OPERATIONS[operation]
+    given = call.input(values, "`values`", NUMBERS)
+    bounds = _checked_starts(call, starts, given.size)
+    totals = call.output(bounds.size - 1, given.dtype, out)
+    pyramid = _pyramid(call, given, code)
+    call.launch(_fold_segments[KIND_OF[given.dtype]], given, pyramid, bounds, code, totals, threads=totals.size)
+    return call.result(totals)
