@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md", "docs/ops.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md", "docs/ir.md", "docs/ops.md", "docs/tutorial.md"])
 def test_examples_run(page, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples

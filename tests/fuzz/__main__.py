@@ -1,4 +1,4 @@
-"""Compares devices with `reference` on random programs, and prints the seed and IR of each that fails."""
+"""Holds devices, the optimiser and JSON to `reference` on random programs; prints the seed and IR of each failure."""
 
 import argparse
 import multiprocessing

@@ -4,11 +4,14 @@ import functools
 import os
 import tempfile
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import headrace as hr
+from headrace import ir
 from headrace.backends import selection
+from headrace.ir.passes import STAGES
 from tests.fuzz.cases import differences, run
 from tests.fuzz.programs import generate
 
@@ -51,16 +54,39 @@ def faults_fresh_and_cached(name, case, expected):
         return faults
 
 
+def faults_as_data(case, expected):
+    """Of the optimiser and of JSON. Each stage is run on its own, since `optimize` would hide one that is invalid."""
+    program = case.program
+    for stage in STAGES:
+        program = stage(program)
+        if errors := ir.validate(program):
+            return [f"optimised: {error}" for error in errors]
+    faults = [f"optimised: {line}" for line in differences(expected, run(case, program, "reference"))]
+    for each in (case.program, program):
+        loaded = ir.from_json(text := ir.to_json(each))
+        if (ir.to_json(loaded), ir.format_program(loaded)) != (text, ir.format_program(each)):
+            faults.append("JSON changed the program")
+    return faults
+
+
+def optimized(case):
+    return replace(case, program=ir.optimize(case.program))
+
+
 def check(seed, names):
     """The faults of each device that can run the seed's program."""
     case, results = generate(seed), {}
     try:
         expected = run(case, case.program, "reference")
-    except hr.KernelError as error:
-        return {"reference": [str(error)]}
+        results["reference"] = faults_as_data(case, expected)
+    except Exception:
+        return {"reference": [traceback.format_exc()]}
     for name in names:
         try:
             results[name] = faults_fresh_and_cached(name, case, expected)
+            results[name] += [
+                f"optimised: {line}" for line in faults_on(opened(name, "fresh"), optimized(case), expected)
+            ]
         except Unsupported:
             continue
         except Exception:

@@ -13,7 +13,7 @@ from headrace.ir import nodes, semantics, walk
 from headrace.ir.operators import OPERAND_TYPES, VALUES
 from tests.fuzz import differences, generate, run
 from tests.fuzz.cases import IEEE, ROUNDED
-from tests.fuzz.devices import CACHING, Unsupported, faults_fresh_and_cached, faults_on
+from tests.fuzz.devices import CACHING, Unsupported, faults_as_data, faults_fresh_and_cached, faults_on, optimized
 
 SLICE = range(32)
 
@@ -28,6 +28,20 @@ def with_reference(seed):
 def test_device_agrees_with_reference(device, seed):
     try:
         assert faults_on(device, *with_reference(seed)) == [], f"seed {seed}"
+    except Unsupported:
+        pytest.skip("the adapter has no u64")
+
+
+@pytest.mark.parametrize("seed", SLICE)
+def test_optimiser_and_json_keep_the_meaning(seed):
+    assert faults_as_data(*with_reference(seed)) == []
+
+
+@pytest.mark.parametrize("seed", SLICE[::4])
+def test_device_agrees_on_the_optimised_program(device, seed):
+    case, expected = with_reference(seed)
+    try:
+        assert faults_on(device, optimized(case), expected) == []
     except Unsupported:
         pytest.skip("the adapter has no u64")
 

@@ -1,4 +1,4 @@
-"""The typed, structured, immutable IR: its nodes, its validator and its printer."""
+"""The typed, structured, immutable IR: its nodes, validator, printer, optimiser and JSON form."""
 
 from headrace.ir.nodes import (
     Assign,
@@ -77,5 +77,34 @@ __all__ = [
     "Variable",
     "WorkgroupArray",
     "format_program",
+    "from_json",
+    "optimize",
+    "to_json",
     "validate",
 ]
+
+# These three import their modules at first use, which keeps them out of every start.
+
+
+def optimize(program: Program) -> Program:
+    """A valid program that computes the same, with calls inlined, constants folded, and common and dead code removed.
+
+    Raises `KernelError` if the program is not valid.
+    """
+    from headrace.ir import passes
+
+    return passes.optimize(program)
+
+
+def to_json(program: Program) -> str:
+    """The program, with its locations, as strict JSON that every later release reads."""
+    from headrace.ir import serialization
+
+    return serialization.write(program)
+
+
+def from_json(text: str | bytes) -> Program:
+    """The inverse of `to_json`. Raises `InputError` or `LimitError` for a bad file, but does not validate."""
+    from headrace.ir import serialization
+
+    return serialization.read(text)

@@ -17,7 +17,7 @@ def map_operands(node: Expression, change: Callable[[Expression], Expression]) -
         case nodes.Unary() | nodes.Cast() | nodes.Bitcast():
             return replace(node, operand=change(node.operand))
         case nodes.Binary():
-            return replace(node, left=change(node.left), right=change(node.right))
+            return nodes.Binary(node.operator, change(node.left), change(node.right), location=node.location)
         case nodes.Select():
             return replace(
                 node, condition=change(node.condition), if_true=change(node.if_true), if_false=change(node.if_false)
@@ -27,7 +27,11 @@ def map_operands(node: Expression, change: Callable[[Expression], Expression]) -
 
 def fold(expression: Expression) -> Expression:
     """An equal expression in which no operator has only constant operands."""
-    node = map_operands(expression, fold)
+    return fold_operator(map_operands(expression, fold))
+
+
+def fold_operator(node: Expression) -> Expression:
+    """Folds only the outermost operator."""
     match node:
         case nodes.Select(Constant() as condition):
             return node.if_true if condition.value else node.if_false

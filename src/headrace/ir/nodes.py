@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from headrace.ir.fields import conform
 from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
 from headrace.ir.types import Access, Buffer, Scalar, Type
 
@@ -22,6 +23,9 @@ NOWHERE = Location("<ir>", 0)
 @dataclass(frozen=True, slots=True)
 class Node:
     location: Location = field(default=NOWHERE, kw_only=True, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        conform(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +211,7 @@ class Barrier(Node):
     """Waits for the whole workgroup, whose earlier writes to any memory are then visible within it."""
 
 
-Statement = Assign | Store | Atomic | Call | If | For | Loop | Block | Break | Continue | Return | Barrier
+Statement = Assign | Store | Atomic | Call | If | For | Loop | Block | Prelude | Break | Continue | Return | Barrier
 Body = tuple[Statement, ...]
 
 
@@ -251,3 +255,6 @@ class Program:
     entry: Function
     functions: tuple[Function, ...] = ()
     workgroup_size: int = 64
+
+    def __post_init__(self) -> None:
+        conform(self)

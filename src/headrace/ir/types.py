@@ -4,6 +4,8 @@ import struct
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
+from headrace.ir.fields import conform
+
 MAX_ELEMENTS = 1 << 31
 """The longest buffer and the largest launch. Up to here a negative `i32` index, read as `u32`, is out of bounds."""
 
@@ -68,6 +70,9 @@ class Buffer:
 
     element: Scalar
     access: Access
+
+    def __post_init__(self) -> None:
+        conform(self)
 
     @property
     def value_type(self) -> Scalar:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from headrace.errors import Diagnostic, KernelError
+from headrace.errors import Diagnostic, InputError, KernelError
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
+from headrace.ir.fields import describe
 from headrace.ir.nodes import Function, Program
 from headrace.ir.printer import format_program
 from headrace.ir.validation.limits import Limits, Measurement
@@ -20,7 +21,8 @@ MAX_WORKGROUP_BYTES = 16384
 
 
 def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnostic]:
-    """Every independent error of a program; none if it is valid."""
+    """Every independent error of a program; none if it is valid. Calls to registered ops are not linked here."""
+    require_program(program)
     functions = {function.name: function for function in (*program.functions, program.entry)}
     measured = Measurement(program.entry, functions, limits or Limits())
     errors = [*_check_layout(program), *measured.errors]
@@ -29,6 +31,11 @@ def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnost
     if measured.has_barrier:
         errors += check_barriers(measured.callees_first)
     return list(dict.fromkeys(errors))
+
+
+def require_program(program: object) -> None:
+    if not isinstance(program, Program):
+        raise InputError(f"The program is {describe(program)}. Give an `ir.Program`, such as a kernel's `.program`.")
 
 
 def _check_layout(program: Program) -> Iterator[Diagnostic]:

@@ -26,6 +26,7 @@ class Limits:
 class _Size:
     statements: int = 0
     expressions: int = 0
+    own_expressions: int = 0
     call_depth: int = 0
     calls: list[nodes.Call] = field(default_factory=list)
     walkable: bool = True
@@ -52,6 +53,11 @@ class Measurement:
                 walk.run(self._measure_with_callees(function, set()))
         size = self._sizes[entry.name]
         self.has_barrier = any(each.has_barrier for each in self._sizes.values())
+        # Inlined into a prelude, statements count as expressions; a callee that stays is measured beside its copies.
+        in_callees = sum(each.own_expressions for each in self._sizes.values() if each is not size)
+        spare_expressions = self._most_expressions - size.expressions - size.statements - in_callees
+        self.spare_statements = min(limits.statements - size.statements, spare_expressions // 2)
+        """How many statements of one operand inlining may add."""
         if size.call_depth > limits.call_depth:
             deepest = max(size.calls, key=lambda call: self._sizes[call.function].call_depth)
             message = f"calls nest {size.call_depth} deep, and the limit is {limits.call_depth}"
@@ -117,6 +123,7 @@ class Measurement:
             for body in reversed(bodies):
                 pending += [(inner, depth, prelude_depth) for inner in reversed(body)]
         size.walkable &= not pending
+        size.own_expressions = size.expressions
         return size
 
     def _count_statement(self, statement: Statement, size: _Size) -> None:

@@ -147,7 +147,11 @@ class TypeChecker:
         results: Sequence[Scalar | None] = [None] * len(call.targets)
         if callee is None:
             message = f"a call to the unknown function `{call.function}`"
-            self._report(Code.UNKNOWN_FUNCTION, call, message, "add it to the program, or correct the name.")
+            fix = (
+                "add it to the program, or correct the name. Only `hr.Kernel` links registered ops, so for a program "
+                "that calls one, give `hr.Kernel(program).program` to `ir.validate` and `ir.optimize`."
+            )
+            self._report(Code.UNKNOWN_FUNCTION, call, message, fix)
         elif self._count(Code.BAD_CALL, call, call.arguments, len(callee.parameters), "argument"):
             for argument, parameter in zip(call.arguments, callee.parameters, strict=True):
                 self._argument(argument, parameter, f"`{parameter.name}` of `{callee.name}`")

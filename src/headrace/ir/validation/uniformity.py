@@ -129,13 +129,15 @@ class _Analysis:
         self._values = dict(loop.head)
         control |= loop.leaves
         if isinstance(statement, nodes.For):
-            _merge(loop.exit, loop.head)
             self._values[statement.variable] = control
         jumped = self._jumped
         self._enclosing.append(loop)
         yield self._body(statement.body, control)
         self._enclosing.pop()
         self._grew |= _merge(loop.head, self._values)
+        if isinstance(statement, nodes.For):
+            # After the body, so that a value leaves a nest of loops in one round rather than one per level.
+            _merge(loop.exit, loop.head)
         self._leave(loop, self._returned)
         self._values, self._jumped = dict(loop.exit), jumped
 
@@ -164,6 +166,9 @@ class _Analysis:
                 self._grew |= _merge(self._enclosing[-1].head, self._values)
             case nodes.Call() if statement.function in self._callees:
                 self._call(statement, control)
+        if isinstance(statement, nodes.Return | nodes.Break | nodes.Continue):
+            # No value flows past a jump. Keeping them would let an assignment that nothing reads decide the verdict.
+            self._values = {}
 
     def _call(self, call: nodes.Call, control: _Sources) -> None:
         callee, summary = self._callees[call.function]
