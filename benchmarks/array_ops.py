@@ -33,6 +33,11 @@ def inputs(count: int, place: Callable[[np.ndarray], Any] = np.asarray) -> Simpl
         "mask": first % 2 == 0,
         "indices": second % np.uint32(count),
     }
+    arrays |= {
+        "nothing": np.full(count, False),
+        "small": first % 256,
+        "starts": np.r_[0:count:100, count].astype(np.uint32),
+    }
     return SimpleNamespace(**{name: place(array) for name, array in arrays.items()})
 
 
@@ -56,6 +61,17 @@ CONTESTS = (
     Contest("min, f32", lambda x: ops.min(x.reals), lambda peer, x: x.reals.min()),
     Contest("argmax, u32", lambda x: ops.argmax(x.first), lambda peer, x: x.first.argmax()),
     Contest("count", lambda x: ops.count(x.mask), lambda peer, x: peer.count_nonzero(x.mask)),
+    Contest("any, of all false", lambda x: ops.any(x.nothing), lambda peer, x: x.nothing.any()),
+    Contest(
+        "histogram, 256 bins",
+        lambda x: ops.histogram(x.small, 256),
+        lambda peer, x: peer.bincount(x.small, minlength=256),
+    ),
+    Contest(
+        "segmented sum, runs of 100",
+        lambda x: ops.segmented_reduce(x.first, x.starts),
+        lambda peer, x: peer.add.reduceat(x.first, x.starts[:-1], dtype=np.uint32),
+    ),
     Contest("prefix sum, u32", lambda x: ops.prefix_sum(x.first), lambda peer, x: x.first.cumsum(dtype=np.uint32)),
     Contest("compact, u32", lambda x: ops.compact(x.first, x.mask), lambda peer, x: x.first.compress(x.mask)),
     Contest("key-value sort, u32", lambda x: ops.sort_by_key(x.first, x.second), _sort_and_take),

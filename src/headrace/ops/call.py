@@ -41,6 +41,12 @@ def _find_bad_index(values: hr.In[hr.u32], limit: hr.u32, first_row: hr.Out[hr.u
         hr.atomic_min(first_row, 0, hr.global_id())
 
 
+@hr.kernel
+def fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
+    """One invocation fetches it, so that the rest stays on the device."""
+    last[0] = words[len(words) - 1]
+
+
 class Call:
     """NumPy in gives NumPy out, and resident in gives resident out. In between, everything is an `hr.Array`."""
 
@@ -158,6 +164,10 @@ class Call:
         values = np.empty(count, array.dtype)
         self.device.read(array, values)
         return values
+
+    def last(self, words: hr.Array) -> int:
+        self.launch(fetch_last, words, word := self.scratch(1), threads=1)
+        return int(self.read(word)[0])
 
     def launch(self, kernel: hr.Kernel, *arguments: object, threads: int, in_place: bool = False) -> None:
         launch(kernel, arguments, {}, threads, self.device, in_place=in_place)

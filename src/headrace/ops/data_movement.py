@@ -26,7 +26,7 @@ _SIDE = 32
 
 
 @kernels(WIDTHS, workgroup_size=LANES)
-def _gather(values: hr.In[T], indices: hr.In[hr.u32], out: hr.Out[T]) -> None:
+def gather_rows(values: hr.In[T], indices: hr.In[hr.u32], out: hr.Out[T]) -> None:
     """One invocation fetches one value."""
     out[hr.global_id()] = values[indices[hr.global_id()]]
 
@@ -117,7 +117,7 @@ def broadcast(value: int, count: int, *, out: Values | None = None, device: hr.D
     "(values: T[], indices: u32[]) -> (gathered: T[])",
     types=_TYPES,
     reference=np.take,
-    kernels=[for_every_type(_gather)],
+    kernels=[for_every_type(gather_rows)],
     sample=lambda draw: (draw.values(size=draw.size // 2 + 1), draw.indices(draw.size // 2 + 1)),
     limits="Refuses an index that is negative or past the values.",
 )
@@ -127,7 +127,7 @@ def gather(values: Input, indices: Input, *, out: Values | None = None, device: 
     given = call.input(values, "`values`", _TYPES)
     places = call.indices(indices, given.size, "`indices`")
     gathered = call.output(places.size, given.dtype, out)
-    call.launch(for_width(_gather, given), bits_of(given), places, bits_of(gathered), threads=places.size)
+    call.launch(for_width(gather_rows, given), bits_of(given), places, bits_of(gathered), threads=places.size)
     return call.result(gathered)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from headrace import lang as hr
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.call import ELEMENTS, Call
+from headrace.ops.call import ELEMENTS, Call, fetch_last
 from headrace.ops.conversion import KIND_OF
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
 from headrace.ops.tiles import LANES, SUM, tile_bounds, tile_count, workgroup_fold, workgroup_scan
@@ -114,19 +114,13 @@ def _place_by_invocation(
         rank += count
 
 
-@hr.kernel
-def _fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
-    """One invocation fetches it, so that the rest stays on the device."""
-    last[0] = words[len(words) - 1]
-
-
 COUNT_KERNELS = (_count_by_workgroup, _count_by_invocation)
 SELECTION_KERNELS: tuple[hr.Kernel | Mapping[Scalar, hr.Kernel], ...] = (
     for_every_type(_place_by_workgroup),
     for_every_type(_place_by_invocation),
     *(each[Scalar.U8] for each in COUNT_KERNELS),
     *(each[Scalar.U32] for each in SCAN_KERNELS),
-    _fetch_last,
+    fetch_last,
 )
 
 
@@ -144,11 +138,10 @@ class Selection:
     """The `count` places where a `bool` or `u8` mask is not zero. One selection can move several arrays."""
 
     def __init__(self, call: Call, mask: hr.Array) -> None:
-        counts, total = count_tiles(call, mask), call.scratch(1)
+        counts = count_tiles(call, mask)
         self._call, self._mask, self._starts = call, mask, call.scratch(counts.size + 1)
         exclusive_scan(call, counts, self._starts)
-        call.launch(_fetch_last, self._starts, total, threads=1)
-        self.count = int(call.read(total)[0])
+        self.count = call.last(self._starts)
 
     def move(self, values: hr.Array, out: hr.Array, *, keeps_rest: bool = False) -> None:
         """Writes the selected values to the start of `out`, and with `keeps_rest` the others after them."""

@@ -10,7 +10,7 @@ from headrace.ir.types import Scalar
 from headrace.lang.generic import kernels
 from headrace.ops.call import ELEMENTS, Call, Input
 from headrace.ops.conversion import KIND_OF, Values
-from headrace.ops.data_movement import _gather
+from headrace.ops.data_movement import gather_rows
 from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.radix import RADIX_KERNELS, Bits, number_rows, radix_sort, rank
@@ -51,7 +51,7 @@ def _sorted_by_key(keys: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[An
     "(keys: T[], values: T[]) -> (keys: T[], values: T[])",
     types=ELEMENTS,
     reference=_sorted_by_key,
-    kernels=[*RADIX_KERNELS, number_rows, for_every_type(_gather)],
+    kernels=[*RADIX_KERNELS, number_rows, for_every_type(gather_rows)],
     limits="One value per key. Takes scratch memory of the size of the keys, and 4 to 12 bytes more for each.",
 )
 def sort_by_key(
@@ -72,7 +72,7 @@ def sort_by_key(
         rows, order = call.scratch(count), call.scratch(count)
         call.launch(number_rows, rows, threads=count)
         radix_sort(call, [keys, rows], [ascending, order])
-        call.launch(for_width(_gather, values), bits_of(values), order, bits_of(moved), threads=count)
+        call.launch(for_width(gather_rows, values), bits_of(values), order, bits_of(moved), threads=count)
     return call.result(ascending), call.result(moved)
 
 

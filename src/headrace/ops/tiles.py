@@ -35,10 +35,20 @@ def combine(operation: hr.u32, total: T, value: T) -> T:
 
 
 @hr.func
-def fold_run(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
+def _fold_loop(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
     for index in range(start, end):
         total = combine(operation, total, values[index])
     return total
+
+
+@hr.func
+def fold_run(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
+    """Each inlined loop sees a constant operation, without which it would not vectorise."""
+    if operation == SUM:
+        return _fold_loop(SUM, total, values, start, end)
+    return (
+        _fold_loop(MIN, total, values, start, end) if operation == MIN else _fold_loop(MAX, total, values, start, end)
+    )
 
 
 @hr.func

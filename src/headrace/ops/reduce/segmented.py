@@ -15,7 +15,7 @@ from headrace.errors import InputError
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
 from headrace.ops.arrays import NONE, Words
-from headrace.ops.call import NUMBERS, Call, Input
+from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
 from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
@@ -61,6 +61,13 @@ def _fold_segments(
         total, start, end = _fold_ends(operation, total, pyramid, offset, start, end)
         offset, length = offset + length, length // _BLOCK
     totals[segment] = total
+
+
+@kernels(INTEGERS)
+def _fold_directly(values: hr.In[T], starts: hr.In[hr.u32], operation: hr.u32, totals: hr.Out[T]) -> None:
+    """One invocation folds all of one segment."""
+    segment = hr.global_id()
+    totals[segment] = fold_run(operation, identity(operation), values, starts[segment], starts[segment + 1])
 
 
 @hr.kernel(workgroup_size=LANES)
@@ -110,7 +117,7 @@ def _sample(draw: Draw) -> tuple[NDArray[Any], Words, str]:
     "(values: T[], starts: u32[]) -> (totals: T[])",
     types=NUMBERS,
     reference=_reference,
-    kernels=[_fold_blocks, _fold_segments, _find_bad_start],
+    kernels=[_fold_blocks, _fold_segments, _fold_directly, _find_bad_start],
     sample=_sample,
     tolerance=1e-5,
     limits="`starts` begins with 0, never falls, and ends with the number of values. An empty segment gives 0 for "
@@ -132,6 +139,9 @@ def segmented_reduce(
     given = call.input(values, "`values`", NUMBERS)
     bounds = _checked_starts(call, starts, given.size)
     totals = call.output(bounds.size - 1, given.dtype, out)
-    pyramid = _pyramid(call, given, code)
-    call.launch(_fold_segments[KIND_OF[given.dtype]], given, pyramid, bounds, code, totals, threads=totals.size)
+    # A core streams integers faster than it builds a pyramid. Floats must round as they do on a GPU.
+    if (kind := KIND_OF[given.dtype]) is Scalar.F32 or call.device.is_gpu:
+        call.launch(_fold_segments[kind], given, _pyramid(call, given, code), bounds, code, totals, threads=totals.size)
+    else:
+        call.launch(_fold_directly[kind], given, bounds, code, totals, threads=totals.size)
     return call.result(totals)

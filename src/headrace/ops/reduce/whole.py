@@ -52,10 +52,18 @@ def _nonempty(call: Call, values: Input) -> hr.Array:
     return given
 
 
-def _nonzero_and_length(values: Input, device: hr.DeviceLike) -> tuple[int, int]:
+def _nonzero(call: Call, values: hr.Array) -> int:
+    return int(_fold(call, count_tiles(call, values), SUM))
+
+
+def _has(values: Input, truth: bool, device: hr.DeviceLike) -> bool:
+    """The start of an array usually settles it, so a long one is tried there first."""
     call = Call(device, values)
     given = call.input(values, "`values`", _TRUTHS)
-    return _fold(call, count_tiles(call, given), SUM), given.size
+    for part in [given.view((_TILE,)), given] if given.size > _TILE else [given]:
+        if _nonzero(call, part) != (0 if truth else part.size):
+            return True
+    return False
 
 
 def _some_values(draw: Draw) -> tuple[NDArray[Any]]:
@@ -146,7 +154,8 @@ def argmax(values: Input, *, device: hr.DeviceLike = None) -> int:
 )
 def count(values: Input, *, device: hr.DeviceLike = None) -> int:
     """How many values are true, or not zero."""
-    return _nonzero_and_length(values, device)[0]
+    call = Call(device, values)
+    return _nonzero(call, call.input(values, "`values`", _TRUTHS))
 
 
 @array_op(
@@ -160,7 +169,7 @@ def count(values: Input, *, device: hr.DeviceLike = None) -> int:
 )
 def any(values: Input, *, device: hr.DeviceLike = None) -> bool:
     """Whether some value is true, or not zero."""
-    return count(values, device=device) > 0
+    return _has(values, True, device)
 
 
 @array_op(
@@ -174,5 +183,4 @@ def any(values: Input, *, device: hr.DeviceLike = None) -> bool:
 )
 def all(values: Input, *, device: hr.DeviceLike = None) -> bool:
     """Whether every value is true, or not zero."""
-    nonzero, length = _nonzero_and_length(values, device)
-    return nonzero == length
+    return not _has(values, False, device)
