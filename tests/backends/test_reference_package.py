@@ -13,7 +13,7 @@ from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
-from headrace.ops.call import Call
+from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis.test_conflicts import random_function
@@ -85,7 +85,9 @@ def standard_ops(device, rng):
 
 
 @workload
-def resident_indices(device, rng):
+def resident_arguments(device, rng):
+    for kind in NUMBERS:
+        Call(device).input(device.array(np.arange(3, dtype=np.uint8)), "`values`", [kind])
     Call(device).indices(device.array(np.arange(3, dtype=np.uint32)), 3, "`indices`")
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NoReturn, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -56,6 +56,12 @@ class Array:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __bool__(self) -> NoReturn:
+        self.__array__()
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise InputError(f"{self} is resident, and is not copied to the host unasked. Call `.numpy()` on it.")
 
     def view(self, shape: tuple[int, ...] | None = None, dtype: DTypeLike | None = None) -> "Array":
         """The first elements in another shape, or as another type of the same width, in the same memory."""
@@ -120,8 +126,8 @@ def check_allocation(device: Device, count: int, dtype: DTypeLike) -> np.dtype[A
     checked = np.dtype(dtype)
     if checked not in ELEMENTS:
         raise InputError(f"A device cannot hold {checked}. Convert it to one of {', '.join(map(str, ELEMENTS))}.")
-    if count < 0:
-        raise InputError(f"An array cannot have {count} elements. Give a count of 0 or more.")
+    if not isinstance(count, int | np.integer) or count < 0:
+        raise InputError(f"An array cannot have {count} elements. Give a whole number, 0 or more.")
     limit = min(MAX_ELEMENTS, device.max_array_bytes // checked.itemsize)
     if count > limit:
         raise LimitError(

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from headrace.backends.device import Argument, Array, check_allocation
+from headrace.errors import LimitError
 from headrace.ir.validation import ValidatedProgram
 
 
@@ -33,10 +34,10 @@ class HostDevice:
         return self._wrap(values if usable and not copy else values.copy(order="C"))
 
     def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        return self._wrap(np.empty(count, check_allocation(self, count, dtype)))
+        return self._allocate(np.empty, count, dtype)
 
     def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        return self._wrap(np.zeros(count, check_allocation(self, count, dtype)))
+        return self._allocate(np.zeros, count, dtype)
 
     def read(self, array: Array, out: NDArray[Any]) -> None:
         if out is not array.storage:
@@ -44,6 +45,12 @@ class HostDevice:
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         raise NotImplementedError
+
+    def _allocate(self, make: Callable[..., NDArray[Any]], count: int, dtype: DTypeLike) -> Array:
+        try:
+            return self._wrap(make(count, check_allocation(self, count, dtype)))
+        except MemoryError as error:
+            raise LimitError(f"{self.name} is out of memory: {error}. Split the work.") from None
 
     def _wrap(self, values: NDArray[Any]) -> Array:
         return Array(self, values.shape, values.dtype, values)

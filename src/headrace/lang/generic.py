@@ -27,6 +27,7 @@ else:
     """What a load from a buffer of `T` gives."""
 
 BITS: Any = PerType(lambda kind: kind.bits)
+ONES: Any = PerType(lambda kind: class_of(kind)(-1))
 IS_FLOAT: Any = PerType(lambda kind: kind is Scalar.F32)
 IS_SIGNED: Any = PerType(lambda kind: kind is Scalar.I32)
 LOWEST: Any = PerType(lambda kind: _value_type(kind)(-math.inf if kind is Scalar.F32 else kind.minimum))

@@ -14,9 +14,10 @@ from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
 from headrace.lang.arguments import as_resident, identical, overlap
+from headrace.lang.generic import T, kernels
 from headrace.lang.kernels import launch
 from headrace.ops.arrays import NONE, indices, range_advice
-from headrace.ops.conversion import Values, convert
+from headrace.ops.conversion import DTYPE_OF, Values, convert
 
 Input = ArrayLike | hr.Array
 Built = TypeVar("Built")
@@ -47,6 +48,12 @@ def fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
     last[0] = words[len(words) - 1]
 
 
+@kernels(NUMBERS, workgroup_size=256)
+def _widen(narrow: hr.In[hr.u8], wide: hr.Out[T]) -> None:
+    """One invocation converts one byte."""
+    wide[hr.global_id()] = T(narrow[hr.global_id()])
+
+
 class Call:
     """NumPy in gives NumPy out, and resident in gives resident out. In between, everything is an `hr.Array`."""
 
@@ -61,10 +68,21 @@ class Call:
 
     def input(self, value: object, role: str, types: Sequence[Scalar], *, ndim: int = 1) -> hr.Array:
         """An argument in one of the types. A `bool` array stays one only if `BOOL` is among them."""
-        _, (array,) = convert([as_resident(value)], [role], types)
+        _, (array,) = self.convert([value], [role], types)
         if len(array.shape) != ndim:
             raise InputError(f"{role} has the shape {array.shape}. Give an array of {ndim} dimension(s).")
         return self.stage(array)
+
+    def convert(
+        self, values: Sequence[object], roles: Sequence[str], types: Sequence[Scalar]
+    ) -> tuple[Scalar, list[Values]]:
+        """Arguments that must have one of the types, all the same."""
+        kind, arrays = convert(list(map(as_resident, values)), roles, types)
+        for position, array in enumerate(arrays):
+            if array.dtype != DTYPE_OF[kind]:
+                arrays[position] = self.scratch(array.size, DTYPE_OF[kind]).view(array.shape)
+                self.launch(_widen[kind], array, arrays[position], threads=array.size)
+        return kind, arrays
 
     def stage(self, array: Values) -> hr.Array:
         return array if isinstance(array, hr.Array) else self.device.array(array, copy=False)
@@ -138,12 +156,13 @@ class Call:
         return written
 
     def scratch(self, count: int, dtype: DTypeLike = np.uint32, *, fill: int | None = None) -> hr.Array:
-        """Memory for this call only; `fill` is for `uint32`. With a resident `out`, a like call uses it again."""
+        """Memory for this call only; `fill` is for `uint32`. With a resident `out`, later calls use it again."""
         self._scratch_count += 1
-        kept: dict[int, hr.Array] = vars(_kept).setdefault("arrays", {}) if self._keeps_scratch else {}
-        array = kept.get(self._scratch_count)
-        if array is None or (array.size, array.dtype) != (count, dtype) or not self.device.owns(array):
-            array = kept[self._scratch_count] = self.device.empty(count, dtype)
+        kept: dict[object, hr.Array] = vars(_kept).setdefault("arrays", {}) if self._keeps_scratch else {}
+        slot = self._scratch_count, np.dtype(dtype).itemsize, self.device.name
+        if slot not in kept or kept[slot].size < count or not self.device.owns(kept[slot]):
+            kept[slot] = self.device.empty(count, dtype)
+        array = kept[slot].view((count,), dtype)
         if fill is not None:
             self.fill(array, fill)
         return array

@@ -16,9 +16,9 @@ from headrace.ir.types import Scalar
 from headrace.lang import registry
 from headrace.lang.source import Func, SourceFunction
 from headrace.ops import elementwise
+from headrace.ops.laws import Law
 
 if TYPE_CHECKING:
-    from headrace.ops.laws import Law
     from headrace.ops.samples import Draw
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,7 +48,7 @@ class Op:
     reference: Callable[..., Any]
     types: tuple[Scalar, ...]
     """What `T` may be. An op without a `T` has one, which means nothing."""
-    laws: Sequence["Law"]
+    laws: Sequence[Law]
     limits: str
     tolerance: float
     """The relative error allowed in `f32` results."""
@@ -143,7 +143,7 @@ def scalar_op(
     id: str,
     *,
     reference: Callable[..., Any],
-    laws: Iterable["Law"] = (),
+    laws: Iterable[Law] = (),
     limits: str = "",
     tolerance: float = 0.0,
     sample: Callable[["Draw"], Sequence[object]] | None = None,
@@ -170,7 +170,7 @@ def array_op(
     *,
     reference: Callable[..., Any],
     kernels: Iterable[hr.Kernel | Mapping[Scalar, hr.Kernel]] = (),
-    laws: Iterable["Law"] = (),
+    laws: Iterable[Law] = (),
     limits: str = "",
     tolerance: float = 0.0,
     sample: Callable[["Draw"], Sequence[object]] | None = None,
@@ -196,6 +196,8 @@ Declared = TypeVar("Declared", bound=Op)
 
 
 def _register(op: Declared) -> Declared:
+    if not all(isinstance(law, Law) for law in op.laws):
+        raise InputError(f"`laws` of `{op.id}` holds something else. Make each with a call, as in `Law.involution()`.")
     registry.register(op)
     return op
 

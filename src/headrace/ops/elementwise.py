@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from headrace import ir
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.nodes import Expression
 from headrace.ir.types import Scalar
-from headrace.lang.arguments import as_resident
 from headrace.lang.lowering import lower_functions
 from headrace.lang.source import SourceFunction
 from headrace.ops.call import Call
-from headrace.ops.conversion import DTYPE_OF, Values, convert
+from headrace.ops.conversion import DTYPE_OF, Values
 
 _INDEX = ir.Id(ir.IdKind.GLOBAL)
 
@@ -52,22 +53,25 @@ def apply(
     call, element = Call(device, *given.values(), out=out), types[0]
     values: dict[str, Values] = {}
     if generic := [name for name, kind in kinds.items() if kind is None]:
-        element, converted = convert(
-            [as_resident(given[name]) for name in generic], [f"`{name}`" for name in generic], types
-        )
+        element, converted = call.convert([given[name] for name in generic], [f"`{name}`" for name in generic], types)
         values |= zip(generic, converted, strict=True)
     for name, kind in kinds.items():
         if kind:
-            (values[name],) = convert([as_resident(given[name])], [f"`{name}`"], [kind])[1]
+            (values[name],) = call.convert([given[name]], [f"`{name}`"], [kind])[1]
     if len(shapes := {array.shape for array in values.values() if array.shape}) > 1:
         found = ", ".join(f"`{name}` is {array.shape}" for name, array in values.items())
         raise InputError(f"The shapes differ: {found}. Give arrays of one shape, or scalars.")
-    arguments = [
-        call.stage(array) if isinstance(array, hr.Array) or array.shape else array.item()
-        for array in map(values.__getitem__, kinds)
-    ]
     shape = shapes.pop() if shapes else ()
+    arguments = [_argument(call, values[name]) for name in kinds]
     results = call.output(shape, DTYPE_OF[result_kind(element)], out, in_place=True)
     kernel = kernel_for(element, tuple(isinstance(each, hr.Array) for each in arguments))
     call.launch(kernel, *arguments, results, threads=results.size, in_place=True)
-    return call.result(results) if shape or out is not None else results.numpy()[()]
+    result = call.result(results)
+    return result[()] if isinstance(result, np.ndarray) and not shape and out is None else result
+
+
+def _argument(call: Call, array: Values) -> object:
+    """A buffer, or for a scalar a uniform."""
+    if array.shape:
+        return call.stage(array)
+    return (array.numpy() if isinstance(array, hr.Array) else array).item()

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace.ops.conversion import KIND_OF
+
 Operand = NDArray[Any]
 Run = Callable[[str | None], Callable[..., Any]]
 """Gives the op of an id, or with `None` the one that declares the law, on the device being checked."""
@@ -17,9 +19,9 @@ Bound = int | str
 
 def _constant(value: Bound, like: Operand) -> Operand:
     if isinstance(value, str):
-        limits = np.iinfo(like.dtype)
-        ones = -1 if limits.min else limits.max
-        value = {"lowest": limits.min, "highest": limits.max, "ones": ones, "bits": limits.bits}[value]
+        kind = KIND_OF[like.dtype]
+        ones = -1 if kind.minimum else kind.maximum
+        value = {"lowest": kind.minimum, "highest": kind.maximum, "ones": ones, "bits": kind.bits}[value]
     return np.full_like(like, value)
 
 

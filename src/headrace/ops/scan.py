@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from headrace import lang as hr
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
+from headrace.ops.call import ELEMENTS, INTEGERS, NUMBERS, Call, Input
 from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
@@ -113,12 +113,18 @@ def exact_dtype(values: NDArray[Any]) -> np.dtype[Any]:
     return np.dtype(np.float64) if values.dtype == np.float32 else values.dtype
 
 
+@hr.kernel(workgroup_size=LANES)
+def _low_bytes(words: hr.In[hr.u32], low: hr.Out[hr.u8]) -> None:
+    """One invocation narrows one word."""
+    low[hr.global_id()] = words[hr.global_id()]
+
+
 @array_op(
     "scan.prefix_sum",
     "(values: T[]) -> (sums: T[])",
-    types=NUMBERS,
+    types=ELEMENTS,
     reference=lambda values: np.cumsum(values, dtype=exact_dtype(values)),
-    kernels=SCAN_KERNELS,
+    kernels=[*SCAN_KERNELS, {Scalar.U8: _low_bytes}],
     sample=addends,
     tolerance=1e-5,
     limits="Integers wrap. Floats are added as a tree, the same on every device; the tolerance is for one sign.",
@@ -126,6 +132,11 @@ def exact_dtype(values: NDArray[Any]) -> np.dtype[Any]:
 def prefix_sum(values: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
     """The inclusive running sums, in the type of the values."""
     call = Call(device, values, out=out)
-    given = call.input(values, "`values`", NUMBERS)
-    _scan(call, given, sums := call.output(given.size, given.dtype, out))
+    given = call.input(values, "`values`", ELEMENTS)
+    sums = call.output(given.size, given.dtype, out)
+    if given.dtype == np.uint8:
+        _scan(call, call.input(given, "`values`", [Scalar.U32]), wide := call.scratch(given.size))
+        call.launch(_low_bytes, wide, sums, threads=given.size)
+    else:
+        _scan(call, given, sums)
     return call.result(sums)

@@ -78,7 +78,7 @@ class CudaDevice:
         return array
 
     def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        return self._allocate((int(count),), int(count), dtype)
+        return self._allocate((int(count),), count, dtype)
 
     def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
         array = self.empty(count, dtype)
@@ -142,7 +142,7 @@ class CudaDevice:
 
     def _allocate(self, shape: tuple[int, ...], count: int, dtype: DTypeLike) -> Array:
         checked = check_allocation(self, count, dtype)
-        return CudaArray(self, shape, checked, self._pool.allocate(count * checked.itemsize))
+        return CudaArray(self, shape, checked, self._pool.allocate(int(count) * checked.itemsize))
 
     def _borrow(self, foreign: object) -> Array:
         span = Borrowed(foreign)

@@ -4,12 +4,13 @@ import operator
 
 from headrace import lang as hr
 from headrace.ir.types import Scalar
-from headrace.lang.generic import BITS, IS_SIGNED, T
+from headrace.lang.generic import BITS, IS_SIGNED, ONES, T
 from headrace.ops.call import INTEGERS
 from headrace.ops.declaration import scalar_op
 from headrace.ops.laws import Law
 
 _AND, _OR, _XOR, _NOT = (f"primitive.bitwise.{name}" for name in ("and", "or", "xor", "not"))
+_WITH_MASKS = (*INTEGERS, Scalar.BOOL)
 _LATTICE = (Law.commutative(), Law.associative(), Law.idempotent())
 _COUNTS = [Law.bounded(0, "bits", unary=True)]
 
@@ -43,7 +44,7 @@ def _low_bits(ones: T, count: hr.u32) -> T:
 
 @scalar_op(
     _AND,
-    types=INTEGERS,
+    types=_WITH_MASKS,
     reference=operator.and_,
     laws=[*_LATTICE, Law.identity("ones"), Law.absorbing(0), Law.de_morgan(_NOT, _OR), Law.distributive(_OR)],
 )
@@ -54,7 +55,7 @@ def bitwise_and(a: T, b: T) -> T:
 
 @scalar_op(
     _OR,
-    types=INTEGERS,
+    types=_WITH_MASKS,
     reference=operator.or_,
     laws=[*_LATTICE, Law.identity(0), Law.absorbing("ones"), Law.de_morgan(_NOT, _AND), Law.distributive(_AND)],
 )
@@ -65,7 +66,7 @@ def bitwise_or(a: T, b: T) -> T:
 
 @scalar_op(
     _XOR,
-    types=INTEGERS,
+    types=_WITH_MASKS,
     reference=operator.xor,
     laws=[Law.commutative(), Law.associative(), Law.identity(0), Law.inverse(_XOR)],
 )
@@ -74,10 +75,10 @@ def bitwise_xor(a: T, b: T) -> T:
     return a ^ b
 
 
-@scalar_op(_NOT, types=INTEGERS, reference=operator.invert, laws=[Law.involution()])
+@scalar_op(_NOT, types=_WITH_MASKS, reference=lambda value, kind: 2**kind.bits - 1 - value, laws=[Law.involution()])
 def bitwise_not(value: T) -> T:
     """Every bit flipped."""
-    return ~value
+    return value ^ T(ONES)
 
 
 @scalar_op(
