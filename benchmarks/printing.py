@@ -13,7 +13,7 @@ class Target:
 
 
 def at_least(subject: str, figure: float, goal: float, unit: str) -> Target:
-    return Target(subject, f"{figure:.1f}{unit}", f">= {_cell(goal)}{unit}", figure >= goal)
+    return Target(subject, f"{figure:.{2 if figure < 2 else 1}f}{unit}", f">= {_cell(goal)}{unit}", figure >= goal)
 
 
 def under(subject: str, figure: float, goal: float, unit: str) -> Target:

@@ -9,7 +9,7 @@ from benchmarks.array_ops import CONTESTS, ELEMENTS, check_agreement, inputs
 from benchmarks.printing import at_least, print_table, print_targets
 from benchmarks.timing import best_seconds
 
-ROUNDS = 15
+ROUNDS = 40
 
 
 def run() -> None:

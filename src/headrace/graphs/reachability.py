@@ -1,6 +1,7 @@
 """Many reachability queries at once."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,11 +77,11 @@ def _search_large(
 ) -> BitRows:
     edges, width = graph.resident_edges(direction, device, allowed), -(-query_count // 32)
     step = max(1, min(device.max_array_bytes // 4, 1 << 30) // graph.node_count)
-    tiles = []
+    against, tiles = partial(graph.resident_edges, direction.opposite, device, allowed), []
     for first in range(0, max(width, 1), step):
         part = min(step, width - first)
         queries, nodes = seeds[:, (seeds[0] // 32 >= first) & (seeds[0] // 32 < first + part)]
-        rows = frontier_reach(edges, device.array(queries - 32 * first), device.array(nodes), part, device)
+        rows = frontier_reach(edges, device.array(queries - 32 * first), device.array(nodes), part, device, against)
         tiles.append(rows.numpy(copy=False).reshape(graph.node_count, part))
     words = tiles[0] if len(tiles) == 1 else np.hstack(tiles)
     return BitRows(words.reshape(-1), np.diff(graph.node_starts), np.array([query_count], np.uint32), device.name)

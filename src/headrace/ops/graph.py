@@ -1,5 +1,8 @@
 """Reachability on one large graph, in frontier rounds whose buffers stay on the device."""
 
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 
 from headrace import lang as hr
@@ -9,6 +12,9 @@ _SEGMENT = 64
 """The most edges in one entry of the frontier, so that a hub is spread over many invocations."""
 _NARROW_FRONTIER = 4096
 _LONGEST_CHASE = 512
+_WIDE_SHARE = 16
+"""A frontier is wide past one in this many nodes."""
+_PULLED_NODES = 1024
 
 
 @hr.struct
@@ -94,32 +100,89 @@ def _take_count(state: hr.Out[hr.u32], finished_round: hr.u32, count: hr.Out[hr.
     state[counter] = 0
 
 
+@hr.kernel
+def _pull(against: Edges, width: hr.u32, rows: hr.Out[hr.u32], changed: hr.Out[hr.u8], count: hr.Out[hr.u32]) -> None:
+    """One invocation gathers the bits of a run of nodes from their predecessors."""
+    first, total = hr.global_id() * _PULLED_NODES, 0
+    for node in range(first, min(first + _PULLED_NODES, len(changed))):
+        gained = 0
+        for word in range(width):
+            bits = 0
+            for edge in range(against.starts[node], against.starts[node + 1]):
+                if is_allowed(against, edge):
+                    bits |= hr.atomic_load(rows, against.targets[edge] * width + word)
+            if bits & ~hr.atomic_load(rows, node * width + word) != 0:
+                hr.atomic_or(rows, node * width + word, bits)
+                gained = 1
+        changed[node] = gained
+        total += gained
+    hr.atomic_add(count, 0, total)
+
+
+@hr.kernel
+def _enqueue_changed(edges: Edges, changed: hr.In[hr.u8], frontier: _Frontier) -> None:
+    """One invocation takes one node."""
+    if changed[hr.global_id()] != 0:
+        _enqueue(edges, frontier, hr.global_id())
+
+
 FRONTIER_KERNELS = (_seed, _push, _take_count)
 
 
-def frontier_reach(edges: Edges, queries: hr.Array, nodes: hr.Array, width: int, device: hr.Device) -> hr.Array:
-    """A row of `width` words per node, with bit `queries[i]` set wherever `nodes[i]` reaches."""
+def frontier_reach(
+    edges: Edges,
+    queries: hr.Array,
+    nodes: hr.Array,
+    width: int,
+    device: hr.Device,
+    against: Callable[[], Edges] | None = None,
+) -> hr.Array:
+    """A row of `width` words per node, with bit `queries[i]` set wherever `nodes[i]` reaches.
+
+    `against` gives the transposed graph, and is asked only if that will pay.
+    """
     node_count = len(edges.starts) - 1
     rows = device.zeros(node_count * width)
-    spread_queries(Call(device), edges, queries, nodes, rows.view((node_count, width)))
+    spread_queries(Call(device), edges, queries, nodes, rows.view((node_count, width)), against)
     return rows
 
 
-def spread_queries(call: Call, edges: Edges, queries: hr.Array, nodes: hr.Array, rows: hr.Array) -> None:
+def spread_queries(
+    call: Call,
+    edges: Edges,
+    queries: hr.Array,
+    nodes: hr.Array,
+    rows: hr.Array,
+    against: Callable[[], Edges] | None = None,
+) -> None:
     """Fills a table that is zero, with a row per node, as `frontier_reach` does."""
-    device, (node_count, width) = call.device, rows.shape
+    node_count, width = rows.shape
     state, count = call.scratch(node_count + 2, fill=0), call.scratch(1)
     current, following = (call.scratch(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
-    round_number, size = 1, np.empty(1, np.uint32)
-    _seed.launch(edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes), device=device)
-    while True:
-        _take_count.launch(state, round_number, count, threads=1, device=device)
-        device.read(count, size)
-        if not size[0]:
+    call.launch(_seed, edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes))
+    for round_number in itertools.count(2):
+        call.launch(_take_count, state, round_number - 1, count, threads=1)
+        if not (size := int(call.read(count)[0])):
             return
-        round_number += 1
-        # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
-        chase = min(round_number // 8 * 8, _LONGEST_CHASE) if size[0] < _NARROW_FRONTIER else 0
         frontier = _Frontier(following, state, round_number)
-        _push.launch(edges, current, width, chase, rows, frontier, threads=int(size[0]), device=device)
+        # A core stalls on each push's branches and atomics, but overlaps the loads of a pull. A GPU hides those
+        # stalls, and would instead wait for the one lane that pulls for a hub.
+        if against and size > node_count // _WIDE_SHARE and not call.device.is_gpu:
+            changed = _pull_while_wide(call, against(), rows, count)
+            call.launch(_enqueue_changed, edges, changed, frontier, threads=node_count)
+        else:
+            # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
+            chase = min(round_number // 8 * 8, _LONGEST_CHASE) if size < _NARROW_FRONTIER else 0
+            call.launch(_push, edges, current, width, chase, rows, frontier, threads=size)
         current, following = following, current
+
+
+def _pull_while_wide(call: Call, against: Edges, rows: hr.Array, count: hr.Array) -> hr.Array:
+    """Gives the nodes that the last round changed. Only their edges can still carry anything."""
+    node_count, width = rows.shape
+    changed = call.scratch(node_count, np.uint8)
+    while True:
+        call.fill(count, 0)
+        call.launch(_pull, against, width, rows, changed, count, threads=-(-node_count // _PULLED_NODES))
+        if call.read(count)[0] <= node_count // _WIDE_SHARE:
+            return changed

@@ -97,16 +97,38 @@ def _fold_by_workgroup(values: hr.In[T], size: hr.u32, operation: hr.u32, totals
         totals[hr.group_id()] = total
 
 
+@hr.func
+def _ordered(bits: hr.i32) -> hr.i32:
+    """Maps the bits of floats to integers in the same order, and back."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
+
+
+@hr.func
+def _extreme_float(operation: hr.u32, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
+    """Compares as integers, since a comparison that must notice NaN does not vectorise."""
+    best, magnitude = _ordered(hr.bitcast(hr.i32, identity(operation))), hr.i32(0)
+    for index in range(start, end):
+        bits = hr.bitcast(hr.i32, values[index])
+        best = min(best, _ordered(bits)) if operation == MIN else max(best, _ordered(bits))
+        magnitude = max(magnitude, bits & 0x7FFFFFFF)
+    return hr.bitcast(T, magnitude if magnitude > 0x7F800000 else _ordered(best))
+
+
 def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
     """The operation is a constant here, or the loops would not vectorise."""
+    is_sum = operation == SUM
 
     @kernels(NUMBERS, workgroup_size=1)
     def fold_by_invocation(values: hr.In[T], size: hr.u32, totals: hr.Out[T]) -> None:
-        """One invocation folds one tile; floats in a workgroup's order, so that they round alike on every device."""
+        """One invocation folds one tile; it adds floats in a workgroup's order, to round alike everywhere."""
         partial = hr.workgroup_array(T, LANES)
         start, end = tile_bounds(hr.global_id(), size, len(values))
         total = identity(operation)
-        if IS_FLOAT:
+        if not IS_FLOAT:
+            total = fold_run(operation, total, values, start, end)
+        elif not is_sum:
+            total = _extreme_float(operation, values, start, end)
+        else:
             for lane in range(LANES):
                 partial[lane] = total
             for row in range(start, end, LANES):
@@ -116,8 +138,6 @@ def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
                 for lane in range(1 << level):
                     partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
             total = partial[0]
-        else:
-            total = fold_run(operation, total, values, start, end)
         totals[hr.global_id()] = total
 
     return fold_by_invocation

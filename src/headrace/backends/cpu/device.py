@@ -17,6 +17,7 @@ from headrace.ir.validation import ValidatedProgram
 _CHUNKS_PER_CORE = 16
 # Waking a thread costs about as much as this many invocations without a loop.
 _SMALLEST_STREAMING_CHUNK = 1 << 16
+_LARGEST_STREAMING_CHUNK = 1 << 22
 _ALL_CHUNKS = 0xFFFFFFFF
 
 
@@ -35,34 +36,40 @@ class CpuDevice(HostDevice):
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         kernel, chunk = self._loader.load(program), self._chunk_size(program, threads)
-        words = [0, threads, chunk]
+        words = [0, threads, chunk, 0]
         for argument in arguments:
             words += (argument.storage.ctypes.data, argument.size) if isinstance(argument, Array) else (argument,)
         record = (ctypes.c_uint64 * len(words))(*words)
         if threads <= chunk:
-            _work(kernel, record, 1, arguments)
+            _work(kernel, record, _ALL_CHUNKS, arguments)
             return
-        helpers: list[Future[None]] = []
+        helpers: list[Future[bool]] = []
+        is_finished = False
         try:
             # The pool takes no work once Python is exiting, and this thread can do it all.
             with contextlib.suppress(RuntimeError):
                 for _ in range(min(self._cores, -(-threads // chunk)) - 1):
                     helpers.append(self._pool.submit(_work, kernel, record, _ALL_CHUNKS, arguments))
             # One chunk at a time, so that Python sees Ctrl-C.
-            _work(kernel, record, 1, arguments)
+            is_finished = _work(kernel, record, 1, arguments)
         finally:
             record[0] = threads
-            if running := [helper for helper in helpers if not helper.cancel()]:
+            if (running := [helper for helper in helpers if not helper.cancel()]) and not is_finished:
                 wait(running)
 
     def _chunk_size(self, program: ValidatedProgram, threads: int) -> int:
-        smallest = 1 if program.has_loops else _SMALLEST_STREAMING_CHUNK
-        chunk = max(smallest, threads // (self._cores * _CHUNKS_PER_CORE))
+        if program.has_loops:
+            chunk = max(1, threads // (self._cores * _CHUNKS_PER_CORE))
+        else:
+            # These invocations cost alike, and threads that first touch the same huge page each clear one.
+            chunk = min(max(_SMALLEST_STREAMING_CHUNK, -(-threads // self._cores // 2)), _LARGEST_STREAMING_CHUNK)
         unit = program.workgroup_size if module.runs_by_workgroup(program) else 1
         return -(-chunk // unit) * unit
 
 
-def _work(kernel: NativeKernel, record: object, chunks_per_call: int, _keep_alive: Sequence[Argument]) -> None:
+def _work(kernel: NativeKernel, record: object, chunks_per_call: int, _keep_alive: Sequence[Argument]) -> bool:
+    """Whether the whole launch is finished."""
     scratch = (ctypes.c_uint64 * (kernel.scratch_bytes // 8))() if kernel.scratch_bytes else None
-    while kernel.entry(record, scratch, chunks_per_call):
+    while (status := kernel.entry(record, scratch, chunks_per_call)) == module.Status.WORK_LEFT:
         pass
+    return status == module.Status.FINISHED

@@ -1,9 +1,11 @@
 """A program as an LLVM module: the loop over its invocations, and the loop that shares them among threads.
 
-The exported function takes the launch record, a thread's scratch memory and the most chunks to run, and returns whether
-work may be left. The record is 64-bit words: the next invocation to hand out, the number of invocations, the chunk
-size, then a pointer and a length per buffer and the bits of each uniform.
+The exported function takes the launch record, a thread's scratch memory and the most chunks to run, and returns a
+`Status`. The record is 64-bit words: the next invocation to hand out, the number of invocations, the chunk size, the
+number finished, then a pointer and a length per buffer and the bits of each uniform.
 """
+
+from enum import IntEnum
 
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.statements import Memory, StatementEmitter
@@ -13,7 +15,14 @@ from headrace.ir.nodes import IdKind
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
-_HEADER_WORDS = 3
+
+class Status(IntEnum):
+    FINISHED = 0
+    WORK_LEFT = 1
+    OTHERS_RUNNING = 2
+
+
+_HEADER_WORDS = 4
 _FIRST, _LAST = Value(Scalar.U32, "%first"), Value(Scalar.U32, "%last")
 
 _MODULE = """\
@@ -30,13 +39,14 @@ entry:
   %threads = load i64, ptr %threads.at
   %chunk.at = getelementptr i64, ptr %record, i64 2
   %chunk = load i64, ptr %chunk.at
+  %done.at = getelementptr i64, ptr %record, i64 3
 {unpack}
   br label %claim
 claim:
   %left = phi i32 [%most, %entry], [%fewer, %run]
   %from = atomicrmw add ptr %record, i64 %chunk monotonic
   %any = icmp ult i64 %from, %threads
-  br i1 %any, label %run, label %finished
+  br i1 %any, label %run, label %watch
 run:
   %end = add i64 %from, %chunk
   %more = icmp ult i64 %end, %threads
@@ -44,14 +54,25 @@ run:
   %first = trunc i64 %from to i32
   %last = trunc i64 %to to i32
   call void @invocations(i32 %first, i32 %last, ptr %scratch{parameters})
+  %ran = sub i64 %to, %from
+  atomicrmw add ptr %done.at, i64 %ran release
   %fewer = sub i32 %left, 1
   %again = icmp ne i32 %fewer, 0
   br i1 %again, label %claim, label %paused
 paused:
-  %status = zext i1 %more to i32
+  ret i32 1
+watch:
+  ; The last chunks usually end sooner than a sleeping thread could be woken.
+  %looks = phi i32 [0, %claim], [%looked, %watch]
+  %done = load atomic i64, ptr %done.at acquire, align 8
+  %running = icmp ult i64 %done, %threads
+  %looked = add i32 %looks, %most
+  %patient = icmp ult i32 %looked, 200000
+  %spin = and i1 %running, %patient
+  br i1 %spin, label %watch, label %leave
+leave:
+  %status = select i1 %running, i32 2, i32 0
   ret i32 %status
-finished:
-  ret i32 0
 }}
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)

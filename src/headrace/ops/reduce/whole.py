@@ -6,44 +6,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
+from headrace.backends.device import ELEMENTS as ELEMENT_OF
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.arrays import NONE
 from headrace.ops.call import ELEMENTS, NUMBERS, Call, Input
 from headrace.ops.conversion import KIND_OF
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
 from headrace.ops.scan import addends, exact_dtype
 from headrace.ops.selection import COUNT_KERNELS, count_tiles
-from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_kernels, fold_tiles, is_unordered
+from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_kernels, fold_tiles, tile_bounds, tile_count
 
 _TILE = LANES * 64
+_FEW = 4096
+_GPU_RUN, _CPU_RUN = 8, 1 << 16
+_ON_HOST: dict[int, np.ufunc] = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 _TRUTHS = (Scalar.BOOL, *ELEMENTS)
 _COUNTING_KERNELS = (*COUNT_KERNELS, *(dict.fromkeys(ELEMENTS, each[Scalar.U32]) for each in fold_kernels(SUM)))
 _EXTREME_LIMITS = "Refuses an empty array. A NaN among the values is the result."
 
 
 @kernels(NUMBERS, workgroup_size=LANES)
-def _find_in_tile(values: hr.In[T], wanted: hr.In[T], tile: hr.In[hr.u32], first: hr.Out[hr.u32]) -> None:
-    """One invocation tests one value of the tile."""
-    index = tile[0] * _TILE + hr.global_id()
-    if index < len(values) and index < hr.atomic_load(first, 0):
-        value = values[index]
-        if is_unordered(value) if is_unordered(wanted[0]) else value == wanted[0]:
-            hr.atomic_min(first, 0, index)
+def _copy_tile(values: hr.In[T], start: hr.u32, tile: hr.Out[T]) -> None:
+    """One invocation copies one value."""
+    tile[hr.global_id()] = values[start + hr.global_id()]
 
 
-def _levels(call: Call, values: hr.Array, operation: int) -> list[hr.Array]:
-    """The values, the folds of their tiles, the folds of those, and so on up to one value."""
-    levels = [values, fold_tiles(call, values, _TILE, operation)]
-    while levels[-1].size > 1:
-        levels.append(fold_tiles(call, levels[-1], _TILE, operation))
-    return levels
+def _finish(call: Call, totals: hr.Array, operation: int) -> Any:
+    """The last few totals cost less to fetch than to launch a kernel on."""
+    while totals.size > _FEW:
+        totals = fold_tiles(call, totals, _TILE, operation)
+    with np.errstate(all="ignore"):
+        return _ON_HOST[operation].reduce(totals.numpy(copy=False), dtype=totals.dtype).item()
 
 
 def _fold(call: Call, values: hr.Array, operation: int) -> Any:
-    return call.read(_levels(call, values, operation)[-1]).item()
+    return _finish(call, fold_tiles(call, values, _TILE, operation), operation)
 
 
 def _nonempty(call: Call, values: Input) -> hr.Array:
@@ -52,18 +51,24 @@ def _nonempty(call: Call, values: Input) -> hr.Array:
     return given
 
 
-def _nonzero(call: Call, values: hr.Array) -> int:
-    return int(_fold(call, count_tiles(call, values), SUM))
+@kernels(ELEMENTS, workgroup_size=LANES)
+def _look_for(values: hr.In[T], truth: bool, size: hr.u32, found: hr.Out[hr.u32]) -> None:
+    """One invocation searches one run, unless another has already found it."""
+    if hr.atomic_load(found, 0) == 0:
+        start, end = tile_bounds(hr.global_id(), size, len(values))
+        is_here = False
+        for index in range(start, end):
+            is_here |= (values[index] != 0) == truth
+        if is_here:
+            hr.atomic_or(found, 0, 1)
 
 
 def _has(values: Input, truth: bool, device: hr.DeviceLike) -> bool:
-    """The start of an array usually settles it, so a long one is tried there first."""
     call = Call(device, values)
-    given = call.input(values, "`values`", _TRUTHS)
-    for part in [given.view((_TILE,)), given] if given.size > _TILE else [given]:
-        if _nonzero(call, part) != (0 if truth else part.size):
-            return True
-    return False
+    given, found = call.input(values, "`values`", _TRUTHS), call.device.zeros(1)
+    kind, size = ELEMENT_OF[given.dtype], _GPU_RUN if call.device.is_gpu else _CPU_RUN
+    call.launch(_look_for[kind], given, truth, size, found, threads=tile_count(given.size, size))
+    return bool(call.read(found)[0])
 
 
 def _some_values(draw: Draw) -> tuple[NDArray[Any]]:
@@ -128,20 +133,19 @@ def max(values: Input, *, device: hr.DeviceLike = None) -> Any:
     "(values: T[]) -> (index: u32)",
     types=NUMBERS,
     reference=np.argmax,
-    kernels=[*fold_kernels(MAX), _find_in_tile],
+    kernels=[*fold_kernels(MAX), _copy_tile],
     sample=_some_values,
     limits="Refuses an empty array. A NaN counts as the largest value.",
 )
 def argmax(values: Input, *, device: hr.DeviceLike = None) -> int:
     """The first index of the largest value."""
     call = Call(device, values)
-    *levels, largest = _levels(call, _nonempty(call, values), MAX)
-    # Where the largest value first stands in one level names the only tile to search in the level below.
-    first, find = call.scratch(1, fill=0), _find_in_tile[KIND_OF[largest.dtype]]
-    for level in reversed(levels):
-        tile, first = first, call.scratch(1, fill=NONE)
-        call.launch(find, level, largest, tile, first, threads=_TILE if level.size > _TILE else level.size)
-    return int(call.read(first)[0])
+    given = _nonempty(call, values)
+    # The first tile with the largest maximum is the only one to search.
+    start = _TILE * int(fold_tiles(call, given, _TILE, MAX).numpy(copy=False).argmax())
+    tile = call.scratch(_TILE if given.size - start > _TILE else given.size - start, given.dtype)
+    call.launch(_copy_tile[KIND_OF[given.dtype]], given, start, tile, threads=tile.size)
+    return start + int(tile.numpy(copy=False).argmax())
 
 
 @array_op(
@@ -155,7 +159,7 @@ def argmax(values: Input, *, device: hr.DeviceLike = None) -> int:
 def count(values: Input, *, device: hr.DeviceLike = None) -> int:
     """How many values are true, or not zero."""
     call = Call(device, values)
-    return _nonzero(call, call.input(values, "`values`", _TRUTHS))
+    return int(_finish(call, count_tiles(call, call.input(values, "`values`", _TRUTHS)), SUM))
 
 
 @array_op(
@@ -163,7 +167,7 @@ def count(values: Input, *, device: hr.DeviceLike = None) -> int:
     "(values: T[]) -> (result: bool)",
     types=_TRUTHS,
     reference=np.any,
-    kernels=_COUNTING_KERNELS,
+    kernels=[_look_for],
     sample=_nearly_constant,
     limits="False for an empty array. NaN is not zero.",
 )
@@ -177,7 +181,7 @@ def any(values: Input, *, device: hr.DeviceLike = None) -> bool:
     "(values: T[]) -> (result: bool)",
     types=_TRUTHS,
     reference=np.all,
-    kernels=_COUNTING_KERNELS,
+    kernels=[_look_for],
     sample=_nearly_constant,
     limits="True for an empty array. NaN is not zero.",
 )
