@@ -1,0 +1,1 @@
+"""Call graphs, slices and taint paths for C, from LLVM bitcode."""

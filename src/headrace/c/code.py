@@ -1,0 +1,199 @@
+"""A linked C program as flat arrays, which every analysis of C reads.
+
+Locals are not promoted: each is a `LOCAL` with loads and stores, so every assignment keeps its line.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.ops.arrays import Mask, Words
+from headrace.ops.relations import Multimap
+
+Bytes = NDArray[np.uint8]
+Numbers = NDArray[np.int64]
+
+UNBOUNDED = 0xFFFFFFFF
+"""As a span: the index may go either way, without limit."""
+OPEN_ENDED = 1 << 30
+"""As a span: the index only goes up, but the array may be longer than it is declared."""
+SMALL_ARRAY_BYTES = 128
+"""A constant index is exact in an array up to this size. In a larger one it stands for every element."""
+
+
+class Op(IntEnum):
+    """What a value is. Constant expressions share the codes of instructions, and have no block."""
+
+    FUNCTION = 0
+    """The address of function `detail`."""
+    GLOBAL = 1
+    """The address of `number` bytes. `detail` holds `GlobalFlag`s."""
+    INTEGER = 2
+    """`number`, sign-extended. Null and zero are integers too, whatever their type."""
+    OTHER_CONSTANT = 3
+    """Holds no address: a float, undef, text, a label, inline assembly."""
+    AGGREGATE = 4
+    """A constant struct, array or vector. Its addresses are in `Code.initializers`."""
+    PARAMETER = 5
+    LOCAL = 6
+    """The address of `number` bytes on the stack, or of an unknown count if that is 0. [count]"""
+    LOAD = 7
+    """[address]"""
+    STORE = 8
+    """[address, value]"""
+    ADDRESS = 9
+    """A `getelementptr`: base + `number` + some multiple of `stride` up to `span`. [base, variable indices...]"""
+    CAST = 10
+    """`detail` is LLVM's cast code. `freeze` is a bitcast. [value]"""
+    BINARY = 11
+    """`detail` is LLVM's binary code. [left, right]"""
+    COMPARE = 12
+    """`detail` is LLVM's predicate. [left, right]"""
+    SELECT = 13
+    """[condition, if true, if false]"""
+    PHI = 14
+    """[values...]"""
+    CALL = 15
+    """`detail` is the signature. `number` has bit `i` set if argument `i` is `byval`. [callee, arguments...]"""
+    EXTRACT = 16
+    """The member at byte `number`. [aggregate]"""
+    INSERT = 17
+    """Replaces the member at byte `number`. [aggregate, value]"""
+    EXCHANGE = 18
+    """An `atomicrmw`, with LLVM's code in `detail`. [address, value]"""
+    COMPARE_EXCHANGE = 19
+    """Gives the struct {old, succeeded}. [address, expected, new]"""
+    NEXT_ARGUMENT = 20
+    """A `va_arg` that the compiler did not expand. [address of the list]"""
+    MIX = 21
+    """Any other pure function of its operands: a negation, a shuffle of vectors."""
+    RETURN = 22
+    """[value], or []"""
+    BRANCH = 23
+    """Every other end of a block: `br`, `switch`, `indirectbr`, `unreachable`. [what decides it], or []"""
+    FENCE = 24
+
+
+class Kind(IntEnum):
+    """The class of a value's type."""
+
+    VOID = 0
+    INTEGER = 1
+    FLOAT = 2
+    POINTER = 3
+    AGGREGATE = 4
+    VECTOR = 5
+
+
+class GlobalFlag(IntEnum):
+    CONSTANT = 1
+    DEFINED = 2
+    EXPORTED = 4
+    """Neither static nor hidden."""
+
+
+@dataclass(frozen=True)
+class Values:
+    """One row per global, constant, parameter and instruction."""
+
+    op: Bytes
+    detail: Words
+    number: Numbers
+    operands: Multimap
+    """Uses of a symbol, or of an alias, all name the one row that the symbol resolved to."""
+    kind: Bytes
+    size: Words
+    """Bytes that a store of the value writes."""
+    stride: Words
+    """For an `ADDRESS`: the greatest common divisor of its inexact indices' element sizes, or 0 if it has none.
+
+    A variable index is inexact. So is a constant one in an array past `SMALL_ARRAY_BYTES`, and a constant first index
+    other than 0 (pointer arithmetic) unless the elements are bytes. An inexact index adds nothing to `number`.
+    """
+    span: Words
+    """How far past `number` those indices reach. `UNBOUNDED` if the first is among them; `OPEN_ENDED` in an array that
+    has no more than one element, or that ends a struct."""
+    field: Words
+    """For an `ADDRESS`, `LOCAL` or `GLOBAL` that points at a struct's scalar member, or into its array of scalars:
+    `field_key` of the innermost struct. Else `NONE`, as for a member of a union."""
+    function: Words
+    """Of a parameter or instruction, else `NONE`."""
+    block: Words
+    """Of an instruction, else `NONE`."""
+    name: Words
+    """Into `Code.names`: the source name of a `FUNCTION`, `GLOBAL` or `LOCAL`, or `NONE`."""
+    file: Words
+    """Into `Code.files`, or `NONE`. A function or variable is placed at its declaration."""
+    line: Words
+    """0 where there is none."""
+    column: Words
+
+    def __len__(self) -> int:
+        return len(self.op)
+
+    def operand(self, rows: Words, position: int) -> Words:
+        return self.operands.values[self.operands.starts[rows] + position]
+
+    def having(self, op: Op) -> Words:
+        return np.flatnonzero(self.op == op).astype(np.uint32)
+
+
+def field_key(struct_size: int, offset: int) -> int:
+    """Names a member by layout alone, so that units and anonymous types agree. Both parts are modulo 2**15."""
+    return (struct_size & 0x7FFF) << 16 | offset & 0x7FFF
+
+
+@dataclass(frozen=True)
+class Initializers:
+    """One row per address, or constant expression, inside a global's initial value or an `AGGREGATE`."""
+
+    owner: Words
+    value: Words
+    offset: Words
+    stride: Words
+    """This and the next two are as for an `ADDRESS` with constant indices."""
+    span: Words
+    field: Words
+
+
+@dataclass(frozen=True)
+class Functions:
+    """One row per function of the linked program, defined or only declared. Intrinsics are among them."""
+
+    symbols: list[str]
+    """The linker's names. `static` functions of different units may share one."""
+    value: Words
+    """Its `FUNCTION` row, which has its source name and place."""
+    is_defined: Mask
+    is_exported: Mask
+    is_variadic: Mask
+    signature: Words
+    """Equal where the result and the fixed parameters have the same types, all pointers being one type."""
+    parameter_count: Words
+    """Of fixed parameters, whether it is defined or not."""
+    body_starts: Words
+    """The rows from `body_starts[f]` to `body_ends[f]` are its parameters in order, then its own constants, then its
+    instructions in order. Bodies are in the order of functions, and a declaration's is empty."""
+    body_ends: Words
+    block_starts: Words
+    """Function `f` owns the blocks from `block_starts[f]` to `block_starts[f + 1]`, the entry first."""
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+
+@dataclass(frozen=True)
+class Code:
+    values: Values
+    functions: Functions
+    initializers: Initializers
+    block_edges: Words
+    """Sources, then targets, ordered by source."""
+    constructors: Words
+    """The functions that run before or after `main`."""
+    names: list[str]
+    files: list[str]
+    """Normalised paths, absolute if the compiler recorded its working directory."""
+    pointer_size: int
