@@ -1,7 +1,23 @@
 """Who can call whom."""
 
+import os
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
+from functools import cached_property
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.errors import InputError
+from headrace.ops.arrays import Words, mask_of
+from headrace.ops.relations import distinct, distinct_values, group
+from headrace.ops.traversal import bfs_levels
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +62,8 @@ class Call:
 
 @dataclass(frozen=True)
 class CallGraph:
+    """Methods take a `Function`, or a name as `find` does. A name stands for every copy of that function."""
+
     functions: list[Function]
     calls: list[Call]
     entries: list[int]
@@ -53,3 +71,144 @@ class CallGraph:
     unknown_externals: list[str]
     """External functions that are used and have no model."""
     device: str
+
+    def find(self, name: str) -> Function:
+        """The function `name` or `file.c:name`, where any unique suffix of the path will do.
+
+        Each unit has its own copy of a header's `static` function. This gives the first, and `find_all` gives all.
+        """
+        return self.find_all(name)[0]
+
+    def find_all(self, name: str) -> list[Function]:
+        return find_functions(self.functions, name)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """For each function, what `find` needs to be told: its name, with its file if the name is not enough."""
+        files = defaultdict(set)
+        for function in self.functions:
+            files[function.name].add(function.file)
+        return [each.name if len(files[each.name]) == 1 else _qualified(each) for each in self.functions]
+
+    def edges(self) -> Words:
+        """The distinct (caller, callee) rows of ids in ascending order, callbacks included."""
+        return self._edges.T.copy()
+
+    def callers(self, function: Function | str) -> list[Function]:
+        callers, callees = self._edges
+        return self._with_ids(callers[self._mask(function)[callees]])
+
+    def callees(self, function: Function | str) -> list[Function]:
+        callers, callees = self._edges
+        return self._with_ids(callees[self._mask(function)[callers]])
+
+    def path(self, start: Function | str, end: Function | str) -> list[Function] | None:
+        """A shortest chain of calls, both ends included, or None if there is none."""
+        callers, callees = self._edges
+        starts, distances = self._ids(start), self._distances(self._ids(end), callees, callers)
+        connected = [each for each in starts if distances[each] >= 0]
+        if not connected:
+            return None
+        steps = [min(connected, key=distances.item)]
+        while distances[steps[-1]]:
+            first, last = np.searchsorted(callers, np.array([steps[-1], steps[-1] + 1], np.uint32))
+            onward = callees[first:last]
+            steps.append(int(onward[distances[onward] == distances[steps[-1]] - 1][0]))
+        return [self.functions[step] for step in steps]
+
+    def unreachable(self) -> list[Function]:
+        """The defined functions that no entry reaches."""
+        missed = np.flatnonzero(self._distances(self.entries, *self._edges) < 0).tolist()
+        return [self.functions[each] for each in missed if not self.functions[each].external]
+
+    def to_networkx(self) -> Any:
+        """A `networkx.DiGraph` over the ids.
+
+        A node has `name`, `file`, `line`, `external` and `entry`. An edge has `indirect`: no call on it is direct.
+        """
+        try:
+            import networkx  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise ImportError("`to_networkx` needs NetworkX. Run `pip install networkx`, or use `edges()`.") from error
+
+        graph, entries = networkx.DiGraph(), set(self.entries)
+        for each in self.functions:
+            place = {"file": each.file, "line": each.line}
+            graph.add_node(each.id, name=each.name, **place, external=each.external, entry=each.id in entries)
+        graph.add_edges_from(self._edges.T.tolist(), indirect=True)
+        direct = (call for call in self.calls if not call.indirect and call.via is None)
+        graph.add_edges_from(((call.caller_id, each) for call in direct for each in call.callee_ids), indirect=False)
+        return graph
+
+    def __repr__(self) -> str:
+        return f"CallGraph({len(self.functions)} functions, {len(self.calls)} calls)"
+
+    @cached_property
+    def _edges(self) -> Words:
+        """Callers, then callees."""
+        targets = [call.callee_ids for call in self.calls]
+        sites = np.array([call.caller_id for call in self.calls], np.uint32)
+        callers = sites.repeat(np.fromiter(map(len, targets), np.intp))
+        return distinct(np.stack([callers, np.fromiter(chain.from_iterable(targets), np.uint32)]))
+
+    def _distances(self, sources: list[int], near: Words, far: Words) -> NDArray[np.int32]:
+        # The search is over before a GPU could start.
+        lists = group(len(self.functions), near, far)
+        return np.asarray(bfs_levels(lists.starts, lists.values, np.array(sources, np.uint32), device="cpu"))
+
+    def _ids(self, function: Function | str) -> list[int]:
+        if isinstance(function, str):
+            return [each.id for each in self.find_all(function)]
+        if not isinstance(function, Function) or self.functions[function.id : function.id + 1] != [function]:
+            raise InputError(f"{function!r} is not in this call graph. Give a name, or an item of `functions`.")
+        return [function.id]
+
+    def _mask(self, function: Function | str) -> NDArray[np.bool_]:
+        return mask_of(np.array(self._ids(function)), len(self.functions))
+
+    def _with_ids(self, ids: Words) -> list[Function]:
+        return [self.functions[each] for each in distinct_values(ids).tolist()]
+
+
+def find_functions(functions: Sequence[Function], wanted: str) -> list[Function]:
+    """The one function of the source that `name` or `file.c:name` means; `:name` means the one that has no file.
+
+    There are several only if several units hold a copy, as of a `static` function in a header.
+    """
+    path, colon, name = ("", "", wanted) if any(each.name == wanted for each in functions) else wanted.rpartition(":")
+    named = [each for each in functions if each.name == name]
+    if not named:
+        raise InputError(f"There is no function `{name}` in the program. {_suggestion(functions, name)}")
+    found = _in_file(named, path) if colon else named
+    if not found:
+        raise InputError(f"There is no function `{name}` in `{path}`. Use {_one_of(list(map(_qualified, named)))}.")
+    if len({each.file for each in found}) > 1:
+        raise InputError(f"`{wanted}` is the name of several functions. Use {_one_of(list(map(_qualified, found)))}.")
+    return found
+
+
+def _in_file(functions: list[Function], path: str) -> list[Function]:
+    # The whole path comes first, or `a.c` could never be told from `old/a.c`.
+    whole, suffix = os.path.relpath(path) if path else None, PurePath(path).parts
+    return [each for each in functions if each.file == whole] or [
+        each for each in functions if each.file and PurePath(each.file).parts[-len(suffix) :] == suffix
+    ]
+
+
+def _qualified(function: Function) -> str:
+    return f"{function.file or ''}:{function.name}"
+
+
+def _suggestion(functions: Sequence[Function], name: str) -> str:
+    by_lower_case = {each.name.lower(): each.name for each in functions}
+    close = get_close_matches(name.lower(), by_lower_case) or sorted(
+        (each for each in by_lower_case if name and name.lower() in each), key=len
+    )
+    if close:
+        return f"Did you mean {_one_of([by_lower_case[each] for each in close[:3]])}?"
+    return "Check that its file is among the inputs. The compiler drops macros, and `static` functions that are unused."
+
+
+def _one_of(choices: list[str]) -> str:
+    *others, last = (f"`{choice}`" for choice in dict.fromkeys(choices))
+    return f"{', '.join(others)} or {last}" if others else last

@@ -8,14 +8,15 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from headrace.cli import borrowck, demo, devices, ops
+from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops
 from headrace.cli.streams import Status, describe, tell, write_result
 from headrace.report.document import failure_as_json
 
-_COMMANDS = {"borrowck": borrowck, "demo": demo, "devices": devices, "ops": ops}
+_COMMANDS = {"borrowck": borrowck, "callgraph": callgraph, "demo": demo, "devices": devices, "ops": ops}
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser of the whole command line, and that of each command."""
     parser = argparse.ArgumentParser(
         prog="headrace",
         description="Program analyses as compute kernels.",
@@ -26,12 +27,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, module in _COMMANDS.items():
         module.configure(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False))
-    return parser
+    return parser, commands.choices
 
 
 def run(arguments: Sequence[str]) -> Status:
-    parser = _parser()
-    options = parser.parse_args(arguments)
+    parser, commands = _parsers()
+    if arguments and arguments[0] in commands and c_inputs.is_taken_by(commands[arguments[0]]):
+        options = c_inputs.parse(commands[arguments[0]], arguments[1:])
+        options.command, options.version = arguments[0], False
+    else:
+        options = parser.parse_args(arguments)
     # Python's own status for an exception is 1, which here would claim findings.
     try:
         if options.version:

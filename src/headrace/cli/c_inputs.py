@@ -1,0 +1,73 @@
+"""The options that say which C program a command reads."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headrace.cli.options import add_device_option
+
+if TYPE_CHECKING:
+    from headrace.c import Program
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... [options] [-- COMPILER_FLAG...]"
+    parser.set_defaults(compiler_flags=[])
+    group = parser.add_argument_group("the program", "Compiler flags go last, after --, as in: -- -Iinclude -DNDEBUG")
+    add = group.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help=".c, .ll or .bc files, folders or compile_commands.json")
+    add("--main", type=Path, metavar="FILE", help="take the program whose main is in FILE, and the units that it needs")
+    add("--entry", action="append", default=[], metavar="F", help="F runs although nothing calls it; repeatable")
+    add("--library", action="store_true", help="make every exported function an entry; the default without a main")
+    add("--exclude", action="append", default=[], metavar="GLOB", help="leave out the files that match; repeatable")
+    add("--keep-going", action="store_true", help="skip units that do not compile, print the result, and exit with 2")
+    add(
+        "--models",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a TOML file that says what external functions do with pointers; repeatable",
+    )
+    add(
+        "--no-type-filter",
+        action="store_false",
+        dest="type_filter",
+        help="keep targets whatever their signature or struct field, for code that calls through mismatched casts",
+    )
+    add_device_option(parser)
+
+
+def is_taken_by(parser: ArgumentParser) -> bool:
+    return parser.get_default("compiler_flags") is not None
+
+
+def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
+    """Inputs and options in any order, then the compiler's flags, which argparse would take for more inputs."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options, unknown = parser.parse_known_intermixed_args(arguments[:end])
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}. Flags for the compiler go last, after --")
+    options.compiler_flags = list(arguments[end + 1 :])
+    return options
+
+
+def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> Program:
+    from headrace import c
+
+    return c.load(
+        options.inputs,
+        flags=options.compiler_flags,
+        main=options.main,
+        entries=options.entry,
+        exclude=options.exclude,
+        keep_going=options.keep_going,
+        library=options.library,
+        models=options.models,
+        type_filter=options.type_filter,
+        device=options.device,
+        progress=progress,
+    )

@@ -1,0 +1,51 @@
+"""`headrace callgraph`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from headrace.cli import c_inputs
+from headrace.cli.options import add_output_options
+from headrace.cli.streams import Status, progress_bar, tell, write_result
+from headrace.report.calls import answers, as_dot, as_html, as_json, as_text
+
+if TYPE_CHECKING:
+    from headrace.c.call_graph import CallGraph
+
+SUMMARY = "Show who can call whom in a C program, also through function pointers."
+failure_as_json = as_json.render_failure
+_RENDERERS = {"text": as_text.render, "json": as_json.render, "dot": as_dot.render, "html": as_html.render}
+
+
+def configure(parser: ArgumentParser) -> None:
+    c_inputs.configure(parser)
+    add_output_options(parser, "dot", "html")
+    group = parser.add_argument_group("questions", "Ask one at most. A function is a name, or file.c:name.")
+    ask = group.add_mutually_exclusive_group().add_argument
+    ask("--callers", metavar="F", help="the calls that can go to F")
+    ask("--callees", metavar="F", help="the calls that F makes")
+    ask("--path", nargs=2, metavar=("A", "B"), help="a shortest chain of calls from A to B")
+    ask("--unreachable", action="store_true", help="the defined functions that no entry reaches")
+
+
+def run(options: Namespace) -> Status:
+    with progress_bar() as progress:
+        program = c_inputs.load(options, progress)
+        graph = program.call_graph()
+    # These come first, since a skipped unit may be why the question names an unknown function.
+    tell("warning", program.warnings)
+    tell("error", program.errors)
+    report = answers.CallReport(graph, _answer(graph, options), program.errors, program.warnings, program.seconds)
+    write_result(_RENDERERS[options.format](report), options.output)
+    return Status.INCOMPLETE if program.errors else Status.CLEAN
+
+
+def _answer(graph: CallGraph, options: Namespace) -> answers.Answer:
+    if options.callers is not None:
+        return answers.callers(graph, options.callers)
+    if options.callees is not None:
+        return answers.callees(graph, options.callees)
+    if options.path:
+        return answers.path(graph, *options.path)
+    return answers.unreachable(graph) if options.unreachable else answers.everything(graph)

@@ -1,0 +1,1 @@
+"""A call graph, or the answer to a question about it, in each format."""

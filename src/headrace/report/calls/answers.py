@@ -1,0 +1,109 @@
+"""The part of a call graph that answers a question. Every format shows the same part."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from headrace.report.terminal import counted
+
+if TYPE_CHECKING:
+    from headrace.c.call_graph import Call, CallGraph, Function
+
+
+class Site(NamedTuple):
+    call: Call
+    callee_ids: tuple[int, ...]
+    """Those of the call's targets that the question is about."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Literal["callers", "callees", "path", "unreachable"] | None
+    headline: str
+    subjects: list[int]
+    """The functions that the question names."""
+    functions: list[Function]
+    """By id, or along the path. Both ends of every site are among them."""
+    sites: list[Site]
+
+
+@dataclass(frozen=True)
+class CallReport:
+    graph: CallGraph
+    answer: Answer
+    errors: Sequence[str]
+    warnings: Sequence[str]
+    seconds: Mapping[str, float]
+
+
+def everything(graph: CallGraph) -> Answer:
+    return Answer(None, "Call graph", [], graph.functions, [Site(call, call.callee_ids) for call in graph.calls])
+
+
+def callers(graph: CallGraph, name: str) -> Answer:
+    subjects, found = _ids(graph.find_all(name)), graph.callers(name)
+    headline = f"{graph.labels[subjects[0]]} has {_count(graph, found, 'caller')}"
+    return Answer("callers", headline, subjects, _joined(graph, subjects, found), _calls_to(graph.calls, subjects))
+
+
+def callees(graph: CallGraph, name: str) -> Answer:
+    subjects, found = _ids(graph.find_all(name)), graph.callees(name)
+    label = graph.labels[subjects[0]]
+    headline = f"{label} calls {_count(graph, found, 'function')}"
+    if graph.functions[subjects[0]].external and not found:
+        headline = f"{label} is external, so its code is not in the program"
+    sites = [Site(call, call.callee_ids) for call in graph.calls if call.caller_id in subjects]
+    return Answer("callees", headline, subjects, _joined(graph, subjects, found), sites)
+
+
+def path(graph: CallGraph, start: str, end: str) -> Answer:
+    """One site for each step, and a direct one if there is one, since that is the surest."""
+    steps = graph.path(start, end) or []
+    subjects = _ids([steps[0], steps[-1]] if steps else [graph.find(start), graph.find(end)])
+    first, last = (graph.labels[each] for each in subjects)
+    headline = f"{first} reaches {last} in {counted(len(steps) - 1, 'call')}"
+    made_by = defaultdict(list)
+    for call in graph.calls:
+        made_by[call.caller_id].append(call)
+    sites = [
+        min(_calls_to(made_by[caller.id], [callee.id]), key=lambda site: not is_direct(site.call))
+        for caller, callee in pairwise(steps)
+    ]
+    return Answer(
+        "path", headline if steps else f"No chain of calls leads from {first} to {last}", subjects, steps, sites
+    )
+
+
+def unreachable(graph: CallGraph) -> Answer:
+    """With the calls among them, which show what hangs together."""
+    found = graph.unreachable()
+    ids = set(_ids(found))
+    headline = f"No entry reaches {_count(graph, found, 'function')}" if found else "Every function is reachable"
+    sites = _calls_to((call for call in graph.calls if call.caller_id in ids), ids)
+    return Answer("unreachable", headline, [], found, sites)
+
+
+def is_direct(call: Call) -> bool:
+    return not call.indirect and call.via is None
+
+
+def _calls_to(calls: Iterable[Call], ids: Iterable[int]) -> list[Site]:
+    wanted = set(ids)
+    return [Site(call, tuple(sorted(kept))) for call in calls if (kept := wanted.intersection(call.callee_ids))]
+
+
+def _ids(functions: Iterable[Function]) -> list[int]:
+    return [function.id for function in functions]
+
+
+def _joined(graph: CallGraph, subjects: list[int], found: list[Function]) -> list[Function]:
+    return [graph.functions[each] for each in sorted({*subjects, *_ids(found)})]
+
+
+def _count(graph: CallGraph, functions: list[Function], noun: str) -> str:
+    """Copies of one function count once."""
+    return counted(len({graph.labels[function.id] for function in functions}), noun)
