@@ -28,7 +28,7 @@ class Multimap:
 
 
 @hr.struct
-class _Lists:
+class Lists:
     starts: hr.In[hr.u32]
     values: hr.In[hr.u32]
 
@@ -46,7 +46,7 @@ def group(key_count: int, keys: Words, values: Words | None = None) -> Multimap:
 
 @hr.kernel
 def _join(
-    lists: _Lists, keys: hr.In[hr.u32], payload: hr.In[hr.u32], joined: hr.Out[hr.u32], total: hr.Out[hr.u64]
+    lists: Lists, keys: hr.In[hr.u32], payload: hr.In[hr.u32], joined: hr.Out[hr.u32], total: hr.Out[hr.u64]
 ) -> None:
     """With no room in `joined` it only counts."""
     count = hr.u64(0)
@@ -64,7 +64,7 @@ def _join(
 
 def join(multimap: Multimap, keys: Words, payload: Words | None = None) -> Words:
     """(value, payload) for each value of each row's key, in row order. The default payload is the row's number."""
-    arguments = (_Lists(multimap.starts, multimap.values), keys, keys[:0] if payload is None else payload)
+    arguments = (Lists(multimap.starts, multimap.values), keys, keys[:0] if payload is None else payload)
     total = np.zeros(1, np.uint64)
     _join.launch(*arguments, np.empty(0, np.uint32), total, threads=1, device="cpu")
     joined = np.empty((2, starts_of(2 * total)[-1] // 2), np.uint32)
@@ -74,7 +74,7 @@ def join(multimap: Multimap, keys: Words, payload: Words | None = None) -> Words
 
 @hr.kernel
 def _closure(
-    edges: _Lists,
+    edges: Lists,
     sources: hr.In[hr.u32],
     seen_by: hr.Out[hr.u32],
     queue: hr.Out[hr.u32],
@@ -108,7 +108,7 @@ def closure(edges: Multimap, sources: Words) -> Multimap:
 
     def search(room: int) -> Words:
         seen_by, reached = np.zeros(node_count, np.uint32), np.empty(room, np.uint32)
-        lists = _Lists(edges.starts, edges.values)
+        lists = Lists(edges.starts, edges.values)
         _closure.launch(lists, sources, seen_by, queue, counts, reached, threads=1, device="cpu")
         return reached
 
@@ -149,7 +149,19 @@ def distinct_values(values: Words) -> Words:
 
 def distinct(relation: Words) -> Words:
     """The tuples in ascending order, each once."""
-    ordered = relation.take(np.lexsort(relation[::-1]), axis=1)
+    if len(relation) == 2:
+        keys = np.sort(pair_keys(*relation))
+        keys = keys.compress(np.diff(keys, prepend=~keys[:1]) != 0)
+        return np.stack([keys >> np.uint64(32), keys]).astype(np.uint32)
+    return number_rows(relation)[1]
+
+
+def number_rows(relation: Words) -> tuple[Words, Words]:
+    """Each tuple's place among the distinct ones, and those in ascending order."""
+    order = np.argsort(pair_keys(*relation)) if len(relation) == 2 else np.lexsort(relation[::-1])
+    ordered = relation.take(order, axis=1)
     is_new = np.ones(ordered.shape[1], np.bool_)
     is_new[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
-    return select(ordered, is_new)
+    numbers = np.empty(len(order), np.uint32)
+    numbers[order] = np.cumsum(is_new, dtype=np.uint32) - 1
+    return numbers, select(ordered, is_new)

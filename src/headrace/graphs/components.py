@@ -1,0 +1,76 @@
+"""Strongly connected components, by Tarjan's search. It is sequential, so it runs on `cpu`."""
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.ops.arrays import NONE, Words
+from headrace.ops.relations import Lists, Multimap
+
+
+@hr.struct
+class _Search:
+    """A graph uses its own nodes' part of each. `lowest` is 0 for an unseen node, and `NONE` for a finished one."""
+
+    lowest: hr.Out[hr.u32]
+    path: hr.Out[hr.u32]
+    next_edge: hr.Out[hr.u32]
+    arrival: hr.Out[hr.u32]
+    waiting: hr.Out[hr.u32]
+
+
+@hr.kernel
+def _tarjan(
+    node_starts: hr.In[hr.u32], edges: Lists, search: _Search, component: hr.Out[hr.u32], counts: hr.Out[hr.u32]
+) -> None:
+    """One invocation searches one graph."""
+    first, last = node_starts[hr.global_id()], node_starts[hr.global_id() + 1]
+    depth, waiting, clock, found = first, first, 0, 0
+    for root in range(first, last):
+        if search.lowest[root] != 0:
+            continue
+        clock += 1
+        node, edge, arrival = root, edges.starts[root], clock
+        search.lowest[root] = clock
+        while True:
+            if edge < edges.starts[node + 1]:
+                target = edges.values[edge]
+                if search.lowest[target] != 0:
+                    search.lowest[node] = min(search.lowest[node], search.lowest[target])
+                    edge += 1
+                    continue
+                # The edge is taken again on the way back, to pass on what the target found.
+                search.path[depth], search.next_edge[depth], search.arrival[depth] = node, edge, arrival
+                depth += 1
+                clock += 1
+                node, edge, arrival = target, edges.starts[target], clock
+                search.lowest[node] = clock
+                continue
+            search.waiting[waiting] = node
+            waiting += 1
+            if search.lowest[node] == arrival:
+                while waiting > first and search.lowest[search.waiting[waiting - 1]] >= arrival:
+                    waiting -= 1
+                    search.lowest[search.waiting[waiting]] = NONE
+                    component[search.waiting[waiting]] = found
+                found += 1
+            if depth == first:
+                break
+            depth -= 1
+            node, edge, arrival = search.path[depth], search.next_edge[depth], search.arrival[depth]
+    counts[hr.global_id()] = found
+
+
+def tarjan(node_starts: Words, neighbours: Multimap) -> tuple[Words, Words]:
+    """Each node's component within its graph, and each graph's count. No edge leads to a higher component."""
+    node_count, graph_count = int(node_starts[-1]), len(node_starts) - 1
+    search = _Search(np.zeros(node_count, np.uint32), *np.empty((4, node_count), np.uint32))
+    component, counts = np.empty(node_count, np.uint32), np.empty(graph_count, np.uint32)
+    edges = Lists(neighbours.starts, neighbours.values)
+    _tarjan.launch(node_starts, edges, search, component, counts, threads=graph_count, device="cpu")
+    return component, counts
+
+
+def components_of(neighbours: Multimap) -> tuple[Words, int]:
+    """The same for one graph."""
+    component, counts = tarjan(np.array([0, len(neighbours.starts) - 1], np.uint32), neighbours)
+    return component, int(counts[0])
