@@ -7,7 +7,13 @@ import headrace as hr
 from headrace.lang.kernels import PythonKernel
 
 # These read text or append in order, and are only ever launched on `cpu`.
-CPU_ONLY_MODULES = ("headrace.rust.", "headrace.ops.relations", "headrace.graphs.order", "headrace.graphs.chains")
+CPU_ONLY_MODULES = (
+    "headrace.rust.",
+    "headrace.c.bitcode.",
+    "headrace.ops.relations",
+    "headrace.graphs.order",
+    "headrace.graphs.chains",
+)
 
 
 def package_kernels():

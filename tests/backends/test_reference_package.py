@@ -10,6 +10,7 @@ import numpy as np
 import headrace as hr
 from headrace import ops
 from headrace.analysis import loan_conflicts, merge_call_edges
+from headrace.c.bitcode import read_unit
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
@@ -17,6 +18,7 @@ from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis.test_conflicts import random_function
+from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems
 from tests.ops.test_conformance import STANDARD
@@ -76,6 +78,11 @@ def borrow_check(device, rng):
     for oracles in (random_oracles(0, "mixed", 20), random_oracles(0, "mixed", 2, scale=12)):
         with tempfile.TemporaryDirectory() as folder:
             check_oracles(oracles, Path(folder), device)
+
+
+@workload
+def bitcode(device, rng):
+    read_unit("small.ll", SMALL_IR.encode())
 
 
 @workload
