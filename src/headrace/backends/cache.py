@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -29,18 +29,34 @@ def generator_digest(*packages: str) -> str:
     return digest.hexdigest()
 
 
-def cached(key: Iterable[str], build: Callable[[], bytes]) -> bytes:
+def cached(key: Sequence[str], build: Callable[[], bytes], *, section: str = "kernels") -> bytes:
     """The bytes stored under `key`, which are built and stored if they are missing."""
-    name = hashlib.sha256("\0".join(key).encode()).hexdigest()
-    path = cache_folder() / "kernels" / name
+    payload = fetch(section, key)
+    if payload is None:
+        payload = build()
+        store(section, key, payload)
+    return payload
+
+
+def fetch(section: str, key: Sequence[str]) -> bytes | None:
+    """The bytes stored under `key` in that subfolder of the cache, if they are there and intact."""
+    path = _entry(section, key)
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
+        payload = stored[_CHECKSUM_BYTES:]
         # Loading a damaged object file crashes the process, so check the digest first.
-        if stored[:_CHECKSUM_BYTES] == _checksum(name, stored[_CHECKSUM_BYTES:]):
-            return stored[_CHECKSUM_BYTES:]
-    payload = build()
-    _publish(path, _checksum(name, payload) + payload)
-    return payload
+        if stored[:_CHECKSUM_BYTES] == _checksum(path.name, payload):
+            return payload
+    return None
+
+
+def store(section: str, key: Sequence[str], payload: bytes) -> None:
+    path = _entry(section, key)
+    _publish(path, _checksum(path.name, payload) + payload)
+
+
+def _entry(section: str, key: Sequence[str]) -> Path:
+    return cache_folder() / section / hashlib.sha256("\0".join(key).encode(errors="surrogatepass")).hexdigest()
 
 
 def _checksum(name: str, payload: bytes) -> bytes:
