@@ -1,0 +1,72 @@
+"""Reads `compile_commands.json`. Its command lines are taken apart, and never run."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from headrace.c import flags
+from headrace.c.sources import C_SUFFIXES, Failure, Source, located, shown
+from headrace.errors import InputError
+
+DATABASE = "compile_commands.json"
+_CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON` or `bear -- make`."
+
+
+def read_database(path: Path) -> Iterator[Source | Failure | Path]:
+    """What each entry stands for. A bare path is a unit in another language."""
+    try:
+        content = path.read_bytes()
+        entries = json.loads(content.decode(json.detect_encoding(content), "surrogateescape"), strict=False)
+    except OSError as error:
+        raise InputError(f"Cannot read {shown(path)}: {error.strerror}. Check its permissions.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shown(path)} is not valid JSON: {error}. {_CURE}") from None
+    if not isinstance(entries, list):
+        raise InputError(f"{shown(path)} is not a compilation database, which is a list of entries. {_CURE}")
+    for number, entry in enumerate(entries, 1):
+        if fault := _fault(entry):
+            raise InputError(f"Entry {number} of {shown(path)} {fault}. {_CURE}")
+        directory = Path(os.path.realpath(path.parent / entry.get("directory", ".")))
+        file = located(directory / entry["file"])
+        yield _unit(path, file, directory, entry.get("arguments") or entry["command"])
+
+
+def _fault(entry: object) -> str | None:
+    if not isinstance(entry, dict):
+        return "is not an object"
+    if not _is_text(entry.get("file")) or not entry["file"]:
+        return 'has no "file"'
+    if not _is_text(entry.get("directory", ".")):
+        return 'has a "directory" that is not a path'
+    if arguments := entry.get("arguments"):
+        is_list = isinstance(arguments, list) and all(map(_is_text, arguments))
+        return None if is_list else 'has "arguments" that are not a list of strings'
+    return None if _is_text(entry.get("command")) else 'has neither "arguments" nor a "command"'
+
+
+def _is_text(value: object) -> bool:
+    try:
+        return isinstance(value, str) and b"\0" not in os.fsencode(value)
+    except UnicodeError:
+        return False
+
+
+def _unit(database: Path, file: Path, directory: Path, command: str | list[str]) -> Source | Failure | Path:
+    is_c = file.suffix in C_SUFFIXES
+    try:
+        words = list(flags.with_responses(flags.split(command) if isinstance(command, str) else command, directory))
+    except InputError as error:
+        cure = "Build the project or generate the database again, or leave the file out with --exclude."
+        return Failure(file, f"{shown(file)} has a broken entry in {shown(database)}. {error} {cure}") if is_c else file
+    if language := flags.language(words):
+        is_c = language in ("c", "cpp-output")
+    if not is_c:
+        return file
+    if not os.path.isfile(file):
+        return Failure(
+            file,
+            f"{shown(file)} is listed in {shown(database)}, but does not exist. Build the project if the file is "
+            "generated, generate the database again if it has moved, or leave it out with --exclude.",
+        )
+    return Source(file, directory, tuple(flags.meaningful(words, directory)))

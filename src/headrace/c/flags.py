@@ -1,0 +1,151 @@
+"""Compiler flags: which ones change the meaning of a source file, and where their paths point."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from headrace.errors import InputError
+
+_SEARCH_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter")
+_FORCED_HEADER_OPTIONS = ("-include", "-imacros")
+_PATH_OPTIONS = (*_SEARCH_OPTIONS, *_FORCED_HEADER_OPTIONS, "-isysroot", "--sysroot=")
+_VALUE_OPTIONS = (*_PATH_OPTIONS, "-D", "-U", "-x", "-std=", "--target=")
+_SPELLINGS = {
+    "--define-macro": "-D",
+    "--include": "-include",
+    "--include-directory": "-I",
+    "--std": "-std=",
+    "--sysroot": "--sysroot=",
+    "--undefine-macro": "-U",
+    "-target": "--target=",
+}
+_WRAPPERS = ("-Xclang", "-Xpreprocessor")
+_FOREIGN_VALUE_OPTIONS = {
+    "-o",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-MJ",
+    "-mllvm",
+    "-include-pch",
+    "-Xassembler",
+    "-Xlinker",
+    *_WRAPPERS,
+}
+"""The word after one of these is no flag, whatever it looks like."""
+
+# No value may start with `@`, which clang would read as a file of more flags.
+_MEANINGFUL = re.compile(
+    r"""-[DU][A-Za-z_$].*
+    | -(std|-target|march|mcpu|mabi|mfpu|mfloat-abi|fvisibility|fgnuc-version|fpack-struct)=\w[\w.:+-]*
+    | -(ansi|pthread|trigraphs|undef|nostdinc|nostdlibinc|m32|m64|mx32|marm|mthumb)
+    | -f(no-)?(
+        (un)?signed-char | short-(enums|wchar) | pack-struct | common | ms-extensions | declspec | blocks | asm
+        | gnu89-inline | gnu-keywords | dollars-in-identifiers | freestanding | builtin(-\w+)? | pic | PIC | pie | PIE
+    )
+    | -m(no-)?(
+        (s?sse|avx|amx-|bmi|fma|xsave|sha)[\w.]* | mmx | v?aes | v?pclmul(qdq)? | gfni | crc(32)? | popcnt | lzcnt | abm
+        | adx | f16c | movbe | rdrnd | rdseed | rtm | cx16 | xop | prfchw | clflushopt | clwb | fsgsbase | waitpkg
+        | altivec | vsx | simd128 | ms-bitfields
+    )""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+
+
+def split(command: str) -> list[str]:
+    """The words of a command line, with nothing expanded."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise InputError(f"Cannot split `{command[:200]}` into words: {str(error).lower()}.") from None
+
+
+def with_responses(words: Iterable[str], directory: Path, opened: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Put the words of each `@file` in its place."""
+    for word in words:
+        if not word.startswith("@"):
+            yield word
+            continue
+        path = Path(os.path.realpath(directory / word[1:]))
+        if path in opened:
+            raise InputError(f"The response file {path} names itself.")
+        try:
+            text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
+        except OSError as error:
+            raise InputError(f"Cannot read the response file {path}: {error.strerror}.") from None
+        if "\0" in text:
+            raise InputError(f"The response file {path} is not UTF-8 text.")
+        yield from with_responses(split(text), directory, (*opened, path))
+
+
+def anchored(words: Iterable[str], directory: Path) -> list[str]:
+    """The same flags, with each path made absolute and joined to its option."""
+    return [
+        option + (_absolute(option, value, directory) if option in _PATH_OPTIONS else value)
+        for option, value in _options(words)
+    ]
+
+
+def meaningful(words: Iterable[str], directory: Path) -> list[str]:
+    """Only the flags that say what the source means, one word each. None of them runs or writes anything."""
+    flags = []
+    for option, value in _options(_unwrapped(words)):
+        if option in _PATH_OPTIONS:
+            path = _absolute(option, value, directory)
+            if path and not path.startswith(("-", "@")):
+                flags.append(option + path)
+        elif option and _MEANINGFUL.fullmatch(option + value):
+            flags.append(option + value)
+    return flags
+
+
+def language(words: Iterable[str]) -> str | None:
+    """What `-x` names, if anything."""
+    names = [value for option, value in _options(words) if option == "-x" and value != "none"]
+    return names[-1] if names else None
+
+
+def search_folders(flags: Iterable[str]) -> list[str]:
+    return [value for option, value in _options(flags) if option in _SEARCH_OPTIONS]
+
+
+def _unwrapped(words: Iterable[str]) -> Iterator[str]:
+    for word in words:
+        if word.startswith("-Wp,"):
+            yield from word.split(",")[1:]
+        elif word not in _WRAPPERS:
+            yield word
+
+
+def _options(words: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of an option that we know and its value, whether they were one word or two.
+
+    Any other word has an empty value, and the value of a foreign option has an empty option.
+    """
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, value = word.partition("=")
+        if word in _FOREIGN_VALUE_OPTIONS:
+            yield word, ""
+            yield from (("", value) for value in islice(remaining, 1))
+        elif name in _SPELLINGS:
+            yield _SPELLINGS[name], value if equals else next(remaining, "")
+        elif option := next((option for option in _VALUE_OPTIONS if word.startswith(option)), None):
+            yield option, word[len(option) :] or next(remaining, "")
+        else:
+            yield word, ""
+
+
+def _absolute(option: str, value: str, directory: Path) -> str:
+    # `=` stands for the sysroot, and a forced header that is not here is looked for on the search path.
+    if not value or value.startswith(("=", "-")):
+        return value
+    if option in _FORCED_HEADER_OPTIONS and not os.path.isfile(directory / value):
+        return value
+    return os.path.realpath(directory / value)

@@ -1,0 +1,89 @@
+"""From the paths that a user gives to the list of units."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+from headrace.c.database import DATABASE, read_database
+from headrace.c.folders import Folder
+from headrace.c.sources import C_SUFFIXES, FOREIGN_SUFFIXES, IR_SUFFIXES, Failure, Source, located, shared_depth
+from headrace.errors import InputError
+
+_KINDS = f"Give .c, .i, .ll or .bc files, a folder, or a {DATABASE}."
+
+
+@dataclass
+class Inputs:
+    sources: list[Source] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+
+
+def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: Sequence[str]) -> Inputs:
+    """A file that is named more than once keeps the flags of its first mention."""
+    inputs = Inputs()
+    seen: set[str] = set()
+    excluded: set[Path] = set()
+    for path in paths:
+        base, entries = _entries(path, search_folders)
+        for entry in entries:
+            file = entry if isinstance(entry, Path) else entry.path
+            if any(_matches(pattern, file, base) for pattern in exclude):
+                excluded.add(file)
+            elif (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                match entry:
+                    case Source():
+                        inputs.sources.append(entry)
+                    case Failure():
+                        inputs.failed.append(entry)
+                    case _:
+                        inputs.skipped.append(entry)
+    if not inputs.sources and not inputs.failed:
+        place = ", ".join(map(str, paths)) or "an empty list of paths"
+        if excluded:
+            raise InputError(f"No C is left in {place} after excluding {', '.join(exclude)}. Narrow --exclude.")
+        others = ", only units in other languages" if inputs.skipped else ""
+        raise InputError(f"There is no C in {place}{others}. {_KINDS}")
+    return inputs
+
+
+def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[Source | Failure | Path]]:
+    """The folder that globs are relative to, and the units."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot open {path}: {cause}. Check the path.") from None
+    if path.is_dir():
+        root = path.resolve()
+        if os.path.isfile(root / DATABASE):
+            return root, read_database(root / DATABASE)
+        return root, Folder(root, search_folders).units()
+    file = located(path)
+    if file.suffix == ".json":
+        return file.parent, read_database(file)
+    if file.suffix in FOREIGN_SUFFIXES:
+        return file.parent.parent, iter([file])
+    if file.suffix in C_SUFFIXES + IR_SUFFIXES:
+        return file.parent.parent, iter([Source(file, file.parent)])
+    raise InputError(f"{path} is not a kind of file that Headrace reads. {_KINDS}")
+
+
+def _matches(pattern: str, file: Path, base: Path) -> bool:
+    """Whether the glob matches a run of the path's names below the input or below the working directory.
+
+    The folders above both take no part, so a project that is kept under `tests/` survives the glob `tests`.
+    """
+    pattern = os.path.normpath(pattern)
+    if os.path.isabs(pattern) or Path(pattern).parts[:1] == (os.pardir,):
+        return any(fnmatch(str(path), os.path.realpath(pattern)) for path in (file, *file.parents))
+    # A database may lie in a build folder beside the sources.
+    shared = shared_depth(file, base)
+    if file.is_relative_to(Path.cwd()):
+        shared = min(shared, len(Path.cwd().parts))
+    names = file.parts[shared:]
+    runs = (os.sep.join(names[start:end]) for end in range(1, len(names) + 1) for start in range(end))
+    return any(fnmatch(run, pattern) for run in runs)

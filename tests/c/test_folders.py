@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from headrace.c.units import gather
+from tests.c.projects import defined, each_compiler, names, project, write  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("project")
+HERE = [Path()]
+MAIN = "int main(void) { return 0; }\n"
+
+
+def test_hidden_files_probes_and_build_products_are_no_units():
+    others = [".git/a.c", "._a.c", "build/CMakeFiles/probe.c", "a.bc", "a.i"]
+    write({"a.c": "", "deep/er/b.c": "", "c.cpp": ""} | dict.fromkeys(others, "?"))
+    Path("link.c").symlink_to("a.c")
+    Path("loop").symlink_to(".")
+    gathered = gather(HERE)
+    assert (names(gathered.units), gathered.failed, names(gathered.skipped)) == (["a.c", "deep/er/b.c"], [], ["c.cpp"])
+
+
+@pytest.mark.usefixtures("each_compiler")
+def test_headers_are_found_without_hiding_those_of_the_system():
+    includes = ["<stdio.h>", '"stdint.h"', "<app/api.h>", '"error.h"']
+    write(
+        {
+            "src/a.c": "".join(f"#include {name}\n" for name in includes) + "void NAME(FILE *f, OURS x) {}",
+            "include/app/api.h": '#include "names.h"',
+            "generated/names.h": "#define NAME found",
+            "support/error.h": "#define OURS uint8_t",
+            "include/stdio.h": "#error",
+            "stdio.h": "#error",
+            "msvc/stdint.h": "#error",
+        }
+    )
+    assert defined(gather(HERE)) == ["found"]
+
+
+def test_nearest_header_wins_unless_the_user_names_a_folder():
+    unit = '#include "config.h"\n#include "other.h"\nvoid NAME() {}'
+    write({"one/src/a.c": unit, "two/src/b.c": unit, "one/inc/other.h": ""})
+    write({f"{name}/inc/config.h": f"#define NAME {name}" for name in ["one", "two", "mine"]})
+    assert defined(gather(HERE)) == ["one", "two"]
+    assert defined(gather(HERE, flags=["-Imine/inc"])) == ["mine", "mine"]
+
+
+def test_files_that_are_included_are_not_compiled_twice():
+    write({"all.c": '#include "a.c"\n#include "b.c"', "a.c": "int x; void a() {}", "b.c": "void b() { x++; }"})
+    write({"main.c": '#include "table.c"\n' + MAIN, "table.c": "void table() {}"})
+    for _ in "cold", "cached":
+        gathered = gather(HERE)
+        assert defined(gathered) == ["a", "b", "main", "table"]
+        assert names(gathered.included) == ["a.c", "b.c", "table.c"]
+
+
+def test_library_that_a_test_includes_is_kept_for_other_programs():
+    write({"library.c": "void f() {}", "tests/t.c": '#include "../library.c"\n' + MAIN, "tool.c": MAIN})
+    assert names(gather(HERE).units) == ["library.c", "tests/t.c", "tool.c"]
+
+
+def test_included_file_is_a_unit_once_its_includer_is_excluded():
+    write({"all.c": '#include "a.c"', "a.c": ""})
+    assert names(gather(HERE, exclude=["all.c"]).units) == ["a.c"]
