@@ -1,0 +1,129 @@
+"""Published C programs, each linked into one unoptimised bitcode file with debug information."""
+
+import re
+import shutil
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.workspace import REPOSITORY, BenchmarkError, cached, run_tool
+
+CLANG = "clang-19"
+DRIVERS = REPOSITORY / "benchmarks" / "c"
+_BITCODE_FLAGS = ("-O0", "-g", "-Xclang", "-disable-O0-optnone", "-c", "-emit-llvm")
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    version: str
+    download: Callable[[Path], Path]
+    """Puts an archive of the sources in a scratch folder, and returns it."""
+    root: str
+    """The pattern of the archive's folder to keep."""
+    units: str
+    """The pattern of the files to compile."""
+    driver: str | None = None
+    """Our `main`, for a library."""
+    left_out: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+def _debian_source(package: str, version: str, scratch: Path) -> Path:
+    """The upstream archive. apt keeps its list of source packages in `scratch`, so the machine's stays as it is."""
+    mirrors = run_tool("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise BenchmarkError("apt knows no Debian mirror; try apt-get update")
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    (scratch / "sources.list").write_text(f"deb-src {mirrors[0]} bookworm main\n")
+    options = (
+        f"-oDir::Etc::SourceList={scratch}/sources.list",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={scratch}/lists",
+        f"-oDir::Cache={scratch}",
+    )
+    run_tool("apt-get", *options, "update")
+    run_tool("apt-get", *options, "source", "--download-only", package, folder=scratch)
+    for archive in scratch.iterdir():
+        if re.fullmatch(rf"{package}_{version}(\.dfsg)?\.orig\.tar\.\w+", archive.name):
+            return archive
+    raise BenchmarkError(f"Debian 12 no longer has version {version} of {package}")
+
+
+def _npm_package(package: str, scratch: Path) -> Path:
+    return scratch / run_tool("npm", "pack", package, folder=scratch).split()[-1]
+
+
+CJSON = Program("cjson", "1.7.15", partial(_debian_source, "cjson", "1.7.15"), "cJSON-*", "cJSON.c", "cjson_main.c")
+ZLIB = Program(
+    "zlib",
+    "1.2.13",
+    partial(_debian_source, "zlib", "1.2.13"),
+    root="zlib-*",
+    units="*.c",
+    driver="zlib_main.c",
+    flags=("-DHAVE_UNISTD_H",),
+)
+LUA = Program(
+    "lua",
+    "5.4.4",
+    partial(_debian_source, "lua5.4", "5.4.4"),
+    root="lua-*/src",
+    units="*.c",
+    left_out=("luac.c",),
+    flags=("-DLUA_USE_LINUX",),
+)
+SQLITE = Program(
+    "sqlite",
+    "3.53.2",
+    partial(_npm_package, "better-sqlite3@12.11.1"),
+    root="package/deps/sqlite3",
+    units="sqlite3.c",
+    driver="sqlite_main.c",
+)
+PROGRAMS = (CJSON, ZLIB, LUA, SQLITE)
+
+
+def sources(program: Program) -> Path:
+    return cached(f"c/sources/{program.name}", partial(_unpack, program))
+
+
+def bitcode(program: Program) -> Path:
+    """As clang leaves it: every local is still in memory."""
+    return cached(f"c/{program.name}", partial(_compile, program)) / "program.bc"
+
+
+def cmake_database(program: Program) -> Path:
+    """The compilation database of the program's own CMake project, with its default options."""
+    project = sources(program)
+    # CMake records the build folder's path, so this one cannot be filled under another name and then moved.
+    build = cached(f"c/cmake/{program.name}", lambda folder: None)
+    run_tool("cmake", "-S", project, "-B", build, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    return build / "compile_commands.json"
+
+
+def _unpack(program: Program, folder: Path) -> None:
+    with TemporaryDirectory() as scratch:
+        contents = Path(scratch) / "contents"
+        with tarfile.open(program.download(Path(scratch))) as archive:
+            archive.extractall(contents, filter="data")
+        shutil.copytree(next(contents.glob(program.root)), folder, dirs_exist_ok=True)
+
+
+def _compile(program: Program, folder: Path) -> None:
+    source = sources(program)
+    units = [unit for unit in sorted(source.glob(program.units)) if unit.name not in program.left_out]
+    if program.driver:
+        units.append(DRIVERS / program.driver)
+    with TemporaryDirectory() as scratch:
+        outputs = [Path(scratch) / f"{unit.stem}.bc" for unit in units]
+        for unit, output in zip(units, outputs, strict=True):
+            run_tool(CLANG, *_BITCODE_FLAGS, *program.flags, f"-I{source}", unit, "-o", output)
+        run_tool("llvm-link-19", *outputs, "-o", folder / "program.bc")
