@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import llvmlite.binding as llvm
+
 from headrace.c.bitcode import read_unit
 from headrace.c.code import Op
 from headrace.c.linking import link
@@ -129,12 +131,16 @@ def compiled(source, *flags, compiler="clang-19"):
         return Path(folder, "sample.bc").read_bytes()
 
 
+def assembled(text):
+    return llvm.parse_assembly(text, llvm.create_context()).as_bitcode()
+
+
 def from_c(source, *flags):
     return link([read_unit("sample.bc", compiled(source, "-g", *flags))])
 
 
 def from_ir(text):
-    return link([read_unit("sample.ll", text.encode())])
+    return link([read_unit("sample.ll", assembled(text))])
 
 
 def name_of(code, row):

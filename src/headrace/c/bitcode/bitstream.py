@@ -161,6 +161,9 @@ def enter(decoder: Decoder, position: hr.u32, frame: hr.u32, steps: hr.u32) -> t
     decoder.frames[frame + BLOCK] = hr.u32(block)
     decoder.frames[frame + LIMIT] = hr.u32(limit)
     decoder.frames[frame + FIRST_STEP] = steps
+    if block == Block.INFO:
+        for described in range(32):
+            decoder.frames[(MOST_DEPTH + described) * FRAME_SIZE + COUNT] = 0
     shared = (MOST_DEPTH + hr.u32(block)) * FRAME_SIZE
     slot = COUNT
     while slot < LIST + decoder.frames[shared + COUNT]:
