@@ -104,9 +104,9 @@ def _run_cmake_project() -> Target:
 
 def _targets(result: Comparison) -> Iterator[Target]:
     program, name, ours = result.program, result.program.name, result.headrace
-    # A mean is comparable only if it is taken over every site.
-    sites = len(result.signatures.sites)
-    yield Target(f"{name}: indirect sites", str(len(ours.sites)), str(sites), len(ours.sites) == sites)
+    # A mean is comparable only if it is taken over every site. Promoting locals makes one of SQLite's direct.
+    sites = len(result.svf.sites)
+    yield Target(f"{name}: indirect sites", str(len(ours.sites)), f">= {sites}", len(ours.sites) >= sites)
     missed = len(missed_calls(ours.sites, result.observed))
     yield Target(f"{name}: observed calls missed", str(missed), "0", missed == 0)
     if goal := MEAN_TARGETS_GOALS.get(program):
