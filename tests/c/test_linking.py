@@ -121,6 +121,13 @@ def test_a_weak_alias_is_overridden_but_an_alias_keeps_its_weak_target():
     assert [result_of(code, row) for row in callees(code, "user")] == [2, 1, 3]
 
 
+def test_an_alias_may_name_the_middle_of_a_variable():
+    whole = "@whole = global [4 x i32] zeroinitializer\n@part = alias i32, getelementptr (i8, ptr @whole, i64 8)"
+    code = link([unit("@part = external global i32\n@user = global ptr @part"), unit(whole)])
+    (address,) = code.initializers.value
+    assert (code.values.number[address], operands_of(code, address)) == (8, [named(code, "whole")])
+
+
 def test_signatures_agree_across_units():
     code = link(
         [

@@ -243,8 +243,8 @@ def as_words(content: bytes) -> NDArray[np.uint64]:
 
 def decode(words: NDArray[np.uint64], size: int) -> Records:
     """The records of the blocks in `Block`, from a file of `size` bytes."""
-    # Compilers write about one field per byte. Only damage gives more than a few per bit.
-    for room in (2 * size + 64, 8 * size + 64, 24 * size + 64):
+    # Compilers write about one field per byte. Only damage gives one per bit.
+    for room in (2 * size + 64, 8 * size + 64):
         room = min(room, 1 << 30)
         tags, starts = np.empty(room // 4, np.uint32), np.empty(room // 4 + 1, np.uint32)
         fields, result = np.empty(room, np.uint64), np.zeros(3, np.uint32)

@@ -5,7 +5,7 @@ import numpy as np
 from headrace.c.bitcode.addresses import PLACE_SIZE, Reach, flatten_initializers, measure_addresses
 from headrace.c.bitcode.forms import FORMS, ROLE, Role
 from headrace.c.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError
-from headrace.c.bitcode.symbols import ALIAS, VARIABLE, Symbol, by_value_masks
+from headrace.c.bitcode.symbols import ALIAS, FUNCTION, VARIABLE, Symbol, by_value_masks
 from headrace.c.bitcode.types import Types
 from headrace.c.bitcode.values import Bodies, Module, Rows, read_values
 from headrace.c.code import Initializers, Op
@@ -36,7 +36,8 @@ class RowTable:
         count = len(symbols) + parameter_count + int(np.count_nonzero(roles)) + 1
         self._symbols, self._types = symbols, types
         self.shared_count = shared_count(records, symbols)
-        if any(self.shared_count <= symbol.target != NONE or symbol.type >= len(types.entries) for symbol in symbols):
+        targets = [symbol.target for symbol in symbols if symbol.is_defined and symbol.tag != FUNCTION]
+        if max(targets, default=-1) >= self.shared_count or any(each.type >= len(types.entries) for each in symbols):
             raise UnreadableError("its table of symbols is damaged")
 
         self.op = np.full(count, Op.OTHER_CONSTANT.value, np.uint8)
