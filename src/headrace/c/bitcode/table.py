@@ -36,8 +36,8 @@ class RowTable:
         count = len(symbols) + parameter_count + int(np.count_nonzero(roles)) + 1
         self._symbols, self._types = symbols, types
         self.shared_count = shared_count(records, symbols)
-        targets = [symbol.target for symbol in symbols if symbol.is_defined and symbol.tag != FUNCTION]
-        if max(targets, default=-1) >= self.shared_count or any(each.type >= len(types.entries) for each in symbols):
+        named = [symbol.target for symbol in symbols if symbol.is_defined and symbol.tag != FUNCTION]
+        if max(named, default=-1) >= self.shared_count or any(each.type >= len(types.entries) for each in symbols):
             raise UnreadableError("its table of symbols is damaged")
 
         self.op = np.full(count, Op.OTHER_CONSTANT.value, np.uint8)
