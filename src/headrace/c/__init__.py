@@ -1,1 +1,8 @@
 """Call graphs, slices and taint paths for C, from LLVM bitcode."""
+
+from headrace.c.call_graph import Call, CallGraph, Function, NoTarget
+from headrace.c.loading import load
+from headrace.c.objects import MemoryObject, Pointee
+from headrace.c.program import Program
+
+__all__ = ["Call", "CallGraph", "Function", "MemoryObject", "NoTarget", "Pointee", "Program", "load"]

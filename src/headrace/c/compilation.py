@@ -19,6 +19,8 @@ from headrace.errors import InputError
 
 _BASE_FLAGS = (
     *("-O0", "-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
+    # Calls to memcpy and the like then stay calls, under their own names.
+    "-fno-builtin",
     *("-w", "-ferror-limit=3", "-fno-color-diagnostics", "-fno-caret-diagnostics", "-fno-crash-diagnostics"),
     # Errors in a recent clang, which gcc 12 accepts with a warning.
     "-Wno-implicit-function-declaration",

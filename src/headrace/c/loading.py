@@ -1,0 +1,131 @@
+"""From a user's paths to one linked program."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from headrace.backends.selection import DeviceLike, device_for
+from headrace.c.bitcode import Unit, read_unit
+from headrace.c.linking import link, pull
+from headrace.c.listing import Listing
+from headrace.c.models import read_models
+from headrace.c.pointers.lowering import Entries
+from headrace.c.program import Program
+from headrace.c.sources import shown
+from headrace.c.units import Compiled, Gathered, gather
+from headrace.errors import InputError
+from headrace.ops.arrays import where
+
+PathLike = str | os.PathLike[str]
+_MOST_FAILURES_SHOWN = 5
+
+
+def load(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    flags: Sequence[str] = (),
+    main: PathLike | None = None,
+    entries: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    keep_going: bool = False,
+    library: bool = False,
+    models: Sequence[PathLike] = (),
+    type_filter: bool = True,
+    device: DeviceLike = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Program:
+    """Compiles and links `.c`, `.ll` and `.bc` files, folders and compilation databases.
+
+    The keywords are the options of `headrace callgraph`. Each analysis runs when it is first asked for.
+    """
+    for name, given in (("flags", flags), ("entries", entries), ("exclude", exclude), ("models", models)):
+        if isinstance(given, str | os.PathLike):
+            raise InputError(f"`{name}` is one {type(given).__name__}. Give a list: {name}=[{given!r}].")
+    target, known = device_for(device), read_models(map(Path, models))
+    inputs = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+    start = time.perf_counter()
+    gathered = gather(inputs, flags=flags, exclude=exclude, progress=progress)
+    compiled = time.perf_counter()
+    if progress:
+        progress("Reading", 0, 1)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(_read, gathered.units))
+    units = [each for each in results if isinstance(each, Unit)]
+    errors = [each.message for each in gathered.failed] + [each for each in results if isinstance(each, str)]
+    if errors and not (keep_going and units):
+        raise InputError(_summary(errors, offer_to_go_on=bool(units)))
+    if main is not None:
+        wanted = {name.rpartition(":")[2] for name in entries}
+        first = _unit_named(units, Path(main), gathered)
+        others = [index for index, unit in enumerate(units) if unit.defines & (wanted - units[first].defines)]
+        units = pull(units, [first, *others])
+    listing = Listing(link(units, first_wins=main is not None))
+    seconds = {"compile": compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
+    warnings = _warnings(gathered, listing)
+    return Program(
+        listing, _entries(listing, entries, library), known, type_filter, target, progress, errors, warnings, seconds
+    )
+
+
+def _read(unit: Compiled) -> Unit | str:
+    try:
+        return read_unit(shown(unit.path), unit.content)
+    except InputError as error:
+        return str(error)
+
+
+def _summary(errors: list[str], *, offer_to_go_on: bool) -> str:
+    lines = errors[:_MOST_FAILURES_SHOWN]
+    if len(errors) > len(lines):
+        lines.append(f"{len(errors) - len(lines)} more units failed.")
+    if offer_to_go_on:
+        lines.append("To analyse the rest and list every unit that is left out, give --keep-going.")
+    return "\n".join(lines)
+
+
+def _unit_named(units: list[Unit], main: Path, gathered: Gathered) -> int:
+    paths = [Path(unit.name).resolve() for unit in units]
+    found = [index for index, path in enumerate(paths) if path == main.resolve()] or [
+        index for index, path in enumerate(paths) if path.parts[-len(main.parts) :] == main.parts
+    ]
+    if len(found) == 1 and "main" in units[found[0]].defines:
+        return found[0]
+    if any(each.path.name == main.name for each in gathered.failed) and not found:
+        raise InputError("\n".join(each.message for each in gathered.failed if each.path.name == main.name))
+    cause = "matches several units" if len(found) > 1 else "defines no `main`" if found else "is not among the units"
+    choices = [units[index].name for index in found if len(found) > 1]
+    choices = choices or [unit.name for unit in units if "main" in unit.defines]
+    cure = f"Pick one of: {', '.join(choices)}." if choices else "No unit has a `main`, so leave --main out."
+    raise InputError(f"--main {main} {cause}. {cure}")
+
+
+def _entries(listing: Listing, names: Sequence[str], library: bool) -> Entries:
+    functions = listing.code.functions
+    is_main = np.array([symbol == "main" for symbol in functions.symbols], np.bool_) & functions.is_defined
+    is_library = library or not (is_main.any() or names)
+    is_called = functions.is_exported & functions.is_defined & ~is_main & is_library
+    for name in names:
+        found = listing.find(name)
+        if not functions.is_defined[found].all():
+            raise InputError(f"--entry {name} is only declared. Add the file that defines it to the inputs.")
+        is_called[found] = True
+    return Entries(np.concatenate([where(is_main), listing.code.constructors]), where(is_called), is_library)
+
+
+def _warnings(gathered: Gathered, listing: Listing) -> list[str]:
+    warnings = [
+        f"{cause}: {', '.join(map(shown, paths))}"
+        for cause, paths in (
+            ("skipped, since they are not C", gathered.skipped),
+            ("read only as part of the files that include them", gathered.included),
+        )
+        if paths
+    ]
+    if not listing.code.files and listing.code.functions.is_defined.any():
+        warnings.append("the IR has no debug information, so there are no files and lines. Compile it with -g")
+    return warnings

@@ -1,0 +1,91 @@
+"""A loaded C program, and the questions that it answers."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from headrace import lang as hr
+from headrace.analysis.pointers.field_filter import filter_by_field
+from headrace.analysis.pointers.solver import Solution, solve
+from headrace.c.call_graph import CallGraph
+from headrace.c.listing import Listing
+from headrace.c.models import Models
+from headrace.c.objects import MemoryObject, Pointee, Pointers
+from headrace.c.pointers.lowering import Entries, Lowered, lower
+from headrace.c.resolution import Calls, call_graph
+from headrace.c.uses import Uses
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """What the points-to analysis leaves for the others."""
+
+    uses: Uses
+    lowered: Lowered
+    solution: Solution
+    calls: Calls
+
+
+@dataclass(eq=False, repr=False)
+class Program:
+    """Make one with `load`. Its answers over-approximate what any run of the program does.
+
+    A variable is named `name` if it is global or static, else `function.name` or `file.c:function.name`.
+    """
+
+    _listing: Listing
+    _entries: Entries
+    _models: Models
+    _type_filter: bool
+    _device: hr.Device
+    _progress: Callable[[str, int, int], None] | None
+    errors: list[str] = field(default_factory=list)
+    """The units that `keep_going` left out. With any, the answers are incomplete."""
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """Wall time of `compile`, `load`, and so far of `solve`."""
+
+    def call_graph(self) -> CallGraph:
+        analysed = self._analysed
+        with self._solving("Listing calls"):
+            return call_graph(self._listing, analysed.calls, analysed.lowered.is_unknown, self._device.name)
+
+    def points_to(self, variable: str) -> list[Pointee]:
+        """Where the variable may point or, for a struct or an array, any of its members."""
+        return self._pointers.points_to(variable)
+
+    def may_alias(self, first: str, second: str) -> bool:
+        """Whether the two variables may hold the same address."""
+        return self._pointers.may_alias(first, second)
+
+    def escaping(self) -> list[MemoryObject]:
+        """The locals and heap objects that a global variable, or code outside the program, may lead to."""
+        return self._pointers.escaping()
+
+    def __repr__(self) -> str:
+        return f"Program({int(self._listing.code.functions.is_defined.sum())} functions)"
+
+    @contextmanager
+    def _solving(self, stage: str) -> Iterator[None]:
+        if self._progress:
+            self._progress(stage, 0, 1)
+        start = time.perf_counter()
+        yield
+        self.seconds["solve"] += time.perf_counter() - start
+
+    @cached_property
+    def _analysed(self) -> Analysed:
+        with self._solving("Following pointers"):
+            uses = Uses(self._listing.code)
+            lowered = lower(uses, self._models, self._entries, by_signature=self._type_filter)
+            solution = solve(lowered.constraints, self._device)
+            calls = (
+                filter_by_field(lowered.constraints, solution, self._device) if self._type_filter else solution.calls
+            )
+            return Analysed(uses, lowered, solution, Calls(uses, lowered, solution, calls, self._entries))
+
+    @cached_property
+    def _pointers(self) -> Pointers:
+        return Pointers(self._listing, self._analysed.lowered, self._analysed.solution)
