@@ -12,12 +12,13 @@ from headrace.errors import InputError
 VERSION = 1
 _BUILT_IN = Path(__file__).with_name("libc.toml")
 _ARGUMENT = re.compile(r"arg([0-9]{1,2})")
-_MOST_CHARACTERS = 400
+_MOST_CHARACTERS = 200
+"""This keeps the nesting of an effect within Python's recursion limit."""
 
 _TERMS = {"inside": (1, 2), "load": (1, 1), "contents": (1, 1), "call": (1, 16)}
 _STATEMENTS = {"store": (2, 2), "copy": (2, 3), "write": (1, 1), "escape": (1, 1), "call": _TERMS["call"]}
 _ATOMS = ("new", "library", "unknown", "rest", "nothing")
-_DECORATION = re.compile(r"^__(isoc(99|23)_)?|(_chk|_2|_time64|\$.*)$")
+_DECORATION = re.compile(r"^\x01_?|^__(isoc(99|23)_)?|(_chk|_2|_time64|\$.*)$")
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,10 @@ def _check_keys(table: dict[str, object], keys: tuple[str, ...], place: str) -> 
 
 def _effect(text: str, place: str) -> Term:
     place = f"{place}: {text[:_MOST_CHARACTERS]!r}"
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{place} is over {_MOST_CHARACTERS} characters long. Split it, with a `hidden.NAME`.")
     try:
-        statements = ast.parse(text.strip()).body if len(text) <= _MOST_CHARACTERS else []
+        statements = ast.parse(text.strip()).body
     except (SyntaxError, ValueError):
         statements = []
     match statements:
@@ -133,6 +136,9 @@ def _term(node: ast.expr, operators: dict[str, tuple[int, int]], place: str) -> 
             if not fewest <= len(operands) <= most:
                 wanted = fewest if fewest == most else f"{fewest} to {most}"
                 raise InputError(f"{place}: `{name}` has {len(operands)} operands. Give {wanted}.")
-            return Term(name, tuple(_term(operand, _TERMS, place) for operand in operands))
+            terms = tuple(_term(operand, _TERMS, place) for operand in operands)
+            if name in ("inside", "copy") and len(terms) == most and terms[-1].operator != "arg":
+                raise InputError(f"{place}: the size in `{name}` is no argument. Give one, such as `arg2`.")
+            return Term(name, terms)
     known = [*operators] if operators is _STATEMENTS else ["arg0", "arg1", "hidden.NAME", *_ATOMS, *operators]
     raise InputError(f"{place}: `{ast.unparse(node)}` is unknown. Use one of {', '.join(known)}.")
