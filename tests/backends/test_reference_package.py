@@ -17,6 +17,7 @@ from headrace.graphs.solver import Meet, solve
 from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
+from tests.analysis import test_points_to
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
@@ -70,6 +71,14 @@ def call_edges(device, rng):
     direct, indirect, points_to = map(device.array, rng.integers(0, 64, (3, 3), np.uint32))
     merge_call_edges(direct, indirect, points_to, 70)
     merge_call_edges(direct, indirect, points_to, 70, out=direct)
+
+
+@workload
+def points_to(device, rng):
+    for seed in range(6):
+        test_points_to.check(test_points_to.random_problem(seed, scale=2), device)
+    test_points_to.check(test_points_to.growing_chain(200), device)
+    test_points_to.check(test_points_to.many_fields(70, 4, 3), device)
 
 
 @workload

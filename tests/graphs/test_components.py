@@ -1,0 +1,45 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from headrace.graphs.components import components_of, tarjan
+from headrace.ops.relations import group
+
+
+def random_graph(rng, node_count):
+    return rng.integers(0, max(node_count, 1), (2, int(node_count * rng.uniform(0.5, 2.5))), np.uint32)
+
+
+def check(edges, component, count):
+    matrix = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(len(component),) * 2)
+    expected_count, expected = connected_components(matrix, connection="strong")
+    assert set(component.tolist()) == set(range(count))
+    assert len(set(zip(component, expected, strict=True))) == count == expected_count
+    assert (component[edges[0]] >= component[edges[1]]).all()
+
+
+@pytest.mark.parametrize("node_count", [0, 1, 2, 5, 12, 40, 1000])
+def test_components_are_those_of_scipy_in_reverse_topological_order(node_count):
+    rng = np.random.default_rng(node_count)
+    for _ in range(30):
+        edges = random_graph(rng, node_count)
+        check(edges, *components_of(group(node_count, *edges)))
+
+
+def test_each_graph_of_a_batch_numbers_its_own_components():
+    rng = np.random.default_rng(0)
+    counts = [3, 0, 40, 1, 0, *rng.integers(0, 30, 200)]
+    graphs, starts = [random_graph(rng, count) for count in counts], np.cumsum([0, *counts]).astype(np.uint32)
+    packed = np.hstack([edges + first for edges, first in zip(graphs, starts[:-1], strict=True)])
+    component, found = tarjan(starts, group(int(starts[-1]), *packed))
+    for edges, (first, last), count in zip(graphs, pairwise(starts), found, strict=True):
+        check(edges, component[first:last], count)
+
+
+@pytest.mark.parametrize(("edge_count", "count"), [(99_999, 100_000), (100_000, 1)])
+def test_long_path_and_long_cycle(edge_count, count):
+    sources = np.arange(edge_count, dtype=np.uint32)
+    assert components_of(group(100_000, sources, (sources + 1) % 100_000))[1] == count
