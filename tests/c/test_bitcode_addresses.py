@@ -1,8 +1,10 @@
 """Offsets and sizes, against what the compiler says with `offsetof` and `sizeof`."""
 
+import functools
+
 import pytest
 
-from headrace.c.code import OPEN_ENDED, UNBOUNDED, Op, field_key
+from headrace.c.code import OPEN_ENDED, UNBOUNDED, Op
 from headrace.ops.arrays import NONE
 from tests.c.bitcode_samples import from_c, from_ir, instructions, name_of, named, operands_of
 
@@ -15,6 +17,15 @@ union either { action run; long number; };
 struct outer { char tag; struct inner inner; action many[20]; union either either; action last[3]; };
 """
 INNER, OUTER = 32, 232
+
+
+@functools.cache
+def member(struct, offset):
+    """The member's key, from that of the struct's first member in another unit."""
+    code = from_c(TYPES + "struct inner inner; struct outer outer;", *X86)
+    keys = {name: code.values.field[named(code, name)] for name in ("inner", "outer")}
+    assert len({NONE, *keys.values()}) == 3
+    return keys[struct] + offset
 
 
 @pytest.mark.parametrize(
@@ -56,14 +67,14 @@ def test_layouts_are_the_compilers(target):
 @pytest.mark.parametrize(
     ("expression", "number", "stride", "span", "field", "indices"),
     [
-        ("&p->inner", 8, 0, 0, field_key(INNER, 0), 0),
-        ("&p->inner.count", 8, 0, 0, field_key(INNER, 8), 0),
-        ("&p->inner.few[1]", 8, 0, 0, field_key(INNER, 16), 0),
-        ("&p->inner.few[i]", 0, 8, OPEN_ENDED, field_key(INNER, 16), 1),
-        ("&p->many[3]", 0, 8, 19 * 8, field_key(OUTER, 40), 0),
-        ("&p->many[i]", 0, 8, 19 * 8, field_key(OUTER, 40), 1),
+        ("&p->inner", 8, 0, 0, ("inner", 0), 0),
+        ("&p->inner.count", 8, 0, 0, ("inner", 8), 0),
+        ("&p->inner.few[1]", 8, 0, 0, ("inner", 16), 0),
+        ("&p->inner.few[i]", 0, 8, OPEN_ENDED, ("inner", 16), 1),
+        ("&p->many[3]", 0, 8, 19 * 8, ("outer", 40), 0),
+        ("&p->many[i]", 0, 8, 19 * 8, ("outer", 40), 1),
         ("&p->either", 200, 0, 0, NONE, 0),
-        ("p + 1", 0, OUTER, UNBOUNDED, field_key(OUTER, 0), 0),
+        ("p + 1", 0, OUTER, UNBOUNDED, ("outer", 0), 0),
         ("(char *)p - 24", -24, 0, 0, NONE, 0),
         ("(char *)p + i", 0, 1, UNBOUNDED, NONE, 1),
         ("&(*(action (*)[1])p)[i]", 0, 8, OPEN_ENDED, NONE, 1),
@@ -76,7 +87,7 @@ def test_an_address_says_where_it_points(expression, number, stride, span, field
         number,
         stride,
         span,
-        field,
+        field if field == NONE else member(*field),
     )
     assert len(operands_of(code, row)) == 1 + indices
 
@@ -96,7 +107,7 @@ def test_variables_point_at_their_first_member():
         TYPES + "struct inner all[3]; union either any; void f(int n) { struct inner own; int vla[n]; }", *X86
     )
     rows = [named(code, name) for name in ("all", "any", "own", "vla")]
-    assert code.values.field[rows].tolist() == [field_key(INNER, 0), NONE, field_key(INNER, 0), NONE]
+    assert code.values.field[rows].tolist() == [member("inner", 0), NONE, member("inner", 0), NONE]
     assert code.values.number[rows].tolist() == [3 * INNER, 8, INNER, 0]
 
 
@@ -109,18 +120,18 @@ def places(code, owner):
 def test_initial_values_list_their_addresses():
     initial = "{1, {one, 2, {0, two}}, {[0 ... 18] = one, two}, {two}, {[2] = one}}"
     assert places(from_c(TYPES + f"struct outer full = {initial};", *X86), "full") == [
-        ("one", 8, 0, 0, field_key(INNER, 0)),
-        ("two", 32, 0, 0, field_key(INNER, 16)),
-        ("one", 40, 8, 19 * 8, field_key(OUTER, 40)),
-        ("two", 40, 8, 19 * 8, field_key(OUTER, 40)),
+        ("one", 8, 0, 0, member("inner", 0)),
+        ("two", 32, 0, 0, member("inner", 16)),
+        ("one", 40, 8, 19 * 8, member("outer", 40)),
+        ("two", 40, 8, 19 * 8, member("outer", 40)),
         ("two", 200, 0, 0, NONE),
-        ("one", 224, 0, 0, field_key(OUTER, 208)),
+        ("one", 224, 0, 0, member("outer", 208)),
     ]
 
 
 def test_an_array_with_a_tail_of_zeros_is_still_one_member():
     code = from_c(TYPES + "struct outer sparse = {.many = {one, two}};", *X86)
-    assert places(code, "sparse") == [("one", 40, 0, 0, field_key(OUTER, 40)), ("two", 48, 0, 0, field_key(OUTER, 40))]
+    assert places(code, "sparse") == [("one", 40, 0, 0, member("outer", 40)), ("two", 48, 0, 0, member("outer", 40))]
 
 
 def test_members_that_aggregates_share_are_listed_for_each_use():

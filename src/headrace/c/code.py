@@ -140,9 +140,9 @@ class Values:
         return np.flatnonzero(self.op == op).astype(np.uint32)
 
 
-def field_key(struct_size: int, offset: int) -> int:
-    """Names a member by layout alone, so that units and anonymous types agree. Both parts are modulo 2**15."""
-    return (struct_size & 0x7FFF) << 16 | offset & 0x7FFF
+def field_key(layout: int, offset: int) -> int:
+    """Names a member by a hash of its struct's members, so that units and anonymous types agree. Keys may collide."""
+    return (layout & 0xFFFF) << 16 | offset & 0x7FFF
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Accesses:
     steps: Words
     """Three rows: offsets (two's complement), strides and spans."""
     field: Words
-    """For the field filter: the struct's size and the member's offset, 16 bits each, or `NONE`."""
+    """For the field filter: a name for the struct and the member's offset, 16 bits each, or `NONE`."""
 
 
 @dataclass(frozen=True)

@@ -53,11 +53,23 @@ def filter_by_field(constraints: Constraints, solution: Solution, device: hr.Dev
     which, functions = _distinct_sets(solution, kept, callee_count)
     copies += [select(loads, is_lost), np.stack([node_count + which, kept])]
     seeds = np.hstack([addresses, punned, [node_count + owners(functions.starts), functions.values]])
-    narrowed = _solve_copies(constraints, node_count + len(functions.counts), copies, seeds, device)
+    node_count += len(functions.counts)
 
-    # A callee that is memory too stands for outside code, which may write any member.
-    is_outside = constraints.object_flags[solution.calls[1]] & EMPTY == 0
-    return select(solution.calls, is_outside | holds(narrowed.calls, *solution.calls))
+    # A callee that is memory too stands for outside code. It calls all that it can reach, but passes on only what it
+    # was visibly given, or one call of a plug-in would undo the filter.
+    is_outside = constraints.object_flags[:callee_count] & EMPTY == 0
+    outside = constraints.callees.result[is_outside]
+    outside = outside[outside != NONE]
+    sent = np.append(np.arange(node_count, dtype=np.uint32), np.uint32(NONE))
+    sent[outside] = node_count + np.arange(len(outside))
+    given = visible.locations(visible.sets[outside])
+    seeds = np.hstack([seeds, [node_count + owners(given.starts), given.values]])
+    sites, callees = constraints.sites, constraints.callees
+    sites = replace(sites, arguments=Multimap(sites.arguments.starts, sent.take(sites.arguments.values, mode="clip")))
+    sending = replace(constraints, sites=sites, callees=replace(callees, result=sent.take(callees.result, mode="clip")))
+    copies = [np.stack([sent[sources], targets]) for sources, targets in copies]
+    narrowed = _solve_copies(sending, node_count + len(outside), copies, seeds, device)
+    return select(solution.calls, is_outside[solution.calls[1]] | holds(narrowed.calls, *solution.calls))
 
 
 def _distinct_sets(solution: Solution, nodes: Words, below: int | None = None) -> tuple[Words, Multimap]:

@@ -48,7 +48,7 @@ def into_struct(types: TypeTable, struct: hr.u32, index: hr.u32, field: hr.u32) 
     """A member's offset, its `field_key`, and whether it ends a struct."""
     offset = types.offsets[types.first_member[struct] + index]
     if types.shape[struct] == Shape.STRUCT:
-        return offset, (types.stride[struct] & 0x7FFF) << 16 | offset & 0x7FFF, index + 1 == types.count[struct]
+        return offset, types.key[struct] | offset & 0x7FFF, index + 1 == types.count[struct]
     return offset, NONE if types.shape[struct] == Shape.UNION else field, False
 
 

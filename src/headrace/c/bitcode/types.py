@@ -44,6 +44,8 @@ class TypeTable:
     """Or the first member, or a function's result."""
     field: hr.In[hr.u32]
     """The key of the scalar at its start, `NONE` in a union, and `NO_STRUCT` if it has no struct there."""
+    key: hr.In[hr.u32]
+    """Of a struct's own member at offset 0."""
     first_member: hr.In[hr.u32]
     members: hr.In[hr.u32]
     """The types of members and parameters."""
@@ -168,9 +170,9 @@ class _Builder:
         alignment = 1 if is_packed else max(alignment, self.layout.struct_alignment)
         stride = _round_up(size, alignment)
         field = parts[0].field if parts and shape != Shape.UNION else NONE
-        if field == NO_STRUCT and shape == Shape.STRUCT:
-            field = field_key(stride, 0)
         identity = hash((_STRUCT, is_packed, *[part.identity for part in parts]))
+        if field == NO_STRUCT and shape == Shape.STRUCT:
+            field = field_key(identity, 0)
         element = members[0] if members else 0
         return _Type(shape, Kind.AGGREGATE, identity, size, stride, alignment, 0, len(members), element, field, first)
 
@@ -195,8 +197,11 @@ def read_types(records: Records) -> Types:
     except IndexError:
         raise UnreadableError("its table of types is damaged") from None
     implied = builder.find(_POINTER, [0]), builder.find(_INTEGER, [1]), builder.find(_VOID, [])
-    shape, kind, _, size, stride, _, _, length, element, field, first_member, _ = zip(*builder.entries, strict=True)
-    columns = (shape, stride, length, element, field, first_member, builder.members, builder.offsets)
+    shape, kind, identity, size, stride, _, _, length, element, field, first_member, _ = zip(
+        *builder.entries, strict=True
+    )
+    key = [field_key(each, 0) for each in identity]
+    columns = (shape, stride, length, element, field, key, first_member, builder.members, builder.offsets)
     arrays = [np.array(column, np.uint32) for column in columns]
     table = TypeTable(*arrays, *implied)  # type: ignore[call-arg, arg-type]
     pointer_size, _ = builder.layout.pointer(0)
