@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.graphs.order import reverse_postorder
+from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import Mask, Words, check_count, indices, owners, starts_of, whole_number
 from headrace.ops.graph import Edges
 from headrace.ops.relations import Multimap, group
@@ -122,12 +123,12 @@ class GraphBatch:
     """Many graphs packed into flat arrays, so that one launch serves them all. Each keeps its own node numbers."""
 
     def __init__(self, graphs: Iterable[Graph]) -> None:
-        self._graphs = tuple(graphs)
-        if not all(isinstance(graph, Graph) for graph in self._graphs):
+        graphs = tuple(graphs)
+        if not all(isinstance(graph, Graph) for graph in graphs):
             raise InputError("A `GraphBatch` is made of `Graph`s. Make each with `Graph.from_edges`.")
-        parts = [graph._packed for graph in self._graphs]
+        parts = [graph._packed for graph in graphs]
         node_starts = starts_of([part.node_count for part in parts], "nodes")
-        edge_counts = [graph.edge_count for graph in self._graphs]
+        edge_counts = [graph.edge_count for graph in graphs]
         edges = np.concatenate([np.empty((2, 0), np.uint32), *(part.edges for part in parts)], axis=1)
         edges += np.repeat(node_starts[:-1], edge_counts)
         kinds = None
@@ -138,11 +139,38 @@ class GraphBatch:
             )
         self._packed = PackedGraphs(node_starts, edges, kinds)
 
+    @classmethod
+    def from_edges(cls, node_counts: ArrayLike, edges: ArrayLike) -> Self:
+        """`edges` holds (source, target) rows, with the nodes numbered one graph after another."""
+        node_starts = starts_of(indices(node_counts, MAX_ELEMENTS, "`node_counts`"), "nodes")
+        batch = cls(())
+        batch._packed = PackedGraphs(node_starts, indices(edges, int(node_starts[-1]), "`edges`", columns=2).T.copy())
+        source_graph, target_graph = batch._packed.graph_of[batch._packed.edges]
+        for row in np.flatnonzero(source_graph != target_graph)[:1]:
+            raise InputError(
+                f"`edges`, row {row}: it leads from graph {source_graph[row]} to graph {target_graph[row]}. "
+                "Number the nodes one graph after another, and keep each edge inside its graph."
+            )
+        return batch
+
+    @property
+    def node_starts(self) -> Words:
+        """Numbered one graph after another, graph `g` has the nodes from `node_starts[g]` to `node_starts[g + 1]`."""
+        return self._packed.node_starts.copy()
+
     def __len__(self) -> int:
-        return len(self._graphs)
+        return self._packed.graph_count
 
     def __getitem__(self, index: int) -> Graph:
-        return self._graphs[index]
+        graphs, index = self._packed, range(len(self))[index]
+        first, last = graphs.node_starts[index : index + 2]
+        rows = self._edge_rows.values[self._edge_rows.starts[index] : self._edge_rows.starts[index + 1]]
+        kinds = None if graphs.kinds is None else graphs.kinds[rows]
+        return Graph(PackedGraphs(np.array([0, last - first], np.uint32), graphs.edges[:, rows] - first, kinds))
+
+    @cached_property
+    def _edge_rows(self) -> Multimap:
+        return group(len(self), self._packed.graph_of[self._packed.edges[0]])
 
     def __repr__(self) -> str:
         return f"GraphBatch({len(self)} graphs, {self._packed.node_count} nodes)"

@@ -171,6 +171,9 @@ class _Builder:
         stride = _round_up(size, alignment)
         field = parts[0].field if parts and shape != Shape.UNION else NONE
         identity = hash((_STRUCT, is_packed, *[part.identity for part in parts]))
+        if shape == Shape.SPLIT_ARRAY:
+            item = self.entries[parts[-1].element]
+            identity = hash((_ARRAY, size // max(item.stride, 1), item.identity))
         if field == NO_STRUCT and shape == Shape.STRUCT:
             field = field_key(identity, 0)
         element = members[0] if members else 0
