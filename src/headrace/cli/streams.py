@@ -8,7 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from headrace.errors import HeadraceError, InputError
-from headrace.report.terminal import printable
+from headrace.escaping import printable
 
 
 class Status(IntEnum):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from headrace.escaping import printable
 from headrace.report.document import json_document, plain_stats
-from headrace.report.terminal import counted, printable
+from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
     from headrace.rust import Finding, Report

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from headrace.escaping import printable
 from headrace.ir.types import Scalar
 from headrace.ops.conformance import Conformance
 from headrace.ops.declaration import Op
 from headrace.report.document import json_document, plain_stats
-from headrace.report.terminal import counted, printable, table
+from headrace.report.terminal import counted, table
 
 
 def _summary(op: Op) -> str:

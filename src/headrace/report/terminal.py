@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-
-def printable(text: str) -> str:
-    """Names come from files, so control characters in them must not reach a terminal."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
+from headrace.escaping import printable
 
 
 def counted(count: int, noun: str) -> str:

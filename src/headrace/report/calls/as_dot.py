@@ -1,8 +1,8 @@
 """A call graph for Graphviz. An edge is solid if direct, dashed through a pointer, and dotted for a callback."""
 
+from headrace.escaping import quoted
 from headrace.report.calls.answers import CallReport
 from headrace.report.calls.wording import NO_TARGET, manner, place
-from headrace.report.dot import quoted
 
 
 def render(report: CallReport) -> str:

@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from headrace.escaping import printable
 from headrace.report.calls.answers import CallReport, Site, is_direct
 from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, place, summary
-from headrace.report.terminal import counted, printable
+from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
     from headrace.c.call_graph import Call, CallGraph
