@@ -18,6 +18,7 @@ from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to
+from tests.analysis.flow import test_ssa
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
@@ -79,6 +80,11 @@ def points_to(device, rng):
         test_points_to.check(test_points_to.random_problem(seed, scale=2), device)
     test_points_to.check(test_points_to.growing_chain(200), device)
     test_points_to.check(test_points_to.many_fields(70, 4, 3), device)
+
+
+@workload
+def ssa_form(device, rng):
+    test_ssa.Programs(0).check(device)
 
 
 @workload
