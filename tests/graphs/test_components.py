@@ -29,12 +29,12 @@ def test_components_are_those_of_scipy_in_reverse_topological_order(node_count):
         check(edges, *components_of(group(node_count, *edges)))
 
 
-def test_each_graph_of_a_batch_numbers_its_own_components():
+def test_each_graph_of_a_batch_numbers_its_own_components(device):
     rng = np.random.default_rng(0)
     counts = [3, 0, 40, 1, 0, *rng.integers(0, 30, 200)]
     graphs, starts = [random_graph(rng, count) for count in counts], np.cumsum([0, *counts]).astype(np.uint32)
     packed = np.hstack([edges + first for edges, first in zip(graphs, starts[:-1], strict=True)])
-    component, found = tarjan(starts, group(int(starts[-1]), *packed))
+    component, found = tarjan(starts, group(int(starts[-1]), *packed), device)
     for edges, (first, last), count in zip(graphs, pairwise(starts), found, strict=True):
         check(edges, component[first:last], count)
 

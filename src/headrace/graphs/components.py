@@ -1,8 +1,10 @@
-"""Strongly connected components, by Tarjan's search. It is sequential, so it runs on `cpu`."""
+"""Strongly connected components, by Tarjan's search. It is sequential within a graph."""
 
 import numpy as np
 
 from headrace import lang as hr
+from headrace.backends.selection import device_for
+from headrace.graphs.tasks import Tasks, one_per_graph, own_graph
 from headrace.ops.arrays import NONE, Words
 from headrace.ops.relations import Lists, Multimap
 
@@ -20,10 +22,10 @@ class _Search:
 
 @hr.kernel
 def _tarjan(
-    node_starts: hr.In[hr.u32], edges: Lists, search: _Search, component: hr.Out[hr.u32], counts: hr.Out[hr.u32]
+    tasks: Tasks, edges: Lists, search: _Search, component: hr.Out[hr.u32], counts: hr.Out[hr.u32]
 ) -> None:
     """One invocation searches one graph."""
-    first, last = node_starts[hr.global_id()], node_starts[hr.global_id() + 1]
+    graph, first, last = own_graph(tasks)
     depth, waiting, clock, found = first, first, 0, 0
     for root in range(first, last):
         if search.lowest[root] != 0:
@@ -57,20 +59,20 @@ def _tarjan(
                 break
             depth -= 1
             node, edge, arrival = search.path[depth], search.next_edge[depth], search.arrival[depth]
-    counts[hr.global_id()] = found
+    counts[graph] = found
 
 
-def tarjan(node_starts: Words, neighbours: Multimap) -> tuple[Words, Words]:
+def tarjan(node_starts: Words, neighbours: Multimap, device: hr.Device) -> tuple[Words, Words]:
     """Each node's component within its graph, and each graph's count. No edge leads to a higher component."""
     node_count, graph_count = int(node_starts[-1]), len(node_starts) - 1
-    search = _Search(np.zeros(node_count, np.uint32), *np.empty((4, node_count), np.uint32))
-    component, counts = np.empty(node_count, np.uint32), np.empty(graph_count, np.uint32)
-    edges = Lists(neighbours.starts, neighbours.values)
-    _tarjan.launch(node_starts, edges, search, component, counts, threads=graph_count, device="cpu")
-    return component, counts
+    search = _Search(device.zeros(node_count), *(device.empty(node_count) for _ in range(4)))
+    component, counts = device.empty(node_count), device.empty(graph_count)
+    edges = Lists(device.array(neighbours.starts, copy=False), device.array(neighbours.values, copy=False))
+    _tarjan.launch(one_per_graph(node_starts, device), edges, search, component, counts, threads=graph_count)
+    return component.numpy(copy=False), counts.numpy(copy=False)
 
 
 def components_of(neighbours: Multimap) -> tuple[Words, int]:
-    """The same for one graph."""
-    component, counts = tarjan(np.array([0, len(neighbours.starts) - 1], np.uint32), neighbours)
+    """The same for one graph, on `cpu`."""
+    component, counts = tarjan(np.array([0, len(neighbours.starts) - 1], np.uint32), neighbours, device_for("cpu"))
     return component, int(counts[0])

@@ -1,0 +1,69 @@
+"""Dominance frontiers, in time that is linear in the edges and the pairs found."""
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.errors import LimitError
+from headrace.graphs.graph import Direction, PackedGraphs
+from headrace.graphs.tasks import Tasks, neighbour_lists, one_per_graph, own_graph
+from headrace.ir.types import MAX_ELEMENTS
+from headrace.ops.arrays import NONE, Words, owners, starts_of
+from headrace.ops.relations import Lists
+
+
+@hr.struct
+class _Pairs:
+    """The nodes whose frontier holds `m` go to `nodes[starts[m]:]`. With no room there, they are only counted."""
+
+    counts: hr.Out[hr.u32]
+    starts: hr.In[hr.u32]
+    nodes: hr.Out[hr.u32]
+    most: hr.u32
+
+
+@hr.func
+def _above(dominators: hr.In[hr.u32], node: hr.u32) -> hr.u32:
+    return NONE if dominators[node] == node else dominators[node]
+
+
+@hr.kernel
+def _climb(tasks: Tasks, sources: Lists, dominators: hr.In[hr.u32], seen_by: hr.Out[hr.u32], pairs: _Pairs) -> None:
+    """One invocation takes one graph, and gives up once it has too many pairs."""
+    # frontier(N, M) :- edge(P, M), dominates(N, P), !strictly_dominates(N, M).
+    _, first, last = own_graph(tasks)
+    total = 0
+    for member in range(first, last):
+        count, stop = 0, _above(dominators, member)
+        for edge in range(sources.starts[member], sources.starts[member + 1]):
+            node = sources.values[edge]
+            while node != stop and dominators[node] != NONE and seen_by[node] != member + 1:
+                seen_by[node] = member + 1
+                if len(pairs.nodes) != 0:
+                    pairs.nodes[pairs.starts[member] + count] = node
+                count += 1
+                node = _above(dominators, node)
+        pairs.counts[member] = count
+        total += count
+        if total > pairs.most:
+            return
+
+
+def frontier_pairs(
+    graphs: PackedGraphs, dominators: Words, device: hr.Device, direction: Direction = Direction.FORWARD
+) -> Words:
+    """Nodes, then members of their frontiers: each pair once, ordered by member. Backward takes post-dominators."""
+    tasks, sources = one_per_graph(graphs.node_starts, device), neighbour_lists(graphs, direction.opposite, device)
+    tree, counts = device.array(dominators, copy=False), device.zeros(graphs.node_count)
+    most = min(device.max_array_bytes // 4, MAX_ELEMENTS // 2)
+
+    def climb(starts: Words, room: int) -> Words:
+        nodes, seen_by = device.empty(room), device.zeros(graphs.node_count)
+        _climb.launch(tasks, sources, tree, seen_by, _Pairs(counts, starts, nodes, most), threads=graphs.graph_count)
+        return nodes.numpy(copy=False)
+
+    climb(dominators[:0], 0)
+    found = counts.numpy()
+    if found.sum(dtype=np.uint64) > most:
+        raise LimitError(f"The frontiers hold more than {most:,} pairs, the limit on {device.name}. Split the input.")
+    starts = starts_of(found)
+    return np.stack([climb(starts, int(starts[-1])), owners(starts)])
