@@ -29,6 +29,9 @@ OPEN_ENDED = 1 << 30
 WHOLE, READ_ONLY, EMPTY = 1, 2, 4
 """The flags of an object. An `EMPTY` one never holds a pointer, and is flagged `WHOLE` too."""
 
+COPIED = NONE - 1
+"""As the field of a store: part of a copy of whole structs, which leaves each value in the member that it was in."""
+
 
 class Access(IntEnum):
     LOAD = 0

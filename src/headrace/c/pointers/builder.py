@@ -5,10 +5,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from headrace.analysis.pointers.constraints import Access
-from headrace.c.code import OPEN_ENDED, Code
+from headrace.analysis.pointers.constraints import COPIED, WHOLE, Access
+from headrace.c.code import OPEN_ENDED, Code, Kind, Op
 from headrace.c.uses import Places, at
-from headrace.ops.arrays import NONE, Words, owners, starts_of
+from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of
 from headrace.ops.relations import select
 
 _MOST_LANES = 64
@@ -61,7 +61,7 @@ class Builder:
     """A constraint that mentions the node `NONE` is dropped in the end."""
 
     def __init__(self, code: Code) -> None:
-        self.width = code.pointer_size
+        self.values, self.width = code.values, code.pointer_size
         self.nodes = Table(1)
         """The function that owns each."""
         self.nodes.add(code.values.function)
@@ -83,6 +83,16 @@ class Builder:
         objects = self.objects.add(np.broadcast_to(owner, nodes.shape), flags, origin, rows)
         self.addresses.add(nodes, objects)
         return objects
+
+    def results_of(self, calls: Words, is_carrier: Mask) -> Words:
+        """The nodes that take what calls with no body give. That of a struct stands for all its members."""
+        results = np.where(is_carrier[calls], calls, np.uint32(NONE))
+        is_struct = self.values.kind[calls] == Kind.AGGREGATE
+        structs, owner = calls[is_struct], self.values.function[calls[is_struct]]
+        results[is_struct] = self.new_nodes(owner)
+        self.new_objects(structs, owner, WHOLE, Origin.TEMPORARY, structs)
+        self.access(Access.STORE, at(structs), results[is_struct])
+        return results
 
     def access(self, kind: Access, places: Places, others: ArrayLike, fields: ArrayLike = NONE) -> None:
         self.accesses.add(int(kind), places.base, others, *places.steps, fields)
@@ -112,5 +122,13 @@ class Builder:
         copy = owners(starts)
         step = self.width * (np.arange(len(copy)) - starts[copy]), stride[copy], span[copy]
         carried = self.new_nodes(owner[copy])
+        fields = np.where(self._is_midway(target.base) | self._is_midway(source.base), NONE, COPIED)[copy]
         self.access(Access.LOAD, source[copy].moved(*step), carried)
-        self.access(Access.STORE, target[copy].moved(*step), carried)
+        self.access(Access.STORE, target[copy].moved(*step), carried, fields)
+
+    def _is_midway(self, nodes: Words) -> Mask:
+        """Whether each visibly points into the middle of a struct, so that a copy may change a value's member."""
+        values = self.values
+        op, offset, field = (column.take(nodes, mode="clip") for column in (values.op, values.number, values.field))
+        is_midway: Mask = (nodes < len(values)) & (op == Op.ADDRESS) & (offset != 0) & (field & 0xFFFF != 0)
+        return is_midway

@@ -9,11 +9,12 @@ from headrace.analysis.pointers.constraints import EMPTY, WHOLE, Access, Callees
 from headrace.c.code import GlobalFlag, Kind, Op
 from headrace.c.pointers.builder import Builder, Origin
 from headrace.c.uses import Uses, anywhere_in, at
-from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import Multimap
 
 OUTSIDE_CALLEES = 2
 """Unknown code and the library's user follow the program's functions, as callees and as objects."""
+_SECTION_BOUNDS = ("__start_", "__stop_", "section$")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def add_calls(builder: Builder, uses: Uses, is_carrier: Mask, callees: Callees) 
     caller, is_direct = values.function[calls], callee != NONE
     result = np.where(is_carrier[calls], calls, np.uint32(NONE))
     allocation = np.full(len(calls), NONE, np.uint32)
-    may_allocate = ~is_direct & (values.kind[calls] == Kind.POINTER)
+    may_allocate = ~is_direct & is_carrier[calls]
     allocation[may_allocate] = builder.objects.add(caller[may_allocate], 0, Origin.HEAP, calls[may_allocate])
     pointer[is_direct] = NONE
     site_of = np.full(len(values), NONE, np.uint32)
@@ -101,10 +102,10 @@ def add_calls(builder: Builder, uses: Uses, is_carrier: Mask, callees: Callees) 
 
 def _add_assembly(builder: Builder, uses: Uses, is_carrier: Mask, calls: Words) -> None:
     """Inline assembly may give back any of its operands."""
-    is_assembly = np.zeros(len(uses.values), np.bool_)
-    is_assembly[calls] = is_carrier[calls]
-    flows = is_assembly[uses.user] & is_carrier[uses.used]
-    builder.copies.add(uses.used[flows], uses.user[flows])
+    result = np.full(len(uses.values), NONE, np.uint32)
+    result[calls] = builder.results_of(calls, is_carrier)
+    flows = (result[uses.user] != NONE) & is_carrier[uses.used]
+    builder.copies.add(uses.used[flows], result[uses.user[flows]])
 
 
 def _add_variadic_lists(builder: Builder, uses: Uses, callees: Callees, calls: Words) -> None:
@@ -120,8 +121,9 @@ def add_callback(
     builder: Builder, caller: ArrayLike, rows: ArrayLike, via: ArrayLike, pointers: Words, arguments: list[Words]
 ) -> Words:
     """Calls that outside code makes, whatever the callee's signature. Gives the nodes of their results."""
-    results = builder.new_nodes(np.broadcast_to(caller, pointers.shape))
-    sites = builder.sites.add(pointers, NONE, results, NONE, caller, rows, NONE, via)
+    owner = np.broadcast_to(caller, pointers.shape)
+    results, allocations = builder.new_nodes(owner), builder.objects.add(owner, 0, Origin.HEAP, rows)
+    sites = builder.sites.add(pointers, NONE, results, allocations, caller, rows, NONE, via)
     for position, nodes in enumerate(arguments):
         builder.arguments.add(sites, position, nodes)
     return results
@@ -149,9 +151,15 @@ def add_world(
 
     rows = values.having(Op.GLOBAL)
     declared = rows[values.detail[rows] & GlobalFlag.DEFINED == 0]
-    is_known = np.array([name != NONE and code.names[name] in known_variables for name in values.name[declared]], bool)
+    names = ["" if name == NONE else code.names[name] for name in values.name[declared]]
+    is_known = np.array([name in known_variables for name in names], np.bool_)
+    is_bound = np.array([name.startswith(_SECTION_BOUNDS) for name in names], np.bool_)
     builder.access(Access.STORE, anywhere_in(declared[is_known]), world.library)
-    builder.copies.add(declared[~is_known], world.unknown)
+    builder.copies.add(declared[~is_known & ~is_bound], world.unknown)
+
+    # The linker makes an array of a section's variables. Those are the ones that nothing names.
+    unnamed = rows[~mask_of(np.concatenate([uses.used, code.initializers.value, declared]), len(values))[rows]]
+    builder.copies.add(np.tile(unnamed, is_bound.sum()), declared[is_bound].repeat(len(unnamed)))
 
     # The user calls the entries and the functions that it is handed, and keeps what it gets in its own memory.
     if len(entries) or is_library:

@@ -38,7 +38,7 @@ def add_externals(
         rows, via = join(calls_of, chosen, chosen)
         operands = Multimap(values.operands.starts, np.where(is_carrier[uses.used], uses.used, np.uint32(NONE)))
         direct = _Calls(builder, uses, world, hidden, values.function[rows], rows, via)
-        direct.result = np.where(is_carrier[rows], rows, np.uint32(NONE))
+        direct.result = builder.results_of(rows, is_carrier)
         direct.passed, direct.first, direct.last = operands.values, operands.starts[rows] + 1, operands.starts[rows + 1]
         direct.apply(model)
 

@@ -1,7 +1,7 @@
 """The constraints of everything but calls.
 
-A value that is as wide as a pointer may carry one, whatever its type. A struct that is held as a value is modelled as a
-pointer to memory with its members, which to a flow-insensitive analysis is the same.
+A struct that is held as a value is modelled as a pointer to memory with its members, which to a flow-insensitive
+analysis is the same.
 """
 
 import numpy as np
@@ -9,23 +9,14 @@ import numpy as np
 from headrace.analysis.pointers.constraints import EMPTY, READ_ONLY, WHOLE, Access
 from headrace.c.code import GlobalFlag, Kind, Op
 from headrace.c.pointers.builder import Builder, Origin
-from headrace.c.uses import Uses, anywhere_in, at
+from headrace.c.pointers.carriers import POINTER_TO_INTEGER, copied_pieces
+from headrace.c.uses import Places, Uses, anywhere_in, at
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 
 _ADD, _SUBTRACT, _MULTIPLY, _UNSIGNED_REMAINDER, _SIGNED_REMAINDER, _AND, _OR, _XOR = 0, 1, 2, 5, 6, 10, 11, 12
 _FLOAT_CONVERSIONS = range(3, 9)
-_POINTER_TO_INTEGER = 9
 _EXCHANGE = 0
-_TAG_BITS = 7
 _LARGEST_FLAG_MASK = 0xFFFF
-
-
-def carriers(uses: Uses) -> Mask:
-    """For each value, whether it may hold a pointer."""
-    values = uses.values
-    is_wide = (values.size >= uses.code.pointer_size) | (values.kind == Kind.AGGREGATE)
-    is_carrier: Mask = is_wide & (values.op != Op.INTEGER) & (values.op != Op.OTHER_CONSTANT)
-    return is_carrier
 
 
 def add_instructions(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
@@ -64,23 +55,22 @@ def _add_initializers(builder: Builder, uses: Uses) -> None:
     builder.access(Access.INITIALIZE, places[~in_vector], given.value[~in_vector], given.field[~in_vector])
 
 
-def _copied_bytes(uses: Uses, loads: Words, stores: Words) -> Mask:
-    """For each value, whether it is a byte on its way from memory to memory, as in a hand-written `memcpy` or swap."""
-    values = uses.values
-    is_loose = values.field == NONE
-    is_loose |= values.stride != 0
-    loads = loads[(values.size[loads] == 1) & is_loose[values.operand(loads, 0)]]
-    target, value = values.operand(stores, 0), values.operand(stores, 1)
-    is_copy = mask_of(loads, len(values))[value] & is_loose[target]
-    stored = value[is_copy & ~uses.is_variable[target]]
-    passes = mask_of(values.operand(stored, 0), len(values)) & uses.is_variable
-    return mask_of(np.concatenate([stored, value[is_copy & passes[target]]]), len(values))
+def _access_words(
+    builder: Builder, uses: Uses, kind: Access, places: Places, moved: Words, fields: Words | int = NONE
+) -> None:
+    """A value that is wider than a pointer is in each of the words that it covers."""
+    starts = starts_of(np.maximum(uses.values.size[moved] // builder.width, 1))
+    access = owners(starts)
+    offsets = (np.arange(len(access)) - starts[access]) * builder.width
+    builder.access(kind, places[access].moved(offsets), moved[access], np.broadcast_to(fields, moved.shape)[access])
 
 
 def _add_loads_and_stores(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     values = uses.values
     loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
-    is_moved = (is_carrier | _copied_bytes(uses, loads, stores)) & (values.kind != Kind.AGGREGATE)
+    is_piece, flow = copied_pieces(uses)
+    builder.copies.add(*flow)
+    is_moved = (is_carrier | is_piece) & (values.kind != Kind.AGGREGATE)
     # Anything may write a member whose address is handed out, so its loads cannot go by the member.
     is_taken = (values.op == Op.ADDRESS) & uses.is_passed_on & (values.field != NONE)
     open_fields = values.field[is_taken]
@@ -91,13 +81,10 @@ def _add_loads_and_stores(builder: Builder, uses: Uses, is_carrier: Mask) -> Non
         builder.copies.add(*(ends if kind is Access.LOAD else ends[::-1]))
 
         addresses, moved = addresses[~is_plain], moved[~is_plain]
-        starts = starts_of(np.maximum(values.size[moved] // builder.width, 1))
-        access = owners(starts)
-        lane = np.arange(len(access)) - starts[access]
         fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
         if kind is Access.LOAD:
             fields[np.isin(fields, open_fields)] = NONE
-        builder.access(kind, uses.places(addresses)[access].moved(lane * builder.width), moved[access], fields[access])
+        _access_words(builder, uses, kind, uses.places(addresses), moved, fields)
 
 
 def _add_aggregates(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
@@ -117,7 +104,7 @@ def _add_aggregates(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     rows = where((values.op == Op.EXTRACT) & is_carrier)
     places, nested = at(values.operand(rows, 0)).moved(values.number[rows]), is_struct[rows]
     builder.access(Access.SHIFT, places[nested], rows[nested])
-    builder.access(Access.LOAD, places[~nested], rows[~nested])
+    _access_words(builder, uses, Access.LOAD, places[~nested], rows[~nested])
 
     rows = values.having(Op.INSERT)
     copy(rows, rows, 0, values.operand(rows, 0))
@@ -125,15 +112,15 @@ def _add_aggregates(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     member, offsets = values.operand(rows, 1), values.number[rows].astype(np.uint32)
     nested = is_struct[member]
     copy(rows[nested], rows[nested], offsets[nested], member[nested])
-    builder.access(Access.STORE, at(rows).moved(offsets)[~nested], member[~nested])
+    _access_words(builder, uses, Access.STORE, at(rows).moved(offsets)[~nested], member[~nested])
 
 
 def _add_atomics(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     values = uses.values
     rows = where((values.op == Op.EXCHANGE) & is_carrier)
     places = uses.places(values.operand(rows, 0))
-    builder.access(Access.LOAD, places, rows)
-    builder.access(Access.STORE, places, values.operand(rows, 1))
+    _access_words(builder, uses, Access.LOAD, places, rows)
+    _access_words(builder, uses, Access.STORE, places, values.operand(rows, 1))
     computes = values.detail[rows] != _EXCHANGE
     computed = builder.new_nodes(values.function[rows[computes]])
     builder.access(Access.SHIFT, anywhere_in(rows[computes]), computed)
@@ -142,7 +129,7 @@ def _add_atomics(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     rows = values.having(Op.COMPARE_EXCHANGE)
     builder.copies.add(values.operand(rows, 0), rows)
     rows = rows[is_carrier[values.operand(rows, 2)]]
-    builder.access(Access.STORE, uses.places(values.operand(rows, 0)), values.operand(rows, 2))
+    _access_words(builder, uses, Access.STORE, uses.places(values.operand(rows, 0)), values.operand(rows, 2))
 
     rows = where((values.op == Op.NEXT_ARGUMENT) & is_carrier)
     areas = builder.new_nodes(values.function[rows])
@@ -184,15 +171,16 @@ def _add_arithmetic(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
     values = uses.values
     rows = where((values.op == Op.BINARY) & is_carrier & (values.kind != Kind.FLOAT))
     code, left, right = values.detail[rows], values.operand(rows, 0), values.operand(rows, 1)
-    is_address = (values.op == Op.CAST) & (values.detail == _POINTER_TO_INTEGER)
+    is_address = (values.op == Op.CAST) & (values.detail == POINTER_TO_INTEGER)
+    is_negation = (code == _SUBTRACT) & (values.op[left] == Op.INTEGER) & np.isin(values.number[left], (0, -1))
     for operand, other, applies in (
         (left, right, ~np.isin(code, (_UNSIGNED_REMAINDER, _SIGNED_REMAINDER))),
-        (right, left, np.isin(code, (_ADD, _MULTIPLY, _AND, _OR, _XOR))),
+        (right, left, np.isin(code, (_ADD, _MULTIPLY, _AND, _OR, _XOR)) | is_negation),
     ):
         constant, is_constant = uses.constant(other), values.op[other] == Op.INTEGER
-        is_distance = (code == _SUBTRACT) & is_address[other]
+        is_distance = (code == _SUBTRACT) & is_address[other] & (values.block[rows] != NONE)
         reads_flags = (code == _AND) & is_constant & (constant >= 0) & (constant <= _LARGEST_FLAG_MASK)
-        changes_tag = (code >= _AND) & (np.where(code == _AND, ~constant, constant) & ~_TAG_BITS == 0)
+        changes_tag = (code >= _AND) & (np.where(code == _AND, ~constant, constant) & -builder.width == 0)
         offset = np.select([code == _ADD, code == _SUBTRACT], [constant, -constant], 0)
         is_exact = is_constant & (changes_tag | (code <= _SUBTRACT) & (offset % 4 == 0))
         places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, NONE))

@@ -9,8 +9,9 @@ from headrace.c.code import Op
 from headrace.c.models import Models
 from headrace.c.pointers.builder import ALLOCATION, CALLEE, POINTER, RESULT, SIGNATURE, Builder
 from headrace.c.pointers.calls import add_calls, add_functions, add_world
+from headrace.c.pointers.carriers import carriers
 from headrace.c.pointers.externals import add_externals
-from headrace.c.pointers.instructions import add_instructions, carriers
+from headrace.c.pointers.instructions import add_instructions
 from headrace.c.pointers.wrappers import clone_wrappers
 from headrace.c.uses import Uses
 from headrace.graphs.components import components_of

@@ -3,6 +3,7 @@
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Access, Callees
+from headrace.c.pointers.allocators import allocate_per_site, is_heap, with_allocations
 from headrace.c.pointers.builder import (
     ALLOCATION,
     CALLEE,
@@ -28,9 +29,11 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
 
     `is_taken` marks the functions that may run other than by a direct call.
     """
-    _allocate_per_site(builder, callees, is_taken)
+    holders = allocate_per_site(builder, callees)
     is_wrapper = _choose(builder, callees, is_taken)
-    return _Cloner(builder, callees, is_wrapper, is_taken).run()
+    sites = builder.sites.rows.copy()
+    with_copies, whole = _Cloner(builder, callees, is_wrapper, is_taken).run()
+    return with_copies, with_allocations(builder, callees, sites, holders, whole)
 
 
 def _owner(builder: Builder, *nodes: Words) -> Words:
@@ -47,36 +50,12 @@ def _local_flow(builder: Builder) -> Words:
     return select(flow, (source == target) & (source != NONE))
 
 
-def _is_heap(builder: Builder) -> Mask:
-    is_heap: Mask = builder.objects.rows[2][builder.addresses.rows[1]] == Origin.HEAP
-    return is_heap
-
-
-def _allocate_per_site(builder: Builder, callees: Callees, is_taken: Mask) -> None:
-    """A function that does nothing with its new object but return it allocates at each call through a pointer."""
-    count, owner = builder.nodes.count, builder.nodes.rows[0]
-    rows = where(_is_heap(builder))
-    rows = rows[is_taken[owner[builder.addresses.rows[0, rows]]]]
-    fresh = builder.addresses.rows[0, rows]
-    source, target = builder.copies.rows
-    holders = closure(group(count, *select(builder.copies.rows, owner[source] == owner[target])), fresh)
-    uses = [*builder.accesses.rows[1:3], builder.arguments.rows[2], source[owner[source] != owner[target]]]
-    allocation = owners(holders.starts)
-    is_used = mask_of(allocation[mask_of(np.concatenate(uses), count)[holders.values]], len(rows))
-    is_returned = mask_of(allocation[holders.values == callees.result[owner[holders.values]]], len(rows))
-    # Direct calls go to copies or to the function itself, and need its object. One that has none gives it up.
-    is_named = mask_of(builder.sites.rows[CALLEE][builder.sites.rows[CALLEE] != NONE], len(is_taken))
-    moved = is_returned & ~is_used & ~is_named[owner[fresh]]
-    callees.allocates[owner[fresh[moved]]] = True
-    builder.addresses.keep(~mask_of(rows[moved], builder.addresses.count))
-
-
 def _choose(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
     """The small functions, outside any recursion, that may return a new object."""
     count, owner, sites = len(is_taken), builder.nodes.rows[0], builder.sites.rows
     backward = group(builder.nodes.count, *_local_flow(builder)[::-1])
     is_returned = mask_of(closure(backward, callees.result[:count]).values, builder.nodes.count + 1)
-    fresh = builder.addresses.rows[0, _is_heap(builder)]
+    fresh = builder.addresses.rows[0, is_heap(builder)]
     allocates = mask_of(owner[fresh[is_returned[fresh]]], count) | callees.allocates[:count]
 
     returned = select(sites, is_returned.take(sites[RESULT], mode="clip") & (sites[CALLER] != NONE))
@@ -84,7 +63,7 @@ def _choose(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
     while True:
         known = allocates.sum()
         allocates[direct[CALLER, allocates[direct[CALLEE]]]] = True
-        hooks = callees.signature[:count][callees.allocates[:count]]
+        hooks = callees.signature[:count][callees.allocates[:count] & is_taken]
         allocates[indirect[CALLER, np.isin(indirect[SIGNATURE], hooks)]] = True
         if allocates.sum() == known:
             break
