@@ -133,6 +133,8 @@ def test_demo_needs_no_compiler(monkeypatch, tmp_path):
     result = run("demo")
     assert result.exit_code == 0
     assert all(f"({rule} rule)" in result.stdout for rule in ("loan", "move", "lifetime"))
+    assert "\n28              return command->run(request);\n" in result.stdout
+    assert "admin.c:28:20  through a pointer -> show_uptime, show_version, ping_host\n" in result.stdout
 
 
 def test_version_is_the_packages():

@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from headrace.cli.options import add_device_option
 from headrace.cli.streams import Status, write_result
 from headrace.report import borrows
+from headrace.report.calls import answers, as_text
 
-SUMMARY = "Borrow-check a small example crate. Needs no compiler."
+SUMMARY = "Borrow-check a small crate, and show the call graph of a small C program. Needs no compiler."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,8 +15,24 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
+    _show_borrow_check(options.device)
+    _show_call_graph(options.device)
+    return Status.CLEAN
+
+
+def _show_borrow_check(device: str | None) -> None:
     from headrace.rust import example
 
     write_result(f"{example.source()}\nHeadrace's verdict, from the facts that rustc dumped for this crate:\n\n", None)
-    write_result(borrows.as_text(example.check_example(device=options.device)), None)
-    return Status.CLEAN
+    write_result(borrows.as_text(example.check_example(device=device)), None)
+
+
+def _show_call_graph(device: str | None) -> None:
+    from headrace.c import example
+
+    lines = (f"{number:2}  {line}".rstrip() for number, line in enumerate(example.source().splitlines(), 1))
+    write_result("\n".join(["", *lines, "", "Headrace's call graph, from the bitcode of this program:", "", ""]), None)
+    program = example.load_example(device=device)
+    graph = program.call_graph()
+    report = answers.CallReport(graph, answers.everything(graph), program.errors, program.warnings, program.seconds)
+    write_result(as_text.render(report), None)
