@@ -61,3 +61,26 @@ def test_library_that_a_test_includes_is_kept_for_other_programs():
 def test_included_file_is_a_unit_once_its_includer_is_excluded():
     write({"all.c": '#include "a.c"', "a.c": ""})
     assert names(gather(HERE, exclude=["all.c"]).units) == ["a.c"]
+
+
+def test_alternative_for_another_platform_is_no_failure():
+    chooser = '#ifdef OTHER\n#include "kqueue.c"\n#include "alone.c"\n#else\n#include "poll.c"\n#endif'
+    write({"loop.c": chooser, "kqueue.c": "#include <absent.h>", "poll.c": "", "alone.c": ""})
+    write({"typo.c": '#include "lost.c"', "lost.c": "#include <absent.h>"})
+    gathered = gather(HERE)
+    assert (names(gathered.units), names(gathered.included)) == (["alone.c", "loop.c"], ["kqueue.c", "poll.c"])
+    assert names(gathered.failed) == ["lost.c", "typo.c"]
+
+
+def test_configured_tree_gets_its_config_header():
+    write({"src/a.c": "#ifdef HAVE_CONFIG_H\n#include <config.h>\n#endif\nvoid NAME() {}"})
+    write({"config.h": "#define NAME configured"})
+    assert defined(gather(HERE)) == ["NAME"]
+    write({"config.status": ""})
+    assert defined(gather(HERE)) == ["configured"]
+
+
+def test_failed_guess_points_to_the_database_of_the_build():
+    write({"a.c": "int version = VERSION;", "build/compile_commands.json": []})
+    assert "give build/compile_commands.json instead" in gather(HERE).failed[0].message
+    assert "build/" not in gather([Path("a.c")]).failed[0].message

@@ -149,3 +149,31 @@ def test_interrupt_ends_the_compilers_and_starts_no_more(monkeypatch):
     for pid in pids:
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
+
+
+@pytest.mark.usefixtures("each_compiler")
+@pytest.mark.parametrize("flags", [[], ["-O2"]])
+def test_nothing_is_inlined(flags):
+    inlined = "static void small() {}\nstatic inline __attribute__((always_inline)) void forced() {}\n"
+    write({"a.c": inlined + "void f() { small(); forced(); }"})
+    assert defined(gather([Path("a.c")], flags=flags)) == ["f", "forced", "small"]
+
+
+@pytest.mark.usefixtures("each_compiler")
+@pytest.mark.parametrize("flags", [["--format", "json"], ["-fconserve-stack"], ["b.c"], ["-std=c3"]])
+def test_bad_flag_is_blamed_and_not_the_files(flags):
+    write({"a.c": "", "b.c": ""})
+    with pytest.raises(InputError, match=f"refuses the flags `{' '.join(flags)}`.*go before it"):
+        gather([Path("a.c")], flags=flags)
+
+
+def test_errors_name_files_from_the_working_directory():
+    write({"src/a.c": '#include "a.h"', "src/a.h": "?"})
+    message = gather([Path("src")]).failed[0].message
+    assert "\n  In file included from src/a.c:1:\n  src/a.h:1:1: error" in message
+
+
+def test_build_file_is_refused_with_the_way_to_a_database():
+    write({"Makefile": ""})
+    with pytest.raises(InputError, match="`bear -- make`"):
+        gather([Path("Makefile")])

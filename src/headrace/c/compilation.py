@@ -18,7 +18,7 @@ from headrace.c.unit_cache import Outcome, UnitCache
 from headrace.errors import InputError
 
 _BASE_FLAGS = (
-    *("-O0", "-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
+    *("-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
     # Calls to memcpy and the like then stay calls, under their own names.
     "-fno-builtin",
     *("-w", "-ferror-limit=3", "-fno-color-diagnostics", "-fno-caret-diagnostics", "-fno-crash-diagnostics"),
@@ -31,16 +31,19 @@ _BASE_FLAGS = (
     "-Wno-return-type",
     "-Wno-return-mismatch",
 )
+_AS_WRITTEN = ("-O0", "-Xclang", "-disable-llvm-passes")
+"""Inlining would take functions out of the graph, whether a user's `-O2` asks for it or `always_inline`."""
 _ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "SDKROOT")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _REFUSAL = re.compile(r"^(?:[\w.-]+: )?error: (?:unknown|unsupported|invalid) [^'\n]*'([^'\n]+)'(?: in '(.+)')?", re.M)
+_DRIVER_ERROR = re.compile(r"^(?:[\w.-]+: )?error: (.+)", re.M)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|[^ \r\n])+")
 
 
 def compile_all(
     compiler: Compiler, sources: Sequence[Source], flags: Sequence[str], progress: Callable[[int, int], None]
 ) -> list[Outcome]:
-    """An outcome for each source. `flags` come last, so they override ours and the source's own."""
+    """An outcome for each source. `flags` override ours and the source's own, except that nothing is optimised."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     progress(0, len(sources))
     with tempfile.TemporaryDirectory(prefix="headrace-") as scratch, ThreadPoolExecutor(cores) as pool:
@@ -84,6 +87,7 @@ class _Build:
         while refused := _refused(own_flags, outcome.errors):
             own_flags = [flag for flag in own_flags if flag not in refused]
             outcome = self._compile(source, own_flags)
+        _check_given_flags(self._flags, outcome.errors)
         folders = [str(source.path.parent), *search_folders([*source.flags, *self._flags])]
         self._cache.store(key, outcome, folders, started_ns)
         return outcome
@@ -98,7 +102,7 @@ class _Build:
         # Without -undef, clang 19 expands `linux` and `unix` even in preprocessed text.
         language = ("-undef", "-xcpp-output") if source.path.suffix == ".i" else ("-xc",)
         return [
-            *self._compiler.command_with([*_BASE_FLAGS, *own_flags, "-U_FORTIFY_SOURCE", *self._flags]),
+            *self._compiler.command_with([*_BASE_FLAGS, *own_flags, "-U_FORTIFY_SOURCE", *self._flags, *_AS_WRITTEN]),
             f"-fdebug-compilation-dir={source.directory}",
             *("-c", "-emit-llvm", *language, str(source.path)),
         ]
@@ -108,7 +112,8 @@ class _Build:
         rule.unlink(missing_ok=True)
         status, bitcode, said = self._run([*self._command(source, own_flags), "-MD", "-MF", str(rule), "-o", "-"])
         if status == 0 and not bitcode.startswith(_BITCODE_MAGIC):
-            raise InputError(f"The compiler gave no bitcode with the flags `{' '.join(self._flags)}`. Remove -S or -E.")
+            cure = "Remove -S or -E, or whichever flag asks for other output."
+            raise InputError(f"The compiler gave no bitcode with the flags `{' '.join(self._flags)}`. {cure}")
         if status not in (0, 1):
             return Outcome(b"", f"{said}\nThe compiler ended with status {status}.".strip(), ())
         # There is no rule after a missing header, nor for preprocessed text.
@@ -145,6 +150,16 @@ def _refused(flags: Sequence[str], errors: str) -> set[str]:
     named = {word for words in _REFUSAL.findall(errors) for word in words if word}
     tunable = [flag for flag in flags if flag.startswith(("-m", "-f", "-std="))]
     return {flag for flag in tunable if named & {flag, flag.partition("=")[0] + "=", flag.partition("=")[2]}}
+
+
+def _check_given_flags(flags: Sequence[str], errors: str) -> None:
+    """A fault in the user's flags would fail every unit, so it is reported once, and no file is blamed."""
+    for complaint in _DRIVER_ERROR.findall(errors):
+        if any(f"'{flag}'" in complaint for flag in flags) or "multiple output files" in complaint:
+            raise InputError(
+                f"The compiler refuses the flags `{' '.join(flags)}`: {complaint.strip()}. "
+                "Only flags that clang knows go after `--`; inputs and Headrace's own options go before it."
+            )
 
 
 def _is_located(errors: str) -> bool:

@@ -27,6 +27,9 @@ class Folder:
         self._named: dict[str, list[Path]] = defaultdict(list)
         for path in self._files:
             self._named[path.name].append(path)
+        # Autoconf's makefiles say so once `configure` has written the header.
+        is_configured = root / "config.status" in self._named["config.status"] and self._named["config.h"]
+        self._definitions = ("-DHAVE_CONFIG_H",) if is_configured else ()
         self._directives: dict[Path, list[tuple[str, bool, Path | None]]] = {}
 
     def units(self) -> Iterator[Source | Failure | Path]:
@@ -38,7 +41,7 @@ class Folder:
         yield from self._ending(*FOREIGN_SUFFIXES)
         # Beside C files, the other kinds are what a build made of them.
         for path in self._ending(".c"):
-            yield Source(path, path.parent, self._search_flags(path), is_guess=True)
+            yield Source(path, path.parent, (*self._definitions, *self._search_flags(path)), is_guess=True)
         if not self._ending(".c"):
             one_each = {path.with_suffix(""): path for kind in (".i", ".ll", ".bc") for path in self._ending(kind)}
             yield from (Source(path, path.parent) for path in one_each.values())
@@ -105,12 +108,12 @@ def parts_of_others(guesses: Iterable[Path], reads: Mapping[Path, Set[Path]], fa
             if guess_at.get(file, unit) != unit:
                 includers[guess_at[file]].add(unit)
     included = set(includers)
+    parts = _unused_alternatives(guess_at, reads, failed) - included
     if not included:
-        return set()
+        return parts
     mains = set(filter(_has_main, set().union(*reads.values())))
     programs = {unit for unit, files in reads.items() if not mains.isdisjoint(files)}
     programs -= included & failed
-    parts = set()
     for guess in included:
         # Two files that include each other have no outermost includer, and both stay.
         outermost = includers[guess] - included
@@ -118,6 +121,21 @@ def parts_of_others(guesses: Iterable[Path], reads: Mapping[Path, Set[Path]], fa
         if outermost and not is_linked:
             parts.add(guess)
     return parts
+
+
+def _unused_alternatives(
+    guess_at: Mapping[Path, Path], reads: Mapping[Path, Set[Path]], failed: Set[Path]
+) -> set[Path]:
+    """Files that do not compile alone, and that a sound unit includes under an `#if` that is false here."""
+    if not failed:
+        return set()
+    named = {
+        Path(os.path.realpath(file.parent / os.fsdecode(spelling)))
+        for file in set().union(*(files for unit, files in reads.items() if unit not in failed))
+        for _, spelling in _INCLUDE.findall(_text(file))
+        if spelling.endswith(b".c")
+    }
+    return {guess_at[file] for file in named if guess_at.get(file) in failed}
 
 
 def _has_main(file: Path) -> bool:

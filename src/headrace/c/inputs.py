@@ -12,6 +12,11 @@ from headrace.c.sources import C_SUFFIXES, FOREIGN_SUFFIXES, IR_SUFFIXES, Failur
 from headrace.errors import InputError
 
 _KINDS = f"Give .c, .i, .ll or .bc files, a folder, or a {DATABASE}."
+_GENERATORS = {
+    "CMakeLists.txt": "cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    "Makefile": "bear -- make",
+    "meson.build": "meson setup build",
+}
 
 
 @dataclass
@@ -19,6 +24,8 @@ class Inputs:
     sources: list[Source] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
+    databases: list[Path] = field(default_factory=list)
+    """Those that lie just below a given folder, as in `build/`. They are not used, since they may cover only a part."""
 
 
 def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: Sequence[str]) -> Inputs:
@@ -28,6 +35,8 @@ def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: S
     excluded: set[Path] = set()
     for path in paths:
         base, entries = _entries(path, search_folders)
+        if path.is_dir():
+            inputs.databases += sorted(base.glob(f"*/{DATABASE}"))
         for entry in entries:
             file = entry if isinstance(entry, Path) else entry.path
             if any(_matches(pattern, file, base) for pattern in exclude):
@@ -69,7 +78,8 @@ def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[
         return file.parent.parent, iter([file])
     if file.suffix in C_SUFFIXES + IR_SUFFIXES:
         return file.parent.parent, iter([Source(file, file.parent)])
-    raise InputError(f"{path} is not a kind of file that Headrace reads. {_KINDS}")
+    cure = f"Give the {DATABASE} that `{_GENERATORS[file.name]}` writes." if file.name in _GENERATORS else _KINDS
+    raise InputError(f"{path} is not a kind of file that Headrace reads. {cure}")
 
 
 def _matches(pattern: str, file: Path, base: Path) -> bool:

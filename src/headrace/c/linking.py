@@ -63,7 +63,10 @@ def link(units: Sequence[Unit], *, first_wins: bool = False) -> Code:
     if len(mains) > 1 and not first_wins:
         more = f" and {len(mains) - _MOST_LISTED} more" if len(mains) > _MOST_LISTED else ""
         listed = ", ".join(mains[:_MOST_LISTED]) + more
-        raise InputError(f"{len(mains)} units define `main`: {listed}. Pick one program with `--main FILE`.")
+        raise InputError(
+            f"{len(mains)} units define `main`: {listed}. Pick one program with `--main FILE`. "
+            "For the library alone, leave the programs out with `--exclude GLOB`."
+        )
     row_starts = starts_of([len(unit.code.values) for unit in units], "values")
     return _prune(_concatenate(units, row_starts), _resolve(units, row_starts, first_wins))
 

@@ -1,6 +1,7 @@
 """From a user's paths to the bitcode of each translation unit."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,7 +54,9 @@ def gather(
         outcomes = dict(zip(sources, compile_all(find_compiler(), sources, flags, report), strict=True))
         included = _included(outcomes)
         results += [
-            _result(source.path, outcome) for source, outcome in outcomes.items() if source.path not in included
+            _result(source, outcome, inputs.databases)
+            for source, outcome in outcomes.items()
+            if source.path not in included
         ]
     results = sorted(results + inputs.failed, key=attrgetter("path"))
     return Gathered(
@@ -83,14 +86,19 @@ def _included(outcomes: dict[Source, Outcome]) -> set[Path]:
     return parts_of_others(guesses, reads, {source.path for source, outcome in outcomes.items() if outcome.errors})
 
 
-def _result(path: Path, outcome: Outcome) -> Compiled | Failure:
+def _result(source: Source, outcome: Outcome, databases: Sequence[Path]) -> Compiled | Failure:
+    path = source.path
     if not outcome.errors:
         return Compiled(path, outcome.bitcode)
     lines = [line for line in outcome.errors.splitlines() if "too many errors emitted" not in line]
+    here = re.compile(rf"^(In file included from )?{re.escape(os.path.join(os.getcwd(), ''))}")
+    lines = [here.sub(r"\1", line) for line in lines]
     # A long chain of includes must not crowd out the error at its end.
     first_error = next((number for number, line in enumerate(lines) if "error: " in line), 0)
     quoted = [f"  {line[:400]}" for line in lines[max(first_error - 3, 0) :][:_ERROR_LINES]]
-    if "file not found" in outcome.errors:
+    if source.is_guess and databases:
+        cure = f"Its flags were guessed. For those of the build, give {shown(databases[0])} instead of the folder"
+    elif "file not found" in outcome.errors:
         cure = "Install or generate the header, name its folder after `--` (as in `-- -Iinclude`)"
     else:
         cure = "Mend the file, give the flags that it needs after `--` or through a compile_commands.json"
