@@ -1,6 +1,7 @@
 """The command over call graphs built by hand."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -219,3 +220,39 @@ def test_odd_names_stay_text(program):
     assert text().startswith('a"];\\N&lt;\\x1b[2J\\n (größe \\udcff.c:1)\n')
     assert r'f0 [label="a\"];\\N&amp;lt;\\x1b[2J\n", tooltip="größe \\udcff.c:1"' in text("--format", "dot")
     assert document()["functions"][0]["name"] == program.graph.functions[0].name
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "start"),
+    [
+        ("g.HTML", [], "<!"),
+        ("g.dot", [], "digraph"),
+        ("g.json", [], "{"),
+        ("g.svg", [], "helper (app.c:1)"),
+        ("g.json", ["--format", "dot"], "digraph"),
+    ],
+)
+def test_the_suffix_of_the_output_picks_the_format(tmp_path, name, options, start):
+    text("--output", str(tmp_path / name), *options)
+    assert (tmp_path / name).read_text().startswith(start)
+
+
+@pytest.mark.parametrize("name", ["first.c", "compile_commands.json", "given.ll", "models.toml"])
+def test_an_input_is_never_overwritten(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path(name).write_text("precious")
+    result = run("callgraph", "-o", str(tmp_path / name), "given.ll", "--models", "models.toml", "--format", "json")
+    assert (result.exit_code, Path(name).read_text()) == (2, "precious")
+    assert "would overwrite an input" in result.stderr
+
+
+def test_a_program_without_functions_is_not_clean(program):
+    program.graph = replace(program.graph, functions=[], calls=[], entries=[])
+    result = run("callgraph", "app.c")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "No function is defined in app.c" in result.stderr
+
+
+def test_main_leads_the_entries(program):
+    program.graph = replace(program.graph, entries=[each.id for each in reversed(program.graph.functions)])
+    assert "\nEntries: main, " in text()

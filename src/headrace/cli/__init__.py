@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops
+from headrace.cli.options import settle_format
 from headrace.cli.streams import Status, describe, tell, write_result
 from headrace.report.document import failure_as_json
 
@@ -37,6 +38,7 @@ def run(arguments: Sequence[str]) -> Status:
         options.command, options.version = arguments[0], False
     else:
         options = parser.parse_args(arguments)
+    settle_format(options)
     # Python's own status for an exception is 1, which here would claim findings.
     try:
         if options.version:

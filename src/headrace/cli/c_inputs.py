@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -51,8 +52,18 @@ def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
     options, unknown = parser.parse_known_intermixed_args(arguments[:end])
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}. Flags for the compiler go last, after --")
+    if options.output and _is_input(options.output, options):
+        parser.error(f"--output {options.output} would overwrite an input. Name another file")
     options.compiler_flags = list(arguments[end + 1 :])
     return options
+
+
+def _is_input(output: Path, options: Namespace) -> bool:
+    """Any source counts: `-o *.c` takes the first file out of the inputs, and a folder's files are not yet known."""
+    if not os.path.isfile(output):
+        return False
+    is_named = os.path.realpath(output) in map(os.path.realpath, [*options.inputs, *options.models])
+    return is_named or output.suffix in (".c", ".h") or output.name == "compile_commands.json"
 
 
 def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> Program:

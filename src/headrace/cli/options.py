@@ -1,14 +1,20 @@
 """Options that commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 
 def add_output_options(parser: ArgumentParser, *more_formats: str) -> None:
-    parser.add_argument(
-        "--format", choices=("text", "json", *more_formats), default="text", help="how to print the result"
-    )
+    formats = "text", "json", *more_formats
+    parser.set_defaults(formats=formats)
+    parser.add_argument("--format", choices=formats, help="the default is what the suffix of --output names, or text")
     parser.add_argument("--output", "-o", type=Path, metavar="FILE", help="write the result here, not to stdout")
+
+
+def settle_format(options: Namespace) -> None:
+    if "formats" in options and options.format is None:
+        suffix = options.output.suffix[1:].lower() if options.output else ""
+        options.format = suffix if suffix in options.formats else "text"
 
 
 def add_device_option(parser: ArgumentParser) -> None:

@@ -92,7 +92,7 @@ def _targets(graph: CallGraph, call: Call, most: int | None = None) -> str:
 
 def _without_target(graph: CallGraph, sites: list[Site]) -> list[list[str]]:
     sections = []
-    empty = [call for call, _ in sites if call.no_target]
+    empty = sorted((call for call, _ in sites if call.no_target), key=lambda call: (call.file or "", call.line or 0))
     for reason, (cause, cure) in NO_TARGET.items():
         calls = [call for call in empty if call.no_target == reason]
         if lines := dict.fromkeys(f"  {_place(call)}  in {graph.labels[call.caller_id]}" for call in calls):
@@ -119,4 +119,5 @@ def _unreachable(report: CallReport) -> list[str]:
 
 
 def _entries(graph: CallGraph) -> str:
-    return f"Entries: {_names(graph, graph.entries, _MOST_NAMES) or 'none'}"
+    main_first = sorted(graph.entries, key=lambda each: graph.functions[each].name != "main")
+    return f"Entries: {_names(graph, main_first, _MOST_NAMES) or 'none'}"

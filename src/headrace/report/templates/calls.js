@@ -117,11 +117,13 @@ function overview() {
     const advice = element("p", { className: "advice warning" }, cure);
     return part(`No target: ${cause}`, sites, advice, growingList(sites, incomingCall, 5, "calls"));
   });
+  const mainFirst = [...entries].sort((a, b) => (functions[b].name === "main") - (functions[a].name === "main"));
+  const entryNote = "Code outside the program may call these, by name or because it is handed their address.";
   const pointerCalls = growingList(resolved, (call) => callWithBothEnds(call, call.callees), 10, "calls");
   return [
     heading("Overview"),
     muted("Pick a function to see its callers and callees. The browser's Back button retraces your steps."),
-    part("Entries", data.entries, names(data.entries)),
+    part("Entries", data.entries, entries.size > 1 && element("p", {}, muted(entryNote)), names(mainFirst)),
     part("Calls through pointers", resolved, pointerCalls),
     ...withoutTarget,
     part("External functions with no model", externals, element("p", {}, muted(data.unknownExternalsAdvice)), names(externals)),
