@@ -13,7 +13,6 @@ CPU_ONLY_MODULES = (
     "headrace.ops.relations",
     "headrace.graphs.order",
     "headrace.graphs.chains",
-    "headrace.graphs.components",
     "headrace.analysis.pointers.memory",
     "headrace.analysis.pointers.sets",
     "headrace.analysis.pointers.condensation",

@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 import headrace as hr
-from headrace import ops
+from headrace import analysis, ops
 from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.c.bitcode import read_unit
 from headrace.graphs import Graph, GraphBatch, reach, reachability
@@ -19,6 +19,7 @@ from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to
 from tests.analysis.flow import test_ssa
+from tests.analysis.flow.control_oracle import Sample
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
@@ -58,6 +59,14 @@ def gen_and_kill(device, rng):
     problem = given.graphs, given.bit_starts, given.relation(given.gen), given.relation(given.kill)
     for direction, meet, budget in itertools.product(Direction, Meet, (10, 1 << 20)):
         solve(*problem, direction=direction, meet=meet, device=device, shard_words=budget)
+
+
+@workload
+def control_flow(device, rng):
+    sample = Sample(0, count=10)
+    analysis.natural_loops(sample.batch, sample.entries, device=device)
+    analysis.dominance_frontiers(sample.batch, sample.entries, device=device)
+    analysis.control_dependence(sample.batch, device=device)
 
 
 @workload

@@ -1,5 +1,7 @@
 """Dominance, control dependence and loops straight from their definitions, on plain sets."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from headrace.graphs import GraphBatch
@@ -16,6 +18,13 @@ AWKWARD = [
 ]
 
 
+def nested_edges(rng, size):
+    """A path with short jumps, most of them back, since loops seldom nest in a graph of random edges."""
+    names, sources = rng.permutation(size).tolist(), rng.integers(0, size, size // 2)
+    jumps = zip(sources, (sources + rng.integers(-5, 3, len(sources))).clip(0, size - 1), strict=True)
+    return [*pairwise(names), *((names[source], names[target]) for source, target in jumps)]
+
+
 class Sample:
     """Awkward and random graphs in one batch, with an entry for each."""
 
@@ -23,7 +32,8 @@ class Sample:
         rng = np.random.default_rng(seed)
         self.graphs, self.entries = list(AWKWARD), [0] * len(AWKWARD)
         for size in rng.integers(1, largest, count).tolist():
-            edges = [edge for _ in range(rng.integers(1, 3)) for edge in random_edges(rng, size)]
+            makers = [[random_edges], [random_edges] * 2, [nested_edges]][rng.integers(3)]
+            edges = [edge for make in makers for edge in make(rng, size)]
             self.graphs.append((size, edges))
             self.entries.append(edges[0][0] if edges else 0)
         sizes = [size for size, _ in self.graphs]

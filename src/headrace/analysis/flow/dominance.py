@@ -18,108 +18,114 @@ from headrace.ops.relations import Lists
 
 _UNSEEN = 0
 
-
-@hr.struct
-class _Search:
-    """`number` is a node's place in depth-first order. The rest are indexed by such numbers, and hold them."""
-
-    number: hr.Out[hr.u32]
-    node: hr.Out[hr.u32]
-    ancestor: hr.Out[hr.u32]
-    """At first the parent in the search. It moves up as paths are halved."""
-    best: hr.Out[hr.u32]
-    """What has the least semidominator on the path from here up to, but without, the ancestor."""
-    semidominator: hr.Out[hr.u32]
-    bucket: hr.Out[hr.u32]
-    """The head of the list of those that this one semidominates."""
-    link: hr.Out[hr.u32]
-    """In turn: the next edge to search, the next in its bucket, and the dominator."""
+# Each node has a record of these fields. Records lie in depth-first order, and the offset of one is its node's number.
+_NODE = 0
+_ANCESTOR = 1
+"""At first the parent in the search. It moves up as paths are halved."""
+_BEST = 2
+"""What has the least semidominator on the path from here up to, but without, the ancestor."""
+_SEMIDOMINATOR = 3
+_BUCKET = 4
+"""The head of the list of those that this one semidominates."""
+_LINK = 5
+"""In turn: the next edge to search, the next in its bucket, and the dominator."""
+_FIELDS = 6
 
 
 @hr.func
-def _visit(search: _Search, edges: Lists, node: hr.u32, number: hr.u32, parent: hr.u32) -> None:
-    search.number[node], search.node[number], search.ancestor[number] = number, node, parent
-    search.best[number], search.semidominator[number] = number, number
-    search.bucket[number], search.link[number] = NONE, edges.starts[node]
+def _visit(
+    edges: Lists, numbers: hr.Out[hr.u32], records: hr.Out[hr.u32], node: hr.u32, number: hr.u32, parent: hr.u32
+) -> None:
+    numbers[node] = number
+    records[number + _NODE], records[number + _ANCESTOR] = node, parent
+    records[number + _BEST], records[number + _SEMIDOMINATOR] = number, number
+    records[number + _BUCKET], records[number + _LINK] = NONE, edges.starts[node]
 
 
 @hr.func
-def _number_from(search: _Search, edges: Lists, root: hr.u32, virtual_root: hr.u32, unused: hr.u32) -> hr.u32:
+def _number_from(
+    edges: Lists, numbers: hr.Out[hr.u32], records: hr.Out[hr.u32], root: hr.u32, virtual_root: hr.u32, unused: hr.u32
+) -> hr.u32:
     """Numbers what is new among all that `root` reaches, and gives the next unused number."""
-    _visit(search, edges, root, unused, virtual_root)
-    current, following = unused, unused + 1
+    _visit(edges, numbers, records, root, unused, virtual_root)
+    current, following = unused, unused + _FIELDS
     while current != virtual_root:
-        edge = search.link[current]
-        if edge == edges.starts[search.node[current] + 1]:
-            current = search.ancestor[current]
+        edge = records[current + _LINK]
+        if edge == edges.starts[records[current + _NODE] + 1]:
+            current = records[current + _ANCESTOR]
             continue
-        search.link[current] = edge + 1
-        if search.number[edges.values[edge]] == _UNSEEN:
-            _visit(search, edges, edges.values[edge], following, current)
-            current, following = following, following + 1
+        records[current + _LINK] = edge + 1
+        if numbers[edges.values[edge]] == _UNSEEN:
+            _visit(edges, numbers, records, edges.values[edge], following, current)
+            current, following = following, following + _FIELDS
     return following
 
 
 @hr.func
-def _least_above(search: _Search, start: hr.u32, limit: hr.u32) -> hr.u32:
+def _lesser(records: hr.Out[hr.u32], one: hr.u32, other: hr.u32) -> hr.u32:
+    return other if records[other + _SEMIDOMINATOR] < records[one + _SEMIDOMINATOR] else one
+
+
+@hr.func
+def _least_above(records: hr.Out[hr.u32], start: hr.u32, limit: hr.u32) -> hr.u32:
     """What has the least semidominator among `start` and its ancestors that are numbered after `limit`."""
     least, current = start, start
     while current > limit:
-        above = search.ancestor[current]
+        above = records[current + _ANCESTOR]
         if above > limit:
-            if search.semidominator[search.best[above]] < search.semidominator[search.best[current]]:
-                search.best[current] = search.best[above]
-            search.ancestor[current] = search.ancestor[above]
-        if search.semidominator[search.best[current]] < search.semidominator[least]:
-            least = search.best[current]
-        current = search.ancestor[current]
+            records[current + _BEST] = _lesser(records, records[current + _BEST], records[above + _BEST])
+            records[current + _ANCESTOR] = records[above + _ANCESTOR]
+        least, current = _lesser(records, least, records[current + _BEST]), records[current + _ANCESTOR]
     return least
 
 
 @hr.kernel
 def _lengauer_tarjan(
-    tasks: Tasks, forward: Lists, backward: Lists, is_root: hr.In[hr.u8], search: _Search, result: hr.Out[hr.u32]
+    tasks: Tasks,
+    forward: Lists,
+    backward: Lists,
+    is_root: hr.In[hr.u8],
+    numbers: hr.Out[hr.u32],
+    records: hr.Out[hr.u32],
+    result: hr.Out[hr.u32],
 ) -> None:
     """One invocation takes one graph."""
     graph, first, last = own_graph(tasks)
-    virtual_root = first + graph
-    end = virtual_root + 1
+    virtual_root = (first + graph) * _FIELDS
+    end = virtual_root + _FIELDS
     for node in range(first, last):
         result[node] = NONE
-        if is_root[node] != 0 and search.number[node] == _UNSEEN:
-            end = _number_from(search, forward, node, virtual_root, end)
+        if is_root[node] != 0 and numbers[node] == _UNSEEN:
+            end = _number_from(forward, numbers, records, node, virtual_root, end)
 
-    for number in reversed(range(virtual_root + 1, end)):
-        waiting = search.bucket[number]
+    for number in reversed(range(virtual_root + _FIELDS, end, _FIELDS)):
+        waiting = records[number + _BUCKET]
         while waiting != NONE:
-            least, following = _least_above(search, waiting, number), search.link[waiting]
-            search.link[waiting] = least if search.semidominator[least] < number else number
+            least, following = _least_above(records, waiting, number), records[waiting + _LINK]
+            records[waiting + _LINK] = least if records[least + _SEMIDOMINATOR] < number else number
             waiting = following
-        node = search.node[number]
-        semidominator = virtual_root if is_root[node] != 0 else search.ancestor[number]
+        node, parent = records[number + _NODE], records[number + _ANCESTOR]
+        semidominator = virtual_root if is_root[node] != 0 else parent
         for edge in range(backward.starts[node], backward.starts[node + 1]):
-            source = search.number[backward.values[edge]]
+            source = numbers[backward.values[edge]]
             if source != _UNSEEN:
-                semidominator = min(semidominator, search.semidominator[_least_above(search, source, number)])
-        search.semidominator[number] = semidominator
-        if semidominator == virtual_root or semidominator == search.ancestor[number]:
-            search.link[number] = semidominator
-        else:
-            search.link[number], search.bucket[semidominator] = search.bucket[semidominator], number
+                semidominator = min(semidominator, records[_least_above(records, source, number) + _SEMIDOMINATOR])
+        records[number + _SEMIDOMINATOR] = records[number + _LINK] = semidominator
+        if virtual_root < semidominator < parent:
+            records[number + _LINK], records[semidominator + _BUCKET] = records[semidominator + _BUCKET], number
 
-    for number in range(virtual_root + 1, end):
-        if search.link[number] != search.semidominator[number]:
-            search.link[number] = search.link[search.link[number]]
-        dominator = search.link[number]
-        result[search.node[number]] = search.node[number if dominator == virtual_root else dominator]
+    for number in range(virtual_root + _FIELDS, end, _FIELDS):
+        dominator = records[number + _LINK]
+        if dominator != records[number + _SEMIDOMINATOR]:
+            dominator = records[number + _LINK] = records[dominator + _LINK]
+        result[records[number + _NODE]] = records[(number if dominator == virtual_root else dominator) + _NODE]
 
 
 def _from_roots(graphs: PackedGraphs, is_root: Mask, direction: Direction, device: hr.Device) -> Words:
-    numbers = graphs.node_count + graphs.graph_count
-    search = _Search(device.zeros(graphs.node_count), *(device.empty(numbers) for _ in range(6)))
+    numbers, records = device.zeros(graphs.node_count), device.empty((graphs.node_count + graphs.graph_count) * _FIELDS)
     edges = (neighbour_lists(graphs, each, device) for each in (direction, direction.opposite))
     tasks, result = one_per_graph(graphs.node_starts, device), device.empty(graphs.node_count)
-    _lengauer_tarjan.launch(tasks, *edges, is_root, search, result, threads=graphs.graph_count)
+    _lengauer_tarjan.launch(tasks, *edges, is_root, numbers, records, result, threads=graphs.graph_count)
     return result.numpy(copy=False)
 
 

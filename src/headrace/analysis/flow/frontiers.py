@@ -1,14 +1,20 @@
 """Dominance frontiers, in time that is linear in the edges and the pairs found."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from headrace import lang as hr
+from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
+from headrace.analysis.flow.forest import parent_of
+from headrace.analysis.flow.node_results import NodeResult, ascending_values, listed
+from headrace.analysis.soundness import Bound, declared, declares
+from headrace.backends.selection import device_for
 from headrace.errors import LimitError
-from headrace.graphs.graph import Direction, PackedGraphs
+from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.tasks import Tasks, neighbour_lists, one_per_graph, own_graph
 from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import NONE, Words, owners, starts_of
-from headrace.ops.relations import Lists
+from headrace.ops.relations import Lists, group
 
 
 @hr.struct
@@ -21,11 +27,6 @@ class _Pairs:
     most: hr.u32
 
 
-@hr.func
-def _above(dominators: hr.In[hr.u32], node: hr.u32) -> hr.u32:
-    return NONE if dominators[node] == node else dominators[node]
-
-
 @hr.kernel
 def _climb(tasks: Tasks, sources: Lists, dominators: hr.In[hr.u32], seen_by: hr.Out[hr.u32], pairs: _Pairs) -> None:
     """One invocation takes one graph, and gives up once it has too many pairs."""
@@ -33,7 +34,7 @@ def _climb(tasks: Tasks, sources: Lists, dominators: hr.In[hr.u32], seen_by: hr.
     _, first, last = own_graph(tasks)
     total = 0
     for member in range(first, last):
-        count, stop = 0, _above(dominators, member)
+        count, stop = 0, parent_of(dominators, member)
         for edge in range(sources.starts[member], sources.starts[member + 1]):
             node = sources.values[edge]
             while node != stop and dominators[node] != NONE and seen_by[node] != member + 1:
@@ -41,7 +42,7 @@ def _climb(tasks: Tasks, sources: Lists, dominators: hr.In[hr.u32], seen_by: hr.
                 if len(pairs.nodes) != 0:
                     pairs.nodes[pairs.starts[member] + count] = node
                 count += 1
-                node = _above(dominators, node)
+                node = parent_of(dominators, node)
         pairs.counts[member] = count
         total += count
         if total > pairs.most:
@@ -67,3 +68,27 @@ def frontier_pairs(
         raise LimitError(f"The frontiers hold more than {most:,} pairs, the limit on {device.name}. Split the input.")
     starts = starts_of(found)
     return np.stack([climb(starts, int(starts[-1])), owners(starts)])
+
+
+class Frontiers(NodeResult):
+    def __init__(self, given: Graph | GraphBatch, relation: Words) -> None:
+        super().__init__(given, declared(dominance_frontiers))
+        self._members = group(self._graphs.node_count, *relation)
+        self.pairs: Words = np.stack([owners(self._members.starts), self._members.values], axis=1)
+        """(node, member of its frontier) rows, in ascending order."""
+
+    def of(self, node: int) -> Words:
+        return ascending_values(self._members, self._node(node))
+
+    def _note(self, node: int, name_of: dict[int, str]) -> str:
+        return listed("frontier", self.of(node), name_of)
+
+
+@declares(Bound.EXACT, "the dominance frontiers in the graph")
+def dominance_frontiers(
+    graph_or_batch: Graph | GraphBatch, entry: ArrayLike = 0, *, device: hr.DeviceLike = None
+) -> Frontiers:
+    """For each node, the nodes that it does not strictly dominate, but one of whose predecessors it dominates."""
+    graphs, target = packed(graph_or_batch), device_for(device)
+    dominators = immediate_dominators(graphs, checked_entries(graphs, entry), target)
+    return Frontiers(graph_or_batch, frontier_pairs(graphs, dominators, target))

@@ -1,0 +1,68 @@
+"""Dominators and post-dominators as trees that answer queries."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from headrace import lang as hr
+from headrace.analysis.flow.dominance import checked_entries, immediate_dominators, immediate_post_dominators
+from headrace.analysis.flow.forest import number_forest
+from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.soundness import Bound, Soundness, declared, declares
+from headrace.backends.selection import device_for
+from headrace.errors import InputError
+from headrace.graphs.graph import Graph, GraphBatch, packed
+from headrace.ops.arrays import Mask, Words, indices
+
+
+class DominatorTree(NodeResult):
+    """In a post-dominator tree, read "post-dominates" for "dominates"."""
+
+    def __init__(self, given: Graph | GraphBatch, parents: Words, soundness: Soundness, device: hr.Device) -> None:
+        super().__init__(given, soundness)
+        self._forest = number_forest(self._graphs, parents, device)
+        self.parent: NDArray[np.int32] = parents.view(np.int32)
+        """Each node's immediate dominator. A root has itself, and an unreachable node -1."""
+        self.depth: NDArray[np.int32] = np.where(self.parent < 0, self.parent, self._forest.depth.view(np.int32))
+        """0 for a root, and -1 for an unreachable node."""
+
+    def dominates(self, above: ArrayLike, below: ArrayLike) -> bool | Mask:
+        """For two nodes, or for lists of them. A reachable node dominates itself; an unreachable one is in no pair."""
+        upper, lower = self._nodes(above, "`above`"), self._nodes(below, "`below`")
+        if len(upper) != len(lower) and 1 not in (len(upper), len(lower)):
+            raise InputError(f"`above` has {len(upper)} nodes and `below` {len(lower)}. Give as many of each, or one.")
+        position, size = self._forest.position, self._forest.size
+        holds: Mask = (position[lower] - position[upper] < size[upper]) & (self.parent[lower] >= 0)
+        return bool(holds[0]) if np.isscalar(above) and np.isscalar(below) else holds
+
+    def dominated_by(self, node: int) -> Words:
+        """In ascending order, itself included."""
+        nodes = self._forest.subtree(self._node(node))
+        return np.sort(nodes[self.parent[nodes] >= 0])
+
+    def _nodes(self, nodes: ArrayLike, role: str) -> Words:
+        return indices([nodes] if np.isscalar(nodes) else nodes, self._graphs.node_count, role)
+
+    def _note(self, node: int, name_of: dict[int, str]) -> str:
+        parent = int(self.parent[node])
+        return "unreachable" if parent < 0 else "root" if parent == node else f"under {name_of[parent]}"
+
+
+@declares(Bound.EXACT, "the dominators in the graph")
+def dominator_tree(
+    graph_or_batch: Graph | GraphBatch, entry: ArrayLike = 0, *, device: hr.DeviceLike = None
+) -> DominatorTree:
+    """A node dominates another if it lies on every path from the entry to it."""
+    graphs, target = packed(graph_or_batch), device_for(device)
+    parents = immediate_dominators(graphs, checked_entries(graphs, entry), target)
+    return DominatorTree(graph_or_batch, parents, declared(dominator_tree), target)
+
+
+@declares(Bound.EXACT, "the post-dominators in the graph, once each endless loop has an exit")
+def post_dominator_tree(graph_or_batch: Graph | GraphBatch, *, device: hr.DeviceLike = None) -> DominatorTree:
+    """A node post-dominates another if it lies on every path from that one to a virtual exit.
+
+    Each node without successors leads to that exit, and so does one node of each endless loop. Its children are roots.
+    """
+    target = device_for(device)
+    parents = immediate_post_dominators(packed(graph_or_batch), target)
+    return DominatorTree(graph_or_batch, parents, declared(post_dominator_tree), target)
