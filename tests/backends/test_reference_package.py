@@ -18,7 +18,7 @@ from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to
-from tests.analysis.flow import test_ssa
+from tests.analysis.flow import interval_oracle, test_intervals, test_ssa
 from tests.analysis.flow.control_oracle import Sample
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
@@ -94,6 +94,12 @@ def points_to(device, rng):
 @workload
 def ssa_form(device, rng):
     test_ssa.Programs(0).check(device)
+
+
+@workload
+def intervals(device, rng):
+    for seed in range(3):
+        test_intervals.check(interval_oracle.Programs(seed), device, shard_words=150)
 
 
 @workload

@@ -1,0 +1,1 @@
+"""The least and the greatest value of each integer variable at each node."""
