@@ -79,11 +79,21 @@ COPY(widened_bytes, unsigned char, int kept = from[i]; from[i] = to[i]; to[i] = 
 COPY(relayed_bytes, char, char first = from[i]; char second = first; to[i] = second) // and others
 COPY(halves, half, to[i] = from[i]) // and others
 COPY(swapped_halves, half, half kept = from[i]; from[i] = to[i]; to[i] = kept) // and others
+COPY(short_copies, half, memcpy(to + i, from + i, sizeof *to)) // and others
 COPY(words, word, *to++ = *from++) // and others
 COPY(exclusive_words, word, to[i] ^= from[i]; from[i] ^= to[i]; to[i] ^= from[i]) // and others
 COPY(vectors, vector, to[i] = from[i]) // and others
 
+/* Optimised, this loop is gone. */
+void copy_pair(half *to, half *from) { for (size_t i = 0; i < sizeof(struct pair) / sizeof *to; i++) to[i] = from[i]; }
+KIND(unrolled) {
+    struct pair from = {unrolled_a, unrolled_b}, to;
+    copy_pair((void *)&to, (void *)&from);
+    to.second(HERE); // and others
+}
+
 int main(void) {
     by_value(), big(), packed(), counted(), serialized(), spliced(), indexed_bytes(), walked_bytes(), swapped_bytes();
     widened_bytes(), relayed_bytes(), halves(), swapped_halves(), words(), exclusive_words(), vectors();
+    short_copies(), unrolled();
 }

@@ -141,11 +141,22 @@ KIND(split) {
     join_halves(bits >> 32, bits);
 }
 
+void spell(unsigned char *bytes, action run) {
+    uint64_t bits = (uintptr_t)run;
+    bytes[0] = bits, bytes[1] = bits >> 8, bytes[2] = bits >> 16, bytes[3] = bits >> 24;
+    bytes[4] = bits >> 32, bytes[5] = bits >> 40, bytes[6] = bits >> 48, bytes[7] = bits >> 56;
+}
+KIND(spelled) {
+    action run[2];
+    spell((void *)run, spelled_a);
+    run[0](HERE);
+}
+
 struct fields { uint64_t flag : 1, address : 63; };
 void run_fields(struct fields *fields) { ((action)(uintptr_t)fields->address)(HERE); }
 KIND(bit_fields) { run_fields(&(struct fields){1, (uintptr_t)bit_fields_a + zero}); }
 
 int main(void) {
     unions(), intrusive(), first_member(), common_prefix(), regrouped(), slots(), relayed(), offsets(), inherited();
-    member_address(), tagged(), encoded(), mangled(), arithmetic(), split(), bit_fields();
+    member_address(), tagged(), encoded(), mangled(), arithmetic(), split(), spelled(), bit_fields();
 }

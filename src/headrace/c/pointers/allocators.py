@@ -45,7 +45,9 @@ def allocate_per_site(builder: Builder, callees: Callees) -> Words:
     return distinct_values(np.concatenate(emptied))
 
 
-def with_allocations(builder: Builder, callees: Callees, sites: Words, holders: Words, whole: Words) -> Words:
+def with_allocations(
+    builder: Builder, callees: Callees, is_taken: Mask, sites: Words, holders: Words, whole: Words
+) -> Words:
     """`whole`, where each of the holders also has what the calls of its function give."""
     owner, whole = builder.nodes.rows[0][holders], whole.copy()
     views = builder.new_nodes(owner)
@@ -54,6 +56,7 @@ def with_allocations(builder: Builder, callees: Callees, sites: Words, holders: 
 
     sites, functions = select(sites, sites[RESULT] != NONE), distinct_values(owner)
     may_match = (sites[SIGNATURE] == callees.signature[functions, None]) | (sites[SIGNATURE] == NONE)
+    may_match &= is_taken[functions, None]
     function, site = np.nonzero((sites[CALLEE] == functions[:, None]) | (sites[POINTER] != NONE) & may_match)
     given = builder.new_nodes(functions)
     builder.copies.add(whole[sites[RESULT, site]], given[function])

@@ -114,7 +114,8 @@ class Builder:
         divisors = np.arange(1, _MOST_LANES + 1)
         lanes = np.where(is_short, words, np.where(whole_words[:, None] % divisors == 0, divisors, 0).max(axis=1))
         lanes[~is_short & (whole_words == 0)] = _DEFAULT_LANES
-        lanes[(size > 0) & (size < self.width)] = 0
+        # Less than a word is a number if either end has a name, and else may be one step of a longer copy.
+        lanes[(size > 0) & (size < self.width) & (self._is_named(target.base) | self._is_named(source.base))] = 0
         stride = np.where(is_short, 0, lanes * self.width)
         span = np.where(size > 0, np.maximum(size - stride, 0), OPEN_ENDED)
 
@@ -125,6 +126,12 @@ class Builder:
         fields = np.where(self._is_midway(target.base) | self._is_midway(source.base), NONE, COPIED)[copy]
         self.access(Access.LOAD, source[copy].moved(*step), carried)
         self.access(Access.STORE, target[copy].moved(*step), carried, fields)
+
+    def _is_named(self, nodes: Words) -> Mask:
+        """Whether each is the address of a variable or of a member."""
+        op, field = (column.take(nodes, mode="clip") for column in (self.values.op, self.values.field))
+        is_named: Mask = (nodes < len(self.values)) & ((op == Op.LOCAL) | (op == Op.GLOBAL) | (field != NONE))
+        return is_named
 
     def _is_midway(self, nodes: Words) -> Mask:
         """Whether each visibly points into the middle of a struct, so that a copy may change a value's member."""

@@ -33,7 +33,7 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
     is_wrapper = _choose(builder, callees, is_taken)
     sites = builder.sites.rows.copy()
     with_copies, whole = _Cloner(builder, callees, is_wrapper, is_taken).run()
-    return with_copies, with_allocations(builder, callees, sites, holders, whole)
+    return with_copies, with_allocations(builder, callees, is_taken, sites, holders, whole)
 
 
 def _owner(builder: Builder, *nodes: Words) -> Words:
