@@ -9,7 +9,16 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/analyses.md", "docs/callgraph.md", "docs/ir.md", "docs/ops.md", "docs/tutorial.md"]
+    "page",
+    [
+        "README.md",
+        "docs/analyses.md",
+        "docs/dataflow.md",
+        "docs/callgraph.md",
+        "docs/ir.md",
+        "docs/ops.md",
+        "docs/tutorial.md",
+    ],
 )
 def test_examples_run(page, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -1,5 +1,6 @@
 """The package's own kernels neither race nor leave their buffers. A new kernel needs a workload that launches it."""
 
+import gc
 import itertools
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import headrace as hr
 from headrace import analysis, ops
 from headrace.analysis import loan_conflicts, merge_call_edges
+from headrace.analysis.flow.lattice_sweeps import sweeps
 from headrace.c.bitcode import read_unit
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
@@ -18,7 +20,7 @@ from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to
-from tests.analysis.flow import interval_oracle, test_intervals, test_ssa
+from tests.analysis.flow import interval_oracle, test_custom, test_dataflow, test_intervals, test_ssa
 from tests.analysis.flow.control_oracle import Sample
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
@@ -67,6 +69,16 @@ def control_flow(device, rng):
     analysis.natural_loops(sample.batch, sample.entries, device=device)
     analysis.dominance_frontiers(sample.batch, sample.entries, device=device)
     analysis.control_dependence(sample.batch, device=device)
+
+
+@workload
+def data_flow(device, rng):
+    # Kernels that were made for other tests' funcs would count as never launched.
+    sweeps.cache_clear()
+    gc.collect()
+    for budget in (20, None):
+        test_dataflow.check(0, device=device, shard_words=budget)
+        test_custom.check_cheapest_paths(0, backward=budget is None, device=device, shard_words=budget)
 
 
 @workload

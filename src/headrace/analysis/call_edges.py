@@ -1,6 +1,7 @@
 """Call edges as bitsets."""
 
 from headrace import lang as hr
+from headrace.analysis.soundness import Bound, declares
 from headrace.errors import InputError
 from headrace.ops.arrays import whole_number
 from headrace.ops.bitset import checked_bitset
@@ -15,6 +16,7 @@ def _merge(direct: hr.In[hr.u32], indirect: hr.In[hr.u32], points_to: hr.In[hr.u
     out[word] = direct[word] | (indirect[word] & points_to[word])
 
 
+@declares(Bound.EXACT, "the direct edges, and the indirect ones that `points_to` has")
 def merge_call_edges(
     direct: Input,
     indirect: Input,

@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.loans import BorrowFacts, PackedLoans, pack
+from headrace.analysis.soundness import Bound, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import Direction
@@ -174,6 +175,7 @@ class Contest:
         return [found[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
+@declares(Bound.EXACT, "the conflicts on some path of the graph")
 def loan_conflicts(
     functions: Iterable[BorrowFacts], shard_words: int = DEFAULT_SHARD_WORDS, *, device: hr.DeviceLike = None
 ) -> list[list[Conflict]]:

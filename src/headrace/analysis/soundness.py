@@ -1,6 +1,6 @@
 """What an analysis promises, and what remains of it when one result is built from others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeVar
@@ -26,8 +26,16 @@ class Soundness:
     of: str
     """The facts that the bound is about."""
 
+    def __post_init__(self) -> None:
+        if self.bound not in list(Bound):
+            raise InputError(f"{self.bound!r} is no bound. Give one of {', '.join(Bound)}.")
+        object.__setattr__(self, "bound", Bound(self.bound))
+
     def built_from(self, *inputs: "Soundness", allow_mixed: bool = False) -> "Soundness":
         """The promise for a result that grows as these inputs grow."""
+        for each in inputs:
+            if not isinstance(each, Soundness):
+                raise InputError(f"A {type(each).__name__} is no `Soundness`. For a result, give its `.soundness`.")
         inexact = [each for each in (self, *inputs) if each.bound != Bound.EXACT]
         bounds = {each.bound for each in inexact}
         bound = Bound.MIXED if len(bounds) > 1 else next(iter(bounds), Bound.EXACT)
@@ -61,3 +69,11 @@ def declares(bound: Bound, of: str) -> Callable[[Analysis], Analysis]:
 def declared(analysis: Callable[..., object]) -> Soundness:
     soundness: Soundness = vars(analysis)["soundness"]
     return soundness
+
+
+def promise(own: Soundness, inputs: Iterable[Soundness], allow_mixed: bool) -> Soundness:
+    """`built_from`, for the `soundness=` and `inputs=` of a public function."""
+    given = list(inputs) if isinstance(inputs, Iterable) else [inputs]
+    if not isinstance(own, Soundness):
+        raise InputError(f"`soundness` is {own!r}. Give a `Soundness(bound, of)`.")
+    return own.built_from(*given, allow_mixed=allow_mixed)

@@ -1,8 +1,9 @@
 """Call graphs, slices and taint paths for C, from LLVM bitcode."""
 
 from headrace.c.call_graph import Call, CallGraph, Function, NoTarget
+from headrace.c.flow import ControlFlow
 from headrace.c.loading import load
 from headrace.c.objects import MemoryObject, Pointee
 from headrace.c.program import Program
 
-__all__ = ["Call", "CallGraph", "Function", "MemoryObject", "NoTarget", "Pointee", "Program", "load"]
+__all__ = ["Call", "CallGraph", "ControlFlow", "Function", "MemoryObject", "NoTarget", "Pointee", "Program", "load"]

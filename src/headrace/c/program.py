@@ -10,6 +10,7 @@ from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
 from headrace.analysis.pointers.solver import Solution, solve
 from headrace.c.call_graph import CallGraph
+from headrace.c.flow import ControlFlow
 from headrace.c.listing import Listing
 from headrace.c.models import Models
 from headrace.c.objects import MemoryObject, Pointee, Pointers
@@ -51,6 +52,10 @@ class Program:
         analysed = self._analysed
         with self._solving("Listing calls"):
             return call_graph(self._listing, analysed.calls, analysed.lowered.is_unknown, self._device.name)
+
+    def control_flow(self) -> ControlFlow:
+        """The graphs and local variables of the defined functions, for data-flow analyses. It follows no pointer."""
+        return ControlFlow(self._listing)
 
     def points_to(self, variable: str) -> list[Pointee]:
         """Where the variable may point or, for a struct or an array, any of its members."""

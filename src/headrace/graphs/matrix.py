@@ -22,6 +22,17 @@ def _paint(facts: Facts, columns: Columns, value: bool, words: hr.Out[hr.u32]) -
             hr.atomic_and(words, position, ~(1 << bit))
 
 
+@hr.kernel
+def _paint_runs(facts: Facts, lengths: hr.In[hr.u32], columns: Columns, words: hr.Out[hr.u32]) -> None:
+    """One invocation sets a run of bits, from that of one fact."""
+    first = facts.bits[hr.global_id()]
+    last = first + lengths[hr.global_id()] - 1
+    for column in range(max(first // 32, columns.first), min(last // 32 + 1, columns.first + len(columns.origins))):
+        from_first = 0xFFFFFFFF << (first if column == first // 32 else 0)
+        to_last = 0xFFFFFFFF >> (31 - last % 32 if column == last // 32 else 0)
+        hr.atomic_or(words, cell(columns, column, facts.nodes[hr.global_id()]), from_first & to_last)
+
+
 @hr.func
 def neighbours_word(edges: Edges, columns: Columns, words: hr.In[hr.u32], column: hr.u32, node: hr.u32) -> hr.u32:
     """The union of one column's words over a node's neighbours."""
@@ -123,6 +134,12 @@ class BitMatrix:
 
     def add(self, facts: Facts) -> None:
         _paint.launch(facts, self.shard.columns, True, self.words, threads=len(facts.bits), device=self.shard.device)
+
+    def add_runs(self, facts: Facts, lengths: Words) -> None:
+        """Each fact stands for that many bits, at least one, from its own."""
+        shard = self.shard
+        runs = facts, shard.upload(lengths)
+        _paint_runs.launch(*runs, shard.columns, self.words, threads=len(lengths), device=shard.device)
 
     def remove(self, facts: Facts) -> None:
         _paint.launch(facts, self.shard.columns, False, self.words, threads=len(facts.bits), device=self.shard.device)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace.errors import InputError
-from headrace.ops.arrays import Mask, Words, indices, starts_of, where
+from headrace.ops.arrays import Mask, Words, indices, owners, starts_of, where
 
 
 class BitRows:
@@ -22,10 +22,7 @@ class BitRows:
         self._starts = starts_of(node_counts * self._widths)
 
     def _index(self, graph: int | None) -> int:
-        count = len(self._node_counts)
-        if graph is None and count != 1:
-            raise InputError(f"These rows belong to {count} graphs. Pick one with `graph=`.")
-        return int(indices([graph or 0], count, "`graph`")[0])
+        return graph_index(graph, len(self._node_counts))
 
     def words(self, *, graph: int | None = None) -> Words:
         """A `uint32` array with one row per node."""
@@ -53,3 +50,34 @@ class BitRows:
 
     def __repr__(self) -> str:
         return f"BitRows({len(self._node_counts)} graph(s), {self._node_counts.sum()} nodes)"
+
+
+def graph_index(graph: int | None, count: int) -> int:
+    """Checks the `graph=` of a query, which may be left out when there is only one."""
+    if graph is None and count != 1:
+        raise InputError(f"This result belongs to {count} graphs. Pick one with `graph=`.")
+    return int(indices([graph or 0], count, "`graph`")[0])
+
+
+def _row_starts(rows: BitRows, graphs: Words, nodes: Words) -> Words:
+    return rows._starts[graphs] + nodes * rows._widths[graphs]
+
+
+def are_set(rows: BitRows, graphs: Words, nodes: Words, bits: Words) -> Mask:
+    """Whether each bit is set at its node. Nodes and bits are numbered within their graphs, and are not checked."""
+    is_set: Mask = rows._words[_row_starts(rows, graphs, nodes) + bits // 32] >> bits % 32 & 1 != 0
+    return is_set
+
+
+def set_between(rows: BitRows, graphs: Words, nodes: Words, first: Words, last: Words) -> tuple[Words, Words]:
+    """The same for runs of bits, each from `first` up to `last`: (run, bit) for every one that is set."""
+    starts = starts_of((last + 31) // 32 - first // 32, "words to search")
+    run = owners(starts)
+    column = np.arange(len(run), dtype=np.uint32) + (first // 32 - starts[:-1])[run]
+    words = rows._words[_row_starts(rows, graphs, nodes)[run] + column]
+    below, above = np.clip(np.stack([first, last]).astype(np.int64)[:, run] - 32 * column, 0, 32)
+    words &= ((1 << above) - (1 << below)).astype(np.uint32)
+    occupied = where(words != 0)
+    found = np.flatnonzero(np.unpackbits(words[occupied].view(np.uint8), bitorder="little").view(np.bool_))
+    word = occupied[found >> 5]
+    return run[word], 32 * column[word] + (found & 31).astype(np.uint32)

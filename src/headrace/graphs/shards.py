@@ -7,9 +7,10 @@ numbered one graph after another, so bit `b` lies in column `b // 32`, and a sha
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.graphs.graph import PackedGraphs
@@ -44,6 +45,11 @@ class Bits:
     @property
     def column_count(self) -> int:
         return int(self.column_starts[-1])
+
+    def word_starts(self, graphs: PackedGraphs) -> Words:
+        """Where each graph's rows start in the whole matrix."""
+        sizes = np.diff(graphs.node_starts).astype(np.uint64) * np.diff(self.column_starts)
+        return starts_of(sizes, "words of results")
 
     def words(self, atoms: Words) -> Words:
         """One word per column, with the bits of these atoms set."""
@@ -130,6 +136,16 @@ class Shard:
 
     def upload(self, values: Words) -> hr.Array:
         return self.device.array(values, copy=False)
+
+    def download(self, matrix: hr.Array, whole: NDArray[Any], word_starts: Words) -> None:
+        """Copies one of this shard's matrices to its place in the matrix of all graphs and columns."""
+        part = whole[word_starts[self.members.start] : word_starts[self.members.stop]]
+        if len(part) == len(matrix):
+            self.device.read(matrix, part)
+        else:
+            tile = matrix.numpy(copy=False).reshape(len(self.nodes), -1)
+            offset = self.column_range.start - int(self.bits.column_starts[self.members.start])
+            part.reshape(len(self.nodes), -1)[:, offset : offset + tile.shape[1]] = tile
 
     def span(self, nodes: Words) -> slice:
         """The part of a list, grouped by graph, that belongs to this shard's graphs."""

@@ -1,15 +1,16 @@
 """The one gen/kill solver, for all of a shard's graphs in one launch."""
 
+from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
 from headrace import lang as hr
 from headrace.graphs.graph import Direction, PackedGraphs
-from headrace.graphs.matrix import BitMatrix, Rows, own_row
+from headrace.graphs.matrix import BitMatrix, Rows, neighbours_word, own_row
 from headrace.graphs.rows import BitRows
-from headrace.graphs.shards import Bits, Columns, cell, shards
-from headrace.ops.arrays import Words, starts_of
+from headrace.graphs.shards import Bits, Columns, Shard, cell, shards
+from headrace.ops.arrays import Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 
 _ONES = 0xFFFFFFFF
@@ -136,21 +137,91 @@ def _complement(rows: Rows, columns: Columns, in_use: hr.In[hr.u32], words: hr.O
         words[position] = ~words[position] & in_use[column]
 
 
-def _must(gen: BitMatrix, kill: BitMatrix, direction: Direction, allowed: int | None) -> BitMatrix:
-    """A bit holds on every path exactly when its absence holds on none. This uses up `kill`."""
-    shard = gen.shard
-    graphs, device, rows = shard.graphs, shard.device, gen.rows()
-    nodes = np.arange(shard.nodes.start, shard.nodes.stop)
+def boundary(graphs: PackedGraphs, nodes: range, direction: Direction) -> Mask:
+    """Which of these nodes flow starts at: each graph's first, or going backward those without a successor."""
+    numbers = np.arange(nodes.start, nodes.stop)
     if direction is Direction.FORWARD:
-        is_boundary = nodes == graphs.node_starts[graphs.graph_of[nodes]]
-    else:
-        starts = graphs.neighbours(Direction.FORWARD).starts
-        is_boundary = starts[nodes] == starts[nodes + 1]
-    _seed_absence.launch(rows, shard.columns, is_boundary, gen.words, kill.words, threads=len(nodes), device=device)
-    absent = propagate(kill, direction, kill=gen, allowed=allowed)
-    in_use = shard.bits.words(np.arange(len(shard.bits.of_atom), dtype=np.uint32))
-    _complement.launch(rows, shard.columns, in_use, absent.words, threads=len(nodes), device=device)
-    return absent
+        return np.equal(numbers, graphs.node_starts[graphs.graph_of[numbers]])
+    starts = graphs.neighbours(Direction.FORWARD).starts
+    return np.equal(starts[numbers], starts[numbers + 1])
+
+
+@hr.kernel
+def _arrive(
+    rows: Rows,
+    columns: Columns,
+    sources: Edges,
+    is_full: hr.In[hr.u8],
+    leaving: hr.In[hr.u32],
+    arriving: hr.Out[hr.u32],
+) -> None:
+    """One invocation unites what flows into one node. Every bit does where `is_full`, which may be empty, says so."""
+    node, first, last = own_row(rows)
+    full = _ONES if len(is_full) != 0 and is_full[hr.global_id()] != 0 else 0
+    for column in range(first, last):
+        arriving[cell(columns, column, node)] = full | neighbours_word(sources, columns, leaving, column, node)
+
+
+def _solve_shard(
+    gen: BitMatrix, kill: BitMatrix | None, direction: Direction, meet: Meet, allowed: int | None, both_sides: bool
+) -> list[BitMatrix]:
+    """What leaves each node and then, if asked, what arrives. This uses up both matrices."""
+    shard = gen.shard
+    device, threads, is_boundary = shard.device, len(shard.nodes), np.empty(0, np.bool_)
+    if meet is Meet.MUST:
+        # A bit holds on every path exactly when its absence holds on none.
+        absent, is_boundary = kill or BitMatrix(shard), boundary(shard.graphs, shard.nodes, direction)
+        seeds = is_boundary, gen.words, absent.words
+        _seed_absence.launch(gen.rows(), shard.columns, *seeds, threads=threads, device=device)
+        gen, kill = absent, gen
+    sides = [propagate(gen, direction, kill=kill, allowed=allowed)]
+    if both_sides:
+        sides.append(BitMatrix(shard))
+        sources = shard.graphs.resident_edges(direction.opposite, device, allowed)
+        matrices = is_boundary, sides[0].words, sides[1].words
+        _arrive.launch(gen.rows(), shard.columns, sources, *matrices, threads=threads, device=device)
+    if meet is Meet.MUST:
+        in_use = shard.bits.words(np.arange(len(shard.bits.of_atom), dtype=np.uint32))
+        for side in sides:
+            _complement.launch(side.rows(), shard.columns, in_use, side.words, threads=threads, device=device)
+    return sides
+
+
+def _matrix(shard: Shard, relation: Words) -> BitMatrix:
+    if len(relation) == 2:
+        return BitMatrix(shard, shard.facts(relation))
+    matrix = BitMatrix(shard)
+    matrix.add_runs(shard.facts(relation[:2]), relation[2, shard.span(relation[1])])
+    return matrix
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The bits that leave a node are `gen | (meet of what flows in) & ~kill`.
+
+    `gen` and `kill` are (atom, node) pairs grouped by graph, and graph `g` owns the atoms from `atom_starts[g]`.
+    With a third row, each pair stands for that many atoms from its own.
+    """
+
+    graphs: PackedGraphs
+    atom_starts: Words
+    gen: Words
+    kill: Words | None
+    direction: Direction
+    meet: Meet = Meet.MAY
+    allowed: int | None = None
+
+    def solve(self, device: hr.Device, shard_words: int | None, *, both_sides: bool) -> list[BitRows]:
+        """What leaves each node and then, if asked, what arrives."""
+        bits = Bits.choose(self.atom_starts)
+        word_starts = bits.word_starts(self.graphs)
+        results = np.empty((1 + both_sides, word_starts[-1]), np.uint32)
+        for shard in shards(self.graphs, bits, device, shard_words):
+            gen, kill = _matrix(shard, self.gen), None if self.kill is None else _matrix(shard, self.kill)
+            sides = _solve_shard(gen, kill, self.direction, self.meet, self.allowed, both_sides)
+            for side, words in zip(sides, results, strict=True):
+                shard.download(side.words, words, word_starts)
+        return [BitRows(words, np.diff(self.graphs.node_starts), bits.counts, device.name) for words in results]
 
 
 def solve(
@@ -165,27 +236,6 @@ def solve(
     device: hr.Device,
     shard_words: int | None = None,
 ) -> BitRows:
-    """The bits that hold as flow leaves each node: `gen | (meet of what flows in) & ~kill`.
-
-    `gen` and `kill` are (atom, node) pairs grouped by graph, and graph `g` owns the atoms from `atom_starts[g]`.
-    """
-    bits = Bits.choose(atom_starts)
-    node_counts, widths = np.diff(graphs.node_starts), np.diff(bits.column_starts)
-    word_starts = starts_of(node_counts.astype(np.uint64) * widths, "words of results")
-    words = np.empty(word_starts[-1], np.uint32)
-    for shard in shards(graphs, bits, device, shard_words):
-        generated = BitMatrix(shard, shard.facts(gen))
-        killed = None if kill is None else BitMatrix(shard, shard.facts(kill))
-        if meet is Meet.MUST:
-            solution = _must(generated, killed or BitMatrix(shard), direction, allowed)
-        else:
-            solution = propagate(generated, direction, kill=killed, allowed=allowed)
-        first, last = shard.members.start, shard.members.stop
-        part = words[word_starts[first] : word_starts[last]]
-        if len(part) == len(solution.words):
-            device.read(solution.words, part)
-        else:
-            tile = solution.words.numpy(copy=False).reshape(len(shard.nodes), -1)
-            offset = shard.column_range.start - int(bits.column_starts[first])
-            part.reshape(len(shard.nodes), -1)[:, offset : offset + tile.shape[1]] = tile
-    return BitRows(words, node_counts, bits.counts, device.name)
+    """The bits that hold as flow leaves each node of that `Problem`."""
+    problem = Problem(graphs, atom_starts, gen, kill, direction, meet, allowed)
+    return problem.solve(device, shard_words, both_sides=False)[0]

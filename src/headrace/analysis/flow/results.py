@@ -1,0 +1,106 @@
+"""Results that hold something at the entry and at the exit of every node."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace import lang as hr
+from headrace.analysis.flow.drawing import draw
+from headrace.analysis.soundness import Soundness
+from headrace.backends.selection import device_for
+from headrace.errors import InputError
+from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
+from headrace.graphs.rows import BitRows, graph_index
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, Problem
+from headrace.ops.arrays import Words, indices, whole_number
+
+
+class NodeResult:
+    """Queries take a node as the batch numbers it, one graph after another."""
+
+    def __init__(self, graphs: Graph | GraphBatch, soundness: Soundness, device: str) -> None:
+        self.soundness = soundness
+        self.device = device
+        """The name of the device that computed it."""
+        self._given, self._graphs = graphs, packed(graphs)
+
+    def _locate(self, node: int) -> tuple[int, int]:
+        """The node's graph, and its number there."""
+        checked = int(indices([node], self._graphs.node_count, "`node`")[0])
+        graph = int(self._graphs.graph_of[checked])
+        return graph, checked - int(self._graphs.node_starts[graph])
+
+    def _pick(self, graph: int | None) -> tuple[Graph, range]:
+        index = graph_index(graph, self._graphs.graph_count)
+        nodes = range(*self._graphs.node_starts[index : index + 2])
+        return self._given if isinstance(self._given, Graph) else self._given[index], nodes
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._graphs.graph_count} graph(s): {self.soundness})"
+
+
+class TwoSided(NodeResult, ABC):
+    """The entry of a node is before it runs, whichever way the analysis goes."""
+
+    @abstractmethod
+    def at_entry(self, node: int) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def at_exit(self, node: int) -> NDArray[Any]: ...
+
+    def to_dot(
+        self, *, graph: int | None = None, names: Sequence[str] | None = None, labels: Sequence[object] | None = None
+    ) -> str:
+        """One graph in Graphviz's language. `names` are for its nodes, and `labels` for the numbers in the result."""
+        drawn, nodes = self._pick(graph)
+        notes = [
+            f"in: {self._show(self.at_entry(node), labels)}\nout: {self._show(self.at_exit(node), labels)}"
+            for node in nodes
+        ]
+        return draw(drawn, notes, names=names)
+
+    def _show(self, held: NDArray[Any], labels: Sequence[object] | None) -> str:
+        return labelled(held, labels)
+
+
+class Facts(TwoSided):
+    """A set of facts on each side of each node."""
+
+    def __init__(self, graphs: Graph | GraphBatch, sides: tuple[BitRows, BitRows], soundness: Soundness) -> None:
+        self.on_entry, self.on_exit = sides
+        super().__init__(graphs, soundness, self.on_entry.device)
+
+    def at_entry(self, node: int) -> Words:
+        """In ascending order."""
+        return self._read(self.on_entry, *self._locate(node))
+
+    def at_exit(self, node: int) -> Words:
+        """In ascending order."""
+        return self._read(self.on_exit, *self._locate(node))
+
+    def _read(self, rows: BitRows, graph: int, node: int) -> Words:
+        return rows.bits_at(node, graph=graph)
+
+
+def labelled(numbers: NDArray[Any], labels: Sequence[object] | None) -> str:
+    """A number whose label is `None` shows as itself."""
+    if labels is not None and len(numbers) and numbers.max() >= len(labels):
+        raise InputError(f"There are {len(labels)} labels, but the result holds {numbers.max()}. Give one for each.")
+    return ", ".join(str(each if labels is None or labels[each] is None else labels[each]) for each in numbers.tolist())
+
+
+def budget(shard_words: int | None) -> int | None:
+    return None if shard_words is None else whole_number(shard_words, "`shard_words`", least=1)
+
+
+def device_to_solve(problem: Problem, device: hr.DeviceLike) -> hr.Device:
+    words = np.diff(problem.graphs.node_starts) @ np.ceil(np.diff(problem.atom_starts) / 32)
+    return device_for(device, core_seconds=CORE_SECONDS_PER_WORD * float(words))
+
+
+def entry_and_exit(problem: Problem, device: hr.DeviceLike, shard_words: int | None) -> tuple[BitRows, BitRows]:
+    leaving, arriving = problem.solve(device_to_solve(problem, device), budget(shard_words), both_sides=True)
+    return (arriving, leaving) if problem.direction is Direction.FORWARD else (leaving, arriving)
