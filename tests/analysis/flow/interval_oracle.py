@@ -68,8 +68,8 @@ class Programs:
         rng.shuffle(self.conditions)
         self.batch = GraphBatch.from_edges(sizes, [edge[:2] for edge in self.edges])
 
-    def constant(self):
-        value = number(self.rng)
+    def constant(self, value=None):
+        value = value or number(self.rng)
         self.literals[literal(value)] = value
         return literal(value)
 
@@ -80,12 +80,19 @@ class Programs:
             return self.constant() if rng.random() < 0.4 else rng.randrange(variables)
 
         self.entries[nodes[0]] = variables
-        self.assignments += [(nodes[0], each, Operation.COPY, self.constant(), 0) for each in range(variables)]
+        for each in range(variables):
+            start = rng.choice([(Operation.COPY, self.constant(), 0), (Operation.AND, each, self.constant())])
+            self.assignments.append((nodes[0], each, *start))
         for _ in range(rng.randint(0, 2 * len(nodes))):
             target = rng.randrange(variables)
             step = rng.choice([Operation.ADD, Operation.SUBTRACT]), target, self.constant()
             computed = step if rng.random() < 0.4 else (rng.choice(list(Operation)), operand(), operand())
             self.assignments.append((rng.choice(nodes), target, *computed))
+        for _ in range(len(nodes) // 3):
+            (head, latch), counter = sorted(rng.choices(nodes[1:], k=2)), rng.randrange(variables)
+            operation, test = rng.choice([(Operation.ADD, Comparison.LESS), (Operation.SUBTRACT, Comparison.GREATER)])
+            self.assignments.append((latch, counter, operation, counter, self.constant(rng.randint(1, 2))))
+            self.edges.append((latch, head, [(counter, test, operand())]))
         chain = [edge for edge in itertools.pairwise(nodes) if rng.random() < 0.95]
         for edge in chain + [rng.choices(nodes, k=2) for _ in range(rng.randint(0, len(nodes) + 1))]:
             own = [(operand(), rng.choice(list(Comparison)), operand()) for _ in range(rng.choice([0, 0, 0, 1, 1, 2]))]
