@@ -9,6 +9,7 @@ from headrace.lang.kernels import PythonKernel
 # These read text or append in order, and are only ever launched on `cpu`.
 CPU_ONLY_MODULES = (
     "headrace.rust.",
+    "headrace.analysis.paths.witnesses",
     "headrace.c.bitcode.",
     "headrace.ops.relations",
     "headrace.graphs.order",

@@ -30,6 +30,9 @@ class Listing:
             for row, file, line, column in zip(rows.tolist(), *(each.tolist() for each in columns), strict=True)
         ]
 
+    def place(self, row: int) -> Place:
+        return self.places(np.array([row], np.uint32))[0]
+
     def name(self, row: int) -> str | None:
         name = self.code.values.name[row]
         return None if name == NONE else self.code.names[name]

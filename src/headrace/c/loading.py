@@ -64,9 +64,13 @@ def load(
         first = _unit_named(units, Path(main), gathered)
         others = [index for index, unit in enumerate(units) if unit.defines & (wanted - units[first].defines)]
         units = pull(units, [first, *others])
+    programs = [unit for unit in units if "main" in unit.defines]
+    if not library or main is not None or not 1 < len(programs) < len(units):
+        programs = []
+    units = [unit for unit in units if unit not in programs]
     listing = Listing(link(units, first_wins=main is not None))
     seconds = {"compile": compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
-    warnings = _warnings(gathered, listing)
+    warnings = _warnings(gathered, programs, listing)
     return Program(
         listing, _entries(listing, entries, library), known, type_filter, target, progress, errors, warnings, seconds
     )
@@ -117,12 +121,13 @@ def _entries(listing: Listing, names: Sequence[str], library: bool) -> Entries:
     return Entries(np.concatenate([where(is_main), listing.code.constructors]), where(is_called), is_library)
 
 
-def _warnings(gathered: Gathered, listing: Listing) -> list[str]:
+def _warnings(gathered: Gathered, programs: list[Unit], listing: Listing) -> list[str]:
     warnings = [
         f"{cause}: {', '.join(map(shown, paths))}"
         for cause, paths in (
             ("skipped, since they are not C", gathered.skipped),
             ("read only as part of the files that include them", gathered.included),
+            ("left out of the library, since each has a `main`", [Path(unit.name) for unit in programs]),
         )
         if paths
     ]

@@ -11,7 +11,7 @@ from headrace.c.listing import Listing
 from headrace.c.pointers.builder import Origin
 from headrace.c.pointers.lowering import Lowered
 from headrace.errors import InputError
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import distinct_values
 
 ObjectKind = Literal["function", "global", "local", "heap", "outside", "temporary"]
@@ -63,15 +63,8 @@ class Pointers:
         return False
 
     def escaping(self) -> list[MemoryObject]:
-        lowered, solution = self._lowered, self._solution
-        shared = lowered.shared_nodes[lowered.shared_nodes != NONE]
-        is_reached = lowered.object_origin == Origin.GLOBAL
-        sets = np.concatenate([solution.sets[shared], solution.contents[is_reached]])
-        while len(sets):
-            found = mask_of(
-                solution.memory.object_of[solution.locations(distinct_values(sets)).values], len(is_reached)
-            )
-            sets, is_reached = solution.contents[found & ~is_reached], is_reached | found
+        lowered = self._lowered
+        is_reached = self._solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.shared_nodes)
         return self._describe(where(is_reached & np.isin(lowered.object_origin, (Origin.LOCAL, Origin.HEAP))))
 
     def _has_lost_offsets(self, objects: Words) -> Mask:

@@ -1,22 +1,32 @@
 """A loaded C program, and the questions that it answers."""
 
+import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
 from headrace.analysis.pointers.solver import Solution, solve
 from headrace.c.call_graph import CallGraph
+from headrace.c.dependence.network import Network
+from headrace.c.dependence.regions import Regions
 from headrace.c.flow import ControlFlow
 from headrace.c.listing import Listing
 from headrace.c.models import Models
 from headrace.c.objects import MemoryObject, Pointee, Pointers
 from headrace.c.pointers.lowering import Entries, Lowered, lower
 from headrace.c.resolution import Calls, call_graph
+from headrace.c.slicing import Line, Slicer
+from headrace.c.taint.findings import Finding
+from headrace.c.taint.rules import RuleSet, read_rules
+from headrace.c.taint.tracker import Tracker
 from headrace.c.uses import Uses
+from headrace.errors import InputError
+from headrace.ops.arrays import whole_number
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,33 @@ class Program:
         """The locals and heap objects that a global variable, or code outside the program, may lead to."""
         return self._pointers.escaping()
 
+    def slice(self, file: str | os.PathLike[str], line: int, *, forward: bool = False) -> list[Line]:
+        """The lines that may influence this one or, with `forward`, depend on it. Any unique suffix names the file."""
+        slicer = self._slicer
+        with self._solving("Slicing"):
+            return slicer.slice(os.fspath(file), whole_number(line, "`line`", least=1), forward=forward)
+
+    def taint(self, rule_files: Sequence[str | os.PathLike[str]] = ()) -> list[Finding]:
+        """The dangerous calls that outside input may reach, by the built-in rules and those of the files."""
+        if isinstance(rule_files, str | os.PathLike):
+            raise InputError(f"`rule_files` is one path. Give a list: [{rule_files!r}].")
+        return self._findings(read_rules(map(Path, rule_files)))
+
+    def _findings(self, rules: RuleSet) -> list[Finding]:
+        analysed = self._analysed
+        with self._solving("Following input"):
+            return Tracker(self._listing, self._network(analysed), self._models, rules, self._device).findings()
+
+    def _network(self, analysed: Analysed) -> Network:
+        regions = Regions(analysed.uses, analysed.lowered, analysed.solution)
+        return Network(regions, analysed.calls, self._entries, self._device)
+
+    @cached_property
+    def _slicer(self) -> Slicer:
+        analysed = self._analysed
+        with self._solving("Finding dependences"):
+            return Slicer(self._listing, self._network(analysed), self._models, self._device)
+
     def __repr__(self) -> str:
         return f"Program({int(self._listing.code.functions.is_defined.sum())} functions)"
 
@@ -84,7 +121,7 @@ class Program:
     def _analysed(self) -> Analysed:
         with self._solving("Following pointers"):
             uses = Uses(self._listing.code)
-            lowered = lower(uses, self._models, self._entries, by_signature=self._type_filter)
+            lowered = lower(uses, self._models, self._entries, self._device, by_signature=self._type_filter)
             solution = solve(lowered.constraints, self._device)
             calls = (
                 filter_by_field(lowered.constraints, solution, self._device) if self._type_filter else solution.calls

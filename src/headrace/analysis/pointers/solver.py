@@ -11,8 +11,8 @@ from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import empty_arena, members, share, with_singletons
 from headrace.analysis.pointers.substitution import substitute
-from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of, where
-from headrace.ops.relations import Multimap, distinct, join, number_rows, select
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
+from headrace.ops.relations import Multimap, distinct, distinct_values, join, number_rows, select
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,15 @@ class Solution:
 
     def locations(self, sets: Words, *, below: int | None = None) -> Multimap:
         return members(self.arena, self.memory.width, sets, below=below)
+
+    def reachable(self, is_root: Mask, nodes: Words) -> Mask:
+        """For each object, whether it is a root, or pointers lead to it from one or from one of the nodes."""
+        is_reached = is_root
+        sets = np.concatenate([self.sets[nodes[nodes != NONE]], self.contents[is_root]])
+        while len(sets):
+            found = mask_of(self.memory.object_of[self.locations(distinct_values(sets)).values], len(is_root))
+            sets, is_reached = self.contents[found & ~is_reached], is_reached | found
+        return is_reached
 
     @property
     def is_whole(self) -> Mask:

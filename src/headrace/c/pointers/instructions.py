@@ -6,12 +6,15 @@ analysis is the same.
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.pointers.constraints import EMPTY, READ_ONLY, WHOLE, Access
 from headrace.c.code import GlobalFlag, Kind, Op
 from headrace.c.pointers.builder import Builder, Origin
 from headrace.c.pointers.carriers import POINTER_TO_INTEGER, copied_pieces
 from headrace.c.uses import Places, Uses, anywhere_in, at
+from headrace.c.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
+from headrace.ops.relations import select
 
 _ADD, _SUBTRACT, _MULTIPLY, _UNSIGNED_REMAINDER, _SIGNED_REMAINDER, _AND, _OR, _XOR = 0, 1, 2, 5, 6, 10, 11, 12
 _FLOAT_CONVERSIONS = range(3, 9)
@@ -19,10 +22,14 @@ _EXCHANGE = 0
 _LARGEST_FLAG_MASK = 0xFFFF
 
 
-def add_instructions(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
+def add_instructions(builder: Builder, uses: Uses, is_carrier: Mask, device: hr.Device) -> None:
     _add_objects(builder, uses)
     _add_initializers(builder, uses)
-    _add_loads_and_stores(builder, uses, is_carrier)
+    is_piece, flow = copied_pieces(uses)
+    builder.copies.add(*flow)
+    is_moved = (is_carrier | is_piece) & (uses.values.kind != Kind.AGGREGATE)
+    _add_loads_and_stores(builder, uses, is_moved)
+    _add_variables(builder, uses, is_moved, device)
     _add_aggregates(builder, uses, is_carrier)
     _add_atomics(builder, uses, is_carrier)
     _add_shifts(builder, uses)
@@ -65,26 +72,33 @@ def _access_words(
     builder.access(kind, places[access].moved(offsets), moved[access], np.broadcast_to(fields, moved.shape)[access])
 
 
-def _add_loads_and_stores(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
+def _add_loads_and_stores(builder: Builder, uses: Uses, is_moved: Mask) -> None:
     values = uses.values
     loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
-    is_piece, flow = copied_pieces(uses)
-    builder.copies.add(*flow)
-    is_moved = (is_carrier | is_piece) & (values.kind != Kind.AGGREGATE)
     # Anything may write a member whose address is handed out, so its loads cannot go by the member.
     is_taken = (values.op == Op.ADDRESS) & uses.is_passed_on & (values.field != NONE)
     open_fields = values.field[is_taken]
     for kind, rows, moved in ((Access.LOAD, loads, loads), (Access.STORE, stores, values.operand(stores, 1))):
-        addresses, moved = values.operand(rows, 0)[is_moved[moved]], moved[is_moved[moved]]
-        is_plain = uses.is_variable[addresses]
-        ends = addresses[is_plain], moved[is_plain]
-        builder.copies.add(*(ends if kind is Access.LOAD else ends[::-1]))
-
-        addresses, moved = addresses[~is_plain], moved[~is_plain]
+        addresses = values.operand(rows, 0)
+        addresses, moved = select(np.stack([addresses, moved]), is_moved[moved] & ~uses.is_variable[addresses])
         fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
         if kind is Access.LOAD:
             fields[np.isin(fields, open_fields)] = NONE
         _access_words(builder, uses, kind, uses.places(addresses), moved, fields)
+
+
+def _add_variables(builder: Builder, uses: Uses, is_moved: Mask, device: hr.Device) -> None:
+    """A read of a plain variable gets only the assignments that reach it. The variable's own node gets them all."""
+    values = uses.values
+    slots = where(uses.is_access & uses.is_variable[uses.used])
+    rows, variables, is_write = uses.user[slots], uses.used[slots], uses.user_op[slots] == Op.STORE
+    moved = np.where(is_write, uses.used.take(slots + 1, mode="clip"), rows)
+    is_followed = mask_of(variables[is_moved[moved] & ~is_write], len(values))[variables]
+    links, phi_function = link_versions(uses, rows[is_followed], variables[is_followed], is_write[is_followed], device)
+    builder.copies.add(*np.concatenate([rows[is_followed], builder.new_nodes(phi_function)])[links])
+    stores = is_write & is_moved[moved]
+    builder.copies.add(moved[stores], rows[stores])
+    builder.copies.add(moved[stores], variables[stores])
 
 
 def _add_aggregates(builder: Builder, uses: Uses, is_carrier: Mask) -> None:

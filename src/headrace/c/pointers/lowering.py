@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.pointers.constraints import Access, Accesses, Callees, Constraints, Sites, bind
 from headrace.c.code import Op
 from headrace.c.models import Models
@@ -43,7 +44,7 @@ class Lowered:
     """For each function, whether it is used and has neither a body nor a model."""
 
 
-def lower(uses: Uses, models: Models, entries: Entries, *, by_signature: bool) -> Lowered:
+def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by_signature: bool) -> Lowered:
     code, values = uses.code, uses.values
     builder, is_carrier = Builder(code), carriers(uses)
     callees, world = add_functions(builder, uses, is_carrier)
@@ -53,7 +54,7 @@ def lower(uses: Uses, models: Models, entries: Entries, *, by_signature: bool) -
     ]
     is_taken[entries.main] = is_taken[entries.exported] = True
 
-    add_instructions(builder, uses, is_carrier)
+    add_instructions(builder, uses, is_carrier, device)
     add_calls(builder, uses, is_carrier, callees)
     is_unknown = add_externals(builder, uses, is_carrier, callees, world, models, is_taken)
     add_world(builder, uses, world, entries.exported, entries.is_library, models.variables)

@@ -1,0 +1,1 @@
+"""How values flow through a C program, which slices and taint paths share."""

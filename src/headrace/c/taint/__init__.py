@@ -1,0 +1,1 @@
+"""Whether outside input can reach a dangerous call, and how."""
