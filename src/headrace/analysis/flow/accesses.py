@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from headrace import lang as hr
 from headrace.analysis.soundness import Bound, Soundness
 from headrace.errors import InputError, LimitError
 from headrace.graphs.graph import PackedGraphs
@@ -31,16 +32,40 @@ class Accesses:
     """`OVER` if some reads may not happen or some writes are left out, and `UNDER` for the reverse."""
 
 
-def numbering(graph_count: int, graph: Words, numbers: Words, what: str) -> Words:
-    """Where each graph's variables or facts start, if each has them up to the highest that it mentions."""
-    counts = np.zeros(graph_count, np.uint32)
-    np.maximum.at(counts, graph, numbers + 1)
-    if (total := int(counts.sum(dtype=np.uint64))) > len(numbers) + _MOST_UNUSED:
+def highest_counts(numbers: Words, graph_starts: Words) -> Words:
+    """How many variables or facts each graph has, if it has them up to the highest that it mentions."""
+    counts, has_any = np.zeros(len(graph_starts) - 1, np.uint32), np.diff(graph_starts) != 0
+    counts[has_any] = np.maximum.reduceat(numbers, graph_starts[:-1][has_any]) + 1
+    return counts
+
+
+def numbering(counts: Words, mentions: int, what: str) -> Words:
+    """Where each graph's variables or facts start."""
+    if (total := int(counts.sum(dtype=np.uint64))) > mentions + _MOST_UNUSED:
         raise LimitError(
-            f"The numbers make room for {total:,} {what}, but at most {len(numbers):,} are used. "
+            f"The numbers make room for {total:,} {what}, but at most {mentions:,} are used. "
             f"Number each graph's {what} from 0, without gaps."
         )
     return starts_of(counts, what)
+
+
+@hr.kernel
+def _link(
+    graph_starts: hr.In[hr.u32],
+    node: hr.In[hr.u32],
+    variable: hr.In[hr.u32],
+    is_write: hr.In[hr.u8],
+    latest: hr.Out[hr.u32],
+    following: hr.Out[hr.u32],
+    preceding_write: hr.Out[hr.u32],
+) -> None:
+    """One invocation walks the accesses of one graph, with the latest of each variable at hand."""
+    for access in range(graph_starts[hr.global_id()], graph_starts[hr.global_id() + 1]):
+        previous, latest[variable[access]] = latest[variable[access]], access
+        following[access], preceding_write[access] = NONE, NONE
+        if previous != NONE and node[previous] == node[access]:
+            following[previous] = access
+            preceding_write[access] = previous if is_write[previous] != 0 else preceding_write[previous]
 
 
 class OrderedAccesses:
@@ -68,34 +93,33 @@ class OrderedAccesses:
         """Of each node's accesses."""
         self.node: Words = node[self.row]
         self.is_write: Mask = is_write[self.row]
-        self.variable_starts = numbering(graphs.graph_count, graphs.graph_of[node], variable, "variables")
-        self.variable: Words = variable[self.row] + self.variable_starts[graphs.graph_of[self.node]]
+        self.variable: Words = variable[self.row]
+        graph_starts = self.starts[graphs.node_starts]
+        self.variable_starts = numbering(highest_counts(self.variable, graph_starts), len(node), "variables")
+        self.variable += np.repeat(self.variable_starts[:-1], np.diff(graph_starts))
 
     @cached_property
     def by_variable(self) -> Words:
         """The accesses ordered by variable, then by node and order within it."""
         return group(int(self.variable_starts[-1]), self.variable).values
 
-    @cached_property
+    @property
     def following(self) -> Words:
         """For each access, the next one of its variable in its node, or `NONE`."""
-        earlier, later = self.by_variable[:-1], self.by_variable[1:]
-        is_next = (self.variable[earlier] == self.variable[later]) & (self.node[earlier] == self.node[later])
-        following = np.full(len(self.node), NONE, np.uint32)
-        following[earlier] = np.where(is_next, later, NONE)
-        return following
+        return self._links[0]
 
-    @cached_property
+    @property
     def preceding_write(self) -> Words:
         """For each access, the latest write of its variable earlier in its node, or `NONE`."""
-        order = self.by_variable
-        # A stretch ends with a write, or with a node's last access of a variable.
-        is_end = self.is_write[order] | (self.following[order] == NONE)
-        ends = order[is_end]
-        handed_on = np.where(self.following[ends] != NONE, ends, np.uint32(NONE))
-        preceding = np.empty(len(order), np.uint32)
-        preceding[order] = np.insert(handed_on, 0, NONE)[np.cumsum(is_end) - is_end]
-        return preceding
+        return self._links[1]
+
+    @cached_property
+    def _links(self) -> tuple[Words, Words]:
+        following, preceding_write = np.empty((2, len(self.node)), np.uint32)
+        latest = np.full(self.variable_starts[-1], NONE, np.uint32)
+        accesses = self.starts[self.graphs.node_starts], self.node, self.variable, self.is_write
+        _link.launch(*accesses, latest, following, preceding_write, threads=self.graphs.graph_count, device="cpu")
+        return following, preceding_write
 
     @cached_property
     def is_exposed_read(self) -> Mask:
@@ -105,7 +129,8 @@ class OrderedAccesses:
 
     def pairs(self, chosen: Mask) -> Words:
         """(variable, node) for some of the accesses."""
-        return np.stack([self.variable[chosen], self.node[chosen]])
+        rows = np.flatnonzero(chosen)
+        return np.stack([self.variable[rows], self.node[rows]])
 
     def within_graphs(self, chosen: Words) -> tuple[Words, Words, Words]:
         """The graph of some accesses, and their node and variable as that graph numbers them."""

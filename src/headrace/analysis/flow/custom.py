@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace import lang as hr
-from headrace.analysis.flow.accesses import numbering
+from headrace.analysis.flow.accesses import highest_counts, numbering
 from headrace.analysis.flow.results import Facts, entry_and_exit
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
@@ -18,13 +18,14 @@ from headrace.ops.relations import group
 
 def fact_relations(graphs: PackedGraphs, what: str, **given: ArrayLike) -> tuple[Words, list[Words]]:
     """Checks lists of (node, fact) rows. Gives where each graph's facts start, and each list as the solver takes it."""
-    relations = []
+    relations, counts = [], np.zeros(graphs.graph_count, np.uint32)
     for role, rows in given.items():
         node, fact = indices(rows, MAX_ELEMENTS - 1, f"`{role}`", columns=2).T
-        order = group(graphs.node_count, indices(node, graphs.node_count, f"The nodes of `{role}`")).values
+        by_node = group(graphs.node_count, indices(node, graphs.node_count, f"The nodes of `{role}`"))
+        order = by_node.values
         relations.append(np.stack([fact[order], node[order]]))
-    facts, nodes = np.concatenate(relations, axis=1)
-    starts = numbering(graphs.graph_count, graphs.graph_of[nodes], facts, what)
+        counts = np.maximum(counts, highest_counts(fact[order], by_node.starts[graphs.node_starts]))
+    starts = numbering(counts, sum(relation.shape[1] for relation in relations), what)
     for relation in relations:
         relation[0] += starts[graphs.graph_of[relation[1]]]
     return starts, relations

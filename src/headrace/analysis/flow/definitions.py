@@ -13,7 +13,7 @@ from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import BitRows, graph_index, set_between
 from headrace.graphs.solver import Problem
-from headrace.ops.arrays import NONE, Words, indices, mask_of, starts_of, where
+from headrace.ops.arrays import NONE, Words, indices, mask_of, where
 from headrace.ops.relations import Multimap, distinct, group
 
 
@@ -21,12 +21,13 @@ class _Definitions:
     """The writes that last to the end of their node. Those of a variable are consecutive, so a kill is one run."""
 
     def __init__(self, accesses: OrderedAccesses) -> None:
-        overwritten = accesses.preceding_write[accesses.is_write]
-        lasts = accesses.is_write & ~mask_of(overwritten[overwritten != NONE], len(accesses.node))
+        writes = where(accesses.is_write)
+        overwritten = accesses.preceding_write[writes]
+        lasting = writes[~mask_of(overwritten[overwritten != NONE], len(accesses.node))[writes]]
+        by_variable = group(int(accesses.variable_starts[-1]), accesses.variable[lasting], lasting)
         self.accesses = accesses
-        self.write = accesses.by_variable[lasts[accesses.by_variable]]
+        self.write, self.variable_starts = by_variable.values, by_variable.starts
         self.variable = accesses.variable[self.write]
-        self.variable_starts = starts_of(np.bincount(self.variable, minlength=accesses.variable_starts[-1]))
         self.graph_starts = self.variable_starts[accesses.variable_starts]
 
     def problem(self) -> Problem:

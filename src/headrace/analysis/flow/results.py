@@ -97,7 +97,7 @@ def budget(shard_words: int | None) -> int | None:
 
 
 def device_to_solve(problem: Problem, device: hr.DeviceLike) -> hr.Device:
-    words = np.diff(problem.graphs.node_starts) @ np.ceil(np.diff(problem.atom_starts) / 32)
+    words = np.sum(np.diff(problem.graphs.node_starts) * np.ceil(np.diff(problem.atom_starts) / 32))
     return device_for(device, core_seconds=CORE_SECONDS_PER_WORD * float(words))
 
 
