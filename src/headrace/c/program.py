@@ -94,7 +94,9 @@ class Program:
     def _findings(self, rules: RuleSet) -> list[Finding]:
         analysed = self._analysed
         with self._solving("Following input"):
-            return Tracker(self._listing, self._network(analysed), self._models, rules, self._device).findings()
+            return Tracker(
+                self._listing, self._network(analysed), self._models, rules, self._device, by_member=self._type_filter
+            ).findings()
 
     def _network(self, analysed: Analysed) -> Network:
         regions = Regions(analysed.uses, analysed.lowered, analysed.solution)

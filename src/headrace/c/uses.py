@@ -77,6 +77,12 @@ class Uses:
         passed = np.concatenate([self.used[~self.is_access & ~is_base], self.code.initializers.value])
         return mask_of(passed, len(self.values))
 
+    @cached_property
+    def open_fields(self) -> Words:
+        """The members whose address is handed out, so that anything may access them."""
+        fields = self.values.field
+        return fields.compress((self.values.op == Op.ADDRESS) & self.is_passed_on & (fields != NONE))
+
     def places(self, addresses: Words) -> Places:
         """The addresses with their chains of `ADDRESS` rows folded in."""
         values, places = self.values, at(addresses.copy())

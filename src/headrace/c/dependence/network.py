@@ -10,6 +10,7 @@ from headrace import lang as hr
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.c.code import Op
 from headrace.c.dependence.passing import Passing, plan_passing
+from headrace.c.dependence.pooling import DATA, crowd
 from headrace.c.dependence.regions import Footprints, Numbers, Regions, Spots
 from headrace.c.pointers.builder import Table
 from headrace.c.pointers.lowering import Entries
@@ -63,7 +64,7 @@ class Network:
         self.local, self.jumps = Table(2), Table(2)
         self.call_edges, self.return_edges = Table(3), Table(3)
         """Their site is an entry of `Calls`."""
-        self._touches = Table(9)
+        self._touches = Table(10)
         self._events = Table(5)
         self._passed: list[Words] = []
 
@@ -74,10 +75,19 @@ class Network:
     def relays(self, functions: ArrayLike, rows: ArrayLike = NONE) -> Words:
         return self.nodes.add(functions, rows, False)
 
-    def touch(self, how: ArrayLike, nodes: Words, spots: Spots, sizes: ArrayLike, moment: Moment | None = None) -> None:
+    def touch(
+        self,
+        how: ArrayLike,
+        nodes: Words,
+        spots: Spots,
+        sizes: ArrayLike,
+        moment: Moment | None = None,
+        *,
+        channels: ArrayLike = DATA,
+    ) -> None:
         """The nodes read or write memory, at their instructions."""
         when = np.where(np.equal(how, Touch.READ), Moment.READ, Moment.WRITE) if moment is None else int(moment)
-        self._touches.add(how, when, nodes, sizes, *spots.rows)
+        self._touches.add(how, when, nodes, sizes, channels, *spots.rows)
 
     def copy(self, rows: Words, targets: Spots, sources: Spots, sizes: Numbers) -> Words:
         """Copies memory of known size, member by member. Gives the nodes that carry it, then their copies."""
@@ -91,14 +101,17 @@ class Network:
         """Accesses of variables: plain locals by their row, and regions past the rows."""
         self._events.add(rows, int(moment), variables, nodes, is_write)
 
-    def build(self) -> Built:
+    def build(self, *, by_member: bool = False) -> Built:
+        """With `by_member`, memory that most pointers may reach is told apart by struct member."""
         how, _, node, size = self._touches.rows[:4]
-        footprints = self.regions.footprints(Spots.from_rows(self._touches.rows[4:]), size)
+        footprints = self.regions.footprints(Spots.from_rows(self._touches.rows[5:]), size)
         function = self.nodes.rows[0, node]
         passing = plan_passing(self.regions, footprints, function, how != Touch.READ, self.calls, self.entries)
         memory = self.relays(np.full(len(passing.is_shared), NONE))
         self._add_initial_values(memory)
-        self._add_shared(footprints, passing.is_shared, memory)
+        is_crowded = crowd(self.regions, footprints, passing.is_shared) & by_member
+        self._add_shared(footprints, passing.is_shared & ~is_crowded, memory)
+        self._add_crowd(footprints, is_crowded)
         self._add_followed(footprints, passing)
         self._add_passing(passing, memory)
         self._link_variables()
@@ -126,6 +139,19 @@ class Network:
             self.jumps.add(*(memory[region], hubs[footprint])[::way])
             ends = np.stack([hubs[used], np.tile(node[chosen], 2)])
             self.jumps.add(*select(ends, mask_of(footprint, count)[used])[::way])
+
+    def _add_crowd(self, footprints: Footprints, is_crowded: Mask) -> None:
+        meets = mask_of(
+            owners(footprints.regions.starts)[is_crowded[footprints.regions.values]], len(footprints.regions.counts)
+        )
+        how, _, node, _, channel = select(self._touches.rows[:5], meets[footprints.of_access].any(axis=0))
+        which, (channels,) = number_rows(np.append(channel, np.uint32(DATA))[None])
+        pools, which = self.relays(np.full(len(channels), NONE)), which[:-1]
+        is_read, is_write = how == Touch.READ, (how != Touch.READ) & (how != Touch.CLEAN)
+        self.jumps.add(pools[which[is_read]], node[is_read])
+        self.jumps.add(node[is_write], pools[which[is_write]])
+        # A member that nothing assigns is filled as bytes, like the header of a packet.
+        self.jumps.add(pools[-1], pools[~mask_of(which[is_write], len(pools))])
 
     def _add_followed(self, footprints: Footprints, passing: Passing) -> None:
         entries = where(~passing.is_shared[footprints.regions.values])

@@ -4,6 +4,7 @@ import numpy as np
 
 from headrace.c.code import Kind, Op
 from headrace.c.dependence.network import Moment, Network, Touch
+from headrace.c.dependence.pooling import channels_of
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import Multimap, join, select
 
@@ -47,10 +48,11 @@ class Statements:
             plain = network.uses.is_variable[addresses]
             network.assign(Moment.READ, rows[plain], addresses[plain], rows[plain], op is Op.STORE)
             rows, spots = rows[~plain], network.regions.spots(addresses[~plain])
-            sizes = values.size[rows if position is None else values.operand(rows, position)]
+            moved = rows if position is None else values.operand(rows, position)
+            sizes, channels = values.size[moved], channels_of(network.uses, addresses[~plain], moved)
             is_split = (self.upper[rows] != rows) & (sizes > width)
             for how in kinds:
-                network.touch(how, rows, spots, np.where(is_split, width, sizes))
+                network.touch(how, rows, spots, np.where(is_split, width, sizes), channels=channels)
                 network.touch(how, self.upper[rows[is_split]], spots[is_split].moved(width), sizes[is_split] - width)
         rows = values.having(Op.NEXT_ARGUMENT)
         areas, which = network.regions.behind(network.regions.spots(values.operand(rows, 0)))

@@ -75,15 +75,12 @@ def _access_words(
 def _add_loads_and_stores(builder: Builder, uses: Uses, is_moved: Mask) -> None:
     values = uses.values
     loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
-    # Anything may write a member whose address is handed out, so its loads cannot go by the member.
-    is_taken = (values.op == Op.ADDRESS) & uses.is_passed_on & (values.field != NONE)
-    open_fields = values.field[is_taken]
     for kind, rows, moved in ((Access.LOAD, loads, loads), (Access.STORE, stores, values.operand(stores, 1))):
         addresses = values.operand(rows, 0)
         addresses, moved = select(np.stack([addresses, moved]), is_moved[moved] & ~uses.is_variable[addresses])
         fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
         if kind is Access.LOAD:
-            fields[np.isin(fields, open_fields)] = NONE
+            fields[np.isin(fields, uses.open_fields)] = NONE
         _access_words(builder, uses, kind, uses.places(addresses), moved, fields)
 
 

@@ -40,7 +40,9 @@ def _is_data(uses: Uses) -> Mask:
 
 
 class Tracker:
-    def __init__(self, listing: Listing, network: Network, models: Models, rules: RuleSet, device: hr.Device) -> None:
+    def __init__(
+        self, listing: Listing, network: Network, models: Models, rules: RuleSet, device: hr.Device, *, by_member: bool
+    ) -> None:
         self._listing, self._network, self._rules, self._device = listing, network, rules, device
         self._named: dict[str, list[int]] = defaultdict(list)
         listed = {
@@ -71,7 +73,7 @@ class Tracker:
             for end in self._ends(sites, entry, self._reading(sites, entry))
         ]
         self._sanitizers = [(entry, sanitize(sites, entry)) for entry, sites in self._sites(rules.sanitizers)]
-        self._built = network.build()
+        self._built = network.build(by_member=by_member)
 
     def _functions(self, entry: Entry) -> Words:
         return np.array([function for name in entry.functions for function in self._named.get(name, ())], np.uint32)
