@@ -144,7 +144,7 @@ class Network:
         meets = mask_of(
             owners(footprints.regions.starts)[is_crowded[footprints.regions.values]], len(footprints.regions.counts)
         )
-        how, _, node, _, channel = select(self._touches.rows[:5], meets[footprints.of_access].any(axis=0))
+        how, _, node, _, channel = select(self._touches.rows[:5], np.logical_or(*meets[footprints.of_access]))
         which, (channels,) = number_rows(np.append(channel, np.uint32(DATA))[None])
         pools, which = self.relays(np.full(len(channels), NONE)), which[:-1]
         is_read, is_write = how == Touch.READ, (how != Touch.READ) & (how != Touch.CLEAN)
