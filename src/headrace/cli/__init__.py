@@ -8,12 +8,13 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops
+from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops, taint
 from headrace.cli.options import settle_format
 from headrace.cli.streams import Status, describe, tell, write_result
+from headrace.report import sarif
 from headrace.report.document import failure_as_json
 
-_COMMANDS = {"borrowck": borrowck, "callgraph": callgraph, "demo": demo, "devices": devices, "ops": ops}
+_COMMANDS = {"borrowck": borrowck, "callgraph": callgraph, "taint": taint, "demo": demo, "devices": devices, "ops": ops}
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -62,8 +63,9 @@ def _run_command(options: argparse.Namespace) -> Status:
     try:
         status: Status = command.run(options)
     except Exception as error:
-        if getattr(options, "format", None) == "json":
-            write_result(getattr(command, "failure_as_json", failure_as_json)(describe(error)), options.output)
+        renderers = {"json": getattr(command, "failure_as_json", failure_as_json), "sarif": sarif.render_failure}
+        if render := renderers.get(getattr(options, "format", "")):
+            write_result(render(describe(error)), options.output)
         raise
     return status
 

@@ -62,7 +62,9 @@ def _is_input(output: Path, options: Namespace) -> bool:
     """Any source counts: `-o *.c` takes the first file out of the inputs, and a folder's files are not yet known."""
     if not os.path.isfile(output):
         return False
-    is_named = os.path.realpath(output) in map(os.path.realpath, [*options.inputs, *options.models])
+    given = [value if isinstance(value, list) else [value] for key, value in vars(options).items() if key != "output"]
+    paths = [each for values in given for each in values if isinstance(each, Path)]
+    is_named = os.path.realpath(output) in map(os.path.realpath, paths)
     return is_named or output.suffix in (".c", ".h") or output.name == "compile_commands.json"
 
 

@@ -6,8 +6,11 @@ from headrace.cli.options import add_device_option
 from headrace.cli.streams import Status, write_result
 from headrace.report import borrows
 from headrace.report.calls import answers, as_text
+from headrace.report.sources import Sources
+from headrace.report.taint import as_text as taint_as_text
+from headrace.report.taint.triage import taint_report
 
-SUMMARY = "Borrow-check a small crate, and show the call graph of a small C program. Needs no compiler."
+SUMMARY = "Borrow-check a small crate, and show the calls and a taint path of a small C program. Needs no compiler."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> Status:
     _show_borrow_check(options.device)
-    _show_call_graph(options.device)
+    _show_c_program(options.device)
     return Status.CLEAN
 
 
@@ -27,8 +30,9 @@ def _show_borrow_check(device: str | None) -> None:
     write_result(borrows.as_text(example.check_example(device=device)), None)
 
 
-def _show_call_graph(device: str | None) -> None:
+def _show_c_program(device: str | None) -> None:
     from headrace.c import example
+    from headrace.c.taint.rules import read_rules
 
     lines = (f"{number:2}  {line}".rstrip() for number, line in enumerate(example.source().splitlines(), 1))
     write_result("\n".join(["", *lines, "", "Headrace's call graph, from the bitcode of this program:", "", ""]), None)
@@ -36,3 +40,7 @@ def _show_call_graph(device: str | None) -> None:
     graph = program.call_graph()
     report = answers.CallReport(graph, answers.everything(graph), program.errors, program.warnings, program.seconds)
     write_result(as_text.render(report), None)
+
+    write_result("\nAnd how outside input reaches a dangerous call in it:\n\n", None)
+    sources = Sources({"admin.c": example.source()})
+    write_result(taint_as_text.render(taint_report(program, read_rules(), sources)), None)

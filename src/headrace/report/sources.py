@@ -1,14 +1,19 @@
 """Lines of the user's source files, to show beside results."""
 
 import codecs
+import re
+from collections.abc import Mapping
 from pathlib import Path
+
+_WORD = re.compile(r"[\w$]+|.?")
 
 
 class Sources:
     """Reads each file once. Lines count from 1. A missing file or line is None: a result stands without it."""
 
-    def __init__(self) -> None:
-        self._files: dict[str, list[bytes]] = {}
+    def __init__(self, embedded: Mapping[str, str] | None = None) -> None:
+        """`embedded` has the text of files that are not to be looked for on disk."""
+        self._files = {file: text.encode().splitlines() for file, text in (embedded or {}).items()}
 
     def line(self, file: str | None, number: int | None) -> str | None:
         raw = self._raw(file, number)
@@ -20,6 +25,12 @@ class Sources:
         if raw is None or not byte_column or byte_column > len(raw):
             return None
         return byte_column - 1 if raw.isascii() else len(_decoded(raw[: byte_column - 1]))
+
+    def word(self, file: str | None, number: int | None, byte_column: int | None) -> tuple[int, int] | None:
+        """Where in `line` the name or sign at that column starts and ends."""
+        start = self.offset(file, number, byte_column)
+        match = None if start is None else _WORD.match(self.line(file, number) or "", start)
+        return match.span() if match else None
 
     def _raw(self, file: str | None, number: int | None) -> bytes | None:
         if not file or not number:

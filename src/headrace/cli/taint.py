@@ -1,0 +1,62 @@
+"""`headrace taint`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from headrace.cli import c_inputs
+from headrace.cli.options import add_output_options
+from headrace.cli.streams import Status, progress_bar, tell, write_result
+from headrace.errors import InputError
+from headrace.report.baseline import read_baseline
+from headrace.report.sources import Sources
+from headrace.report.taint import as_html, as_json, as_sarif, as_text
+from headrace.report.taint.triage import TaintReport, taint_report
+
+SUMMARY = "Show how outside input can reach dangerous calls in a C program."
+failure_as_json = as_json.render_failure
+
+
+def configure(parser: ArgumentParser) -> None:
+    c_inputs.configure(parser)
+    add_output_options(parser, "sarif", "html")
+    group = parser.add_argument_group("findings", "A comment `headrace: ignore[RULE]` on its line suppresses one.")
+    group.add_argument(
+        "--rule-file",
+        action="append",
+        default=[],
+        dest="rule_files",
+        type=Path,
+        metavar="FILE",
+        help="a TOML file of more sources, sinks, propagators and sanitisers; repeatable",
+    )
+    group.add_argument(
+        "--baseline", type=Path, metavar="FILE", help="an earlier JSON or SARIF output; show only what is new since"
+    )
+
+
+def run(options: Namespace) -> Status:
+    from headrace.c.taint.rules import read_rules
+
+    # A typo in either should not cost a compile of the whole program.
+    rules = read_rules(options.rule_files)
+    baseline = options.baseline and read_baseline(options.baseline)
+    with progress_bar() as progress:
+        report = taint_report(c_inputs.load(options, progress), rules, Sources(), baseline)
+    tell("warning", report.warnings)
+    tell("error", report.errors)
+    if not report.functions:
+        place = ", ".join(map(str, options.inputs))
+        raise InputError(
+            f"No function is defined in {place}. If the code is under an #if, define its macro after `--`."
+        )
+    renderers: dict[str, Callable[[TaintReport], str]] = {
+        "text": as_text.render,
+        "json": as_json.render,
+        "sarif": partial(as_sarif.render, default_file=os.path.relpath(options.inputs[0])),
+        "html": as_html.render,
+    }
+    write_result(renderers[options.format](report), options.output)
+    return Status.INCOMPLETE if report.errors else Status.FINDINGS if report.findings else Status.CLEAN

@@ -1,0 +1,1 @@
+"""Taint findings and their paths, in each format."""
