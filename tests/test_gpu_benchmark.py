@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+from benchmarks.gpu.__main__ import PARITY_TESTS
 from benchmarks.gpu.tables import print_tables
 from benchmarks.gpu.workloads import WORKLOADS
 from benchmarks.workspace import REPOSITORY
@@ -25,3 +26,18 @@ def test_without_a_gpu_it_says_so_and_prints_no_figure():
     assert (done.returncode, done.stdout) == (2, "")
     assert re.search(r"^error: .*(driver|GPU|CUDA)", done.stderr, re.MULTILINE)
     assert not re.search(r"\| +(platformdirs|rich|wgpu)$", done.stderr, re.MULTILINE)
+
+
+def test_the_parity_tests_load_on_a_bare_machine():
+    absent = ["jinja2", "networkx", "platformdirs", "playwright", "rich", "scipy", "wgpu"]
+    arguments = [
+        "--collect-only",
+        "--disable-plugin-autoload",
+        "-q",
+        "-m",
+        "nvidia",
+        *(f"tests/{name}" for name in PARITY_TESTS),
+    ]
+    script = f"import sys, pytest; sys.modules |= dict.fromkeys({absent}); sys.exit(pytest.main({arguments}))"
+    done = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:]

@@ -1,3 +1,4 @@
+import importlib
 import os
 import shutil
 
@@ -13,3 +14,11 @@ def unavailable(reason):
 
 def require_tool(name):
     return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def require_module(name):
+    """For an oracle that a bare GPU machine lacks, where the other tests of the file must still run."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return unavailable(f"{name} is not installed")

@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 
 import headrace as hr
-from benchmarks.inputs.synthetic import crate_like_loans, random_words, rmat_edges
-from headrace.analysis import merge_call_edges
+from benchmarks.inputs.synthetic import (
+    control_flow,
+    crate_like_loans,
+    layered_calls,
+    pointer_constraints,
+    random_words,
+    rmat_edges,
+)
+from headrace.analysis import Accesses, dominators, merge_call_edges, static_single_assignment
 from headrace.analysis.conflicts import Contest
-from headrace.graphs.graph import Direction, PackedGraphs
+from headrace.analysis.paths.flows import realizable_flows
+from headrace.analysis.pointers.solver import solve
+from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs
 from headrace.ops.arrays import starts_of
 from headrace.ops.graph import Edges, frontier_reach
 from headrace.ops.relations import distinct
@@ -67,9 +76,50 @@ def _reach(nodes: int) -> Prepared:
     return Prepared(stage)
 
 
+def _from_host(work: Callable[[hr.Device], np.ndarray]) -> Prepared:
+    """For an analysis that takes and gives NumPy arrays, so that both of the GPU's columns include transfers."""
+    return Prepared(lambda device: lambda: work(device), np.asarray)
+
+
+def _functions(count: int) -> GraphBatch:
+    cfgs = control_flow(count, np.random.default_rng(0))
+    return GraphBatch.from_edges(np.diff(cfgs.node_starts), cfgs.edges.T)
+
+
+def _dominators(functions: int) -> Prepared:
+    batch = _functions(functions)
+    return _from_host(lambda device: dominators(batch, device=device))
+
+
+def _ssa(functions: int) -> Prepared:
+    batch = _functions(functions)
+    nodes = np.arange(batch.node_starts[-1])
+    accesses = Accesses(nodes, random_words(len(nodes)) % 24, random_words(len(nodes), 1) % 3 == 0)
+    return _from_host(lambda device: static_single_assignment(batch, accesses, device=device).value)
+
+
+def _flows(nodes: int) -> Prepared:
+    graph = layered_calls(nodes)
+    return _from_host(lambda device: realizable_flows(graph, range(64), device=device).is_reached)
+
+
+def _points_to(nodes: int) -> Prepared:
+    constraints = pointer_constraints(nodes)
+
+    def work(device: hr.Device) -> np.ndarray:
+        solution = solve(constraints, device)
+        return solution.locations(solution.sets).counts
+
+    return _from_host(work)
+
+
 MERGE = Workload("merge_call_edges", "words", 1 << 26, _merge)
 WORKLOADS = (
     MERGE,
     Workload("borrow solve", "functions", 200_000, _borrow_solve, speedup_goal=5),
     Workload("64-source reach", "nodes", 1 << 24, _reach, speedup_goal=5),
+    Workload("dominators, from the host", "functions", 50_000, _dominators),
+    Workload("SSA, from the host", "functions", 20_000, _ssa),
+    Workload("realisable flows, from the host", "nodes", 1 << 21, _flows),
+    Workload("points-to, from the host", "nodes", 1 << 19, _points_to),
 )

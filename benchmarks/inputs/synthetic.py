@@ -4,8 +4,11 @@ import numpy as np
 
 import headrace as hr
 from headrace.analysis.loans import PackedLoans
+from headrace.analysis.paths.supergraph import Supergraph
+from headrace.analysis.pointers.constraints import Accesses, Callees, Constraints, Sites
 from headrace.graphs.graph import PackedGraphs
-from headrace.ops.arrays import Words, owners, starts_of
+from headrace.ops.arrays import NONE, Words, owners, starts_of
+from headrace.ops.relations import Multimap
 
 # syn 1.0.107 has a median of 30 points to a body, a mean of 104, 9,360 in its largest, and a loan per 39 points.
 MEDIAN_POINTS, MEAN_POINTS, MOST_POINTS, POINTS_PER_LOAN = 30, 104, 9360, 39
@@ -70,3 +73,33 @@ def crate_like_loans(function_count: int) -> PackedLoans:
         used_at=np.stack([loans, _nearby(issued_at, 1, cfgs.node_starts, function, rng)]),
         killed_at=np.stack([loans, issued_at]),
     )
+
+
+def layered_calls(node_count: int) -> Supergraph:
+    """Procedures of 32 nodes with four entries and four exits. Each makes two calls, further down a binary tree."""
+    rng, nodes = np.random.default_rng(0), np.arange(node_count // 32 * 32)
+    sources = np.tile(nodes[nodes % 32 < 28], 2)
+    local = np.stack([sources, sources + rng.integers(1, 5, len(sources))], axis=1)
+    callee = np.repeat(np.arange(1, node_count // 32), 4)
+    lane, inner = np.arange(len(callee)) % 4, 32 * callee
+    outer = 32 * ((callee - 1) // 2) + 8 * (1 + callee % 2) + lane
+    calls, returns = [outer, inner + lane, callee], [inner + 28 + lane, outer + 4, callee]
+    return Supergraph.from_edges(nodes // 32, local, np.transpose(calls), np.transpose(returns))
+
+
+def pointer_constraints(node_count: int) -> Constraints:
+    """Copies, loads and stores inside modules of 64 nodes, with an object for every eighth node."""
+    rng, nothing = np.random.default_rng(0), np.empty(0, np.uint32)
+
+    def pairs(count: int) -> Words:
+        first = rng.integers(0, node_count, count, np.uint32)
+        return np.stack([first, first ^ rng.integers(0, 64, count, np.uint32)])
+
+    objects, count = np.arange(node_count // 8, dtype=np.uint32), node_count // 4
+    steps = np.outer([8, 0, 0], rng.integers(0, 4, count)).astype(np.uint32)
+    accesses = Accesses(rng.integers(0, 2, count, np.uint32), *pairs(count), steps, np.full(count, NONE, np.uint32))
+    no_lists = Multimap(np.zeros(1, np.uint32), nothing)
+    sites = Sites(nothing, nothing, no_lists, nothing, nothing)
+    callees = Callees(nothing, no_lists, nothing, nothing, np.empty(0, np.bool_))
+    flags, addresses = np.zeros(len(objects), np.uint8), np.stack([8 * objects, objects])
+    return Constraints(node_count, flags, addresses, pairs(node_count), accesses, sites, callees)

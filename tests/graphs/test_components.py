@@ -2,11 +2,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from headrace.graphs.components import components_of, tarjan
 from headrace.ops.relations import group
+from tests.tools import require_module
 
 
 def random_graph(rng, node_count):
@@ -14,8 +13,10 @@ def random_graph(rng, node_count):
 
 
 def check(edges, component, count):
-    matrix = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(len(component),) * 2)
-    expected_count, expected = connected_components(matrix, connection="strong")
+    matrix = require_module("scipy.sparse").coo_array(
+        (np.ones(edges.shape[1]), tuple(edges)), shape=(len(component),) * 2
+    )
+    expected_count, expected = require_module("scipy.sparse.csgraph").connected_components(matrix, connection="strong")
     assert set(component.tolist()) == set(range(count))
     assert len(set(zip(component, expected, strict=True))) == count == expected_count
     assert (component[edges[0]] >= component[edges[1]]).all()

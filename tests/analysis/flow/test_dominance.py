@@ -1,4 +1,3 @@
-import networkx as nx
 import numpy as np
 import pytest
 
@@ -7,6 +6,7 @@ from headrace.analysis.flow import frontiers
 from headrace.graphs import Graph, GraphBatch
 from tests.analysis.flow import control_oracle as oracle
 from tests.graphs.samples import random_edges
+from tests.tools import require_module
 
 DIAMOND = Graph.from_edges(5, [(0, 1), (0, 2), (1, 3), (2, 3), (4, 3)])
 
@@ -77,10 +77,14 @@ def test_dominators_and_frontiers_are_those_of_networkx(size):
     for _ in range(4000 // size):
         # Versions of NetworkX differ on an entry with predecessors, so this one has none.
         edges = [(size, 0), *random_edges(rng, size), *rng.integers(0, size, (size // 2, 2)).tolist()]
-        ours, theirs = Graph.from_edges(size + 1, edges), nx.DiGraph(edges)
-        immediate = nx.immediate_dominators(theirs, size) | {size: size}
+        ours, theirs = Graph.from_edges(size + 1, edges), require_module("networkx").DiGraph(edges)
+        immediate = require_module("networkx").immediate_dominators(theirs, size) | {size: size}
         assert analysis.dominators(ours, size).tolist() == [immediate.get(node, -1) for node in range(size + 1)]
-        pairs = [[node, member] for node, own in nx.dominance_frontiers(theirs, size).items() for member in own]
+        pairs = [
+            [node, member]
+            for node, own in require_module("networkx").dominance_frontiers(theirs, size).items()
+            for member in own
+        ]
         assert analysis.dominance_frontiers(ours, size).pairs.tolist() == sorted(pairs)
 
 

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from headrace import InputError, analysis
 from headrace.graphs import Graph
 from headrace.graphs.graph import packed
 from tests.analysis.flow import control_oracle as oracle
+from tests.tools import require_module
 
 
 def test_loops_follow_the_definition(device):
@@ -44,8 +43,10 @@ def test_loops_nested_very_deep():
 def test_components_are_those_of_scipy_numbered_across_the_batch(device):
     sample = oracle.Sample(6)
     edges, found = packed(sample.batch).edges, analysis.strong_components(sample.batch, device=device)
-    matrix = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(sample.starts[-1],) * 2)
-    count, labels = connected_components(matrix, connection="strong")
+    matrix = require_module("scipy.sparse").coo_array(
+        (np.ones(edges.shape[1]), tuple(edges)), shape=(sample.starts[-1],) * 2
+    )
+    count, labels = require_module("scipy.sparse.csgraph").connected_components(matrix, connection="strong")
     members = [found.members(component).tolist() for component in range(len(found))]
     assert sorted(members) == sorted(np.flatnonzero(labels == label).tolist() for label in range(count))
     assert found.is_cyclic.tolist() == [len(own) > 1 or matrix.diagonal()[own[0]] > 0 for own in members]
