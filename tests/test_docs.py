@@ -13,7 +13,9 @@ ROOT = Path(__file__).parent.parent
     [
         "README.md",
         "docs/analyses.md",
+        "docs/control-flow.md",
         "docs/dataflow.md",
+        "docs/values.md",
         "docs/callgraph.md",
         "docs/ir.md",
         "docs/ops.md",
