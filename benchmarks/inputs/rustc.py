@@ -12,5 +12,9 @@ def fact_flags(folder: Path) -> list[str]:
     return ["-Znll-facts", f"-Znll-facts-dir={folder}"]
 
 
+def mir_flags(folder: Path) -> list[str]:
+    return ["-Zdump-mir=nll", f"-Zdump-mir-dir={folder}", "-Zmir-include-spans=yes"]
+
+
 def rustc_version() -> str:
     return run_tool("rustc", "--version").split()[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.inputs.rustc import FACT_VARIABLES, fact_flags
+from benchmarks.inputs.rustc import FACT_VARIABLES, fact_flags, mir_flags
 from benchmarks.inputs.ui_sources import ui_sources
 from benchmarks.workspace import cached
 
@@ -27,6 +27,16 @@ Diagnostic = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class UiError:
+    """A loan, move or lifetime error, at the start of rustc's primary span."""
+
+    kind: str
+    code: str | None
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
 class UiCase:
     """One revision of one test. It has no kinds when it is valid, or when facts cannot decide any of its errors."""
 
@@ -34,6 +44,9 @@ class UiCase:
     facts: Path
     valid: bool
     kinds: frozenset[str]
+    errors: tuple[UiError, ...]
+    mir: Path
+    """Its NLL MIR dumps, which name the source by an absolute path."""
 
 
 def ui_cases() -> list[UiCase]:
@@ -43,9 +56,16 @@ def ui_cases() -> list[UiCase]:
     for name, outcome in json.loads((folder / "outcomes.json").read_text()).items():
         # A crash leaves the dump incomplete, so its errors cannot be asked of the facts.
         errors = outcome["errors"] if outcome["status"] == 1 else []
-        kinds = frozenset(filter(None, map(_kind, errors)))
-        cases.append(UiCase(name, folder / name, outcome["status"] == 0, kinds))
+        known = tuple(
+            UiError(kind, each["code"], each["line"], each["column"]) for each in errors if (kind := _kind(each))
+        )
+        kinds = frozenset(each.kind for each in known)
+        cases.append(UiCase(name, folder / name, outcome["status"] == 0, kinds, known, _mir_folder(folder / name)))
     return cases
+
+
+def _mir_folder(facts: Path) -> Path:
+    return facts.with_name(f"{facts.name}.mir")
 
 
 def _kind(error: Diagnostic) -> str | None:
@@ -90,7 +110,7 @@ def _compile(source: Path, flags: list[str], facts: Path) -> dict[str, Any]:
     # A denied lint says nothing about borrows.
     flags = [*flags, "--crate-name=ui_test", "--cap-lints=allow", "--emit=metadata", "--error-format=json"]
     with TemporaryDirectory() as scratch:
-        command = ["rustc", str(source), *flags, *fact_flags(facts)]
+        command = ["rustc", str(source), *flags, *fact_flags(facts), *mir_flags(_mir_folder(facts))]
         done = subprocess.run(command, cwd=scratch, env=os.environ | FACT_VARIABLES, capture_output=True, text=True)
     diagnostics = [json.loads(line) for line in done.stderr.splitlines() if line.startswith('{"')]
     errors = [_summary(each) for each in diagnostics if each.get("level") == "error" and each["spans"]]
@@ -98,9 +118,18 @@ def _compile(source: Path, flags: list[str], facts: Path) -> dict[str, Any]:
 
 
 def _summary(error: Diagnostic) -> Diagnostic:
+    line, column = min(_place(span) for span in error["spans"] if span["is_primary"])
     return {
         "code": error["code"] and error["code"]["code"],
         "message": error["message"],
-        "line": min(span["line_start"] for span in error["spans"] if span["is_primary"]),
+        "line": line,
+        "column": column,
         "labels": [span["label"] for span in error["spans"] if span["label"]],
     }
+
+
+def _place(span: Diagnostic) -> tuple[int, int]:
+    """rustc shows a span inside a macro of the standard library at the macro's call."""
+    while span["expansion"] and "/library/" in span["file_name"]:
+        span = span["expansion"]["span"]
+    return span["line_start"], span["column_start"]

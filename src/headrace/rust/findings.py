@@ -4,6 +4,23 @@ from dataclasses import dataclass
 from typing import Literal
 
 Rule = Literal["loan", "move", "lifetime"]
+Role = Literal["borrowed", "invalidated", "used_later", "moved", "used", "declared", "required", "captured"]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A stretch of source that has a part in a finding. Columns count code points from 1, and the end is exclusive."""
+
+    role: Role
+    message: str
+    primary: bool
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str | None
+    """The whole of `line`, if the file could be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +37,11 @@ class Finding:
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    labels: tuple[Label, ...] = ()
+    """In source order. There are none without a position; otherwise one is primary, and starts at the position."""
+    notes: tuple[str, ...] = ()
+    atoms: tuple[str, ...] = ()
+    """What is at fault, as the facts spell it: a loan, a variable, or an origin and the one that it must outlive."""
 
 
 @dataclass(frozen=True)
