@@ -8,13 +8,23 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops, taint
+from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops, scan, taint
+from headrace.cli import slice as slice_command
 from headrace.cli.options import settle_format
 from headrace.cli.streams import Status, describe, tell, write_result
 from headrace.report import sarif
 from headrace.report.document import failure_as_json
 
-_COMMANDS = {"borrowck": borrowck, "callgraph": callgraph, "taint": taint, "demo": demo, "devices": devices, "ops": ops}
+_COMMANDS = {
+    "borrowck": borrowck,
+    "callgraph": callgraph,
+    "slice": slice_command,
+    "taint": taint,
+    "scan": scan,
+    "demo": demo,
+    "devices": devices,
+    "ops": ops,
+}
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:

@@ -46,9 +46,9 @@ def write_result(text: str, output: Path | None) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+def progress_bar(is_wanted: bool = True) -> Iterator[Callable[[str, int, int], None] | None]:
     """A callback that draws on stderr, if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (is_wanted and sys.stderr.isatty()):
         yield None
         return
 

@@ -1,0 +1,102 @@
+"""`headrace scan`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from headrace.cli.options import add_device_option
+from headrace.cli.streams import Status, progress_bar, tell, write_result
+from headrace.errors import InputError
+from headrace.scan.jobs import C_ANALYSES, RUST_ANALYSES, Job, read_jobs
+from headrace.scan.results import read_statuses
+
+SUMMARY = "Analyse many projects, here or on a Dask cluster, and print one line of JSON for each."
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("list", type=Path, metavar="LIST", help="a file, or -, with a path on each line, and after a tab its options")
+    add(
+        "--analysis",
+        action="append",
+        default=[],
+        choices=RUST_ANALYSES + C_ANALYSES,
+        help="repeatable; the default is borrowck for Rust and taint for C",
+    )
+    add("--output", "-o", type=Path, metavar="FILE", help="write the lines here, not to stdout")
+    add("--resume", action="store_true", help="keep the lines that --output has, and run only the rest")
+    add("--timeout", type=float, metavar="SECONDS", help="give up on a project after this long")
+    place = parser.add_mutually_exclusive_group().add_argument
+    place("--jobs", "-j", type=int, metavar="N", help="projects at once; the default is the number of cores")
+    place("--cluster", metavar="ADDRESS", help="a Dask scheduler, whose workers see the same paths")
+    add_device_option(parser)
+
+
+def run(options: Namespace) -> Status:
+    from headrace.scan.cluster import run_on_cluster
+    from headrace.scan.running import Settings, run_locally
+
+    for name in ("jobs", "timeout"):
+        if (value := getattr(options, name)) is not None and not value > 0:
+            raise InputError(f"--{name} is {value}. Give more than 0.")
+    jobs = read_jobs(options.list, list(dict.fromkeys(options.analysis)))
+    statuses, kept_bytes = _earlier(options, jobs)
+    left, settings = (
+        [job for job in jobs if job not in statuses],
+        Settings(os.getcwd(), options.device, options.timeout),
+    )
+    if options.cluster and left:
+        results = run_on_cluster(left, settings, options.cluster)
+    else:
+        results = run_locally(left, settings, options.jobs or os.cpu_count() or 1)
+
+    # A bar would be drawn over the lines.
+    with closing(results), _writer(options.output, kept_bytes) as write, progress_bar(bool(options.output)) as progress:
+        for done, result in enumerate(results, len(jobs) - len(left) + 1):
+            write(result.as_line())
+            statuses[result.job] = result.status
+            if progress:
+                progress("Scanning", done, len(jobs))
+    counts = Counter(statuses[job] for job in jobs)
+    tell("note", [f"{counts[0]:,} clean, {counts[1]:,} with findings, {counts[2]:,} could not finish"])
+    return Status(max(counts))
+
+
+def _earlier(options: Namespace, jobs: list[Job]) -> tuple[dict[Job, int], int]:
+    output = options.output
+    if not output:
+        if options.resume:
+            raise InputError("--resume goes on from a file of results. Name it with --output.")
+        return {}, 0
+    if output.exists() and options.list.exists() and output.samefile(options.list):
+        raise InputError(f"--output {output} is the list itself. Name another file.")
+    if options.resume:
+        return read_statuses(output)
+    earlier: dict[Job, int] = {}
+    with suppress(InputError):
+        earlier = read_statuses(output)[0]
+    if 0 < (done := sum(job in earlier for job in jobs)) < len(jobs):
+        raise InputError(f"{output} has {done:,} of these {len(jobs):,} results. Go on with --resume, or delete it.")
+    return {}, 0
+
+
+@contextmanager
+def _writer(output: Path | None, kept_bytes: int) -> Iterator[Callable[[str], None]]:
+    if not output:
+        yield lambda line: write_result(line, None)
+        return
+    with output.open("a+b" if kept_bytes else "wb") as file:
+        if kept_bytes:
+            file.truncate(kept_bytes)
+            file.seek(kept_bytes - 1)
+            if file.read(1) != b"\n":
+                file.write(b"\n")
+
+        def write(line: str) -> None:
+            file.write(line.encode())
+            file.flush()
+
+        yield write

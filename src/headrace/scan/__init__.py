@@ -1,0 +1,1 @@
+"""Many projects, on local processes or on a Dask cluster."""

@@ -1,0 +1,64 @@
+"""The list of projects, and the analyses to run on each."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from headrace.errors import InputError
+
+RUST_ANALYSES, C_ANALYSES = ("borrowck",), ("callgraph", "taint")
+
+
+@dataclass(frozen=True)
+class Job:
+    project: str
+    """As the list spells it."""
+    analysis: str
+    options: tuple[str, ...] = ()
+    """From the project's line."""
+
+
+def read_jobs(listing: Path, analyses: Sequence[str]) -> list[Job]:
+    """A line has a path and, after a tab, that project's own options. With no analyses, each gets its language's."""
+    try:
+        text = (sys.stdin.buffer.read() if str(listing) == "-" else listing.read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(
+            f"{listing}: cannot be read: {error.strerror}. Give a file with a project on each line."
+        ) from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{listing} is not UTF-8 text. Save it as UTF-8, with a project on each line.")
+
+    jobs = []
+    for number, line in enumerate(text.splitlines(), 1):
+        project, _, rest = line.strip().partition("\t")
+        if not project or project.startswith("#"):
+            continue
+        try:
+            options = tuple(shlex.split(rest))
+        except ValueError as error:
+            raise InputError(f"{listing}:{number}: {error}. Quote its options as in a shell.") from None
+        jobs += [Job(project.rstrip(), analysis, options) for analysis in _fitting(Path(project.rstrip()), analyses)]
+    if not jobs:
+        raise InputError(f"{listing} names no project. Give a path on each line.")
+    return list(dict.fromkeys(jobs))
+
+
+def _fitting(project: Path, analyses: Sequence[str]) -> Sequence[str]:
+    """A project that none fits gets the first, whose error then says so: no project goes unreported."""
+    own = RUST_ANALYSES if _is_rust(project) else C_ANALYSES
+    return [each for each in analyses if each in own] or analyses[:1] or own[-1:]
+
+
+def _is_rust(project: Path) -> bool:
+    if project.suffix == ".rs" or project.name == "Cargo.toml":
+        return True
+    if not os.path.isdir(project):
+        return False
+    patterns = "Cargo.toml", "*.facts", "*/*.facts", "*/*/cfg_edge.facts"
+    return any(next(project.glob(pattern), None) for pattern in patterns)

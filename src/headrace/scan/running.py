@@ -1,0 +1,70 @@
+"""Runs each job as a `headrace` process of its own, so that a crash, a hang or a huge project costs only that job."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+
+from headrace.report.document import failure_as_json
+from headrace.scan.jobs import Job
+from headrace.scan.results import FAILED, Result
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    directory: str
+    """What the projects' paths are relative to."""
+    device: str | None = None
+    timeout: float | None = None
+
+
+def failure(job: Job, message: str, seconds: float = 0.0) -> Result:
+    return Result(job, FAILED, json.loads(failure_as_json(message)), seconds)
+
+
+def run_job(job: Job, settings: Settings, stopping: threading.Event | None = None) -> Result:
+    path = os.path.join(os.curdir, job.project) if job.project.startswith("-") else job.project
+    device = ["--device", settings.device] if settings.device else []
+    # With -P, a project in the working directory cannot shadow our modules.
+    command = [sys.executable, "-P", "-m", "headrace", job.analysis, path, "--format", "json", *device, *job.options]
+    start, pipe = time.monotonic(), subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=settings.directory, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+    ) as process:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                output, complaints = process.communicate(timeout=_POLL_SECONDS)
+                break
+            seconds = time.monotonic() - start
+            if (stopping and stopping.is_set()) or (settings.timeout and seconds > settings.timeout):
+                # Its compilers are in the same group.
+                os.killpg(process.pid, signal.SIGKILL)
+                return failure(job, f"stopped after {seconds:.1f} s. Give a longer --timeout.", seconds)
+    seconds = time.monotonic() - start
+    with contextlib.suppress(ValueError):
+        if 0 <= process.returncode <= FAILED:
+            return Result(job, process.returncode, json.loads(output), seconds)
+    if process.returncode < 0:
+        return failure(job, f"killed: {signal.strsignal(-process.returncode)}. It may need more memory.", seconds)
+    last_words = complaints.decode(errors="replace").strip().splitlines()[-1:]
+    return failure(job, "".join(last_words) or "it printed no JSON. Take --output and --format off its line.", seconds)
+
+
+def run_locally(jobs: Sequence[Job], settings: Settings, at_once: int) -> Generator[Result, None, None]:
+    """Results as they come. Closing the iterator stops the processes."""
+    stopping, pool = threading.Event(), ThreadPoolExecutor(at_once)
+    try:
+        for future in as_completed(pool.submit(run_job, job, settings, stopping) for job in jobs):
+            yield future.result()
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
