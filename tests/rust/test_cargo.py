@@ -51,7 +51,8 @@ def test_errors_that_we_find_explain_rustcs_refusal(package):
 def test_targets_are_kept_apart(package):
     files = {"src/lib.rs": VALID, "src/bin/a.rs": MAIN + LOAN_ERROR, "src/bin/b.rs": MAIN + "fn spill() {}"}
     report = rust.check(package(files | {"build.rs": MAIN}))
-    assert (found(report), report.errors, report.stats.functions) == ({("loan", "a/spill")}, [], 5)
+    assert (found(report), report.errors, report.stats.functions) == ({("loan", "spill")}, [], 5)
+    assert report.findings[0].crate == "a"
 
 
 def test_binaries_that_cargo_would_not_check_are_named(package):
@@ -59,7 +60,7 @@ def test_binaries_that_cargo_would_not_check_are_named(package):
     files = {"Cargo.toml": MANIFEST + extra, "src/lib.rs": LOAN_ERROR, "src/bin/a.rs": MAIN, "src/bin/b.rs": MAIN}
     report = rust.check(package(files))
     assert (found(report), report.errors) == ({("loan", "spill")}, [])
-    assert sorted(warning.partition(" was")[0] for warning in report.warnings) == ["binary `a`", "binary `b`"]
+    assert sorted(warning.partition(" of")[0] for warning in report.warnings) == ["binary `a`", "binary `b`"]
 
 
 def test_a_denied_lint_is_no_error(package):
@@ -75,7 +76,7 @@ def test_a_denied_lint_is_no_error(package):
         ({"src/lib.rs": "pub fn f() { let level = 1; level = 2; }"}, "E0384"),
         ({"src/lib.rs": "pub fn f( {"}, "unclosed delimiter"),
         ({"src/lib.rs": VALID, "build.rs": 'fn main() { panic!("no water") }'}, "no water"),
-        ({"src/lib.rs": VALID + f"pub fn {'f' * 300}() {{}}"}, "rustc failed"),
+        ({"src/lib.rs": VALID + f"pub fn {'f' * 300}() {{}}"}, "over 255 bytes"),
         ({"src/lib.rs": "pub struct Wheel;"}, "no bodies"),
     ],
     ids=["type error", "beside a finding", "not in the facts", "syntax", "build script", "crash", "no bodies"],
@@ -127,8 +128,8 @@ def test_an_error_in_one_member_explains_why_its_dependants_fail(package):
         "mill/src/lib.rs": LOAN_ERROR,
     }
     report = rust.check(package(files))
-    assert (found(report), report.errors) == ({("loan", "mill/spill")}, [])
-    assert report.warnings == ["library `axle` was not checked: rustc refuses the library that it links"]
+    assert (found(report), report.errors) == ({("loan", "spill")}, [])
+    assert report.warnings == ["library `axle` was not checked: something that it needs does not compile"]
 
 
 def test_pushing_while_an_element_is_borrowed_has_rustcs_code(package):

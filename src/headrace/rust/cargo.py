@@ -1,122 +1,165 @@
-"""Has Cargo dump the facts of a package, one folder per target."""
+"""Has one `cargo check` dump the facts of the selected crates, each into a folder of its own."""
 
+import fcntl
 import hashlib
 import json
+import marshal
 import os
-import subprocess
-from dataclasses import dataclass
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from headrace.backends.cache import cache_folder
 from headrace.errors import InputError
-from headrace.rust.rustc_errors import RustcError
+from headrace.rust import rustc_wrapper
+from headrace.rust.compilation import Compilation
+from headrace.rust.rustc import Invocation, run_tool
+from headrace.rust.rustc_errors import RustcError, is_error
+from headrace.rust.selection import Selection
+from headrace.rust.workspace import Target, Workspace, read_workspace
 
 MANIFEST = "Cargo.toml"
-_NOT_LIBRARIES = {"bin", "example", "test", "bench", "custom-build"}
+# A shell in between would drop variables such as `CARGO_BIN_EXE_my-tool`, and a path here could hold no space.
+_SHEBANG = "#!/usr/bin/env -S ${HEADRACE_PYTHON} -IS\n"
 
 
 @dataclass(frozen=True)
-class Target:
-    """A library or a binary that `cargo check` would check."""
-
-    manifest: Path
-    name: str
-    is_library: bool
-    required_features: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"{'library' if self.is_library else 'binary'} `{self.name}`"
+class Build:
+    compilations: list[Compilation]
+    errors: list[str]
+    """Failures outside those crates: in Cargo, a dependency or a build script."""
+    blocked: list[str]
+    """Titles of the targets that were not compiled because something else failed."""
+    warnings: list[str]
 
 
-def targets(manifest: Path) -> list[Target]:
-    """Those of the packages that Cargo picks by default, each library before its binaries."""
-    run = _cargo("metadata", manifest, "--no-deps", "--format-version=1")
-    if run.returncode != 0:
-        raise InputError(f"Cargo cannot read {manifest}:\n{run.stderr.strip()}")
-    metadata = json.loads(run.stdout)
-    found = []
-    for package in metadata["packages"]:
-        if package["id"] in metadata.get("workspace_default_members", metadata["workspace_members"]):
-            for target in package["targets"]:
-                is_library = _NOT_LIBRARIES.isdisjoint(target["kind"])
-                if is_library or "bin" in target["kind"]:
-                    features = tuple(target.get("required-features", ()))
-                    found.append(Target(Path(package["manifest_path"]), target["name"], is_library, features))
-    return sorted(found, key=lambda target: (target.manifest, not target.is_library, target.name))
+@contextmanager
+def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build]:
+    """Its crates can be compiled again until the context ends."""
+    selection.refuse({"edition"}, f"{manifest} sets its own edition")
+    workspace = read_workspace(manifest, selection)
+    if selection.package:
+        selection = replace(selection, package=workspace.package_ids)
+    with _build_folder(workspace.root) as folder:
+        command = ["cargo", "check", f"--manifest-path={manifest}", "--keep-going", "--message-format=json", "--quiet"]
+        environment = os.environ | _settings(folder)
+        # Cargo skips a crate whose metadata it has, as after a run that was killed or that only depended on it.
+        for name in ("first", "second"):
+            attempt = scratch / name
+            attempt.mkdir()
+            environment[rustc_wrapper.SCRATCH_VARIABLE] = str(attempt)
+            # The project's toolchain and configuration are found from the working directory.
+            run = run_tool([*command, *selection.flags()], manifest.parent, environment)
+            # Procedural macros may print to the same stream.
+            messages = [json.loads(line) for line in run.stdout.split("\n") if line.startswith('{"reason":')]
+            checked = _checked_artifacts(messages, workspace)
+            if not any(artifact["fresh"] for artifact in checked):
+                break
+            _discard(checked)
+        else:
+            raise InputError(f"Cargo will not compile {manifest} afresh. Delete {folder} and try again.")
+        try:
+            compiled = [_read_record(record, workspace) for record in attempt.glob(f"*/{rustc_wrapper.RECORD}")]
+            compiled.sort(key=lambda entry: (workspace.targets.index(entry[0]), entry[1].title))
+            errors = _other_failures(messages, run.stderr, workspace) if run.returncode != 0 else []
+            if run.returncode != 0 and not errors and all(compilation.accepted for _, compilation in compiled):
+                errors.append(f"cargo: ended with status {run.returncode}\n{run.stderr.strip()}".strip())
+            yield _with_skipped_targets(compiled, errors, workspace, selection)
+        finally:
+            _discard(checked)
 
 
-def dump_facts(target: Target, folder: Path) -> list[RustcError] | None:
-    """Dump into `folder`, which must be new and absolute.
-
-    Gives no error exactly when the compiler succeeded, and `None` when a feature that the target needs is off.
-    """
-    # Only the arguments after `--` reach this target alone. The new folder among them also defeats Cargo's cache.
-    run = _cargo(
-        "rustc",
-        target.manifest,
-        "--lib" if target.is_library else f"--bin={target.name}",
-        "--profile=check",
-        "--message-format=json",
-        "--quiet",
-        "--",
-        "--cap-lints=allow",
-        "-Znll-facts",
-        f"-Znll-facts-dir={folder}",
-    )
-    # Procedural macros may print to the same stream.
-    messages = [json.loads(line) for line in run.stdout.split("\n") if line.startswith('{"reason":')]
-    if run.returncode == 0:
-        _discard_output(messages)
-        return []
-    if target.required_features and "requires the features" in run.stderr:
-        return None
-
-    diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
-    errors = [RustcError.from_json(entry) for entry in diagnostics if entry["level"].startswith("error")]
-    # Cargo says this unless the compiler merely refused the program. A crash must not hide behind a borrow error.
-    crashed = "process didn't exit successfully" in run.stderr
-    if not errors or (crashed and all(error.rule for error in errors)):
-        errors.append(RustcError(None, _summary(run)))
-    return errors
+@contextmanager
+def _build_folder(root: Path) -> Iterator[Path]:
+    folder = (cache_folder() / "cargo" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / "headrace.lock").open("w")
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}. Set HEADRACE_CACHE_DIR.") from error
+    with lock:
+        # Another run would discard metadata that this one still needs.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
 
 
-def _cargo(command: str, manifest: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    digest = hashlib.sha256(os.fsencode(manifest.parent)).hexdigest()[:16]
-    build_folder = str((cache_folder() / "cargo" / digest).absolute())
-    settings = {
-        "RUSTC_BOOTSTRAP": "1",
-        "RUSTC_ICE": "0",  # A crash would otherwise leave a report in the project.
+def _settings(folder: Path) -> dict[str, str]:
+    wrapper, text = folder / "rustc-wrapper", _SHEBANG + Path(rustc_wrapper.__file__).read_text()
+    # Cargo asks rustc for its version and targets again whenever the wrapper is touched.
+    if not os.access(wrapper, os.X_OK) or wrapper.read_text() != text:
+        wrapper.write_text(text)
+        wrapper.chmod(0o755)
+    return {
+        "HEADRACE_PYTHON": sys.executable,
+        "RUSTC_WORKSPACE_WRAPPER": str(wrapper),
+        "RUSTC_WRAPPER": "",  # A compiler cache would answer without running rustc.
+        "RUSTC_ICE": "0",
         "CARGO_INCREMENTAL": "0",  # An incremental build dumps only the bodies that changed.
-        "CARGO_TARGET_DIR": build_folder,
-        "CARGO_BUILD_BUILD_DIR": build_folder,
+        "CARGO_TARGET_DIR": str(folder),
+        "CARGO_BUILD_BUILD_DIR": str(folder),
         "CARGO_TERM_COLOR": "never",
     }
-    try:
-        return subprocess.run(
-            ["cargo", command, f"--manifest-path={manifest}", *arguments],
-            cwd=manifest.parent,  # The project's toolchain and configuration are found from here.
-            env=os.environ | settings,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError as error:
-        raise InputError(
-            f"{manifest.parent} is a Cargo package, but `cargo` cannot be run: {error.strerror}. "
-            "Install Rust with rustup and put `cargo` on PATH, or give a folder of facts."
-        ) from error
 
 
-def _discard_output(messages: list[dict[str, Any]]) -> None:
-    """No later run can reuse the target's own metadata, which is built last, so it would only fill the cache."""
-    artifacts = [message for message in messages if message["reason"] == "compiler-artifact"]
-    for artifact in artifacts[-1:]:
+def _checked_artifacts(messages: list[dict[str, Any]], workspace: Workspace) -> list[dict[str, Any]]:
+    return [
+        message
+        for message in messages
+        if message["reason"] == "compiler-artifact"
+        and message["package_id"] in workspace.package_ids
+        and all(name.endswith(".rmeta") for name in message["filenames"])
+    ]
+
+
+def _discard(artifacts: list[dict[str, Any]]) -> None:
+    for artifact in artifacts:
         for name in artifact["filenames"]:
             Path(name).unlink(missing_ok=True)
 
 
-def _summary(run: subprocess.CompletedProcess[str]) -> str:
-    lines = [line[:200] for line in run.stderr.strip().splitlines()[-20:]]
-    return "\n".join([f"Cargo ended with status {run.returncode}", *lines])
+def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilation]:
+    command, directory, environment, status = marshal.loads(record.read_bytes())
+    output = command.index("--out-dir")
+    del command[output : output + 2]
+    environment.pop("CARGO_MAKEFLAGS", None)  # Its job server is gone.
+    invocation = Invocation(command, Path(directory), environment, record.parent)
+    candidates = [
+        target
+        for target in workspace.targets
+        if (target.package, target.crate) == (environment["CARGO_PKG_NAME"], environment["CARGO_CRATE_NAME"])
+    ]
+    sources = {Path(directory, argument).resolve() for argument in command if argument.endswith(".rs")}
+    target = max(candidates, key=lambda target: target.source in sources)
+    stderr = record.with_name(rustc_wrapper.STDERR).read_text(encoding="utf-8", errors="replace")
+    return target, invocation.compilation(target.crate, target.title(as_test="--test" in command), status, stderr)
+
+
+def _other_failures(messages: list[dict[str, Any]], stderr: str, workspace: Workspace) -> list[str]:
+    """The wrapper keeps back what rustc says of the crates that it dumps, so all of this is about something else."""
+    diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
+    errors = [f"rustc: {RustcError.from_json(entry, workspace.root).text}" for entry in diagnostics if is_error(entry)]
+    for complaint in re.split(r"^(?=error|warning)", stderr, flags=re.MULTILINE):
+        if complaint.startswith("error") and not complaint.startswith("error: could not compile"):
+            errors.append(f"cargo: {complaint.removeprefix('error: ').strip()}")
+    return list(dict.fromkeys(errors))
+
+
+def _with_skipped_targets(
+    compiled: list[tuple[Target, Compilation]], errors: list[str], workspace: Workspace, selection: Selection
+) -> Build:
+    build = Build([compilation for _, compilation in compiled], errors, [], [])
+    seen = {target for target, _ in compiled}
+    has_failed = bool(errors) or not all(compilation.accepted for compilation in build.compilations)
+    for target in workspace.targets:
+        if target in seen or not target.is_asked_for(selection):
+            continue
+        if has_failed:
+            build.blocked.append(target.title())
+        elif target.required_features:
+            needs = ",".join(target.required_features)
+            build.warnings.append(f"{target.title()} was not checked: it needs --features {needs}")
+    return build

@@ -4,8 +4,8 @@ import os
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,15 @@ from headrace.errors import InputError
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD
 from headrace.ops.arrays import mask_of, where
 from headrace.rust import cargo
+from headrace.rust.compilation import Compilation
 from headrace.rust.crate import Crate
 from headrace.rust.findings import Finding
 from headrace.rust.loader import load
 from headrace.rust.outcome import Dialect, Report, Stats
+from headrace.rust.refusals import unexplained
 from headrace.rust.rules import judge
-from headrace.rust.rustc_errors import RustcError
+from headrace.rust.rustc import compile_file
+from headrace.rust.selection import Selection, listed
 
 Progress = Callable[[str, int, int], None]
 
@@ -32,32 +35,59 @@ _WORDS_PER_POINT = 6
 def check(
     path: str | os.PathLike[str],
     *,
+    edition: str | int | None = None,
+    workspace: bool = False,
+    package: str | Sequence[str] = (),
+    features: str | Sequence[str] = (),
+    all_features: bool = False,
+    no_default_features: bool = False,
+    lib: bool = False,
+    bins: bool = False,
+    bin: str | Sequence[str] = (),
+    tests: bool = False,
+    examples: bool = False,
+    all_targets: bool = False,
+    target: str | None = None,
     device: hr.DeviceLike = None,
     allow_missing: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    """Find the loan, move and lifetime errors in a folder of rustc's facts, or in a Cargo package.
+    """Find the loan, move and lifetime errors in a Cargo project, a `.rs` file or a folder of rustc's facts.
 
     The result approximates rustc's verdict from both sides: the facts hide some errors, and leave others undecided.
     Input that cannot be read raises `InputError`. What can be checked only in part gives a report with `errors`,
     and so do missing relation files without a finding, unless `allow_missing` is set. `progress` is called with a
-    stage, the steps done and the steps in all.
+    stage, the steps done and the steps in all. The keywords from `workspace` to `target` are the options of
+    `cargo check`, and `edition` is for a single file.
     """
     path = Path(path)
     run = _Run(device, hr.device(device).name, allow_missing, progress or (lambda stage, done, total: None))
-    manifest = path if path.name == cargo.MANIFEST else path / cargo.MANIFEST
-    if os.path.isfile(manifest):
-        run.check_package(manifest.resolve())
-    elif os.path.isfile(path):
-        raise InputError(f"{path} is a file. Give a folder of rustc's facts, or a Cargo package.")
-    else:
-        run.check_facts(path)
+    selection = Selection(
+        edition=None if edition is None else str(edition),
+        workspace=workspace,
+        package=listed(package),
+        features=listed(features),
+        all_features=all_features,
+        no_default_features=no_default_features,
+        lib=lib,
+        bins=bins,
+        bin=listed(bin),
+        tests=tests,
+        examples=examples,
+        all_targets=all_targets,
+        target=target,
+    )
+    with ExitStack() as cleanup:
+        for compilation in run.compile(path, selection, cleanup):
+            run.check_compilation(compilation)
+    if not run.totals["functions"] and not run.errors:
+        run.errors.append(f"rustc found no bodies to check in {path}")
     return run.report()
 
 
 @dataclass
 class _Run:
-    """Gathers the results of one or more folders of facts."""
+    """Gathers the results of one or more compilations."""
 
     device: hr.DeviceLike
     device_name: str
@@ -68,21 +98,63 @@ class _Run:
     undecided: list[Finding] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    refusals: set[RustcError] = field(default_factory=set)
-    """Those already accounted for. A target repeats the errors of a library that it links."""
+    blocked: list[str] = field(default_factory=list)
+    """The targets that Cargo did not reach."""
     totals: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=lambda: {"load": 0.0, "solve": 0.0})
 
-    def check_facts(self, folder: Path, prefix: str = "") -> list[Finding]:
+    def compile(self, path: Path, selection: Selection, cleanup: ExitStack) -> list[Compilation]:
+        manifest = path if path.name == cargo.MANIFEST else path / cargo.MANIFEST
+        is_project = os.path.isfile(manifest)
+        if not is_project and not os.path.isfile(path):
+            if os.path.isdir(path):
+                selection.refuse(selection.given(), f"{path} has no {cargo.MANIFEST}, so it is read as facts")
+            return [Compilation.of_facts(path)]
+        if not is_project and path.suffix != ".rs":
+            raise InputError(
+                f"{path} is a file, but not Rust. Give a `.rs` file, a Cargo project or a folder of facts."
+            )
+
+        self.progress("Compiling", 0, 1)
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="headrace-"))).absolute()
+        with self._timed("compile"):
+            if not is_project:
+                return [compile_file(path, selection, scratch)]
+            build = cleanup.enter_context(cargo.build(manifest.resolve(), selection, scratch))
+        self.errors += build.errors
+        self.warnings += build.warnings
+        self.blocked += build.blocked
+        return build.compilations
+
+    def check_compilation(self, compilation: Compilation) -> None:
+        if compilation.accepted is None:
+            self._check_facts(compilation)
+            return
+        rejected: list[Finding] = []
+        bodies = os.listdir(compilation.facts) if compilation.facts.exists() else []
+        try:
+            rejected = self._check_facts(compilation) if bodies else []
+        except InputError as error:
+            # A compiler that crashed may have left half a body, and then the crash is the news.
+            if not any(refusal.is_crash for refusal in compilation.refusals):
+                self.errors.append(str(error))
+        if compilation.accepted and rejected:
+            self.warnings.append(f"rustc accepts {compilation.title}, so the findings there are false")
+        # A crate that is compiled again with its tests has its errors again.
+        self.errors += [error for error in unexplained(compilation, rejected, bodies) if error not in self.errors]
+
+    def _check_facts(self, compilation: Compilation) -> list[Finding]:
+        """Gives all that rustc's own rules reject, which is what has to explain its errors."""
         with self._timed("load"):
-            crate = load(folder, progress=partial(self.progress, "Reading facts"))
+            crate = load(compilation.facts, progress=partial(self.progress, "Reading facts"))
         self.progress("Solving", 0, 1)
         with self._timed("solve"):
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
             target = device_for(self.device, core_seconds=CORE_SECONDS_PER_WORD * words)
             verdict, self.device_name = judge(crate, device=target), target.name
-        self.findings += [replace(entry, function=prefix + entry.function) for entry in verdict.findings]
-        self.undecided += [replace(entry, function=prefix + entry.function) for entry in verdict.undecided]
+        _add(self.findings, verdict.findings, compilation)
+        if not compilation.accepted:
+            _add(self.undecided, verdict.undecided, compilation)
         self.warnings += _missing_file_warnings(crate.missing_files)
         self.warnings += _stray_point_warnings(crate)
         self.warnings += [f"{stray} holds no facts and was passed over" for stray in crate.stray_folders]
@@ -95,55 +167,14 @@ class _Run:
         )
         return verdict.findings
 
-    def check_package(self, manifest: Path) -> None:
-        with self._timed("compile"):
-            targets = cargo.targets(manifest)
-        unchecked: dict[cargo.Target, list[RustcError]] = {}
-        for index, target in enumerate(targets):
-            self.progress(f"Compiling {target}", index, len(targets))
-            # Every binary has a `main`, and a workspace has several libraries.
-            unambiguous = sum(other.is_library or not target.is_library for other in targets) == 1
-            with tempfile.TemporaryDirectory(prefix="headrace-") as scratch:
-                folder = Path(scratch).absolute() / "facts"
-                with self._timed("compile"):
-                    refusals = cargo.dump_facts(target, folder)
-                if refusals is None:
-                    self.warnings.append(f"{target} was not checked: it needs {', '.join(target.required_features)} on")
-                elif folder.exists():
-                    self._check_dump(target, folder, refusals, "" if unambiguous else f"{target.name}/")
-                else:
-                    unchecked[target] = refusals
-        for target, refusals in unchecked.items():
-            if refusals and self.refusals.issuperset(refusals):
-                self.warnings.append(f"{target} was not checked: rustc refuses the library that it links")
-            else:
-                self._account_for(target, refusals, [])
-        if not self.totals["functions"] and not self.errors:
-            self.errors.append(f"rustc found no bodies to check in {manifest.parent}")
-
-    def _check_dump(self, target: cargo.Target, folder: Path, refusals: list[RustcError], prefix: str) -> None:
-        try:
-            findings = self.check_facts(folder, prefix)
-        except InputError as error:
-            # A compiler that crashed may have left half a body, and then the crash is the news.
-            self.errors.append(str(error))
-            findings = []
-        self._account_for(target, refusals, findings)
-
-    def _account_for(self, target: cargo.Target, refusals: list[RustcError], findings: list[Finding]) -> None:
-        self.refusals.update(refusals)
-        found = {finding.rule for finding in findings}
-        if unexplained := [refusal.text for refusal in refusals if refusal.rule not in found]:
-            self.errors.append(
-                f"rustc failed on {target} for a reason that no finding explains, so bodies or errors may be missing. "
-                "Mend what `cargo check` reports; if that is nothing, rustc cannot dump this crate's facts."
-            )
-            self.errors += [f"rustc: {text}" for text in unexplained]
-
     def report(self) -> Report:
         functions, by_rustc = self.totals["functions"], self.totals["spelled_by_rustc"]
         dialect: Dialect = "rustc" if by_rustc == functions else "mixed" if by_rustc else "plain"
-        errors = list(self.errors)
+        errors, warnings = list(self.errors), list(self.warnings)
+        # Findings already tell that the project needs mending. Without any, a partial run must not pass for clean.
+        (warnings if self.findings or errors else errors).extend(
+            f"{title} was not checked: something that it needs does not compile" for title in self.blocked
+        )
         if self.totals["missing_files"] and not self.findings and not self.allow_missing:
             errors.append(
                 "Relation files are missing, so having no findings proves nothing. "
@@ -157,13 +188,26 @@ class _Run:
             dialect=dialect if functions else None,
             seconds=self.seconds,
         )
-        return Report(self.findings, self.undecided, errors, self.warnings, stats)
+        return Report(self.findings, self.undecided, errors, warnings, stats)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
         self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start
+
+
+def _add(entries: list[Finding], new: list[Finding], compilation: Compilation) -> None:
+    """Names the crate, and leaves out what it gave before, as it does when it is compiled again with its tests."""
+
+    def identity(entry: Finding) -> tuple[object, ...]:
+        place = (entry.file, entry.line, entry.column) if entry.line else (entry.function, entry.point)
+        return entry.crate, entry.rule, entry.message, place
+
+    known = {identity(entry) for entry in entries}
+    if compilation.accepted is not None:
+        new = [replace(entry, crate=compilation.crate) for entry in new]
+    entries.extend(entry for entry in new if identity(entry) not in known)
 
 
 def _missing_file_warnings(paths: list[Path]) -> list[str]:

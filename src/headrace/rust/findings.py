@@ -42,6 +42,8 @@ class Finding:
     notes: tuple[str, ...] = ()
     atoms: tuple[str, ...] = ()
     """What is at fault, as the facts spell it: a loan, a variable, or an origin and the one that it must outlive."""
+    crate: str | None = None
+    """As rustc names it. A folder of facts does not say."""
 
 
 @dataclass(frozen=True)

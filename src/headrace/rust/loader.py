@@ -43,7 +43,7 @@ def load(folder: Path, *, progress: Callable[[int, int], None] | None = None) ->
     if not reader.body_names:
         raise InputError(
             f"{folder} holds no bodies. Give the folder that `-Znll-facts-dir` named, one body's folder inside it, "
-            "or a Cargo package."
+            "a Cargo project or a `.rs` file."
         )
     graph_sizes = np.diff(scan.file_starts)[::RELATION_COUNT][: len(reader.body_names)]
     if not graph_sizes.all():

@@ -17,7 +17,7 @@ class Stats:
     dialect: Dialect | None
     """Whether the corrections for rustc's facts applied to all bodies, to none or to some. `None` without bodies."""
     seconds: dict[str, float]
-    """Wall time of `load` and `solve`, and of `compile` when Cargo ran."""
+    """Wall time of `load` and `solve`, and of `compile` when rustc ran."""
 
 
 @dataclass(frozen=True)

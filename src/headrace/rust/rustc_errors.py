@@ -1,6 +1,10 @@
 """rustc's own errors. They never become findings: they only tell whether the findings explain its refusal."""
 
-from dataclasses import dataclass
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from headrace.rust.findings import Rule
@@ -12,6 +16,8 @@ _CODES: dict[Rule, str] = {
 }
 _RULE_OF_CODE = {code: rule for rule, codes in _CODES.items() for code in codes.split()}
 _UNCODED_LIFETIME_ERRORS = ("lifetime may not live long enough", "captured variable cannot escape")
+_CRASH_LEVEL = "error: internal compiler error"
+_LONGEST_LINE = 400
 
 
 @dataclass(frozen=True)
@@ -19,12 +25,51 @@ class RustcError:
     rule: Rule | None
     """The rule under which we should have a finding for it, if the facts can show such an error."""
     text: str
+    is_crash: bool = False
+    lines: frozenset[tuple[str, int]] = field(default=frozenset(), compare=False)
+    """Each file, as rustc spells it, and line that the error points at."""
 
     @classmethod
-    def from_json(cls, diagnostic: dict[str, Any]) -> Self:
+    def from_json(cls, diagnostic: dict[str, Any], directory: Path) -> Self:
         message: str = diagnostic["message"]
         code: str = diagnostic["code"]["code"] if diagnostic["code"] else ""
         rule = "lifetime" if message.startswith(_UNCODED_LIFETIME_ERRORS) else _RULE_OF_CODE.get(code)
-        places = [f"{span['file_name']}:{span['line_start']}: " for span in diagnostic["spans"] if span["is_primary"]]
+        places = [
+            f"{os.path.relpath(directory / span['file_name'])}:{span['line_start']}: "
+            for span in diagnostic["spans"]
+            if span["is_primary"]
+        ]
         heading = f"{diagnostic['level']}[{code}]" if code else diagnostic["level"]
-        return cls(rule, f"{''.join(places[:1])}{heading}: {message}")
+        lines = frozenset(line for span in diagnostic["spans"] for line in _lines(span))
+        return cls(rule, f"{''.join(places[:1])}{heading}: {message}", diagnostic["level"] == _CRASH_LEVEL, lines)
+
+
+def is_error(diagnostic: dict[str, Any]) -> bool:
+    return bool(diagnostic["level"].startswith("error") and not diagnostic["message"].startswith("aborting due to"))
+
+
+def refusals_of(status: int, stderr: str, directory: Path) -> list[RustcError]:
+    """The errors of a run with `--error-format=json`. There are none exactly when it succeeded."""
+    if status == 0:
+        return []
+    # Panics and procedural macros print to the same stream.
+    lines = stderr.split("\n")
+    diagnostics = [json.loads(line) for line in lines if line.startswith('{"$message_type":"diagnostic"')]
+    errors = [RustcError.from_json(diagnostic, directory) for diagnostic in diagnostics if is_error(diagnostic)]
+    # Status 1 is a refusal. A crash must not hide behind the borrow errors that came before it.
+    if not errors or (status != 1 and not any(error.is_crash for error in errors)):
+        printed = [_shortened(line) for line in lines if line.strip() and not line.startswith('{"$message_type"')]
+        ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        errors.append(RustcError(None, "\n".join([ending, *printed[:4]]), is_crash=status != 1))
+    return list(dict.fromkeys(errors))
+
+
+def _lines(span: dict[str, Any]) -> Iterator[tuple[str, int]]:
+    yield span["file_name"], span["line_start"]
+    if span["expansion"]:
+        yield from _lines(span["expansion"]["span"])
+
+
+def _shortened(line: str) -> str:
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else f"{line[:half]}...{line[-half:]}"

@@ -1,0 +1,62 @@
+"""One crate's facts, with what is known of the run of rustc that dumped them."""
+
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from headrace.rust.rustc_errors import RustcError
+
+MIR_SUFFIX = ".-------.nll.0.mir"
+_MIR_FOLDERS = "mir_dump", "mir"
+_MOST_FILTER_TERMS = 500
+"""Keeps the filter well inside the system's limit on one argument."""
+
+
+@dataclass
+class Compilation:
+    """Its folders last only until the check returns."""
+
+    crate: str
+    facts: Path
+    accepted: bool | None
+    """rustc's verdict; `None` for a folder of facts."""
+    directory: Path
+    """What rustc's relative paths are relative to."""
+    title: str = ""
+    """Tells apart crates of one name, as in "binary `mill`"."""
+    refusals: Sequence[RustcError] = ()
+    rerun: Callable[[Sequence[str]], object] | None = None
+    """Runs rustc on the crate again, with more flags."""
+    _mir: Path | None = None
+    _dumped: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of_facts(cls, folder: Path) -> "Compilation":
+        facts = folder.resolve()
+        directory = facts.parent.parent if (facts / "cfg_edge.facts").is_file() else facts.parent
+        for name in _MIR_FOLDERS:
+            for dump in (directory / name).glob(f"*{MIR_SUFFIX}"):
+                return cls(dump.name.partition(".")[0], folder, None, directory, _mir=dump.parent)
+        return cls(facts.name, folder, None, directory)
+
+    def dump_mir(self, bodies: Sequence[str]) -> Path | None:
+        """A folder with `<crate>.<body>.-------.nll.0.mir` for these bodies, their closures, and perhaps others.
+
+        Bodies go by the names of their folders of facts. rustc runs only for those not asked for before.
+        """
+        terms = {_filter_term(body) for body in bodies} - self._dumped
+        if self.rerun and terms and "nll" not in self._dumped:
+            if "nll" in terms or len(terms) > _MOST_FILTER_TERMS:
+                terms = {"nll"}
+            self._mir = self._mir or Path(tempfile.mkdtemp(prefix="mir-", dir=self.facts.parent))
+            self.rerun([f"-Zdump-mir={'|'.join(sorted(terms))}", f"-Zdump-mir-dir={self._mir}"])
+            self._dumped |= terms
+        return self._mir
+
+
+def _filter_term(body: str) -> str:
+    """rustc matches the filter against a path in which only the last name is sure to be spelled as in the folder's."""
+    names = re.findall(r"(?:^|-)(?:r#)?(\w+)", body)
+    return f"nll&{names[-1]}" if names else "nll"

@@ -1,0 +1,43 @@
+"""The program that Cargo runs in place of rustc for a workspace's members, to give each crate a folder of facts.
+
+It starts once for every crate, so it imports nothing that Python has not loaded already.
+"""
+
+import marshal
+import os
+import sys
+
+SCRATCH_VARIABLE = "HEADRACE_RUSTC_SCRATCH"
+FACTS, RECORD, STDERR = "facts", "record", "stderr"
+SETTINGS = {
+    "RUSTC_BOOTSTRAP": "1",
+    "RUSTC_ICE": "0",  # A crash would otherwise leave a report in the project.
+    "RUST_BACKTRACE": "0",
+}
+
+
+def fact_flags(folder: str) -> list[str]:
+    return ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}"]
+
+
+def main(command: list[str]) -> int:
+    # What is built in full is a build script, or a second copy of a crate for the use of one or of a macro.
+    if "CARGO_PRIMARY_PACKAGE" not in os.environ or "--emit=dep-info,metadata" not in command:
+        os.execvp(command[0], [*command, "--cap-lints=allow"])
+    folder = os.path.join(os.environ[SCRATCH_VARIABLE], f"{os.getpid()}-{os.urandom(4).hex()}")
+    os.mkdir(folder)
+    with open(os.path.join(folder, STDERR), "w+b") as stderr:
+        process = os.posix_spawnp(
+            command[0],
+            [*command, "--cap-lints=allow", *fact_flags(folder)],
+            os.environ | SETTINGS,
+            file_actions=[(os.POSIX_SPAWN_DUP2, stderr.fileno(), 2)],
+        )
+        status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
+    with open(os.path.join(folder, RECORD), "wb") as record:
+        marshal.dump((command, os.getcwd(), dict(os.environ), status), record)
+    return int(status != 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
