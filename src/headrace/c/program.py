@@ -20,7 +20,7 @@ from headrace.c.models import Models
 from headrace.c.objects import MemoryObject, Pointee, Pointers
 from headrace.c.pointers.lowering import Entries, Lowered, lower
 from headrace.c.resolution import Calls, call_graph
-from headrace.c.slicing import Line, Slicer
+from headrace.c.slicing import Line, Slicer, files_named
 from headrace.c.taint.findings import Finding
 from headrace.c.taint.rules import RuleSet, read_rules
 from headrace.c.taint.tracker import Tracker
@@ -81,9 +81,12 @@ class Program:
 
     def slice(self, file: str | os.PathLike[str], line: int, *, forward: bool = False) -> list[Line]:
         """The lines that may influence this one or, with `forward`, depend on it. Any unique suffix names the file."""
+        file, line = os.fspath(file), whole_number(line, "`line`", least=1)
+        # A typo should not wait for the analysis.
+        files_named(self._listing, file)
         slicer = self._slicer
         with self._solving("Slicing"):
-            return slicer.slice(os.fspath(file), whole_number(line, "`line`", least=1), forward=forward)
+            return slicer.slice(file, line, forward=forward)
 
     def taint(self, rule_files: Sequence[str | os.PathLike[str]] = ()) -> list[Finding]:
         """The dangerous calls that outside input may reach, by the built-in rules and those of the files."""

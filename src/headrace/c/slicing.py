@@ -7,21 +7,19 @@ from pathlib import PurePath
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.flow.control import control_pairs
 from headrace.analysis.paths.flows import Flows
-from headrace.c.code import OPEN_ENDED, Op
-from headrace.c.dependence.externals import Sites, external_sites
-from headrace.c.dependence.network import Network, Touch
+from headrace.c.code import Op, Values
+from headrace.c.dependence.control import add_control
+from headrace.c.dependence.jumps import written_jumps
+from headrace.c.dependence.leaving import calls_to, leading_to
+from headrace.c.dependence.library import add_library
+from headrace.c.dependence.network import Network
 from headrace.c.dependence.statements import Statements
 from headrace.c.listing import Listing
-from headrace.c.models import Model, Models
+from headrace.c.models import Models
 from headrace.errors import InputError
-from headrace.graphs.graph import PackedGraphs
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import distinct_values, group, join, select
-
-_POINTERS_DEEP = 2
-"""An external function is taken to read this far behind its arguments, as `vprintf` does through its list."""
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.relations import pair_keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,85 +27,69 @@ class Line:
     file: str
     line: int
     function: str | None
-    """None for the definition of a global variable."""
+    """None for the definition of a global or static variable."""
+    is_criterion: bool
+    """Whether it is the line that was asked about."""
 
 
 class Slicer:
     """The system dependence graph of a program."""
 
     def __init__(self, listing: Listing, network: Network, models: Models, device: hr.Device) -> None:
-        self._listing, self._device = listing, device
+        self._listing, self._calls, self._device = listing, network.calls, device
+        values, jumps = network.values, written_jumps(listing.code)
         statements = Statements(network, np.ones(len(network.uses.used), np.bool_))
-        self._add_control(network, statements, models)
-        self._built = network.build()
-        values, rows = network.values, self._built.row
-        has_line = self._built.is_statement & (values.line.take(rows, mode="clip") != 0)
-        self._has_line: Mask = has_line & (values.op.take(rows, mode="clip") != Op.LOCAL)
-        self._is_shown = self._has_line & ~self._is_plumbing(network).take(rows, mode="clip")
-
-    def _add_control(self, network: Network, statements: Statements, models: Models) -> None:
-        values, functions, calls, code = network.values, network.functions, network.calls, network.uses.code
         statements.add_calls()
-        # Making a call is apart from its result, or every line of the callee would depend on all that it returns.
-        site, callee = select(calls.edges, functions.is_defined[calls.edges[1]] & (calls.row[calls.edges[0]] != NONE))
-        called = distinct_values(calls.row[site])
-        making = network.statements(called)
-        statements.add_arguments(making, values.operands.starts[called])
-        entry = network.relays(np.arange(len(functions)))
-        network.call_edges.add(making[np.searchsorted(called, calls.row[site])], entry[callee], site)
-        for model, sites in external_sites(statements, models):
-            _add_external(sites, model)
-
-        function_of = owners(functions.block_starts)
-        blocks = network.relays(function_of)
-        instructions = where(values.block != NONE)
-        last = instructions[np.diff(values.block[instructions], append=NONE) != 0]
-        branch, block = control_pairs(PackedGraphs(functions.block_starts, code.block_edges), self._device)
-        network.local.add(last[branch], blocks[block])
-        network.local.add(entry[function_of], blocks)
-        _, row, is_statement = network.nodes.rows
-        nodes = where(is_statement != 0)
-        network.local.add(blocks[values.block[row[nodes]]], nodes)
-        # A phi depends on the way by which control came.
-        phis = values.having(Op.PHI)
-        source, target = code.block_edges
-        network.local.add(*join(group(len(blocks), target, last[source]), values.block[phis], phis))
-
-    @staticmethod
-    def _is_plumbing(network: Network) -> Mask:
-        """Jumps, and the shared return that a compiler places at the closing brace."""
-        values = network.values
-        is_plumbing: Mask = np.isin(values.op, (Op.BRANCH, Op.RETURN)) & (values.operands.counts == 0)
-        returns = where((values.op == Op.RETURN) & ~is_plumbing)
-        returns = returns[values.op[values.operand(returns, 0)] == Op.LOAD]
-        slots = values.operand(values.operand(returns, 0), 0)
-        returns = returns[(values.op[slots] == Op.LOCAL) & (values.name[slots] == NONE)]
-        is_plumbing[returns] = is_plumbing[values.operand(returns, 0)] = True
-        return is_plumbing
+        add_library(statements, models)
+        add_control(statements, jumps)
+        self._built = built = network.build()
+        self._is_shown = built.is_statement & _is_code(values, jumps).take(built.row, mode="clip")
 
     def slice(self, file: str, line: int, *, forward: bool) -> list[Line]:
-        listing, built = self._listing, self._built
-        values = listing.code.values
-        is_here = (np.isin(values.file, files_named(listing, file)) & (values.line == line)).take(
-            built.row, mode="clip"
-        )
-        is_here &= built.row != NONE
-        criterion = where(is_here & self._has_line)
+        built, values = self._built, self._listing.code.values
+        is_here = np.isin(values.file, files_named(self._listing, file)) & (values.line == line)
+        starts, criterion = self._starts(is_here, forward=forward)
         if not len(criterion):
             raise self._no_code(file, line)
-        starts = criterion if forward else np.concatenate([criterion, where(is_here & built.is_passed)])
         flows = Flows(built.graph if forward else built.graph.reversed(), starts, None, None, self._device)
-        return self._lines(built.row[flows.is_reached & self._is_shown | mask_of(criterion, len(built.row))])
+        rows = built.row[flows.is_reached & self._is_shown]
+        if forward:
+            rows = np.concatenate([rows, self._calls_that_pass(flows.is_reached, rows)])
+        return self._lines(np.concatenate([criterion[:1], rows]))
+
+    def _starts(self, is_here: Mask, *, forward: bool) -> tuple[Words, Words]:
+        """The nodes of the line with these rows, and those rows that make it a criterion."""
+        built, code = self._built, self._listing.code
+        values = code.values
+        # A function's heading stands for its parameters, and its closing brace for its result.
+        parameters = values.having(Op.PARAMETER)
+        headings = code.functions.value[values.function[parameters]]
+        returns = where(is_here & (values.op == Op.RETURN))
+        is_at = is_here.take(built.row, mode="clip") & (built.row != NONE)
+        own = where(is_at & self._is_shown)
+        passed = where(is_at & built.is_passed & (not forward))
+        starts = np.concatenate([own, returns, parameters[is_here[headings]], passed])
+        return starts, np.concatenate([built.row[own], returns, headings[is_here[headings]]])
+
+    def _calls_that_pass(self, is_reached: Mask, kept: Words) -> Words:
+        """The calls that take affected memory towards a line that is kept. No instruction of theirs does that."""
+        built, code = self._built, self._listing.code
+        holders = code.values.function[kept]
+        leads_on = leading_to(self._calls, mask_of(holders[holders != NONE], len(code.functions)))
+        rows = calls_to(self._calls, leads_on)
+        is_passing = mask_of(built.row[is_reached & built.is_passed], len(code.values))
+        return rows.compress(is_passing[rows] & (code.values.line[rows] != 0))
 
     def _lines(self, rows: Words) -> list[Line]:
+        """The first row is the criterion's."""
         listing, values = self._listing, self._listing.code.values
-        _, first = np.unique(
-            values.file[rows].astype(np.uint64) << np.uint64(32) | values.line[rows], return_index=True
-        )
-        columns = (column[rows[first]].tolist() for column in (values.file, values.line, values.function))
+        _, first = np.unique(pair_keys(values.file[rows], values.line[rows]), return_index=True)
+        rows = rows[first]
+        functions = np.where(values.op[rows] == Op.FUNCTION, values.detail[rows], values.function[rows])
+        columns = (column.tolist() for column in (values.file[rows], values.line[rows], functions, first == 0))
         lines = [
-            Line(listing.files[file], line, None if function == NONE else listing.function_name(function))
-            for file, line, function in zip(*columns, strict=True)
+            Line(listing.files[file], line, None if function == NONE else listing.function_name(function), is_criterion)
+            for file, line, function, is_criterion in zip(*columns, strict=True)
         ]
         return sorted(lines, key=lambda each: (each.file, each.line))
 
@@ -124,8 +106,23 @@ class Slicer:
         return InputError(f"{file}:{line} has no code. The nearest line that has some is {file}:{nearest[0]}{other}.")
 
 
+def _is_code(values: Values, jumps: Words) -> Mask:
+    """Whether each row stands for its line, unlike the jumps and the shared return that a compiler adds."""
+    is_added: Mask = np.isin(values.op, (Op.BRANCH, Op.RETURN)) & (values.operands.counts == 0)
+    returns = where((values.op == Op.RETURN) & ~is_added)
+    returns = returns[values.op[values.operand(returns, 0)] == Op.LOAD]
+    slots = values.operand(values.operand(returns, 0), 0)
+    returns = returns[(values.op[slots] == Op.LOCAL) & (values.name[slots] == NONE)]
+    is_added[returns] = is_added[values.operand(returns, 0)] = True
+    is_added[jumps] = False
+    is_code: Mask = ~is_added & (values.op != Op.LOCAL) & (values.line != 0) & (values.file != NONE)
+    return is_code
+
+
 def files_named(listing: Listing, wanted: str) -> list[int]:
     """The one file whose path is, or ends with, the given one."""
+    if not listing.files and not listing.code.functions.is_defined.any():
+        raise InputError("The program has no code. If it is under an #if, define its macro after `--`.")
     if not listing.files:
         raise InputError("The program has no debug information, so it has no lines. Compile it with -g.")
     whole, suffix = os.path.relpath(wanted or "."), PurePath(wanted).parts
@@ -140,31 +137,3 @@ def files_named(listing: Listing, wanted: str) -> list[int]:
         shown = ", ".join(sources[:8]) + (", ..." if len(sources) > 8 else "")
         raise InputError(f"There is no file `{wanted}` in the program. Its files include: {shown}.")
     return found
-
-
-def _add_external(sites: Sites, model: Model | None) -> None:
-    """All that such a call writes depends on all that it reads, except in a copy."""
-    network, regions, rows = sites.network, sites.network.regions, sites.rows
-    slots, call = sites.arguments(0, onward=True)
-    sites.statements.add_arguments(rows[call], slots)
-    sites.statements.add_arguments(rows, network.values.operands.starts[rows])
-    network.local.add(rows, sites.statements.upper[rows])
-
-    copies = [effect for effect in model or () if effect.operator == "copy"]
-    for effect in copies:
-        carriers, call = sites.add_copy(*effect.operands)
-        network.local.add(rows[call], carriers)
-    written = [effect.operands[0] for effect in model or () if effect.operator in ("write", "store")]
-    for term in written:
-        spots, reach, call = sites.memory(term)
-        network.touch(Touch.ADD, rows[call], spots, reach)
-    if copies and len(copies) + sum(effect.operator == "result" for effect in model or ()) == len(model or ()):
-        return
-
-    pointers, call = sites.pointers(0, onward=True)
-    spots, reach = regions.spots(pointers), sites.reach(pointers)
-    for _ in range(_POINTERS_DEEP + 1):
-        for how in (Touch.READ, Touch.ADD) if model is None else (Touch.READ,):
-            network.touch(how, rows[call], spots, reach)
-        spots, which = regions.behind(spots)
-        call, reach = call[which], np.full(len(which), OPEN_ENDED)

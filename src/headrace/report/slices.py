@@ -58,7 +58,8 @@ def failure_as_json(error: str) -> str:
 
 def as_text(report: SliceReport, *, context: int) -> str:
     """The lines and a summary. Errors and warnings are for another stream."""
-    sources, sections, unread = Sources(), [], []
+    sources, unread = Sources(), []
+    sections: list[str] = []
     for file, found in groupby(report.lines, lambda each: each.file):
         lines = list(found)
         sections += _sections(file, lines, sources, context)
@@ -74,7 +75,7 @@ def _sections(file: str, lines: list[Line], sources: Sources, context: int) -> I
     """One for each run of lines in one function. Two runs share the context between them half and half."""
     runs = [list(run) for _, run in groupby(lines, lambda each: each.function)]
     ends = [(before[-1].line + after[0].line + 1) // 2 for before, after in pairwise(runs)]
-    width = len(str(lines[-1].line + context))
+    width = len(str(lines[-1].line))
     for run, first, end in zip(runs, [1, *ends], [*ends, sys.maxsize], strict=True):
         marks = {each.line: "=>" if each.is_criterion else " *" for each in run}
         shown = set(marks)
@@ -92,10 +93,10 @@ def _sections(file: str, lines: list[Line], sources: Sources, context: int) -> I
 
 def _summary(report: SliceReport) -> str:
     lines, criterion = report.lines, report.criterion
-    functions = {(each.file, each.function) for each in lines if each.function}
-    counts = f"{counted(len(lines), 'line')} in {counted(len(functions), 'function')}"
+    functions, files = {(each.file, each.function) for each in lines if each.function}, {each.file for each in lines}
     summary = (
-        f"{report.direction.capitalize()} slice of {criterion.file}:{criterion.line}: {counts}"
-        f" and {counted(len({each.file for each in lines}), 'file')}; {sum(report.seconds.values()):.2f} s on {report.device}"
+        f"{report.direction.capitalize()} slice of {criterion.file}:{criterion.line}: {counted(len(lines), 'line')}"
+        f" in {counted(len(functions), 'function')} and {counted(len(files), 'file')};"
+        f" {sum(report.seconds.values()):.2f} s on {report.device}"
     )
     return f"Incomplete: {summary}" if report.errors else summary

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from headrace import lang as hr
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.c.code import Op
+from headrace.c.dependence.leaving import calls_to, dead_ends, leading_to, long_jumps
 from headrace.c.dependence.passing import Passing, plan_passing
 from headrace.c.dependence.pooling import DATA, crowd
 from headrace.c.dependence.regions import Footprints, Numbers, Regions, Spots
@@ -193,7 +194,7 @@ class Network:
         self.assign(Moment.ENTRY, first, variable, inner_in, True)
         ends = self._exits()
         exits, formal = join(group(count, values.function[ends], ends), function[changes], changes)
-        self.assign(Moment.READ, exits, variable[formal], inner_out[formal], False)
+        self.assign(Moment.LAST, exits, variable[formal], inner_out[formal], False)
         is_root = ~mask_of(calls.callees.values, count) | mask_of(calls.entries, count)
         self.jumps.add(memory[region[is_root[function]]], inner_in[is_root[function]])
 
@@ -212,13 +213,11 @@ class Network:
         self._write(rows[changed], int(Moment.WRITE), passed[changed], outer_out[changed], replaces[changed])
 
     def _exits(self) -> Words:
-        """The returns and, in a program that uses `setjmp`, the other ends of functions too."""
-        values, code = self.values, self.uses.code
-        is_exit = values.op == Op.RETURN
+        """The returns and, in a program that uses `setjmp`, the other places where a function may be left."""
+        ends = [self.values.having(Op.RETURN)]
         if len(calls_that_return_twice(self.uses)):
-            goes_on = mask_of(code.block_edges[0], int(code.functions.block_starts[-1]) + 1)
-            is_exit |= (values.op == Op.BRANCH) & ~goes_on.take(values.block, mode="clip")
-        return where(is_exit)
+            ends += [dead_ends(self.uses), calls_to(self.calls, leading_to(self.calls, long_jumps(self.uses)))]
+        return np.concatenate(ends)
 
     def _link_variables(self) -> None:
         events = self._events.rows

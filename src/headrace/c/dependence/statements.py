@@ -46,7 +46,7 @@ class Statements:
             rows = values.having(op)
             addresses = values.operand(rows, 0)
             plain = network.uses.is_variable[addresses]
-            network.assign(Moment.READ, rows[plain], addresses[plain], rows[plain], op is Op.STORE)
+            self._add_plain(rows[plain], addresses[plain], is_store=op is Op.STORE)
             rows, spots = rows[~plain], network.regions.spots(addresses[~plain])
             moved = rows if position is None else values.operand(rows, position)
             sizes, channels = values.size[moved], channels_of(network.uses, addresses[~plain], moved)
@@ -57,6 +57,18 @@ class Statements:
         rows = values.having(Op.NEXT_ARGUMENT)
         areas, which = network.regions.behind(network.regions.spots(values.operand(rows, 0)))
         network.touch(Touch.READ, rows[which], areas, 1)
+
+    def _add_plain(self, rows: Words, variables: Words, *, is_store: bool) -> None:
+        network, values, nodes = self.network, self.network.values, rows.copy()
+        if is_store:
+            # A narrow member of a union leaves the other bytes as they were.
+            loads, widest = values.having(Op.LOAD), np.zeros_like(values.size)
+            np.maximum.at(widest, values.operand(loads, 0), values.size[loads])
+            narrow = where(values.size[values.operand(rows, 1)] < widest[variables])
+            nodes[narrow] = network.relays(values.function[rows[narrow]], rows[narrow])
+            network.local.add(rows[narrow], nodes[narrow])
+            network.assign(Moment.ENTRY, rows[narrow], variables[narrow], nodes[narrow], False)
+        network.assign(Moment.READ, rows, variables, nodes, is_store)
 
     def arguments(self, rows: Words) -> tuple[Words, Words, Words]:
         """For each argument of these calls: the index of its call, its position, and its slot among all operands."""
