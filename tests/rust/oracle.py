@@ -61,7 +61,8 @@ class PlainRules:
         return {(path, after) for path, point in on_exit for after in self.successors(point)}
 
     @cached_property
-    def live_origins(self):
+    def live_variables(self):
+        """By a later use, and by a later drop."""
         facts = self.facts
         defined = set(facts["var_defined_at"])
         held = self.forward(self.assigned, self.moved)
@@ -80,10 +81,15 @@ class PlainRules:
             (drop for drop in facts["var_dropped_at"] if before(*drop) & initialised),
             lambda *drop: (before(*drop) - defined) & initialised,
         )
+        return used, dropped
+
+    @cached_property
+    def live_origins(self):
+        used, dropped = self.live_variables
         return {
             (origin, point)
             for live, relation in ((used, "use_of_var_derefs_origin"), (dropped, "drop_of_var_derefs_origin"))
-            for variable, origin in facts[relation]
+            for variable, origin in self.facts[relation]
             for point in image(live, variable)
         }
 

@@ -3,5 +3,6 @@
 from headrace.rust.driver import check
 from headrace.rust.findings import Finding
 from headrace.rust.outcome import Report
+from headrace.rust.queries import Body
 
-__all__ = ["Finding", "Report", "check"]
+__all__ = ["Body", "Finding", "Report", "check"]

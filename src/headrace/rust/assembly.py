@@ -8,7 +8,7 @@ from headrace.ops.arrays import NONE, Words
 from headrace.rust import spelling
 from headrace.rust.crate import Crate, Names
 from headrace.rust.reader import FolderReader
-from headrace.rust.relations import KIND_NAMES, ORIGIN, PATH, POINT, RELATION_COUNT, RELATIONS, VARIABLE
+from headrace.rust.relations import KIND_NAMES, LOAN, ORIGIN, PATH, POINT, RELATION_COUNT, RELATIONS, VARIABLE
 from headrace.rust.scan import Scan
 from headrace.rust.scanner import ATOM_SIZE, KIND, KIND_COUNTS, LENGTH, NAME, NUMBER
 from headrace.rust.text import Text
@@ -16,7 +16,7 @@ from headrace.rust.text import Text
 
 def assemble(scan: Scan, reader: FolderReader) -> Crate:
     body_count = len(reader.body_names)
-    relations = {name: _relation(scan, body_count, name) for name in RELATIONS if name != "placeholder"}
+    relations = {name: relation(scan, body_count, name) for name in RELATIONS if name != "placeholder"}
     subsets = relations.pop("subset_base")
     relations["outlives"] = subsets[:2]
     relations["loan_invalidated_at"] = relations["loan_invalidated_at"][::-1].copy()
@@ -54,16 +54,18 @@ def assemble(scan: Scan, reader: FolderReader) -> Crate:
         origin_names=names[ORIGIN],
         variable_names=names[VARIABLE],
         path_names=names[PATH],
+        loan_names=names[LOAN],
+        folder=reader.path(0).parent.parent.absolute(),
         missing_files=reader.missing_files,
         stray_folders=reader.stray_folders,
     )
 
 
-def _relation(scan: Scan, body_count: int, name: str) -> Words:
-    relation, columns = list(RELATIONS).index(name), len(RELATIONS[name])
-    sources = scan.file_starts[relation::RELATION_COUNT][:body_count]
+def relation(scan: Scan, body_count: int, name: str) -> Words:
+    file, columns = list(RELATIONS).index(name), len(RELATIONS[name])
+    sources = scan.file_starts[file::RELATION_COUNT][:body_count]
     row_starts = np.zeros(body_count + 1, np.uint32)
-    np.cumsum((scan.file_starts[relation + 1 :: RELATION_COUNT][:body_count] - sources) // columns, out=row_starts[1:])
+    np.cumsum((scan.file_starts[file + 1 :: RELATION_COUNT][:body_count] - sources) // columns, out=row_starts[1:])
     rows = np.empty((columns, row_starts[-1]), np.uint32)
     transpose_rows.launch(
         scan.cells, sources.copy(), row_starts, columns, rows.ravel(), threads=body_count, device="cpu"

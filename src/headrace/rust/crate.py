@@ -21,6 +21,9 @@ class Names:
     def __getitem__(self, atom: int) -> str:
         return self.text[self.starts[atom] : self.ends[atom]].tobytes().decode(errors="replace")
 
+    def take(self, atoms: Words) -> "Names":
+        return Names(self.text, self.starts[atoms], self.ends[atoms])
+
 
 @dataclass(frozen=True)
 class Crate:
@@ -44,7 +47,10 @@ class Crate:
     origin_names: Names
     variable_names: Names
     path_names: Names
+    loan_names: Names
 
+    folder: Path
+    """Where the bodies' folders were read from."""
     missing_files: list[Path]
     """Relation files that were not there, and count as empty."""
     stray_folders: list[Path]

@@ -21,6 +21,7 @@ from headrace.rust.crate import Crate
 from headrace.rust.findings import Finding
 from headrace.rust.loader import load
 from headrace.rust.outcome import Dialect, Report, Stats
+from headrace.rust.queries import Bodies
 from headrace.rust.refusals import unexplained
 from headrace.rust.rules import judge
 from headrace.rust.rustc import compile_file
@@ -61,7 +62,9 @@ def check(
     `cargo check`, and `edition` is for a single file.
     """
     path = Path(path)
-    run = _Run(device, hr.device(device).name, allow_missing, progress or (lambda stage, done, total: None))
+    run = _Run(
+        device, hr.device(device).name, allow_missing, progress or (lambda stage, done, total: None), Bodies(device)
+    )
     selection = Selection(
         edition=None if edition is None else str(edition),
         workspace=workspace,
@@ -94,6 +97,7 @@ class _Run:
     """That of the last solve, since `auto` decides by the size of the facts."""
     allow_missing: bool
     progress: Progress
+    bodies: Bodies
     findings: list[Finding] = field(default_factory=list)
     undecided: list[Finding] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -147,6 +151,7 @@ class _Run:
         """Gives all that rustc's own rules reject, which is what has to explain its errors."""
         with self._timed("load"):
             crate = load(compilation.facts, progress=partial(self.progress, "Reading facts"))
+        self.bodies.add(compilation.crate, crate)
         self.progress("Solving", 0, 1)
         with self._timed("solve"):
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
@@ -188,7 +193,7 @@ class _Run:
             dialect=dialect if functions else None,
             seconds=self.seconds,
         )
-        return Report(self.findings, self.undecided, errors, warnings, stats)
+        return Report(self.findings, self.undecided, errors, warnings, stats, _bodies=self.bodies)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

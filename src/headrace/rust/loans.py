@@ -21,11 +21,14 @@ class Loans:
         self.issued_at = np.full(self._count, NONE, np.uint32)
         self.issued_at[crate.facts.loan_issued_at[1]] = crate.facts.loan_issued_at[2]
 
+    def issue_points(self) -> Words:
+        """(loan, point) for both points of the statement that issues each loan."""
+        loans, issues = self._facts.loan_issued_at[1:]
+        return np.stack([loans.repeat(2), np.stack([issues, self._points.start(issues)], axis=1).reshape(-1)])
+
     def errors(self, initialization: Initialization, device: hr.Device) -> Words:
         """(loan, point) pairs."""
-        facts, points = self._facts, self._points
-        loans, issues = facts.loan_issued_at[1:]
-        issue_points = np.stack([loans.repeat(2), np.stack([issues, points.start(issues)], axis=1).reshape(-1)])
+        facts, issue_points = self._facts, self.issue_points()
         queries = facts.loan_invalidated_at, facts.loan_killed_at
         is_hit, ends_scope = in_scope(facts, initialization, *queries, issue_points=issue_points, device=device)
         # error :- scope(L, P), loan_invalidated_at(P, L).

@@ -1,9 +1,10 @@
 """What `check` returns."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Literal
 
 from headrace.rust.findings import Finding
+from headrace.rust.queries import Bodies, Body
 
 Dialect = Literal["rustc", "plain", "mixed"]
 
@@ -29,3 +30,21 @@ class Report:
     """Why the check is incomplete. With any of these, a report without findings does not mean clean."""
     warnings: list[str]
     stats: Stats
+    _bodies: InitVar[Bodies | None] = None
+    """No field, so that `asdict`, `repr` and `==` pass over the facts."""
+
+    def __post_init__(self, _bodies: Bodies | None) -> None:
+        vars(self)["_bodies"] = _bodies or Bodies()
+
+    def body_names(self, *, crate: str | None = None) -> list[str]:
+        """Those of all that was checked, or of one crate, spelled as in `Finding.function`."""
+        return bodies_of(self).names(crate)
+
+    def body(self, name: str, *, crate: str | None = None) -> Body:
+        """For questions about one body. `crate` is needed only if several have a body of that name."""
+        return Body(bodies_of(self).facts_of(name, crate))
+
+
+def bodies_of(report: Report) -> Bodies:
+    bodies: Bodies = vars(report)["_bodies"]
+    return bodies

@@ -30,10 +30,13 @@ class Chunk:
 class FolderReader:
     """Finds the bodies in `folder`, which is one body or holds many. The lists are complete after `chunks`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, only: list[str] | None = None) -> None:
         self.body_names: list[str] = []
         self.missing_files: list[Path] = []
         self.stray_folders: list[Path] = []
+        if only is not None:
+            self._root, self.candidates = folder, only
+            return
         with os.scandir(folder) as entries:
             is_folder = {entry.name: entry.is_dir() for entry in entries}
         if is_folder.keys().isdisjoint(FILE_NAMES):

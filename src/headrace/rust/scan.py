@@ -10,7 +10,7 @@ from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import NONE, Words
 from headrace.rust import scanner
 from headrace.rust.reader import Chunk, FolderReader
-from headrace.rust.relations import KIND_NAMES, RELATION_COUNT, RELATIONS
+from headrace.rust.relations import KIND_NAMES, POINT, RELATION_COUNT, RELATIONS, SUBSET_BASE
 from headrace.rust.text import Text
 
 Element = TypeVar("Element", bound=np.generic)
@@ -22,10 +22,13 @@ _LAYOUTS = np.array([(len(kinds), *kinds, 0, 0)[: scanner.LAYOUT_SIZE] for kinds
 
 
 class Scan:
-    """`scanner.Tables` says what each array holds."""
+    """`scanner.Tables` says what each array holds. With `locate_subsets`, `subset_base` keeps all rows and points."""
 
-    def __init__(self, reader: FolderReader) -> None:
+    def __init__(self, reader: FolderReader, *, locate_subsets: bool = False) -> None:
         self._reader = reader
+        self._layouts = _LAYOUTS.copy()
+        if locate_subsets:
+            self._layouts[SUBSET_BASE, -1] = POINT
         self.cells: Words = np.zeros(0, np.uint32)
         self.atoms: Words = np.zeros(scanner.ATOM_SIZE, np.uint32)
         self.names: NDArray[np.uint64] = np.zeros(0, np.uint64)
@@ -48,7 +51,7 @@ class Scan:
         )
         text = Text(bytes=np.frombuffer(chunk.text, np.uint8), words=np.frombuffer(chunk.text, np.uint64))
         ends = np.array(chunk.ends, np.uint32)
-        scanner.scan_chunk.launch(text, ends, chunk.first_file, _LAYOUTS.ravel(), tables, threads=1, device="cpu")
+        scanner.scan_chunk.launch(text, ends, chunk.first_file, self._layouts.ravel(), tables, threads=1, device="cpu")
 
         file, offset = int(self.state[scanner.DAMAGED_FILE]), int(self.state[scanner.DAMAGED_AT])
         if file != NONE:

@@ -148,7 +148,7 @@ def scan_rows(
         if not ends_row(text, position):
             return row
         position = next_row(text, position)
-        if relation == SUBSET_BASE:
+        if relation == SUBSET_BASE and layouts[relation * LAYOUT_SIZE + columns] == UNNUMBERED:
             position, at_entry = skip_repeats(text, position, limit, row, last_cell - row)
             tables.cells[cell - 1] |= hr.u32(at_entry)
     tables.state[CELLS_USED] = cell

@@ -1,5 +1,8 @@
 """The region of each loan: the points at which an origin that it flows into is live."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from headrace import lang as hr
@@ -9,7 +12,7 @@ from headrace.graphs.graph import Direction
 from headrace.graphs.matrix import BitMap, BitMatrix, bit_map
 from headrace.graphs.shards import Bits, Shard, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import Words, mask_of
+from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.ops.relations import group, join, select
 
 
@@ -37,29 +40,39 @@ class Regions:
         self._dropped, self._loans_of_dropped = holders(facts.drop_of_var_derefs_origin)
         self._initialized = PartlyInitialized(facts, initialization, self._dropped, device)
 
+    @classmethod
+    def of_origins(cls, facts: RegionFacts, initialization: Initialization, origins: Bits, device: hr.Device) -> Self:
+        """Where each of these origins is live: the region of a loan that it alone holds."""
+        chosen = where(origins.of_atom != NONE)
+        issues = np.stack([chosen, chosen, facts.point_starts[facts.outlives_graphs.graph_of[chosen]]])
+        alone = replace(facts, loan_starts=facts.origin_starts, loan_issued_at=issues, outlives=facts.outlives[:, :0])
+        return cls(alone, initialization, origins, device)
+
     def solve(self, loans: Shard) -> BitMatrix:
         # region(L, P) :- loan_issued_at(O, L, _), outlives*(O, O2), origin_live(O2, P).
         region = BitMatrix(loans)
         region.add_everywhere(self._everywhere)
         for variables in loans.split(self._used):
-            region.add_image(self._use_live(variables), self._loans_of_used)
+            region.add_image(use_live(self._facts, variables), self._loans_of_used)
         for variables in loans.split(self._dropped):
-            region.add_image(self._drop_live(variables), self._loans_of_dropped)
+            region.add_image(drop_live(self._facts, self._initialized, variables), self._loans_of_dropped)
         return region
 
-    def _use_live(self, shard: Shard) -> BitMatrix:
-        # live(V, P) :- var_used_at(V, P).
-        # live(V, P) :- live(V, Q), edge(P, Q), !var_defined_at(V, P).
-        defined = BitMatrix(shard, shard.facts(self._facts.var_defined_at))
-        return propagate(BitMatrix(shard, shard.facts(self._facts.var_used_at)), Direction.BACKWARD, kill=defined)
 
-    def _drop_live(self, shard: Shard) -> BitMatrix:
-        # drop_live(V, Q) :- var_dropped_at(V, Q), edge(P, Q), var_init(V, P).
-        # drop_live(V, P) :- drop_live(V, Q), edge(P, Q), !var_defined_at(V, P), var_init(V, P).
-        initialized, drops = self._initialized.solve(shard), self._facts.var_dropped_at
-        drops = select(drops[:, shard.span(drops[1])], initialized.flows_into(shard.facts(drops), Direction.FORWARD))
-        initialized.remove(shard.facts(self._facts.var_defined_at))
-        return propagate(BitMatrix(shard, shard.facts(drops)), Direction.BACKWARD, within=initialized)
+def use_live(facts: RegionFacts, variables: Shard) -> BitMatrix:
+    # live(V, P) :- var_used_at(V, P).
+    # live(V, P) :- live(V, Q), edge(P, Q), !var_defined_at(V, P).
+    defined = BitMatrix(variables, variables.facts(facts.var_defined_at))
+    return propagate(BitMatrix(variables, variables.facts(facts.var_used_at)), Direction.BACKWARD, kill=defined)
+
+
+def drop_live(facts: RegionFacts, partly_initialized: PartlyInitialized, shard: Shard) -> BitMatrix:
+    # drop_live(V, Q) :- var_dropped_at(V, Q), edge(P, Q), var_init(V, P).
+    # drop_live(V, P) :- drop_live(V, Q), edge(P, Q), !var_defined_at(V, P), var_init(V, P).
+    initialized, drops = partly_initialized.solve(shard), facts.var_dropped_at
+    drops = select(drops[:, shard.span(drops[1])], initialized.flows_into(shard.facts(drops), Direction.FORWARD))
+    initialized.remove(shard.facts(facts.var_defined_at))
+    return propagate(BitMatrix(shard, shard.facts(drops)), Direction.BACKWARD, within=initialized)
 
 
 def _loans_by_origin(facts: RegionFacts, loans: Bits, device: hr.Device) -> Words:

@@ -21,21 +21,26 @@ def in_scope(
     Only loans that are invalidated somewhere are tracked. `issue_points` are (loan, point) pairs that belong to the
     loan's region whatever is live.
     """
-    # scope(L, Q) :- loan_issued_at(_, L, P), !killed(L, P), edge(P, Q), region(L, Q).
-    # scope(L, Q) :- scope(L, P), !killed(L, P), edge(P, Q), region(L, Q).
     loans = Bits.choose(facts.loan_starts, mask_of(facts.loan_invalidated_at[0], int(facts.loan_starts[-1])))
     regions = Regions(facts, initialization, loans, device)
     answers = [np.zeros(query.shape[1], np.bool_) for query in queries]
     for shard in shards(facts.cfgs, loans, device):
-        asked, killed = [shard.facts(query) for query in queries], shard.facts(facts.loan_killed_at)
+        asked = [shard.facts(query) for query in queries]
         region = regions.solve(shard)
         region.add(shard.facts(issue_points))
         in_region = [region.contains(each) for each in asked]
-
-        leaving = BitMatrix(shard, shard.facts(facts.loan_issued_at[1:]))
-        leaving.remove(killed)
-        region.remove(killed)
-        propagate(leaving, Direction.FORWARD, within=region)
+        leaving = leaving_scope(region, facts.loan_issued_at[1:], facts.loan_killed_at)
         for answer, query, each, inside in zip(answers, queries, asked, in_region, strict=True):
             answer[shard.span(query[1])] |= inside & leaving.flows_into(each, Direction.FORWARD)
     return answers
+
+
+def leaving_scope(region: BitMatrix, issues: Words, kills: Words, allowed: int | None = None) -> BitMatrix:
+    """The loans that leave each point, and so are in scope at its successors in their region. It uses up `region`."""
+    # scope(L, Q) :- loan_issued_at(_, L, P), !killed(L, P), edge(P, Q), region(L, Q).
+    # scope(L, Q) :- scope(L, P), !killed(L, P), edge(P, Q), region(L, Q).
+    shard = region.shard
+    leaving, killed = BitMatrix(shard, shard.facts(issues)), shard.facts(kills)
+    leaving.remove(killed)
+    region.remove(killed)
+    return propagate(leaving, Direction.FORWARD, within=region, allowed=allowed)

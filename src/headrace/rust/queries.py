@@ -1,0 +1,150 @@
+"""Questions about one body. Nothing is solved until it is asked for, and then only for that body."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.analysis.borrows.tables import Tables
+from headrace.errors import InputError
+from headrace.ops.arrays import Words
+from headrace.ops.relations import distinct_values, join
+from headrace.rust.crate import Crate, Names
+from headrace.rust.excerpt import Excerpt
+from headrace.rust.loans import Loans
+from headrace.rust.points import Points
+from headrace.rust.subsets import read_subsets
+
+
+class BodyFacts:
+    """One body as a crate of its own, for this package's use. Atoms are numbers, which the crate's `Names` spell."""
+
+    def __init__(self, crate: Crate, device: hr.DeviceLike) -> None:
+        self.name, self.crate, self.facts = crate.body_names[0], crate, crate.facts
+        self.points = Points(crate)
+        self.loans = Loans(crate, self.points)
+        self.tables = Tables(crate.facts, self.loans.issue_points(), hr.device(device))
+
+    @cached_property
+    def subset_base(self) -> Words | None:
+        """(longer, shorter, point). `None` once the folder of facts is gone; `facts.outlives` has the pairs alone."""
+        return read_subsets(self.crate) if (self.crate.folder / self.name).is_dir() else None
+
+    @cached_property
+    def point_numbers(self) -> dict[str, int]:
+        """By spelling, in the order of the blocks and statements if that is rustc's."""
+        crate = self.crate
+        order = np.lexsort((crate.point_is_mid, crate.point_statement, crate.point_block)).tolist()
+        return {crate.point_names[point]: point for point in order}
+
+
+class Body:
+    """What holds on entry to each point of one body, by the NLL rules. Atoms are spelled as in the facts.
+
+    Every answer over-approximates what can happen at run time. An unknown point raises `InputError`.
+    """
+
+    def __init__(self, body: BodyFacts) -> None:
+        self._body = body
+        self.name = body.name
+
+    @property
+    def points(self) -> list[str]:
+        return list(self._body.point_numbers)
+
+    @property
+    def loans(self) -> dict[str, str]:
+        """The point that issues each loan."""
+        crate = self._body.crate
+        return _by_key(crate.loan_names, crate.point_names, crate.facts.loan_issued_at[1:])
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The variable that each move path is, or is a part of."""
+        crate = self._body.crate
+        return _by_key(crate.path_names, crate.variable_names, join(crate.facts.descendants, *crate.facts.path_is_var))
+
+    def live_loans(self, point: str) -> list[str]:
+        """The loans in scope, which it would be an error to invalidate here."""
+        return _spelled(self._body.crate.loan_names, self._body.tables.loans_in_scope.bits_at(self._number(point)))
+
+    def live_origins(self, point: str) -> list[str]:
+        """The universal origins, and those that a later use or drop of a variable may dereference."""
+        return _spelled(self._body.crate.origin_names, self._body.tables.live_origins.bits_at(self._number(point)))
+
+    def live_variables(self, point: str) -> list[str]:
+        """The variables whose present value may yet be used or dropped."""
+        number, tables = self._number(point), self._body.tables
+        live = np.concatenate([tables.used_later.bits_at(number), tables.dropped_later.bits_at(number)])
+        return _spelled(self._body.crate.variable_names, distinct_values(live))
+
+    def maybe_uninitialized(self, point: str) -> list[str]:
+        """The move paths that are moved, or not yet assigned, on some way here."""
+        return _spelled(self._body.crate.path_names, self._body.tables.maybe_uninitialized.bits_at(self._number(point)))
+
+    def _number(self, point: str) -> int:
+        numbers = self._body.point_numbers
+        if not isinstance(point, str) or point not in numbers:
+            raise InputError(
+                f"{self.name} has no point {point!r}. Give one of `Body.points`, such as {next(iter(numbers))!r}."
+            )
+        return numbers[point]
+
+    def __repr__(self) -> str:
+        return f"Body({self.name!r}, {self._body.facts.cfgs.node_count} points)"
+
+
+class Bodies:
+    """The crates that a check read, kept for questions."""
+
+    def __init__(self, device: hr.DeviceLike = None) -> None:
+        self._device = device
+        self._crates: list[tuple[str, Crate]] = []
+
+    def add(self, name: str, crate: Crate) -> None:
+        # The copy leaves behind what the verdict derived from the facts, some of which lies on a device.
+        self._crates.append((name, replace(crate, facts=replace(crate.facts))))
+
+    def names(self, crate: str | None = None) -> list[str]:
+        return sorted({name for _, each in self._named(crate) for name in each.body_names})
+
+    def facts_of(self, name: str, crate: str | None = None) -> BodyFacts:
+        """A crate that was compiled twice, as it is with its tests, answers from the first time."""
+        owners = {owner: each for owner, each in reversed(self._named(crate)) if name in each.body_names}
+        if len(owners) > 1:
+            raise InputError(
+                f"The crates {_listed(sorted(owners), 'and')} each have a {name!r}. Pick one with `crate=`."
+            )
+        for each in owners.values():
+            return BodyFacts(Excerpt(each, np.array([each.body_names.index(name)], np.uint32)).crate, self._device)
+        names = self.names(crate)
+        alike = [each for each in names if each.endswith(f"-{name}")][:3] or get_close_matches(str(name), names)
+        advice = f", such as {_listed(alike, 'or')}" if alike else ""
+        raise InputError(f"No body is named {name!r}. Give the name of one that was checked{advice}.")
+
+    def _named(self, crate: str | None) -> list[tuple[str, Crate]]:
+        crates = [(name, each) for name, each in self._crates if crate in (None, name)]
+        if crate is not None and not crates:
+            known = _listed(sorted({name for name, _ in self._crates}), "or")
+            raise InputError(f"No crate named {crate!r} was checked. Give {known or 'none'}.")
+        return crates
+
+
+def _listed(names: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(map(repr, names))
+
+
+def _natural(name: str) -> tuple[int, str]:
+    """Puts `_9` before `_10`."""
+    return len(name), name
+
+
+def _spelled(names: Names, atoms: Words) -> list[str]:
+    return sorted(map(names.__getitem__, atoms.tolist()), key=_natural)
+
+
+def _by_key(keys: Names, values: Names, pairs: Words) -> dict[str, str]:
+    spelled = {keys[key]: values[value] for key, value in pairs.T.tolist()}
+    return {key: spelled[key] for key in sorted(spelled, key=_natural)}
