@@ -22,6 +22,7 @@ from headrace.rust.example import check_example
 from tests.analysis import test_points_to
 from tests.analysis.flow import interval_oracle, test_custom, test_dataflow, test_intervals, test_ssa
 from tests.analysis.flow.control_oracle import Sample
+from tests.analysis.paths import test_flows
 from tests.analysis.test_conflicts import random_function
 from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
@@ -112,6 +113,12 @@ def ssa_form(device, rng):
 def intervals(device, rng):
     for seed in range(3):
         test_intervals.check(interval_oracle.Programs(seed), device, shard_words=150)
+
+
+@workload
+def realizable_paths(device, rng):
+    for seed in range(6):
+        test_flows.check_random(seed, device, source_count=40)
 
 
 @workload

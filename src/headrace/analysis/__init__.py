@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from headrace.analysis.flow.ssa import static_single_assignment
     from headrace.analysis.flow.summaries import mod_ref
     from headrace.analysis.loans import BorrowFacts, LoanKind
+    from headrace.analysis.paths.flows import Flows, realizable_flows
+    from headrace.analysis.paths.supergraph import Supergraph
+    from headrace.analysis.paths.witnesses import Move, Step
     from headrace.analysis.soundness import Bound, Soundness
 
 __all__ = [
@@ -34,10 +37,14 @@ __all__ = [
     "Comparison",
     "Conflict",
     "ConflictKind",
+    "Flows",
     "IndexVerdict",
     "LoanKind",
+    "Move",
     "Operation",
     "Soundness",
+    "Step",
+    "Supergraph",
     "control_dependence",
     "def_use_chains",
     "definitely_initialized",
@@ -56,6 +63,7 @@ __all__ = [
     "natural_loops",
     "post_dominator_tree",
     "reaching_definitions",
+    "realizable_flows",
     "static_single_assignment",
     "strong_components",
 ]
@@ -67,10 +75,14 @@ _MODULES = {
     "Comparison": "flow.intervals.language",
     "Conflict": "conflicts",
     "ConflictKind": "conflicts",
+    "Flows": "paths.flows",
     "IndexVerdict": "flow.intervals.result",
     "LoanKind": "loans",
+    "Move": "paths.witnesses",
     "Operation": "flow.intervals.language",
     "Soundness": "soundness",
+    "Step": "paths.witnesses",
+    "Supergraph": "paths.supergraph",
     "control_dependence": "flow.control",
     "def_use_chains": "flow.definitions",
     "definitely_initialized": "flow.initialization",
@@ -89,6 +101,7 @@ _MODULES = {
     "natural_loops": "flow.loops",
     "post_dominator_tree": "flow.dominator_trees",
     "reaching_definitions": "flow.definitions",
+    "realizable_flows": "paths.flows",
     "static_single_assignment": "flow.ssa",
     "strong_components": "flow.components",
 }

@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.paths.summaries import ENTRY, EXIT, ROUND, SITE, TARGET
+from headrace.analysis.paths.summaries import ENTRY, EXIT, ROUND, SITE, SOURCE, TARGET
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.ops.arrays import NONE, Words, starts_of
 from headrace.ops.relations import Lists, Multimap, group
@@ -78,9 +78,10 @@ class Expander:
         """Traces the wanted summaries, then those on their paths, a level of calls at a time."""
         self._summaries, self._node_of = summaries, node_of
         local = np.vstack([graph._local, np.zeros_like(graph._local[0])])
-        self._edges = np.hstack([summaries[[0, TARGET, ROUND]], local])
+        self._edges = np.hstack([summaries[[SOURCE, TARGET, ROUND]], local]).T.copy()
+        """A row for each edge, as `_trace` reads them."""
         self._paths: dict[tuple[int, int], list[int]] = {}
-        leaving = group(graph.node_count, self._edges[0])
+        leaving = group(graph.node_count, self._edges[:, 0].copy())
         while requests := self._missing(wanted):
             found = self._search(leaving, np.array(requests, np.uint32))
             for request, path in zip(requests, np.split(found.values, found.starts[1:-1]), strict=True):
@@ -88,7 +89,7 @@ class Expander:
             wanted = found.values[found.values < summaries.shape[1]]
 
     def _missing(self, wanted: Words) -> list[tuple[int, ...]]:
-        requests = set(map(tuple, self._summaries[[ENTRY, EXIT, ROUND]][:, wanted].T.tolist()))
+        requests = set(map(tuple, self._summaries[:, wanted][[ENTRY, EXIT, ROUND]].T.tolist()))
         return sorted(request for request in requests if request[:2] not in self._paths)
 
     def _search(self, leaving: Multimap, requests: Words) -> Multimap:
@@ -96,7 +97,7 @@ class Expander:
         lengths, paths = np.empty(len(requests), np.uint32), np.empty(0, np.uint32)
         for _ in range(2):
             scratch = np.zeros(3 * len(leaving.counts), np.uint32)
-            arguments = Lists(leaving.starts, leaving.values), self._edges.T.ravel(), requests.ravel(), scratch
+            arguments = Lists(leaving.starts, leaving.values), self._edges.ravel(), requests.ravel(), scratch
             _trace.launch(*arguments, lengths, paths, threads=1, device="cpu")
             found, paths = paths, np.empty(lengths.sum(), np.uint32)
         return Multimap(starts_of(lengths), found)
@@ -108,7 +109,7 @@ class Expander:
             if isinstance(edge, Step):
                 steps.append(edge)
                 continue
-            target = int(self._node_of[self._edges[1, edge]])
+            target = int(self._node_of[self._edges[edge, 1]])
             if edge >= self._summaries.shape[1]:
                 steps.append(Step(target, Move.LOCAL))
                 continue
