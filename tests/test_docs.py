@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent.parent
         "docs/dataflow.md",
         "docs/values.md",
         "docs/callgraph.md",
+        "docs/taint.md",
         "docs/ir.md",
         "docs/ops.md",
         "docs/tutorial.md",

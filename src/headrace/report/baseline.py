@@ -59,10 +59,11 @@ def read_baseline(path: Path) -> Baseline:
             raise InputError(f"{path}: the run that wrote this baseline failed. Mend its errors, and run it again.")
         case _:
             raise InputError(f"{path}: this is no report of Headrace's findings. {_CURE}")
+    hidden = _hidden(member, path)
     if None in listed:
         raise InputError(f"{path}: finding {listed.index(None) + 1} of the baseline has no fingerprint. {_CURE}")
     warnings = () if is_complete else (f"{path} is from an incomplete run, so old findings may show as new",)
-    return Baseline(frozenset([*filter(None, listed), *_hidden(member, path)]), warnings)
+    return Baseline(frozenset([*filter(None, listed), *hidden]), warnings)
 
 
 def _hidden(member: object, path: Path) -> list[str]:

@@ -72,7 +72,7 @@ function drawFinding(finding) {
   main.replaceChildren(
     element("h1", {}, prose(finding.message)),
     element("p", {}, badges.flatMap((text) => [element("span", { className: "badge" }, text), " "])),
-    element("div", {}, button("previous", "Previous step", -1), button("next", "Next step", 1)),
+    element("div", { className: "controls" }, button("previous", "Previous step", -1), button("next", "Next step", 1)),
     element("p", { className: "muted" }, "Keys: ← and → for steps, p and n for findings."),
     element("ol", { className: "steps", ariaLabel: "Path" }, items.slice(0, count)),
   );
