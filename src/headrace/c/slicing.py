@@ -7,9 +7,10 @@ from pathlib import PurePath
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.paths.flows import Flows
+from headrace.analysis.paths.reached import reached_from
 from headrace.c.code import Op, Values
 from headrace.c.dependence.control import add_control
+from headrace.c.dependence.error_number import add_errno, errno_accesses
 from headrace.c.dependence.jumps import written_jumps
 from headrace.c.dependence.leaving import calls_to, leading_to
 from headrace.c.dependence.library import add_library
@@ -38,8 +39,9 @@ class Slicer:
     def __init__(self, listing: Listing, network: Network, models: Models, device: hr.Device) -> None:
         self._listing, self._calls, self._device = listing, network.calls, device
         values, jumps = network.values, written_jumps(listing.code)
-        statements = Statements(network, np.ones(len(network.uses.used), np.bool_))
+        statements = Statements(network, np.ones(len(network.uses.used), np.bool_), errno_accesses(network.uses))
         statements.add_calls()
+        add_errno(network)
         add_library(statements, models)
         add_control(statements, jumps)
         self._built = built = network.build()
@@ -51,10 +53,10 @@ class Slicer:
         starts, criterion = self._starts(is_here, forward=forward)
         if not len(criterion):
             raise self._no_code(file, line)
-        flows = Flows(built.graph if forward else built.graph.reversed(), starts, None, None, self._device)
-        rows = built.row[flows.is_reached & self._is_shown]
+        is_reached = reached_from(built.graph if forward else built.graph.reversed(), starts, self._device)
+        rows = built.row[is_reached & self._is_shown]
         if forward:
-            rows = np.concatenate([rows, self._calls_that_pass(flows.is_reached, rows)])
+            rows = np.concatenate([rows, self._calls_that_pass(is_reached, rows)])
         return self._lines(np.concatenate([criterion[:1], rows]))
 
     def _starts(self, is_here: Mask, *, forward: bool) -> tuple[Words, Words]:

@@ -1,6 +1,7 @@
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
+#define FAIL(text) do { message = text; goto fail; } while (0)
 int input(void);
 
 static void die(const char *message) {
@@ -47,10 +48,20 @@ void helper(void) {
     require(input(), 0);            // -helper
 }
 
+void macro(void) {
+    const char *message = "";       // -macro
+    if (input())                    // +macro
+        FAIL("bad");                // +macro
+    puts("fine");                   // <macro
+fail:
+    puts(message);                  // -macro
+}
+
 int main(void) {
     switch (input()) {
     case 0: direct(); break;        // -helper
     case 1: declared(); break;
     case 2: helper(); break;        // +helper
+    case 3: macro();
     }
 }

@@ -77,9 +77,22 @@ void others(void) {
     printf("%d", given);            // <unknown
 }
 
-int main(void) {
+void failing(char **arguments) {
+    puts("start");                  // -errno
+    errno = 0;                      // +errno -argument
+    long number = strtol(arguments[1], NULL, 10);   // +errno +argument
+    if (errno)                      // <errno
+        printf("%ld", number + atoi(arguments[2]));
+    printf("%ld", number);          // <argument
+    FILE *file = fopen("a", "r");   // +position -errno
+    fseek(file, 4, SEEK_SET);       // +position
+    printf("%d", fgetc(file));      // <position
+}
+
+int main(int count, char **arguments) {
     scanning();
     strings();
     filling();
     others();
+    failing(arguments);
 }

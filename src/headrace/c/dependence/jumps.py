@@ -13,6 +13,7 @@ from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.ops.relations import count_in
 
 _KEYWORD = re.compile(rb"(?:break|continue|goto|return)\b")
+_MACRO = re.compile(rb"[A-Z][A-Z0-9_]+\b")
 
 
 def written_jumps(code: Code) -> Words:
@@ -24,7 +25,7 @@ def written_jumps(code: Code) -> Words:
     following[source] = target
     rows = rows[following[values.block[rows]] != NONE]
 
-    is_keyword, is_brace = np.zeros((2, len(rows)), np.bool_)
+    is_keyword, is_macro, is_brace = np.zeros((3, len(rows)), np.bool_)
     texts = [
         _lines(Path(path)) if is_used else []
         for path, is_used in zip(code.files, mask_of(values.file[rows], len(code.files)), strict=True)
@@ -34,15 +35,16 @@ def written_jumps(code: Code) -> Words:
         if line <= len(texts[file]):
             text = texts[file][line - 1]
             text = text[column - 1 :] if column else text.lstrip()
-            is_keyword[index], is_brace[index] = bool(_KEYWORD.match(text)), text.startswith(b"}")
+            is_keyword[index], is_macro[index] = bool(_KEYWORD.match(text)), bool(_MACRO.match(text))
+            is_brace[index] = text.startswith(b"}")
 
-    # Without a keyword: it skips some code, and either is all that its line does or has just set the result.
+    # Without a keyword: it skips some code, and is in a macro, is all that its line does, or has just set the result.
     skips = following[values.block[rows]] != values.block[rows] + 1
     is_alone = count_in(np.stack([values.file[placed], values.line[placed]]), values.file[rows], values.line[rows]) == 1
     has_result = (values.op[rows - 1] == Op.STORE) & (values.line[rows - 1] == values.line[rows])
     slots = values.operand(rows[has_result] - 1, 0)
     has_result[has_result] = (values.op[slots] == Op.LOCAL) & (values.name[slots] == NONE)
-    jumps: Words = rows[is_keyword | skips & ~is_brace & (is_alone | has_result)]
+    jumps: Words = rows[is_keyword | skips & ~is_brace & (is_macro | is_alone | has_result)]
     return jumps
 
 

@@ -20,6 +20,11 @@ _SETTINGS = (
     (("srand", "srandom"), ("rand", "random")),
     (("srand48",), ("drand48", "lrand48", "mrand48")),
     (("setenv", "unsetenv", "putenv", "clearenv"), ("getenv", "secure_getenv")),
+    (
+        ("fseek", "fseeko", "fsetpos", "rewind", "ungetc"),
+        ("getc", "fgetc", "getchar", "fgets", "fread", "fscanf", "scanf", "getline", "getdelim", "ftell", "ftello"),
+    ),
+    (("lseek",), ("read", "readv")),
 )
 """Functions that set some state of the library, and those whose results it decides. Models only know of pointers."""
 

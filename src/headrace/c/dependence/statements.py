@@ -5,15 +5,18 @@ import numpy as np
 from headrace.c.code import Kind, Op
 from headrace.c.dependence.network import Moment, Network, Touch
 from headrace.c.dependence.pooling import channels_of
-from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import Multimap, join, select
 
 
 class Statements:
     """A struct that is held as a value has two nodes, for its first word and for the rest, as it has two registers."""
 
-    def __init__(self, network: Network, is_data: Mask) -> None:
-        """`is_data` tells, for each operand, whether it flows into its instruction."""
+    def __init__(self, network: Network, is_data: Mask, left_out: Words | None = None) -> None:
+        """`is_data` tells, for each operand, whether it flows into its instruction.
+
+        The loads and stores that are `left_out` touch no memory.
+        """
         self.network, values = network, network.values
         self.upper = np.arange(len(values), dtype=np.uint32)
         is_pair = (values.kind == Kind.AGGREGATE) & (values.block != NONE)
@@ -24,7 +27,7 @@ class Statements:
         """For each operand, whether it is computed at run time."""
         self.flows &= (values.op[uses.used] != Op.LOCAL) & (values.block[uses.user] != NONE)
         self._add_operands(is_data & self.flows & (uses.user_op != Op.CALL))
-        self._add_memory()
+        self._add_memory(left_out)
 
     def _add_operands(self, flows: Mask) -> None:
         network, upper = self.network, self.upper
@@ -35,7 +38,7 @@ class Statements:
         network.local.add(np.where(is_high, upper[used], used), user)
         network.local.add(*select(upper[[used, user]], ((upper[used] != used) | (upper[user] != user)) & ~is_low))
 
-    def _add_memory(self) -> None:
+    def _add_memory(self, left_out: Words | None) -> None:
         network, values, width = self.network, self.network.values, self.network.uses.code.pointer_size
         for op, position, kinds in (
             (Op.LOAD, None, [Touch.READ]),
@@ -44,6 +47,7 @@ class Statements:
             (Op.COMPARE_EXCHANGE, 2, [Touch.READ, Touch.ADD]),
         ):
             rows = values.having(op)
+            rows = rows if left_out is None else rows[~mask_of(left_out, len(values))[rows]]
             addresses = values.operand(rows, 0)
             plain = network.uses.is_variable[addresses]
             self._add_plain(rows[plain], addresses[plain], is_store=op is Op.STORE)
