@@ -19,6 +19,12 @@ def configure(parser: ArgumentParser) -> None:
     add_output_options(parser)
     add_device_option(parser)
     parser.add_argument(
+        "--rules",
+        choices=("nll", "polonius"),
+        default="nll",
+        help="rustc's own (the default), or location-sensitive ones that set apart what only rustc's reject",
+    )
+    parser.add_argument(
         "--allow-missing", action="store_true", help="accept a clean result although relation files are missing"
     )
     parser.add_argument(
@@ -53,7 +59,12 @@ def run(options: Namespace) -> Status:
 
         selection = {field.name: getattr(options, field.name) for field in fields(Selection)}
         report = rust.check(
-            options.path, device=options.device, allow_missing=options.allow_missing, progress=progress, **selection
+            options.path,
+            rules=options.rules,
+            device=options.device,
+            allow_missing=options.allow_missing,
+            progress=progress,
+            **selection,
         )
     tell("warning", report.warnings)
     tell("error", report.errors)

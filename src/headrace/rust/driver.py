@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from headrace import lang as hr
 from headrace.backends.selection import device_for
@@ -18,7 +19,7 @@ from headrace.ops.arrays import mask_of, where
 from headrace.rust import cargo
 from headrace.rust.compilation import Compilation
 from headrace.rust.crate import Crate
-from headrace.rust.findings import Finding
+from headrace.rust.findings import Finding, Rules
 from headrace.rust.loader import load
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
@@ -36,6 +37,7 @@ _WORDS_PER_POINT = 6
 def check(
     path: str | os.PathLike[str],
     *,
+    rules: Rules = "nll",
     edition: str | int | None = None,
     workspace: bool = False,
     package: str | Sequence[str] = (),
@@ -59,11 +61,19 @@ def check(
     Input that cannot be read raises `InputError`. What can be checked only in part gives a report with `errors`,
     and so do missing relation files without a finding, unless `allow_missing` is set. `progress` is called with a
     stage, the steps done and the steps in all. The keywords from `workspace` to `target` are the options of
-    `cargo check`, and `edition` is for a single file.
+    `cargo check`, and `edition` is for a single file. The `polonius` rules are location-sensitive, and move the loan
+    errors that they accept to `nll_only`.
     """
+    if rules not in get_args(Rules):
+        raise InputError(f"There are no rules named {rules!r}. Give {' or '.join(map(repr, get_args(Rules)))}.")
     path = Path(path)
     run = _Run(
-        device, hr.device(device).name, allow_missing, progress or (lambda stage, done, total: None), Bodies(device)
+        device,
+        hr.device(device).name,
+        allow_missing,
+        progress or (lambda stage, done, total: None),
+        Bodies(device),
+        rules,
     )
     selection = Selection(
         edition=None if edition is None else str(edition),
@@ -98,8 +108,10 @@ class _Run:
     allow_missing: bool
     progress: Progress
     bodies: Bodies
+    rules: Rules
     findings: list[Finding] = field(default_factory=list)
     undecided: list[Finding] = field(default_factory=list)
+    nll_only: list[Finding] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     blocked: list[str] = field(default_factory=list)
@@ -156,8 +168,9 @@ class _Run:
         with self._timed("solve"):
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
             target = device_for(self.device, core_seconds=CORE_SECONDS_PER_WORD * words)
-            verdict, self.device_name = judge(crate, device=target), target.name
+            verdict, self.device_name = judge(crate, device=target, rules=self.rules), target.name
         _add(self.findings, verdict.findings, compilation)
+        _add(self.nll_only, verdict.nll_only, compilation)
         if not compilation.accepted:
             _add(self.undecided, verdict.undecided, compilation)
         self.warnings += _missing_file_warnings(crate.missing_files)
@@ -170,7 +183,7 @@ class _Run:
             loans=int(crate.facts.loan_starts[-1]),
             missing_files=len(crate.missing_files),
         )
-        return verdict.findings
+        return verdict.rejected_by_nll
 
     def report(self) -> Report:
         functions, by_rustc = self.totals["functions"], self.totals["spelled_by_rustc"]
@@ -192,8 +205,9 @@ class _Run:
             loans=self.totals["loans"],
             dialect=dialect if functions else None,
             seconds=self.seconds,
+            rules=self.rules,
         )
-        return Report(self.findings, self.undecided, errors, warnings, stats, _bodies=self.bodies)
+        return Report(self.findings, self.undecided, errors, warnings, stats, self.nll_only, _bodies=self.bodies)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -1,9 +1,10 @@
 """What a borrow check returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Rule = Literal["loan", "move", "lifetime"]
+Rules = Literal["nll", "polonius"]
 Role = Literal["borrowed", "invalidated", "used_later", "moved", "used", "declared", "required", "captured"]
 
 
@@ -48,7 +49,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Both lists are ordered by body, and within one the same way on every device."""
+    """The lists are ordered by body, and within one the same way on every device."""
 
     findings: list[Finding]
     undecided: list[Finding]
+    """A loan is undecided only by the location-sensitive rules, and rustc rejects it."""
+    nll_only: list[Finding] = field(default_factory=list)
+
+    @property
+    def rejected_by_nll(self) -> list[Finding]:
+        return [*self.findings, *self.nll_only, *(entry for entry in self.undecided if entry.rule == "loan")]

@@ -1,9 +1,9 @@
 """What `check` returns."""
 
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
-from headrace.rust.findings import Finding
+from headrace.rust.findings import Finding, Rules
 from headrace.rust.queries import Bodies, Body
 
 Dialect = Literal["rustc", "plain", "mixed"]
@@ -19,6 +19,7 @@ class Stats:
     """Whether the corrections for rustc's facts applied to all bodies, to none or to some. `None` without bodies."""
     seconds: dict[str, float]
     """Wall time of `load` and `solve`, and of `compile` when rustc ran."""
+    rules: Rules = "nll"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Report:
     """Why the check is incomplete. With any of these, a report without findings does not mean clean."""
     warnings: list[str]
     stats: Stats
+    nll_only: list[Finding] = field(default_factory=list)
+    """With the `polonius` rules: the loan errors of NLL, and so of rustc, that these rules accept."""
     _bodies: InitVar[Bodies | None] = None
     """No field, so that `asdict`, `repr` and `==` pass over the facts."""
 

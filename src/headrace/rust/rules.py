@@ -1,7 +1,7 @@
 """rustc's verdict from its facts: the three kinds of error, each put into words."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,22 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import distinct, distinct_values, holds, join, select
 from headrace.rust.closures import is_passed_to_parent
 from headrace.rust.crate import Crate
-from headrace.rust.findings import Finding, Rule, Verdict
+from headrace.rust.findings import Finding, Rule, Rules, Verdict
 from headrace.rust.loans import Loans
 from headrace.rust.moves import move_errors
 from headrace.rust.points import Points
+from headrace.rust.polonius import retry
+
+_Standing = Literal["findings", "undecided", "nll_only"]
+
+_LOAN_NOTES: dict[_Standing, tuple[str, ...]] = {
+    "findings": (),
+    "undecided": (
+        "location-sensitive rules accept this unless a destructor uses the borrow: a variable that holds it is "
+        "dropped later, and the facts do not say what that drop reads",
+    ),
+    "nll_only": ("location-sensitive rules accept this: nothing that holds the borrow here is used later",),
+}
 
 
 class _Entry(NamedTuple):
@@ -26,21 +38,22 @@ class _Entry(NamedTuple):
     rule: Rule
     message: str
     code: str
-    is_error: bool
+    standing: _Standing
 
 
-def judge(crate: Crate, *, device: hr.Device) -> Verdict:
+def judge(crate: Crate, *, device: hr.Device, rules: Rules = "nll") -> Verdict:
     points, initialization = Points(crate), Initialization(crate.facts, device)
     entries = {
-        *_loan_entries(crate, points, initialization, device),
+        *_loan_entries(crate, points, initialization, rules, device),
         *_move_entries(crate, points, initialization),
         *_lifetime_entries(crate, points, device),
     }
-    verdict = Verdict([], [])
-    for body, position, rule, message, code, is_error in sorted(entries):
-        finding = Finding(rule, code or None, crate.body_names[body], message, position[-1] or None)
-        (verdict.findings if is_error else verdict.undecided).append(finding)
-    return verdict
+    lists: dict[_Standing, list[Finding]] = {"findings": [], "undecided": [], "nll_only": []}
+    for body, position, rule, message, code, standing in sorted(entries):
+        notes = _LOAN_NOTES[standing] if rule == "loan" else ()
+        finding = Finding(rule, code or None, crate.body_names[body], message, position[-1] or None, notes=notes)
+        lists[standing].append(finding)
+    return Verdict(lists["findings"], lists["undecided"], lists["nll_only"])
 
 
 def _positions(crate: Crate, at: Words) -> Iterator[tuple[int, int, bool, str]]:
@@ -48,17 +61,24 @@ def _positions(crate: Crate, at: Words) -> Iterator[tuple[int, int, bool, str]]:
     return zip(*columns, map(crate.point_names.__getitem__, at.tolist()), strict=True)
 
 
-def _loan_entries(crate: Crate, points: Points, initialization: Initialization, device: hr.Device) -> Iterator[_Entry]:
+def _loan_entries(
+    crate: Crate, points: Points, initialization: Initialization, rules: Rules, device: hr.Device
+) -> Iterator[_Entry]:
     loans = Loans(crate, points)
     which, at = loans.errors(initialization, device)
     if not len(at):
         return
-    rows = zip(points.body(at).tolist(), _positions(crate, at), which, loans.likely_codes(which, at), strict=True)
-    for body, position, loan, code in rows:
+    standings: list[_Standing] = ["findings"] * len(at)
+    if rules == "polonius":
+        retrial = zip(*retry(crate, np.stack([which, at]), device), strict=True)
+        standings = ["findings" if stands else "undecided" if hangs else "nll_only" for stands, hangs in retrial]
+    codes = loans.likely_codes(which, at)
+    rows = zip(points.body(at).tolist(), _positions(crate, at), which, codes, standings, strict=True)
+    for body, position, loan, code, standing in rows:
         # A loan goes by its issue point, since its name means nothing to a reader.
         issue = crate.point_names[loans.issued_at[loan]]
         message = f"the borrow at {issue} is invalidated at {position[-1]} while it is still live"
-        yield _Entry(body, position, "loan", message, code if crate.spelled_by_rustc[body] else "", True)
+        yield _Entry(body, position, "loan", message, code if crate.spelled_by_rustc[body] else "", standing)
 
 
 def _move_entries(crate: Crate, points: Points, initialization: Initialization) -> Iterator[_Entry]:
@@ -87,7 +107,7 @@ def _move_entries(crate: Crate, points: Points, initialization: Initialization) 
         if not is_error:
             message += ", but the facts do not say whether that part of it is read"
         code = ("E0382" if is_ever_moved[path] else "E0381") if crate.spelled_by_rustc[body] else ""
-        yield _Entry(body, position, "move", message, code, is_error)
+        yield _Entry(body, position, "move", message, code, "findings" if is_error else "undecided")
 
 
 def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterator[_Entry]:
@@ -98,7 +118,7 @@ def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterat
     ):
         message = f"`{crate.origin_names[first]}` must outlive `{crate.origin_names[second]}`, "
         message += "which is left to the enclosing body" if is_passed else "but the signature does not say so"
-        yield _Entry(body, (NONE, NONE, True, ""), "lifetime", message, "", not is_passed)
+        yield _Entry(body, (NONE, NONE, True, ""), "lifetime", message, "", "undecided" if is_passed else "findings")
 
 
 def _is_static(crate: Crate) -> Mask:
