@@ -132,7 +132,7 @@ function show() {
   if (!markCurrent(list, (link) => link.finding === finding)) drawList();
   const link = markCurrent(main, (each) => each.index === position);
   document.getElementById("previous").disabled = position === 0;
-  document.getElementById("next").disabled = position === finding.stops.length - 1;
+  document.getElementById("next").disabled = position >= finding.path.length - 1;
   drawSource(finding, finding.stops[position]);
   if (hadFocus) link.focus();
 }
@@ -143,8 +143,10 @@ function go(target) {
   show();
 }
 
+/** Stepping ends at the sink: the other sources are not on the path. */
 function moveAlong(by) {
-  if (shown.stops[position + by]) go(address(shown, position + by));
+  const next = Math.max(0, Math.min(position + by, shown.path.length - 1));
+  if (next !== position) go(address(shown, next));
 }
 
 function moveToFinding(by) {
