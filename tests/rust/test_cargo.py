@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import pytest
 
 from headrace import rust
@@ -87,11 +90,6 @@ def test_an_unexplained_failure_is_never_clean(package, files, cause):
     assert {path.name for path in folder.iterdir()} <= {"Cargo.toml", "Cargo.lock", "src", "build.rs"}
 
 
-def test_an_error_erased_by_a_name_collision_is_never_clean(package):
-    report = rust.check(package({"src/lib.rs": f"pub mod a {{ {LOAN_ERROR} }} pub fn a() {{ fn spill() {{}} }}"}))
-    assert report.findings or "E0506" in "\n".join(report.errors)
-
-
 def test_a_bad_manifest_is_refused(package):
     with pytest.raises(InputError, match="Cargo cannot read"):
         rust.check(package({"Cargo.toml": "[package"}))
@@ -135,3 +133,150 @@ def test_an_error_in_one_member_explains_why_its_dependants_fail(package):
 def test_pushing_while_an_element_is_borrowed_has_rustcs_code(package):
     source = "pub fn push(sacks: &mut Vec<u8>) -> u8 { let first = &sacks[0]; sacks.push(1); *first }\n"
     assert [finding.code for finding in rust.check(package({"src/lib.rs": source})).findings] == ["E0502"]
+
+
+def member(name, more=""):
+    return MANIFEST.replace("mill", name) + more
+
+
+def crates(report):
+    return [(finding.crate, finding.function) for finding in report.findings]
+
+
+@pytest.fixture
+def village(package):
+    """A virtual workspace whose members all have a body `spill`."""
+    return package(
+        {
+            "Cargo.toml": '[workspace]\nmembers = ["*-mill", "well"]\ndefault-members = ["*-mill"]\nresolver = "2"\n',
+            "wind-mill/Cargo.toml": member("wind-mill", "[features]\ngale = []\n"),
+            "wind-mill/src/lib.rs": f'#[cfg(feature = "gale")] {LOAN_ERROR} {VALID}',
+            "tide-mill/Cargo.toml": member("tide-mill"),
+            "tide-mill/src/lib.rs": LOAN_ERROR,
+            "well/Cargo.toml": member("well"),
+            "well/src/lib.rs": LOAN_ERROR,
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "expected"),
+    [
+        (".", {}, ["tide_mill"]),
+        (".", {"workspace": True}, ["tide_mill", "well"]),
+        (".", {"package": "well"}, ["well"]),
+        (".", {"package": ["w*"], "features": "gale"}, ["well", "wind_mill"]),
+        (".", {"features": ["wind-mill/gale"]}, ["tide_mill", "wind_mill"]),
+        ("well", {}, ["well"]),
+    ],
+)
+def test_members_are_selected_as_cargo_selects_them(village, path, options, expected):
+    report = rust.check(village / path, **options)
+    assert (crates(report), report.errors) == ([(crate, "spill") for crate in expected], [])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"package": "barn"}, "no package `barn`. Give one of: tide-mill, well, wind-mill"),
+        ({"features": "storm"}, "storm"),
+        ({"bin": "barn"}, "no bin target named `barn`"),
+        ({"examples": True}, "no target that these options select"),
+        ({"edition": 2018}, "Leave out --edition"),
+    ],
+)
+def test_a_selection_that_matches_nothing_is_refused(village, options, cause):
+    with pytest.raises(InputError, match=cause):
+        rust.check(village, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, {"spill"}), ({"no_default_features": True}, set()), ({"all_features": True}, {"spill", "twice"})],
+)
+def test_features_decide_which_bodies_exist(package, options, expected):
+    files = {
+        "Cargo.toml": MANIFEST + '[features]\ndefault = ["wet"]\nwet = []\ndry = []\n',
+        "src/lib.rs": f'{VALID} #[cfg(feature = "wet")] {LOAN_ERROR} #[cfg(feature = "dry")] {MOVE_ERROR}',
+    }
+    report = rust.check(package(files), **options)
+    assert ({finding.function for finding in report.findings}, report.errors) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"lib": True}, []),
+        ({"bins": True}, ["a_1", "b"]),
+        ({"bin": "a-1"}, ["a_1"]),
+        ({"examples": True}, ["show"]),
+        ({"tests": True}, ["mill", "a_1", "b"]),
+        ({"all_targets": True}, ["mill", "a_1", "b", "show"]),
+    ],
+)
+def test_each_selected_target_gives_its_findings_once(package, options, expected):
+    files = dict.fromkeys(["src/bin/a-1.rs", "src/bin/b.rs", "examples/show.rs"], MAIN + LOAN_ERROR)
+    report = rust.check(package(files | {"src/lib.rs": f"{VALID} #[cfg(test)] {LOAN_ERROR}"}), **options)
+    assert (crates(report), report.errors) == ([(crate, "spill") for crate in expected], [])
+
+
+def test_an_integration_test_gets_all_that_cargo_gives_it(package):
+    files = {
+        "Cargo.toml": MANIFEST + '[dev-dependencies]\nstone = { path = "stone" }\n',
+        "src/bin/my-tool.rs": MAIN,
+        "tests/whole.rs": f'use stone::grind; const TOOL: &str = env!("CARGO_BIN_EXE_my-tool");\n{LOAN_ERROR}',
+        "stone/Cargo.toml": member("stone"),
+        "stone/src/lib.rs": VALID,
+    }
+    report = rust.check(package(files), tests=True)
+    assert (crates(report), report.errors) == ([("whole", "spill")], [])
+
+
+@pytest.fixture
+def chain(package):
+    """`axle` links `mill`, and uses it in its build script too."""
+    uses = '[dependencies]\nmill = { path = "../mill" }\n[build-dependencies]\nmill = { path = "../mill" }\n'
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["axle", "mill"]\nresolver = "2"\n',
+        "axle/Cargo.toml": member("axle", uses),
+        "axle/build.rs": MAIN,
+        "axle/src/lib.rs": "pub fn turn() { mill::grind(&1); }",
+        "mill/Cargo.toml": MANIFEST,
+        "mill/src/lib.rs": VALID + "pub fn idle() {}",
+    }
+    return package(files)
+
+
+def test_a_member_that_was_built_as_a_dependency_is_still_dumped(chain):
+    reports = [rust.check(chain, package=names) for names in ("axle", "mill", ["axle", "mill"])]
+    assert [(report.stats.functions, report.errors) for report in reports] == [(1, []), (2, []), (3, [])]
+
+
+def test_an_error_in_a_member_that_was_not_selected_is_passed_on(chain):
+    (chain / "mill/src/lib.rs").write_text(LOAN_ERROR)
+    report = rust.check(chain, package="axle")
+    (error,) = report.errors
+    assert error.startswith(f"rustc: {os.path.relpath(chain / 'mill/src/lib.rs')}:1: error[E0506]")
+
+
+def test_an_error_in_a_member_that_is_built_twice_is_only_a_finding(chain):
+    (chain / "mill/src/lib.rs").write_text(LOAN_ERROR)
+    report = rust.check(chain)
+    assert (crates(report), report.errors) == ([("mill", "spill")], [])
+
+
+def test_the_users_own_flags_and_wrapper_lose_no_body(chain, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
+    monkeypatch.setenv("RUSTFLAGS", f"-Znll-facts -Znll-facts-dir={tmp_path / 'shared'}")
+    monkeypatch.setenv("CARGO_INCREMENTAL", "1")
+    monkeypatch.setenv("RUSTC_WRAPPER", "false")
+    report = rust.check(chain)
+    assert (report.stats.functions, report.errors) == (3, [])
+
+
+def test_a_platform_that_is_not_installed_is_named_with_the_cure(package):
+    folder, target = package({"src/lib.rs": VALID}), "wasm32v1-none"
+    libraries = subprocess.check_output(["rustc", "--print=target-libdir", f"--target={target}"], text=True)
+    if os.path.isdir(libraries.strip()):
+        pytest.skip(f"{target} is installed")
+    assert f"rustup target add {target}" in "\n".join(rust.check(folder, target=target).errors)

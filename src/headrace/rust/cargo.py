@@ -37,40 +37,50 @@ class Build:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class _CargoRun:
+    status: int
+    stderr: str
+    messages: list[dict[str, Any]]
+    artifacts: list[dict[str, Any]]
+    """Of the crates that were to be dumped."""
+    records: list[Path]
+
+
 @contextmanager
 def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build]:
     """Its crates can be compiled again until the context ends."""
     selection.refuse({"edition"}, f"{manifest} sets its own edition")
     workspace = read_workspace(manifest, selection)
+    if not selection.bin and not any(target.is_asked_for(selection) for target in workspace.targets):
+        raise InputError(f"{manifest} has no target that these options select. Try --workspace or --all-targets.")
     if selection.package:
         selection = replace(selection, package=workspace.package_ids)
     with _build_folder(workspace.root) as folder:
-        command = ["cargo", "check", f"--manifest-path={manifest}", "--keep-going", "--message-format=json", "--quiet"]
-        environment = os.environ | _settings(folder)
+        run = _check(manifest, selection, workspace, folder, scratch / "first")
         # Cargo skips a crate whose metadata it has, as after a run that was killed or that only depended on it.
-        for name in ("first", "second"):
-            attempt = scratch / name
-            attempt.mkdir()
-            environment[rustc_wrapper.SCRATCH_VARIABLE] = str(attempt)
-            # The project's toolchain and configuration are found from the working directory.
-            run = run_tool([*command, *selection.flags()], manifest.parent, environment)
-            # Procedural macros may print to the same stream.
-            messages = [json.loads(line) for line in run.stdout.split("\n") if line.startswith('{"reason":')]
-            checked = _checked_artifacts(messages, workspace)
-            if not any(artifact["fresh"] for artifact in checked):
-                break
-            _discard(checked)
-        else:
-            raise InputError(f"Cargo will not compile {manifest} afresh. Delete {folder} and try again.")
+        if any(artifact["fresh"] for artifact in run.artifacts):
+            _discard(run.artifacts)
+            run = _check(manifest, selection, workspace, folder, scratch / "second")
         try:
-            compiled = [_read_record(record, workspace) for record in attempt.glob(f"*/{rustc_wrapper.RECORD}")]
-            compiled.sort(key=lambda entry: (workspace.targets.index(entry[0]), entry[1].title))
-            errors = _other_failures(messages, run.stderr, workspace) if run.returncode != 0 else []
-            if run.returncode != 0 and not errors and all(compilation.accepted for _, compilation in compiled):
-                errors.append(f"cargo: ended with status {run.returncode}\n{run.stderr.strip()}".strip())
-            yield _with_skipped_targets(compiled, errors, workspace, selection)
+            yield _outcome(run, workspace, selection)
         finally:
-            _discard(checked)
+            _discard(run.artifacts)
+
+
+def _check(manifest: Path, selection: Selection, workspace: Workspace, folder: Path, scratch: Path) -> _CargoRun:
+    scratch.mkdir()
+    command = ["cargo", "check", f"--manifest-path={manifest}", "--keep-going", "--message-format=json", "--quiet"]
+    environment = os.environ | _settings(folder) | {rustc_wrapper.SCRATCH_VARIABLE: str(scratch)}
+    environment.pop("CARGO_PRIMARY_PACKAGE", None)
+    # The project's toolchain and configuration are found from the working directory.
+    run = run_tool([*command, *selection.flags()], manifest.parent, environment)
+    # Procedural macros may print to the same stream.
+    messages = [json.loads(line) for line in run.stdout.split("\n") if line.startswith('{"reason":')]
+    if run.returncode != 0 and not messages:
+        raise InputError(f"Cargo cannot check {manifest}:\n{run.stderr.strip()}")
+    records = sorted(scratch.glob(f"*/{rustc_wrapper.RECORD}"))
+    return _CargoRun(run.returncode, run.stderr, messages, _checked_artifacts(messages, workspace), records)
 
 
 @contextmanager
@@ -121,7 +131,7 @@ def _discard(artifacts: list[dict[str, Any]]) -> None:
             Path(name).unlink(missing_ok=True)
 
 
-def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilation]:
+def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilation] | None:
     command, directory, environment, status = marshal.loads(record.read_bytes())
     output = command.index("--out-dir")
     del command[output : output + 2]
@@ -132,34 +142,44 @@ def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilatio
         for target in workspace.targets
         if (target.package, target.crate) == (environment["CARGO_PKG_NAME"], environment["CARGO_CRATE_NAME"])
     ]
+    if not candidates:  # A build script ran a Cargo of its own.
+        return None
     sources = {Path(directory, argument).resolve() for argument in command if argument.endswith(".rs")}
-    target = max(candidates, key=lambda target: target.source in sources)
+    is_program = "CARGO_BIN_NAME" in environment
+    target = max(candidates, key=lambda target: (target.source in sources, is_program != (target.kind == "library")))
     stderr = record.with_name(rustc_wrapper.STDERR).read_text(encoding="utf-8", errors="replace")
     return target, invocation.compilation(target.crate, target.title(as_test="--test" in command), status, stderr)
 
 
-def _other_failures(messages: list[dict[str, Any]], stderr: str, workspace: Workspace) -> list[str]:
-    """The wrapper keeps back what rustc says of the crates that it dumps, so all of this is about something else."""
-    diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
-    errors = [f"rustc: {RustcError.from_json(entry, workspace.root).text}" for entry in diagnostics if is_error(entry)]
-    for complaint in re.split(r"^(?=error|warning)", stderr, flags=re.MULTILINE):
+def _other_failures(run: _CargoRun, known: set[RustcError], workspace: Workspace) -> list[str]:
+    """A dumped crate that a build script or a macro needs too is built twice, and so has its `known` errors twice."""
+    diagnostics = [message["message"] for message in run.messages if message["reason"] == "compiler-message"]
+    refusals = [RustcError.from_json(entry, workspace.root) for entry in diagnostics if is_error(entry)]
+    errors = [f"rustc: {refusal.text}" for refusal in refusals if refusal not in known]
+    for complaint in re.split(r"^(?=error|warning)", run.stderr, flags=re.MULTILINE):
         if complaint.startswith("error") and not complaint.startswith("error: could not compile"):
             errors.append(f"cargo: {complaint.removeprefix('error: ').strip()}")
     return list(dict.fromkeys(errors))
 
 
-def _with_skipped_targets(
-    compiled: list[tuple[Target, Compilation]], errors: list[str], workspace: Workspace, selection: Selection
-) -> Build:
-    build = Build([compilation for _, compilation in compiled], errors, [], [])
+def _outcome(run: _CargoRun, workspace: Workspace, selection: Selection) -> Build:
+    compiled = [entry for record in run.records if (entry := _read_record(record, workspace))]
+    compiled.sort(key=lambda entry: (workspace.targets.index(entry[0]), entry[1].title))
+    build = Build([compilation for _, compilation in compiled], [], [], [])
+    if run.status != 0:
+        known = {refusal for compilation in build.compilations for refusal in compilation.refusals}
+        build.errors.extend(_other_failures(run, known, workspace))
+        if not build.errors and all(compilation.accepted for compilation in build.compilations):
+            build.errors.append(f"cargo: ended with status {run.status}\n{run.stderr.strip()}".strip())
     seen = {target for target, _ in compiled}
-    has_failed = bool(errors) or not all(compilation.accepted for compilation in build.compilations)
     for target in workspace.targets:
         if target in seen or not target.is_asked_for(selection):
             continue
-        if has_failed:
+        if run.status != 0:
             build.blocked.append(target.title())
         elif target.required_features:
             needs = ",".join(target.required_features)
             build.warnings.append(f"{target.title()} was not checked: it needs --features {needs}")
+        elif target.kind != "benchmark":  # Cargo's metadata does not say which have `bench = false`.
+            build.errors.append(f"Cargo did not compile {target.title()}, so it was not checked")
     return build

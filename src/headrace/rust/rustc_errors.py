@@ -41,7 +41,12 @@ class RustcError:
         ]
         heading = f"{diagnostic['level']}[{code}]" if code else diagnostic["level"]
         lines = frozenset(line for span in diagnostic["spans"] for line in _lines(span))
-        return cls(rule, f"{''.join(places[:1])}{heading}: {message}", diagnostic["level"] == _CRASH_LEVEL, lines)
+        # A help without a span is one that stands by itself, such as how to install a platform.
+        helps = [
+            child["message"] for child in diagnostic["children"] if child["level"] == "help" and not child["spans"]
+        ]
+        text = "\n  help: ".join([f"{''.join(places[:1])}{heading}: {message}", *helps])
+        return cls(rule, text, diagnostic["level"] == _CRASH_LEVEL, lines)
 
 
 def is_error(diagnostic: dict[str, Any]) -> bool:

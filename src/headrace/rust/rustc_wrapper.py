@@ -21,6 +21,9 @@ def fact_flags(folder: str) -> list[str]:
 
 
 def main(command: list[str]) -> int:
+    # Cargo reads the warnings of its probes, to learn which kinds of crate a platform lacks.
+    if any(argument.startswith("--print") for argument in command):
+        os.execvp(command[0], command)
     # What is built in full is a build script, or a second copy of a crate for the use of one or of a macro.
     if "CARGO_PRIMARY_PACKAGE" not in os.environ or "--emit=dep-info,metadata" not in command:
         os.execvp(command[0], [*command, "--cap-lints=allow"])

@@ -35,12 +35,16 @@ class Target:
         return f"{title} with its tests" if as_test and self.kind not in ("test", "benchmark") else title
 
     def is_asked_for(self, selection: Selection) -> bool:
-        if selection.all_targets or (selection.tests and self.is_tested):
+        if selection.all_targets:
+            return self.kind != "test" or self.is_tested
+        if selection.tests and self.is_tested:
             return True
         by_default = not (selection.lib or selection.bins or selection.bin or selection.tests or selection.examples)
+        if self.kind == "library":
+            return by_default or selection.lib
         if self.kind == "binary":
             return by_default or selection.bins or any(fnmatchcase(self.name, name) for name in selection.bin)
-        return by_default or selection.lib if self.kind == "library" else self.kind == "example" and selection.examples
+        return self.kind == "example" and selection.examples
 
 
 @dataclass(frozen=True)

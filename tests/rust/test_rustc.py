@@ -1,0 +1,126 @@
+import pytest
+
+from headrace import rust
+from headrace.errors import InputError
+from headrace.rust.compilation import MIR_SUFFIX, Compilation
+from headrace.rust.rustc import compile_file
+from headrace.rust.selection import Selection
+from tests.rust.facts import CLEAN, dump, write_bodies
+from tests.rust.test_cargo import LOAN_ERROR, MOVE_ERROR, VALID, found
+from tests.tools import require_tool
+
+PAIR = "pub struct Load { sack: String, tag: String }\n"
+UNDECIDED = PAIR + "pub fn weigh(load: Load) -> usize { drop(load.sack); load.tag.len() }\n"
+PARTLY_MOVED = PAIR + "pub fn lend(load: Load) { drop(load.sack); let _whole = &load; }\n"
+COLLISION = f"pub mod race {{ {LOAN_ERROR} }}\npub fn race() {{ fn spill() {{}} }}\n"
+LINT_CRASH = """#![warn(tail_expr_drop_order)]
+struct Gate;
+impl Drop for Gate { fn drop(&mut self) {} }
+impl Gate { fn is_open(&self) -> bool { true } }
+pub fn flow() -> bool { let _upper = Gate; Gate.is_open() }
+"""
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    require_tool("rustc")
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, name="mill.rs"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(("name", "crate"), [("a-b.rs", "a_b"), ("die Mühle.2.rs", "die_Mühle_2"), ("-o.rs", "_o")])
+def test_a_file_is_a_library_whatever_its_name(source, tmp_path, name, crate):
+    report = rust.check(source("\ufeff" + (VALID + LOAN_ERROR).replace("\n", "\r\n"), name))
+    assert ([(entry.crate, entry.function) for entry in report.findings], report.errors) == ([(crate, "spill")], [])
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_the_edition_decides_what_a_closure_captures(source):
+    path = source("pub fn split(mut pair: (u8, u8)) { let read = || pair.0 + 1; pair.1 = 2; read(); }")
+    assert found(rust.check(path)) == set()
+    assert found(rust.check(path, edition=2018)) == {("loan", "split")}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"edition": "2020"}, "no edition `2020`"), ({"features": "wet"}, "Leave out --features")]
+)
+def test_an_option_that_cannot_apply_to_a_file_is_refused(source, options, cause):
+    with pytest.raises(InputError, match=cause):
+        rust.check(source(VALID), **options)
+
+
+def test_an_option_that_cannot_apply_to_facts_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Leave out --tests"):
+        rust.check(write_bodies(tmp_path, {"f": CLEAN}), tests=True)
+
+
+def test_rustcs_acceptance_settles_what_is_undecided(source, tmp_path):
+    path = source(UNDECIDED)
+    assert rust.check(dump(path, tmp_path)[0]).undecided
+    report = rust.check(path)
+    assert report.findings == report.undecided == report.errors == []
+    assert rust.check(source(UNDECIDED + LOAN_ERROR)).undecided
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "message"),
+    [
+        (COLLISION, "name collision", "mill.rs:1: error[E0506]"),
+        (COLLISION + LOAN_ERROR, "name collision", "mill.rs:1: error[E0506]"),
+        (PARTLY_MOVED, "cannot decide", "mill.rs:2: error[E0382]"),
+        (PARTLY_MOVED + MOVE_ERROR, "cannot decide", "mill.rs:2: error[E0382]"),
+        (VALID + "pub fn f() { absent() }", "type or name error", "mill.rs:2: error[E0425]"),
+        (LINT_CRASH, "tail_expr_drop_order", "internal compiler error"),
+        (LOAN_ERROR + f"pub fn {'f' * 300}() {{}}", "over 255 bytes", "File name too long"),
+    ],
+    ids=["lost", "lost beside a finding", "undecidable", "undecidable beside a finding", "name", "lint", "long name"],
+)
+def test_what_no_finding_explains_is_named_and_passed_on(source, text, cause, message):
+    ours, rustcs = rust.check(source(text)).errors
+    assert cause in ours
+    assert rustcs.startswith("rustc: ")
+    assert message in rustcs
+
+
+def test_findings_in_macros_closures_and_constants_explain_rustcs_errors(source):
+    text = """#![crate_name = "other"]
+        macro_rules! spill { () => { { let mut level = 1; let gauge = &level; level = 2; *gauge } } }
+        pub fn r#loop() -> u8 { spill!() }
+        const _: u8 = spill!();
+        pub struct Row([u8; spill!()]);
+        impl Row { pub fn late() { let _ = |sack: String| (sack, sack); } }
+        pub fn swap<'a, 'b>(lower: &'b u8) -> &'a u8 {
+            let give = || -> &'a u8 {
+                lower
+            };
+            give()
+        }
+    """
+    report = rust.check(source(text))
+    assert ({finding.rule for finding in report.findings}, report.errors) == ({"loan", "move", "lifetime"}, [])
+
+
+def test_mir_is_dumped_only_for_the_bodies_asked_for_and_only_once(source, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    compilation = compile_file(source(VALID + LOAN_ERROR + MOVE_ERROR), Selection(), tmp_path / "scratch")
+    assert not list(tmp_path.rglob("*.mir"))
+    (spill,) = compilation.dump_mir(["spill"]).glob("*.mir")
+    assert spill.name == f"mill.spill{MIR_SUFFIX}"
+    assert "at mill.rs:2:" in spill.read_text()
+    spill.unlink()
+    assert [path.name for path in compilation.dump_mir(["spill", "grind"]).glob("*.mir")] == [f"mill.grind{MIR_SUFFIX}"]
+
+
+@pytest.mark.parametrize("given", ["facts", "facts/f"])
+def test_a_folder_of_facts_has_mir_only_if_dumps_lie_beside_it(tmp_path, given):
+    write_bodies(tmp_path / "facts", {"f": CLEAN})
+    assert Compilation.of_facts(tmp_path / given).dump_mir(["f"]) is None
+    (tmp_path / "mir_dump").mkdir()
+    (tmp_path / "mir_dump" / f"mill.f{MIR_SUFFIX}").touch()
+    compilation = Compilation.of_facts(tmp_path / given)
+    assert (compilation.crate, compilation.dump_mir(["f"])) == ("mill", tmp_path / "mir_dump")
