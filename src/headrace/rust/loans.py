@@ -35,16 +35,16 @@ class Loans:
         hits = distinct(select(facts.loan_invalidated_at, is_hit))
         if not hits.size:
             return hits
-        hits = select(hits, self._is_invalidated(*hits))
-        hits = select(hits, ~self._is_reservation(*hits))
+        hits = select(hits, self.is_invalidated(*hits))
+        hits = select(hits, ~self.is_reservation(*hits))
         is_killed = mask_of(facts.loan_killed_at[0][ends_scope], self._count)
         return select(hits, ~self._outlives_static(is_killed, *hits))
 
     def is_mutable(self, loans: Words) -> Mask:
         """A `&mut` loan is invalidated at the start of its own statement."""
-        return self._is_invalidated(loans, self._points.start(self.issued_at[loans]))
+        return self.is_invalidated(loans, self._points.start(self.issued_at[loans]))
 
-    def _is_invalidated(self, loans: Words, at: Words) -> Mask:
+    def is_invalidated(self, loans: Words, at: Words) -> Mask:
         """Where an `.await` resumes, rustc also invalidates all that an exit does, as if the future were dropped."""
         rows = self._facts.loan_invalidated_at
         yields = self._resumptions[at]
@@ -80,9 +80,9 @@ class Loans:
     def _invalidated_at_partner(self, pairs: Words, loans: Words, at: Words) -> Mask:
         """Whether each loan is invalidated at a point that `pairs` gives for its own."""
         partners, rows = join(group(self._facts.cfgs.node_count, *pairs), at)
-        return mask_of(rows[self._is_invalidated(loans[rows], partners)], len(loans))
+        return mask_of(rows[self.is_invalidated(loans[rows], partners)], len(loans))
 
-    def _is_reservation(self, loans: Words, at: Words) -> Mask:
+    def is_reservation(self, loans: Words, at: Words) -> Mask:
         """Reserving a two-phase `&mut` leaves a shared loan alone until its activation."""
         activation_of = self._two_phase(self._points.mid(at))[::-1]
         return self._invalidated_at_partner(activation_of, loans, at) & ~self.is_mutable(loans)

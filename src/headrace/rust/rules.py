@@ -39,6 +39,7 @@ class _Entry(NamedTuple):
     message: str
     code: str
     standing: _Standing
+    atoms: tuple[str, ...]
 
 
 def judge(crate: Crate, *, device: hr.Device, rules: Rules = "nll") -> Verdict:
@@ -49,10 +50,10 @@ def judge(crate: Crate, *, device: hr.Device, rules: Rules = "nll") -> Verdict:
         *_lifetime_entries(crate, points, device),
     }
     lists: dict[_Standing, list[Finding]] = {"findings": [], "undecided": [], "nll_only": []}
-    for body, position, rule, message, code, standing in sorted(entries):
+    for body, position, rule, message, code, standing, atoms in sorted(entries):
         notes = _LOAN_NOTES[standing] if rule == "loan" else ()
-        finding = Finding(rule, code or None, crate.body_names[body], message, position[-1] or None, notes=notes)
-        lists[standing].append(finding)
+        function, point = crate.body_names[body], position[-1] or None
+        lists[standing].append(Finding(rule, code or None, function, message, point, notes=notes, atoms=atoms))
     return Verdict(lists["findings"], lists["undecided"], lists["nll_only"])
 
 
@@ -78,7 +79,8 @@ def _loan_entries(
         # A loan goes by its issue point, since its name means nothing to a reader.
         issue = crate.point_names[loans.issued_at[loan]]
         message = f"the borrow at {issue} is invalidated at {position[-1]} while it is still live"
-        yield _Entry(body, position, "loan", message, code if crate.spelled_by_rustc[body] else "", standing)
+        code = code if crate.spelled_by_rustc[body] else ""
+        yield _Entry(body, position, "loan", message, code, standing, (crate.loan_names[loan],))
 
 
 def _move_entries(crate: Crate, points: Points, initialization: Initialization) -> Iterator[_Entry]:
@@ -107,7 +109,7 @@ def _move_entries(crate: Crate, points: Points, initialization: Initialization) 
         if not is_error:
             message += ", but the facts do not say whether that part of it is read"
         code = ("E0382" if is_ever_moved[path] else "E0381") if crate.spelled_by_rustc[body] else ""
-        yield _Entry(body, position, "move", message, code, "findings" if is_error else "undecided")
+        yield _Entry(body, position, "move", message, code, "findings" if is_error else "undecided", (name,))
 
 
 def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterator[_Entry]:
@@ -116,9 +118,12 @@ def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterat
     for body, first, second, is_passed in zip(
         bodies, longer, shorter, is_passed_to_parent(crate, points, longer), strict=True
     ):
-        message = f"`{crate.origin_names[first]}` must outlive `{crate.origin_names[second]}`, "
+        origins = crate.origin_names[first], crate.origin_names[second]
+        message = f"`{origins[0]}` must outlive `{origins[1]}`, "
         message += "which is left to the enclosing body" if is_passed else "but the signature does not say so"
-        yield _Entry(body, (NONE, NONE, True, ""), "lifetime", message, "", "undecided" if is_passed else "findings")
+        yield _Entry(
+            body, (NONE, NONE, True, ""), "lifetime", message, "", "undecided" if is_passed else "findings", origins
+        )
 
 
 def _is_static(crate: Crate) -> Mask:

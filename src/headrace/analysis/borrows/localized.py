@@ -63,10 +63,11 @@ class LocalizedGraph:
 
     def _first_node(self, pairs: Words) -> Words:
         facts = self._facts
-        return _STAGES * pairs + facts.point_starts[facts.cfgs.graph_of[self._point_of_pair[pairs]]]
+        point_nodes_before: Words = facts.point_starts[facts.cfgs.graph_of[self._point_of_pair[pairs]]]
+        return _STAGES * pairs + point_nodes_before
 
     def _point_node(self, points: Words) -> Words:
-        pair_nodes_before: Words = (self._node_starts - self._facts.point_starts)[1:]
+        pair_nodes_before = (self._node_starts - self._facts.point_starts)[1:]
         return points + pair_nodes_before[self._facts.cfgs.graph_of[points]]
 
     def at_points(self, relation: Words) -> Words:
