@@ -30,6 +30,8 @@ class Touch(IntEnum):
     """Also replaces a region that it certainly starts, as a string does."""
     CLEAN = 4
     """Replaces a region that it certainly starts, and does nothing to any other."""
+    SCRUB = 5
+    """Replaces each followed region that it may touch, even one that stands for several blocks of the heap."""
 
 
 class Moment(IntEnum):
@@ -133,7 +135,7 @@ class Network:
         is_read, count = how == Touch.READ, len(footprints.regions.counts)
         entries = np.stack([owners(footprints.regions.starts), footprints.regions.values])
         is_writable = is_shared & ~self.regions.is_constant[self.regions.object_of]
-        for chosen, is_open, way in ((is_read, is_shared, 1), (~is_read & (how != Touch.CLEAN), is_writable, -1)):
+        for chosen, is_open, way in ((is_read, is_shared, 1), (~is_read & (how < Touch.CLEAN), is_writable, -1)):
             used = footprints.of_access[:, chosen].ravel()
             footprint, region = select(entries, is_open[entries[1]] & mask_of(used, count)[entries[0]])
             hubs = self.relays(np.full(count, NONE))
@@ -148,7 +150,7 @@ class Network:
         how, _, node, _, channel = select(self._touches.rows[:5], np.logical_or(*meets[footprints.of_access]))
         which, (channels,) = number_rows(np.append(channel, np.uint32(DATA))[None])
         pools, which = self.relays(np.full(len(channels), NONE)), which[:-1]
-        is_read, is_write = how == Touch.READ, (how != Touch.READ) & (how != Touch.CLEAN)
+        is_read, is_write = how == Touch.READ, (how != Touch.READ) & (how < Touch.CLEAN)
         self.jumps.add(pools[which[is_read]], node[is_read])
         self.jumps.add(node[is_write], pools[which[is_write]])
         # A member that nothing assigns is filled as bytes, like the header of a packet.
@@ -168,12 +170,13 @@ class Network:
         replaces = footprints.is_covered[entry] & (how != Touch.ADD) | footprints.is_begun[entry] & (
             how >= Touch.REPLACE
         )
+        replaces |= how == Touch.SCRUB
         # In a recursion, one local stands for several.
         own = self.regions.lowered.object_row[self.regions.object_of[passing.formals[1]]]
         is_own = self.values.function.take(own, mode="clip") == passing.formals[0]
         is_passed_in = is_own & mask_of(passing.actuals[1], len(own))
         replaces &= ~mask_of(passing.formals[1, is_passed_in], len(passing.is_shared))[region]
-        writes = where(~is_read & (replaces | (how != Touch.CLEAN)))
+        writes = where(~is_read & (replaces | (how < Touch.CLEAN)))
         versions = self.relays(function[writes], row[writes])
         self.local.add(node[writes], versions)
         self._write(row[writes], moment[writes], variable[writes], versions, replaces[writes])
