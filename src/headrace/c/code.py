@@ -21,6 +21,7 @@ OPEN_ENDED = 1 << 30
 """As a span: the index only goes up, but the array may be longer than it is declared."""
 SMALL_ARRAY_BYTES = 128
 """A constant index is exact in an array up to this size. In a larger one it stands for every element."""
+LONGEST_TEXT = 4096
 
 
 class Op(IntEnum):
@@ -44,7 +45,10 @@ class Op(IntEnum):
     STORE = 8
     """[address, value]"""
     ADDRESS = 9
-    """A `getelementptr`: base + `number` + some multiple of `stride` up to `span`. [base, variable indices...]"""
+    """A `getelementptr`: base + `number` + some multiple of `stride` up to `span`. [base, variable indices...]
+
+    `detail` is 1 if every index is the constant 0, as when an array turns into a pointer.
+    """
     CAST = 10
     """`detail` is LLVM's cast code. `freeze` is a bitcast. [value]"""
     BINARY = 11
@@ -159,6 +163,27 @@ class Initializers:
 
 
 @dataclass(frozen=True)
+class Texts:
+    """One row per constant global that is a plain array of at most `LONGEST_TEXT` numbers, as a string literal is."""
+
+    owner: Words
+    """Ascending."""
+    start: Words
+    length: Words
+    characters: Bytes
+    """A wide character past 255 is 255."""
+
+    def of(self, row: int) -> str | None:
+        """Up to the first zero, in Latin-1."""
+        index = int(np.searchsorted(self.owner, np.uint32(row)))
+        if index == len(self.owner) or self.owner[index] != row:
+            return None
+        return (
+            self.characters[self.start[index] :][: self.length[index]].tobytes().partition(b"\0")[0].decode("latin-1")
+        )
+
+
+@dataclass(frozen=True)
 class Functions:
     """One row per function of the linked program, defined or only declared. Intrinsics are among them."""
 
@@ -197,3 +222,4 @@ class Code:
     files: list[str]
     """Normalised paths, absolute if the compiler recorded its working directory."""
     pointer_size: int
+    texts: Texts

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from headrace.c.bitcode import Unit
 from headrace.c.bitcode.symbols import ALIAS, Binding
-from headrace.c.code import Code, Functions, GlobalFlag, Initializers, Op, Values
+from headrace.c.code import Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
 from headrace.errors import InputError
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, starts_of, where
 from headrace.ops.relations import Multimap
@@ -195,7 +195,12 @@ def _concatenate(units: Sequence[Unit], row_starts: Words) -> Code:
     )
     edges = column(lambda code: code.block_edges, block_starts)
     constructors = column(lambda code: code.constructors, row_starts)
-    return Code(values, functions, initializers, edges, constructors, names, files, codes[0].pointer_size)
+    texts = Texts(
+        **columns("texts", ["owner"], row_starts),
+        **columns("texts", ["start"], starts_of([len(code.texts.characters) for code in codes], "characters")),
+        **columns("texts", ["length", "characters"]),
+    )
+    return Code(values, functions, initializers, edges, constructors, names, files, codes[0].pointer_size, texts)
 
 
 def _prune(code: Code, resolution: _Resolution) -> Code:
@@ -226,7 +231,7 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
     detail[functions.value] = new_function[:-1]
     constructors = target[code.constructors]
     constructors = constructors[(values.op[constructors] == Op.FUNCTION) & keeps_row[constructors]]
-    edges = code.block_edges
+    edges, texts, keeps_text = code.block_edges, code.texts, keeps_row[code.texts.owner]
     return replace(
         code,
         values=Values(
@@ -255,4 +260,7 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
         ),
         block_edges=new_block[edges.compress(keeps_block[edges[0]], axis=1)],
         constructors=np.array(list(dict.fromkeys(detail[constructors].tolist())), np.uint32),
+        texts=Texts(
+            new_row[texts.owner[keeps_text]], texts.start[keeps_text], texts.length[keeps_text], texts.characters
+        ),
     )

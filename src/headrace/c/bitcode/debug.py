@@ -16,6 +16,8 @@ UNNUMBERED = sum(1 << code for code in (4, 6, 10, 36, 38, 39))
 """The codes of the metadata records that are not nodes: names, kinds, attachments and indexes."""
 IS_STRING = 1 << 31
 DEBUG_KIND = 0
+ARTIFICIAL = 1 << 6
+DEEPEST_WRAPPER = 8
 _LONGEST_TEXT = 4096
 
 
@@ -83,6 +85,16 @@ def read_places(
             if tag == Tag.LOCATION:
                 line, column = word(metadata.stream, start), word(metadata.stream, start + 1)
                 scope = metadata.nodes[word(metadata.stream, start + 2)]
+                # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
+                call = metadata.nodes[word(metadata.stream, start + 3)]
+                for _ in range(DEEPEST_WRAPPER):
+                    if call == NONE or metadata.stream.tags[scope] != Tag.SUBPROGRAM:
+                        break
+                    if field_of(metadata.stream, scope, 11) & ARTIFICIAL == 0:
+                        break
+                    line, column = field_of(metadata.stream, call, 1), field_of(metadata.stream, call, 2)
+                    scope = metadata.nodes[field_of(metadata.stream, call, 3) + 1]
+                    call = metadata.nodes[field_of(metadata.stream, call, 4)]
                 position = 4 if metadata.stream.tags[scope] == Tag.SUBPROGRAM else 2
                 file = metadata.nodes[field_of(metadata.stream, scope, position)]
             if places.name[last_row] == NONE:

@@ -55,6 +55,8 @@ class Tag(IntEnum):
     SET_TYPE = tag(Block.CONSTANTS, 1)
     INTEGER = tag(Block.CONSTANTS, 4)
     WIDE_INTEGER = tag(Block.CONSTANTS, 5)
+    STRING = tag(Block.CONSTANTS, 8)
+    C_STRING = tag(Block.CONSTANTS, 9)
     CONSTANT_BINARY = tag(Block.CONSTANTS, 10)
     CONSTANT_CAST = tag(Block.CONSTANTS, 11)
     DATA = tag(Block.CONSTANTS, 22)

@@ -83,6 +83,9 @@ class RowTable:
         user_ops, operand_ops = self.op.take(users), self.op.take(self._operands)
         is_index = user_ops == Op.ADDRESS.value
         is_index[self._starts[:-1][self.op == Op.ADDRESS.value]] = False
+        indices = self._operands[is_index]
+        moves = (self.op.take(indices) != Op.INTEGER.value) | (self.number.take(indices) != 0)
+        self.stays = (self.op == Op.ADDRESS.value) & ~mask_of(users[is_index][moves], len(self.op))
         is_member = user_ops == Op.AGGREGATE.value
         is_kept = ~(is_member | (is_index & (operand_ops == Op.INTEGER.value)))
         operands = Multimap(starts_of(is_kept).take(self._starts), self._operands[is_kept])

@@ -12,8 +12,8 @@ from headrace.c.bitcode.records import Block, Records, Tag, UnreadableError, tag
 from headrace.c.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Binding, Symbol
 from headrace.c.bitcode.table import RowTable, shared_count
 from headrace.c.bitcode.types import Types, read_types
-from headrace.c.code import Code, Functions, GlobalFlag, Initializers, Op, Values
-from headrace.ops.arrays import NONE, Words, starts_of, where
+from headrace.c.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
+from headrace.ops.arrays import NONE, Words, owners, starts_of, where
 
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
@@ -59,6 +59,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
 
     op, detail = table.op, table.detail
     detail[(op == Op.ADDRESS.value) | (op == Op.LOCAL.value)] = 0
+    detail[table.stays] = 1
     detail[: len(symbols)] = [_flags(symbol) for symbol in symbols]
     detail[value] = np.arange(len(value))
     function = np.full(len(op), NONE, np.uint32)
@@ -103,6 +104,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
         names,
         source.files,
         types.pointer_size,
+        _texts(records, symbols, table),
     )
     return Unit(name, code, symbols, [each.identity for each in types.entries])
 
@@ -110,6 +112,22 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
 def _flags(symbol: Symbol) -> int:
     flags = symbol.is_constant * _CONSTANT | symbol.is_defined * _DEFINED | symbol.is_exported * _EXPORTED
     return flags if symbol.tag == VARIABLE else 0
+
+
+def _texts(records: Records, symbols: list[Symbol], table: RowTable) -> Texts:
+    tags = records.tags
+    arrays = where((tags == Tag.C_STRING.value) | (tags == Tag.STRING.value) | (tags == Tag.DATA.value))
+    arrays = arrays[records.starts[arrays + 1] - records.starts[arrays] <= LONGEST_TEXT]
+    record_of = np.full(len(table.op) + 1, NONE, np.uint32)
+    record_of[table.of_record[arrays]] = arrays
+    values = np.array([symbol.target if symbol.is_constant else NONE for symbol in symbols], np.uint32)
+    record = record_of.take(values, mode="clip")
+    owner = where(record != NONE)
+    first, length = records.starts[record[owner]], records.starts[record[owner] + 1] - records.starts[record[owner]]
+    starts = starts_of(length, "characters")
+    text = owners(starts)
+    fields = records.fields[first[text] + np.arange(len(text)) - starts[text]]
+    return Texts(owner, starts[:-1], length, np.minimum(fields, 255).astype(np.uint8))
 
 
 def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Words:
