@@ -21,6 +21,8 @@ from headrace.c.objects import MemoryObject, Pointee, Pointers
 from headrace.c.pointers.lowering import Entries, Lowered, lower
 from headrace.c.resolution import Calls, call_graph
 from headrace.c.slicing import Line, Slicer, files_named
+from headrace.c.taint.binding import with_fresh_results
+from headrace.c.taint.buffers import regions_for_taint
 from headrace.c.taint.findings import Finding
 from headrace.c.taint.rules import RuleSet, read_rules
 from headrace.c.taint.tracker import Tracker
@@ -95,11 +97,12 @@ class Program:
         return self._findings(read_rules(map(Path, rule_files)))
 
     def _findings(self, rules: RuleSet) -> list[Finding]:
-        analysed = self._analysed
+        models = with_fresh_results(self._listing, self._models, rules)
+        analysed = self._analysed if models is self._models else self._analyse(models)
         with self._solving("Following input"):
-            return Tracker(
-                self._listing, self._network(analysed), self._models, rules, self._device, by_member=self._type_filter
-            ).findings()
+            regions = regions_for_taint(analysed.uses, analysed.lowered, analysed.solution)
+            network = Network(regions, analysed.calls, self._entries, self._device)
+            return Tracker(self._listing, network, models, rules, self._device, by_member=self._type_filter).findings()
 
     def _network(self, analysed: Analysed) -> Network:
         regions = Regions(analysed.uses, analysed.lowered, analysed.solution)
@@ -124,9 +127,12 @@ class Program:
 
     @cached_property
     def _analysed(self) -> Analysed:
+        return self._analyse(self._models)
+
+    def _analyse(self, models: Models) -> Analysed:
         with self._solving("Following pointers"):
             uses = Uses(self._listing.code)
-            lowered = lower(uses, self._models, self._entries, self._device, by_signature=self._type_filter)
+            lowered = lower(uses, models, self._entries, self._device, by_signature=self._type_filter)
             solution = solve(lowered.constraints, self._device)
             calls = (
                 filter_by_field(lowered.constraints, solution, self._device) if self._type_filter else solution.calls

@@ -1,129 +1,221 @@
-"""What rules and models make a call do to tainted data.
+"""What the entries of the rules make a call do to tainted data.
 
 A pointer is tainted if all that it leads to is, as with the result of `getenv`. So an argument is tainted if its value
 is, or the string that it points to.
 """
 
-from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.c.code import OPEN_ENDED, Op
+from headrace.c.code import OPEN_ENDED, Kind, Op
 from headrace.c.dependence.externals import Sites
 from headrace.c.dependence.network import Moment, Network, Touch
-from headrace.c.models import Model, Term
-from headrace.c.taint.rules import Entry, Selector
-from headrace.ops.arrays import NONE, Words
+from headrace.c.dependence.regions import Numbers
+from headrace.c.taint.buffers import Buffers
+from headrace.c.taint.formats import UNKNOWN, UNUSED, Carries, Dialect, conversions
+from headrace.c.taint.rules import Entry, Rule, Selector
+from headrace.ops.arrays import NONE, Mask, Words, where
 
 _POINTERS_DEEP = 2
 """From a `va_list` to the arguments, and on to their strings."""
+_SQL = "sql-injection"
 
 
-def read(sites: Sites, selector: Selector, nodes: Words) -> None:
-    """The selected arguments of each call flow into its node."""
-    network = sites.network
-    slots, call = sites.arguments(selector.position, onward=selector.is_onward)
-    sites.statements.add_arguments(nodes[call], slots)
-    pointers, call = sites.pointers(selector.position, onward=selector.is_onward)
-    spots = network.regions.spots(pointers)
-    network.touch(Touch.READ, nodes[call], spots, sites.reach(pointers) if selector.is_behind else 1)
-    for _ in range(_POINTERS_DEEP if selector.is_behind else 0):
-        spots, which = network.regions.behind(spots)
-        call = call[which]
-        network.touch(Touch.READ, nodes[call], spots, 1)
+@dataclass(frozen=True)
+class Arguments:
+    """The arguments that a selector picks at some calls, and what the format does with each."""
 
+    slots: Words
+    call: Words
+    carries: Numbers
+    width: Numbers
+    is_behind: bool
 
-def write(sites: Sites, entry: Entry, nodes: Words) -> None:
-    """Each call's node flows into its outputs."""
-    network = sites.network
-    for selector in entry.outputs:
-        if selector.kind == "result":
-            network.local.add(nodes, sites.rows)
-            network.local.add(nodes, sites.statements.upper[sites.rows])
-        elif selector.kind == "arg":
-            pointers, call = sites.pointers(selector.position, onward=selector.is_onward)
-            spots, sizes = network.regions.spots(pointers), np.ones(len(call), np.int64)
-            replaces = entry.replaces & sites.is_certain[call] & (not selector.is_behind)
-            how = np.where(replaces, Touch.REPLACE, Touch.ADD)
-            if selector.is_behind:
-                spots, which = network.regions.behind(spots)
-                call, sizes, how = call[which], sizes[which], how[which]
-            elif entry.size:
-                sizes = sites.constant(entry.size.position, call)
-                how[sizes == 0] = Touch.ADD
-                sizes = np.where(sizes > 0, sizes, sites.reach(pointers))
-            network.touch(how, nodes[call], spots, sizes, Moment.AFTER)
+    @classmethod
+    def of(cls, sites: Sites, selector: Selector, entry: Entry | None = None) -> "Arguments":
+        slots, call = sites.arguments(selector.position, onward=selector.is_onward)
+        found = [UNKNOWN] * len(slots)
+        if entry and entry.format and selector.is_onward:
+            uses = sites.network.uses
+            given = uses.argument(sites.rows, entry.format.position)
+            places = uses.places(np.where(given == NONE, sites.rows, given))
+            texts = map(uses.code.texts.of, np.where(places.steps.any(axis=0), NONE, places.base).tolist())
+            formats = [None if text is None else conversions(text, entry.dialect) for text in texts]
+            positions = (
+                slots.astype(np.int64) - uses.values.operands.starts[sites.rows[call]] - entry.format.position - 2
+            )
+            found = [
+                UNKNOWN if (known := formats[index]) is None or position < 0 else known.get(position, UNUSED)
+                for index, position in zip(call.tolist(), positions.tolist(), strict=True)
+            ]
+        carries, width = np.array([(each.carries, each.width) for each in found], np.int64).reshape(-1, 2).T
+        return cls(slots, call, carries, width, selector.is_behind)
 
-
-def sanitize(sites: Sites, entry: Entry) -> Words:
-    """Gives nodes that all of the outputs' taint goes through, so that blocking them cleans the outputs."""
-    sites = sites.only_certain()
-    network, values, found = sites.network, sites.network.values, [np.empty(0, np.uint32)]
-    for selector in entry.outputs:
-        if selector.kind == "result":
-            found += [sites.rows, sites.statements.upper[sites.rows]]
-            spots, rows = network.regions.spots(sites.rows), sites.rows
-        else:
-            pointers, call = sites.pointers(selector.position, onward=selector.is_onward)
-            spots, rows = network.regions.spots(pointers), sites.rows[call]
-            # A checked variable is clean from here on.
-            slots, call = sites.arguments(selector.position, onward=selector.is_onward)
-            used = network.uses.used[slots]
-            loads, at = used[values.op[used] == Op.LOAD], sites.rows[call[values.op[used] == Op.LOAD]]
-            is_plain = network.uses.is_variable[values.operand(loads, 0)]
-            loads, at = loads[is_plain], at[is_plain]
-            found.append(network.relays(values.function[at], at))
-            network.local.add(loads, found[-1])
-            network.assign(Moment.LAST, at, values.operand(loads, 0), found[-1], True)
-        found.append(network.relays(values.function[rows], rows))
-        network.touch(Touch.READ, found[-1], spots, 1, Moment.CHECK)
-        network.touch(Touch.CLEAN, found[-1], spots, 1, Moment.LAST)
-    return np.concatenate(found)
-
-
-class Followers:
-    """Taint goes wherever a model sends a pointer, and along its copies."""
-
-    def __init__(self, network: Network) -> None:
-        self._hidden: dict[object, Words] = defaultdict(lambda: network.relays([NONE]))
-
-    def add(self, sites: Sites, model: Model | None) -> None:
-        network, rows = sites.network, sites.rows
-        if model is None:
-            read(sites, Selector("arg", is_onward=True), rows)
-            network.local.add(rows, sites.statements.upper[rows])
-            return
-        is_intrinsic = np.array(
-            [network.functions.symbols[each].startswith("llvm.") for each in sites.callees], np.bool_
+    def __getitem__(self, chosen: Mask | Words) -> "Arguments":
+        return Arguments(
+            self.slots[chosen], self.call[chosen], self.carries[chosen], self.width[chosen], self.is_behind
         )
-        slots, call = sites.arguments(0, onward=True)
-        computes = is_intrinsic[call] & (network.values.size[rows[call]] > 0)
-        sites.statements.add_arguments(rows[call[computes]], slots[computes])
-        for effect in model:
-            match effect.operator, effect.operands:
-                case "result", (value,):
-                    self._flow(sites, value, rows)
-                case "hidden", (value,):
-                    self._flow(sites, value, nodes := network.statements(rows))
-                    network.jumps.add(nodes, self._hidden[effect.name])
-                case "store", (pointer, value):
-                    self._flow(sites, value, nodes := network.statements(rows))
-                    spots, _, call = sites.memory(pointer)
-                    network.touch(Touch.ADD, nodes[call], spots, 1)
-                case "copy", (target, source, *size):
-                    carriers, call = sites.add_copy(target, source, *size)
-                    self._flow(sites, source, nodes := network.statements(rows))
-                    network.local.add(nodes[call], carriers)
 
-    def _flow(self, sites: Sites, term: Term, nodes: Words) -> None:
-        match term.operator:
-            case "arg":
-                slots, call = sites.arguments(int(term.name))
-                sites.statements.add_arguments(nodes[call], slots)
-            case "hidden":
-                sites.network.jumps.add(self._hidden[term.name], nodes)
-            case "inside":
-                self._flow(sites, term.operands[0], nodes)
-            case "load" | "contents":
-                spots, _, call = sites.memory(term.operands[0])
-                sites.network.touch(Touch.READ, nodes[call], spots, 1 if term.operator == "load" else OPEN_ENDED)
+    def values(self, network: Network) -> Words:
+        return network.uses.used[self.slots]
+
+    def are_pointers(self, network: Network) -> Mask:
+        is_pointer: Mask = network.values.kind[self.values(network)] == Kind.POINTER
+        return is_pointer
+
+
+def read(sites: Sites, arguments: Arguments, nodes: Words) -> None:
+    """Each argument flows into its node."""
+    network = sites.network
+    sites.statements.add_arguments(nodes, arguments.slots)
+    is_pointer = arguments.are_pointers(network)
+    pointers, nodes = arguments.values(network)[is_pointer], nodes[is_pointer]
+    spots = network.regions.spots(pointers)
+    network.touch(Touch.READ, nodes, spots, sites.reach(pointers) if arguments.is_behind else 1)
+    for _ in range(_POINTERS_DEEP if arguments.is_behind else 0):
+        spots, which = network.regions.behind(spots)
+        nodes = nodes[which]
+        network.touch(Touch.READ, nodes, spots, 1)
+
+
+class Effects:
+    """Adds entries to a network, and notes the nodes at which each rule's taint stops."""
+
+    def __init__(self, network: Network, rules: list[Rule]) -> None:
+        self._network, self._buffers = network, Buffers(network.regions)
+        self._rules = frozenset(rule.id for rule in rules)
+        self._text_rules = frozenset(rule.id for rule in rules if not rule.numbers)
+        self._stops: list[tuple[frozenset[str], Words]] = []
+
+    def stops(self, rule: str) -> Words:
+        return np.concatenate([np.empty(0, np.uint32), *(nodes for rules, nodes in self._stops if rule in rules)])
+
+    def _gates(self, rows: Words, closed_to: frozenset[str]) -> Words:
+        nodes = self._network.relays(self._network.values.function[rows], rows)
+        self._stops.append((closed_to, nodes))
+        return nodes
+
+    def add_source(self, sites: Sites, entry: Entry) -> Words:
+        self._write(sites, entry, nodes := self._network.statements(sites.rows))
+        return nodes
+
+    def fill(self, nodes: Words, pointers: Words) -> None:
+        """Each node taints the memory that its instruction is about to be given."""
+        self._network.touch(Touch.ADD, nodes, self._network.regions.spots(pointers), 1, Moment.ENTRY)
+
+    def add_propagator(self, sites: Sites, entry: Entry) -> None:
+        nodes = self._network.statements(sites.rows)
+        self._stops.append((entry.cleans, nodes))
+        for selector in entry.inputs:
+            self._read(sites, Arguments.of(sites, selector, entry), nodes)
+        self._write(sites, entry, nodes)
+
+    def add_sink(self, sites: Sites, entry: Entry, sources: dict[int, list[int]]) -> Words:
+        """`sources` has the nodes at which input enters, by instruction."""
+        network, buffers, nodes = self._network, self._buffers, self._network.statements(sites.rows)
+        room = self._room(sites, entry)
+        for selector in entry.inputs:
+            if selector.kind == "input":
+                for call in where(room != NONE).tolist():
+                    network.local.add(np.array(sources.get(int(sites.rows[call]), []), np.uint32), nodes[call])
+                continue
+            given = Arguments.of(sites, selector, entry)
+            if entry.into:
+                is_text = given.are_pointers(network) & (not selector.is_behind)
+                longest = np.where(is_text, buffers.longest(given.values(network)), given.width)
+                longest = np.minimum(longest, given.width)
+                given = given[(room[given.call] != NONE) & (longest >= np.maximum(room[given.call], 1))]
+                is_unlimited = given.width == UNKNOWN.width
+                given = given[is_unlimited | (room[given.call] > 0)]
+            self._read(sites, given, nodes)
+        return nodes
+
+    def _room(self, sites: Sites, entry: Entry) -> Numbers:
+        """For each call, the room in its tightest buffer: 0 if that is unknown, and `NONE` if none can overflow."""
+        if not entry.into:
+            return np.zeros(len(sites.rows), np.int64)
+        targets = Arguments.of(sites, entry.into, entry)
+        pointers = targets.values(self._network)
+        room, tightest = self._buffers.room(pointers), np.full(len(sites.rows), NONE, np.int64)
+        is_open = (targets.width == UNKNOWN.width) | (room > 0) & (targets.width >= room)
+        # What input is read into was allocated before its length was known.
+        if Selector("input") not in entry.inputs:
+            is_open &= ~self._buffers.is_fitted(pointers)
+        np.minimum.at(tightest, targets.call[is_open], room[is_open])
+        return tightest
+
+    def _read(self, sites: Sites, given: Arguments, nodes: Words) -> None:
+        given = given[given.carries >= Carries.ESCAPED]
+        receivers, is_escaped = nodes[given.call], given.carries == Carries.ESCAPED
+        gates = self._gates(sites.rows[given.call[is_escaped]], frozenset([_SQL]))
+        self._network.local.add(gates, receivers[is_escaped])
+        receivers[is_escaped] = gates
+        read(sites, given, receivers)
+
+    def _as_numbers(self, rows: Words, nodes: Words, is_number: Mask) -> Words:
+        gates, nodes = self._gates(rows[is_number], self._text_rules), nodes.copy()
+        self._network.local.add(nodes[is_number], gates)
+        nodes[is_number] = gates
+        return nodes
+
+    def _write(self, sites: Sites, entry: Entry, nodes: Words) -> None:
+        """Each call's node flows into its outputs."""
+        network = self._network
+        nodes = self._as_numbers(sites.rows, nodes, np.full(len(nodes), entry.is_number))
+        for selector in entry.outputs:
+            if selector.kind == "result":
+                network.local.add(nodes, sites.rows)
+                network.local.add(nodes, sites.statements.upper[sites.rows])
+            elif selector.kind == "arg":
+                targets = Arguments.of(sites, selector, entry if entry.dialect is Dialect.SCANF else None)
+                targets = targets[targets.are_pointers(network) & (targets.carries != Carries.NOTHING)]
+                call, pointers = targets.call, targets.values(network)
+                writers = self._as_numbers(sites.rows[call], nodes[call], targets.carries == Carries.NUMBER)
+                self._store(sites, entry, selector, call, pointers, writers)
+
+    def _store(self, sites: Sites, entry: Entry, to: Selector, call: Words, pointers: Words, writers: Words) -> None:
+        network, spots = self._network, self._network.regions.spots(pointers)
+        if to.is_behind:
+            for _ in range(_POINTERS_DEEP):
+                spots, which = network.regions.behind(spots)
+                writers = writers[which]
+                network.touch(Touch.ADD, writers, spots, 1, Moment.AFTER)
+            return
+        replaces, sizes = entry.replaces & sites.is_certain[call], np.ones(len(call), np.int64)
+        how = np.where(replaces, Touch.REPLACE, Touch.ADD)
+        if entry.size:
+            sizes = np.prod([sites.constant(each.position, call) for each in entry.size], axis=0).clip(0, OPEN_ENDED)
+            how = np.where(replaces & (sizes > 0), Touch.WRITE, Touch.ADD)
+            # `strncpy(name, text, sizeof name - 1)` leaves only the terminator.
+            sizes += (sizes > 0) & (sizes + 1 == self._buffers.room(pointers))
+            sizes = np.where(sizes > 0, sizes, sites.reach(pointers))
+        network.touch(how, writers, spots, sizes, Moment.AFTER)
+
+    def add_sanitizer(self, sites: Sites, entry: Entry) -> None:
+        sites, closed_to = sites.only_certain(), entry.rules or self._rules
+        network, regions = self._network, self._network.regions
+        for selector in entry.outputs:
+            pointers = rows = sites.rows
+            if selector.kind == "result":
+                self._stops += [(closed_to, rows), (closed_to, sites.statements.upper[rows])]
+            else:
+                given = Arguments.of(sites, selector)
+                pointers, rows = given.values(network), sites.rows[given.call]
+                self._clean_variables(pointers, rows, closed_to)
+            spots, gates = regions.spots(pointers), self._gates(rows, closed_to)
+            owner, which = regions.objects(spots.sets)
+            # A string that fills a block of the heap is taken to be the one that was cleaned.
+            is_string = ~regions.is_variable[owner] & (np.bincount(regions.object_of).take(owner, mode="clip") == 1)
+            is_alone = np.bincount(which, np.where(is_string, 1, 2) * regions.has_regions[owner], len(rows)) == 1
+            network.touch(Touch.READ, gates, spots, 1, Moment.CHECK)
+            network.touch(np.where(is_alone, Touch.SCRUB, Touch.CLEAN), gates, spots, 1, Moment.LAST)
+
+    def _clean_variables(self, given: Words, rows: Words, closed_to: frozenset[str]) -> None:
+        """A variable that was checked is clean from here on."""
+        network, values = self._network, self._network.values
+        loads, rows = given[values.op[given] == Op.LOAD], rows[values.op[given] == Op.LOAD]
+        is_plain = network.uses.is_variable[values.operand(loads, 0)]
+        loads, rows = loads[is_plain], rows[is_plain]
+        network.local.add(loads, gates := self._gates(rows, closed_to))
+        network.assign(Moment.LAST, rows, values.operand(loads, 0), gates, True)

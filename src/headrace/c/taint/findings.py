@@ -8,6 +8,7 @@ from headrace.c.code import Op
 from headrace.c.dependence.network import Built
 from headrace.c.listing import Listing
 from headrace.c.resolution import Calls
+from headrace.c.taint.binding import Binder
 from headrace.ops.arrays import NONE
 
 
@@ -42,8 +43,8 @@ class Finding:
 
 
 class Narrator:
-    def __init__(self, listing: Listing, built: Built, calls: Calls) -> None:
-        self._listing, self._built, self._calls = listing, built, calls
+    def __init__(self, listing: Listing, built: Built, calls: Calls, binder: Binder) -> None:
+        self._listing, self._built, self._calls, self._binder = listing, built, calls, binder
         self._values = listing.code.values
 
     def at(self, row: int, message: str, depth: int = 0) -> PathStep:
@@ -98,10 +99,10 @@ class Narrator:
                 return f"read from `{name}`" if (name := self._variable(operands[0])) else "read through a pointer"
             case Op.CALL if values.op[operands[0]] == Op.FUNCTION:
                 callee = int(values.detail[operands[0]])
-                if listing.code.functions.is_defined[callee]:
+                if listing.code.functions.is_defined[callee] and not self._binder.is_wrapper[callee]:
                     return ""
                 symbol = listing.code.functions.symbols[callee]
-                return "copied" if symbol.startswith("llvm.") else f"passed through `{symbol}`"
+                return "copied" if symbol.startswith("llvm.") else f"passed through `{self._binder.name(callee)}`"
             case Op.RETURN:
                 return "returned"
         return ""

@@ -1,0 +1,66 @@
+"""How much room lies behind a pointer, which decides whether a copy of input can overflow it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from headrace.analysis.pointers.solver import Solution
+from headrace.c.code import Kind, Op
+from headrace.c.dependence.regions import Numbers, Regions
+from headrace.c.pointers.builder import Origin
+from headrace.c.pointers.calls import direct_callees
+from headrace.c.pointers.lowering import Lowered
+from headrace.c.taint.formats import ENDLESS
+from headrace.c.uses import Uses
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
+
+_LIBRARY = 2
+"""The C library's memory, among the objects that follow the functions."""
+
+
+def regions_for_taint(uses: Uses, lowered: Lowered, solution: Solution) -> Regions:
+    values = uses.values
+    # The points-to analysis blurs the start of a long array of characters, and there a new string replaces the old.
+    is_start = (values.op == Op.ADDRESS) & (values.detail == 1) & (values.stride == 1)
+    exact = replace(values, stride=values.stride * ~is_start, span=values.span * ~is_start)
+    regions = Regions(Uses(replace(uses.code, values=exact)), lowered, solution)
+    # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
+    regions.is_constant[len(uses.code.functions) + _LIBRARY] = True
+    return regions
+
+
+class Buffers:
+    def __init__(self, regions: Regions) -> None:
+        self._regions, self._uses = regions, regions.uses
+        uses, values, lowered = regions.uses, regions.uses.values, regions.lowered
+        is_computed = (values.function[uses.used] != NONE) & ~uses.is_first & (uses.user_op == Op.CALL)
+        takes_value = mask_of(uses.user[is_computed], len(values))
+        calls = values.having(Op.CALL)
+        sized = calls[takes_value[calls] & (values.kind[calls] == Kind.POINTER)]
+        # `new_session(socket)` takes a value too, but it does not hand one to its allocator.
+        passes_size = ~uses.code.functions.is_defined | mask_of(values.function[sized], len(uses.code.functions))
+        is_fitted = mask_of(
+            sized[np.append(passes_size, True).take(direct_callees(uses, sized), mode="clip")], len(values)
+        )
+        is_fitted |= (values.op == Op.LOCAL) & (values.number == 0)
+        is_made = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
+        self._is_fitted = is_made & is_fitted.take(lowered.object_row, mode="clip")
+
+    def is_fitted(self, pointers: Words) -> Mask:
+        """Whether each points only to blocks whose size was computed at run time, and so presumably suffices."""
+        owner, which = self._regions.objects(self._regions.spots(pointers).sets)
+        return mask_of(which, len(pointers)) & ~mask_of(which[~self._is_fitted[owner]], len(pointers))
+
+    def room(self, pointers: Words) -> Numbers:
+        """The bytes that certainly follow each pointer in its array, or 0 if that is unknown."""
+        values, places = self._uses.values, self._uses.places(pointers)
+        is_known = np.isin(values.op[places.base], (Op.LOCAL, Op.GLOBAL)) & (places.steps[1] == 0)
+        is_known &= values.field[pointers] == NONE
+        return np.where(is_known, np.maximum(values.number[places.base] - places.steps[0], 0), 0)
+
+    def longest(self, pointers: Words) -> Numbers:
+        """The most characters that a string there can have."""
+        regions, longest = self._regions, np.zeros(len(pointers), np.int64)
+        owner, which = regions.objects(regions.spots(pointers).sets)
+        np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, ENDLESS))
+        return np.where(mask_of(which, len(pointers)), longest, ENDLESS)

@@ -1,0 +1,85 @@
+"""What the conversions of a constant format string do with their arguments."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from functools import lru_cache
+
+ENDLESS = 1 << 40
+"""The width of a conversion that has no limit."""
+
+
+class Dialect(StrEnum):
+    PRINTF = "printf"
+    SCANF = "scanf"
+    SQLITE = "sqlite"
+
+
+class Carries(IntEnum):
+    """Ordered by danger."""
+
+    NOTHING = 0
+    NUMBER = 1
+    ESCAPED = 2
+    """Text that is quoted for SQL."""
+    TEXT = 3
+
+
+@dataclass(frozen=True, order=True)
+class Conversion:
+    carries: Carries
+    width: int = 0
+    """The most characters of text that it moves to a buffer of the caller's."""
+
+
+UNKNOWN = Conversion(Carries.TEXT, ENDLESS)
+UNUSED = Conversion(Carries.NOTHING)
+
+_PRINTED = (
+    r"%(?:(?P<position>[0-9]{1,9})\$)?[-+ #0'I!,]*(?P<star>\*(?:[0-9]{1,9}\$)?)?[0-9]*"
+    r"(?:\.(?:(?P<precision>\*(?:[0-9]{1,9}\$)?)|(?P<width>[0-9]{0,9})))?"
+)
+_PATTERNS = {
+    Dialect.PRINTF: re.compile(_PRINTED + r"[hlLqjzZt]*(?P<letter>.?)", re.S),
+    Dialect.SQLITE: re.compile(_PRINTED + r"l*(?P<letter>.?)", re.S),
+    Dialect.SCANF: re.compile(
+        r"%(?:(?P<position>[0-9]{1,9})\$)?(?P<skips>\*)?'?(?P<width>[0-9]{0,9})(?P<allocates>m)?[hlLqjzt]*"
+        r"(?:(?=\[)(?P<set>\[\^?.[^\]]*\])|(?P<letter>.?))",
+        re.S,
+    ),
+}
+
+
+@lru_cache(maxsize=4096)
+def conversions(text: str, dialect: Dialect) -> dict[int, Conversion] | None:
+    """By argument, counted from the one after the format. `None` if there is a conversion that we do not know."""
+    found: dict[int, Conversion] = {}
+    following = 0
+    for match in _PATTERNS[dialect].finditer(text):
+        parts = match.groupdict()
+        letter = "s" if parts.get("set") else parts["letter"]
+        if letter in ("%", "m") or parts.get("skips"):
+            continue
+        following += [parts.get("star"), parts.get("precision")].count("*")
+        if (conversion := _conversion(letter, parts, dialect)) is None:
+            return None
+        position = int(parts["position"]) - 1 if parts["position"] else following
+        earlier = found.get(position, UNUSED)
+        found[position] = Conversion(max(earlier.carries, conversion.carries), max(earlier.width, conversion.width))
+        following += 1
+    return found
+
+
+def _conversion(letter: str, parts: dict[str, str | None], dialect: Dialect) -> Conversion | None:
+    # A precision that is an argument counts as the caller's own limit, as the size in `strncpy` does.
+    is_limited = parts.get("allocates") or parts.get("precision") or (parts["width"] == "" and dialect != Dialect.SCANF)
+    width = 0 if is_limited else int(parts["width"] or ENDLESS)
+    if letter in ("s", "S") or (dialect == Dialect.SQLITE and letter == "z"):
+        return Conversion(Carries.TEXT, width)
+    if dialect == Dialect.SQLITE and letter in ("q", "Q", "w"):
+        return Conversion(Carries.ESCAPED, width)
+    if letter in ("c", "C"):
+        return Conversion(Carries.TEXT)
+    if letter == "n":
+        return UNUSED
+    return Conversion(Carries.NUMBER) if letter and letter in "diouxXbBeEfFgGaAp" else None
