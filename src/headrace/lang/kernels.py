@@ -17,6 +17,7 @@ from headrace.ir.types import MAX_ELEMENTS
 from headrace.ir.validation import ValidatedProgram
 from headrace.lang.arguments import Binder
 from headrace.lang.lowering import lower
+from headrace.lang.outlines import recall
 from headrace.lang.registry import link
 from headrace.lang.source import Func, SourceFunction
 
@@ -40,7 +41,7 @@ class Kernel:
 
     @cached_property
     def _binder(self) -> Binder:
-        return Binder(self._validated.entry)
+        return Binder(self._validated.signature)
 
     def launch(self, /, *arguments: object, threads: int, device: DeviceLike = None, **keywords: object) -> None:
         """Runs `threads` invocations. NumPy arguments are copied in and out, or on `cpu` used in place."""
@@ -64,7 +65,7 @@ class PythonKernel(Kernel):
 
     @cached_property
     def _validated(self) -> ValidatedProgram:  # type: ignore[override]
-        return ValidatedProgram(lower(self._source, self._workgroup_size))
+        return recall(self._source, lambda: ValidatedProgram(lower(self._source, self._workgroup_size)))
 
     def __call__(self, *arguments: object, **keywords: object) -> None:
         raise InputError(f"A kernel is launched, not called. Use `{self._source.name}.launch(..., threads=count)`.")

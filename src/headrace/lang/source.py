@@ -47,6 +47,7 @@ class SourceFunction:
         self._annotation_scope = annotation_scope(function, frame)
         self._code = function.__code__
         self.name = function.__name__
+        self.has_closure = function.__closure__ is not None
         self.location = Location(self._code.co_filename, self._code.co_firstlineno)
         self.local_names = frozenset(self._code.co_varnames + self._code.co_cellvars)
         self.parameter_names = self._code.co_varnames[: self._code.co_argcount + self._code.co_kwonlyargcount]

@@ -63,7 +63,7 @@ class CpuDevice(HostDevice):
         else:
             # These invocations cost alike, and threads that first touch the same huge page each clear one.
             chunk = min(max(_SMALLEST_STREAMING_CHUNK, -(-threads // self._cores // 2)), _LARGEST_STREAMING_CHUNK)
-        unit = program.workgroup_size if module.runs_by_workgroup(program) else 1
+        unit = program.workgroup_size if program.runs_by_workgroup else 1
         return -(-chunk // unit) * unit
 
 

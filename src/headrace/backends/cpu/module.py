@@ -85,16 +85,11 @@ def symbol(program: ValidatedProgram) -> str:
     return f"kernel_{program.digest[:32]}"
 
 
-def runs_by_workgroup(program: ValidatedProgram) -> bool:
-    """If so, a chunk must be whole workgroups."""
-    return program.has_barrier or bool(program.entry.workgroup_arrays)
-
-
 def render(program: ValidatedProgram) -> str:
     unpack, parameters, given = _parameters(program)
     code = Builder()
     emitter = StatementEmitter(program, code)
-    (_by_workgroup if runs_by_workgroup(program) else _by_invocation)(program, code, emitter, given)
+    (_by_workgroup if program.runs_by_workgroup else _by_invocation)(program, code, emitter, given)
     return _MODULE.format(
         name=program.entry.name,
         symbol=symbol(program),

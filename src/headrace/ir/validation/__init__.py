@@ -67,6 +67,8 @@ class ValidatedProgram:
             raise KernelError(errors)
         self.program = program
         self.entry = program.entry
+        self.signature = program.entry
+        """The entry, for those who need only its name and parameters."""
         self.workgroup_size = program.workgroup_size
         self.functions: dict[str, Function] = {}
         """Those that the entry can reach."""
@@ -79,6 +81,8 @@ class ValidatedProgram:
                     reached.append(self.functions.setdefault(statement.function, waiting.pop(statement.function)))
         self.has_barrier = nodes.Barrier in kinds
         self.has_loops = nodes.For in kinds or nodes.Loop in kinds
+        self.runs_by_workgroup = self.has_barrier or bool(self.entry.workgroup_arrays)
+        """Whether its invocations must be run a whole workgroup at a time."""
 
     @cached_property
     def digest(self) -> str:

@@ -1,0 +1,76 @@
+"""Lets a warm start launch the package's own kernels without parsing, lowering or validating them again.
+
+A launch needs only a kernel's parameters, a few flags, and the digest under which its compiled code is cached.
+"""
+
+import functools
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from headrace.backends.cache import fetch, store
+from headrace.ir.nodes import Declaration, Function
+from headrace.ir.types import Access, Buffer, Scalar
+from headrace.ir.validation import ValidatedProgram
+from headrace.lang.source import SourceFunction
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IMPORTED_AT = time.time_ns()
+_KEPT = ("workgroup_size", "has_barrier", "has_loops", "runs_by_workgroup", "digest")
+
+
+class _Recalled(ValidatedProgram):
+    """The rest of the program is built if a device asks for it."""
+
+    def __init__(self, outline: dict[str, Any], build: Callable[[], ValidatedProgram]) -> None:
+        parameters = tuple(
+            Declaration(name, Buffer(Scalar[element], Access[access]) if access else Scalar[element])
+            for name, element, access in outline["parameters"]
+        )
+        self.signature = Function(outline["name"], parameters, ())
+        vars(self).update({name: outline[name] for name in _KEPT})
+        self._build = build
+
+    @functools.cached_property
+    def _whole(self) -> ValidatedProgram:
+        return self._build()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("program", "entry", "functions"):
+            raise AttributeError(name)
+        return getattr(self._whole, name)
+
+
+def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> ValidatedProgram:
+    """Only a kernel that closes over nothing is fixed by the package's source alone."""
+    if source.has_closure or not source.location.file.startswith(_PACKAGE) or not (stamp := _package_stamp()):
+        return build()
+    key = stamp, source.location.file, str(source.location.line), source.name, str(source.element)
+    if stored := fetch("kernels", key):
+        return _Recalled(json.loads(stored), build)
+    program = build()
+    parameters = [
+        (each.name, each.type.element.name, each.type.access.name)
+        if isinstance(each.type, Buffer)
+        else (each.name, each.type.name, None)
+        for each in program.signature.parameters
+    ]
+    outline = {"name": program.signature.name, "parameters": parameters} | {
+        name: getattr(program, name) for name in _KEPT
+    }
+    store("kernels", key, json.dumps(outline).encode())
+    return program
+
+
+@functools.cache
+def _package_stamp() -> str | None:
+    """Judges the source by sizes and times, as Python does. None if it changed while this process ran."""
+    stamps = []
+    for folder, folders, names in os.walk(_PACKAGE):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        stamps += [os.stat(os.path.join(folder, name)) for name in sorted(names) if name.endswith(".py")]
+    if any(each.st_ctime_ns >= _IMPORTED_AT for each in stamps):
+        return None
+    return str(hash(tuple((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stamps)))
