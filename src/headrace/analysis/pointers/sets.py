@@ -7,7 +7,7 @@ Work on a set goes through a dense row of scratch words, which is left zero.
 import numpy as np
 
 from headrace import lang as hr
-from headrace.ops.arrays import Words, starts_of
+from headrace.ops.arrays import NONE, Words, starts_of
 from headrace.ops.relations import Multimap
 
 END, SIZE, MOVED_TO, HASH, HEADER = range(5)
@@ -74,6 +74,48 @@ def members(
     starts = starts_of(counts, "members of points-to sets")
     found = np.empty(starts[-1], np.uint32)
     _list_members.launch(*arguments, found, threads=1, device="cpu")
+    return Multimap(starts, found)
+
+
+@hr.kernel
+def _list_images(
+    arena: hr.In[hr.u32],
+    sets: hr.In[hr.u32],
+    has_image: hr.In[hr.u32],
+    image: hr.In[hr.u32],
+    seen_by: hr.Out[hr.u32],
+    counts: hr.Out[hr.u32],
+    found: hr.Out[hr.u32],
+) -> None:
+    """With no room in `found` it only counts."""
+    written = 0
+    for index in range(len(sets)):
+        before = written
+        for entry in range(sets[index] + HEADER, arena[sets[index] + END], 2):
+            word = arena[entry + 1] & has_image[arena[entry]]
+            while word != 0:
+                value = image[32 * arena[entry] + hr.trailing_zeros(word)]
+                word &= word - 1
+                if seen_by[value] != index + 1:
+                    seen_by[value] = index + 1
+                    if len(found) != 0:
+                        found[written] = value
+                    written += 1
+        counts[index] = written - before
+
+
+def images(arena: Words, sets: Words, image: Words) -> Multimap:
+    """For each set, the distinct values that `image` has for its locations, but for `NONE`.
+
+    Large sets mostly hold what a question is not about, so this gives far less than `members` does.
+    """
+    has_image = np.packbits(np.pad(image != NONE, (0, 32 - len(image) % 32)), bitorder="little").view(np.uint32)
+    counts, found = np.empty(len(sets), np.uint32), np.empty(0, np.uint32)
+    for is_counting in (True, False):
+        seen_by = np.zeros(int(image.max(initial=0, where=image != NONE)) + 1, np.uint32)
+        _list_images.launch(arena, sets, has_image, image, seen_by, counts, found, threads=1, device="cpu")
+        starts = starts_of(counts, "members of points-to sets")
+        found = np.empty(starts[-1], np.uint32) if is_counting else found
     return Multimap(starts, found)
 
 

@@ -9,7 +9,7 @@ from headrace.analysis.pointers.condensation import condense, plan
 from headrace.analysis.pointers.constraints import WHOLE, Constraints, bind
 from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
-from headrace.analysis.pointers.sets import empty_arena, members, share, with_singletons
+from headrace.analysis.pointers.sets import SIZE, empty_arena, images, members, share, with_singletons
 from headrace.analysis.pointers.substitution import substitute
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import Multimap, distinct, distinct_values, join, number_rows, select
@@ -31,13 +31,28 @@ class Solution:
     def locations(self, sets: Words, *, below: int | None = None) -> Multimap:
         return members(self.arena, self.memory.width, sets, below=below)
 
+    def sizes(self, sets: Words) -> Words:
+        return self.arena[sets + SIZE]
+
+    def images(self, sets: Words, of_object: Words) -> Multimap:
+        """For each set, the distinct values that its objects have in `of_object`, but for `NONE`."""
+        return images(self.arena, sets, of_object[self.memory.object_of[: self.memory.count]])
+
+    def objects(self, sets: Words, is_wanted: Mask) -> Multimap:
+        return self.images(sets, np.where(is_wanted, np.arange(len(is_wanted), dtype=np.uint32), np.uint32(NONE)))
+
+    def locations_in(self, sets: Words, is_wanted: Mask) -> Multimap:
+        """The locations of each set that lie in the wanted objects."""
+        every = np.arange(self.memory.count, dtype=np.uint32)
+        return images(self.arena, sets, np.where(is_wanted[self.memory.object_of[every]], every, np.uint32(NONE)))
+
     def reachable(self, is_root: Mask, nodes: Words) -> Mask:
         """For each object, whether it is a root, or pointers lead to it from one or from one of the nodes."""
         is_reached = is_root
         sets = np.concatenate([self.sets[nodes[nodes != NONE]], self.contents[is_root]])
         while len(sets):
-            found = mask_of(self.memory.object_of[self.locations(distinct_values(sets)).values], len(is_root))
-            sets, is_reached = self.contents[found & ~is_reached], is_reached | found
+            found = mask_of(self.objects(distinct_values(sets), ~is_reached).values, len(is_root))
+            sets, is_reached = self.contents[found], is_reached | found
         return is_reached
 
     @property

@@ -135,9 +135,8 @@ class _Sight:
         sets = regions.set_of(values)
         which, (names,) = number_rows(np.concatenate([sets, regions.solution.contents[private]])[None])
         # Sets follow the objects as nodes.
-        owner, name = regions.objects(names)
-        holds = select(np.stack([name + self.count, owner]), self.is_wanted[owner])
-        edges = np.hstack([holds, [private, which[len(sets) :] + self.count]])
+        held = regions.solution.objects(names, self.is_wanted)
+        edges = np.hstack([[owners(held.starts) + self.count, held.values], [private, which[len(sets) :] + self.count]])
         roots = distinct_values(which[: len(sets)])
         reached = closure(group(self.count + len(names), *edges), roots + self.count)
         keys = np.sort(pair_keys(roots[owners(reached.starts)], reached.values))

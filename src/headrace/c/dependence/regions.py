@@ -97,31 +97,29 @@ class Regions:
     def objects(self, sets: Words) -> Words:
         """(object, index of the set) pairs."""
         which, (names,) = number_rows(sets[None])
-        found = self.solution.locations(names)
-        pairs = distinct(np.stack([owners(found.starts), self.solution.memory.object_of[found.values]]))
-        return join(group(len(names), *pairs), which)
+        return join(self.solution.objects(names, np.ones_like(self.has_regions)), which)
 
     def behind(self, spots: Spots) -> tuple[Spots, Words]:
         """Where the pointers in the spots' objects lead, and the index of each one's spot."""
         which, (names,) = number_rows(spots.sets[None])
-        owner, name = self.objects(names)
-        pairs = np.stack([name, self.solution.contents[owner]])
-        sets, spot = join(group(len(names), *distinct(select(pairs, pairs[1] != 0))), which)
+        held, (contents,) = number_rows(self.solution.contents[None])
+        held[self.solution.contents == 0] = NONE
+        found, spot = join(self.solution.images(names, held), which)
+        sets = contents[found]
         return Spots(sets, np.zeros((3, len(sets)), np.int64), np.zeros(len(sets), np.bool_)), spot
 
-    def _located(self, spots: Spots, *, widest: int | None = None) -> tuple[Words, Words, Numbers, Mask]:
+    def _located(self, spots: Spots, *, widest: int = NONE) -> tuple[Words, Words, Numbers, Mask]:
         """For each location whose offset is known: its spot, object and step, and whether it is the spot's only one."""
         solution = self.solution
-        which, (keys,) = number_rows((spots.sets * 2 + spots.is_direct)[None])
-        found = solution.locations(keys // 2)
-        key, owner = owners(found.starts), solution.memory.object_of[found.values]
-        is_kept = self.has_regions[owner] & (~solution.is_whole[owner] | (keys[key] % 2 == 1))
-        if widest is not None:
-            is_kept &= found.counts[key] <= widest
-        location, spot = join(group(len(keys), key[is_kept], found.values[is_kept]), which)
+        sizes, found = solution.sizes(spots.sets), []
+        for is_direct, is_wanted in ((True, self.has_regions), (False, self.has_regions & ~solution.is_whole)):
+            chosen = where((spots.is_direct == is_direct) & (sizes <= widest))
+            which, (names,) = number_rows(spots.sets[None, chosen])
+            found.append(join(solution.locations_in(names, is_wanted), which, chosen))
+        location, spot = np.hstack(found)
         owner, offset, stride, span = solution.memory.describe(location)
         steps = Places(spot, spots.steps[:, spot]).moved(offset.astype(np.int32), stride, span).steps
-        return spot, owner, steps, found.counts[which[spot]] == 1
+        return spot, owner, steps, sizes[spot] == 1
 
     def _cut(self, objects: Words, offsets: Numbers) -> None:
         offsets = self._folded(objects, offsets)
@@ -178,8 +176,8 @@ class Regions:
     def footprints(self, spots: Spots, sizes: Words) -> Footprints:
         """The regions that accesses of these sizes touch. No more may be cut after this."""
         loose, (sets,) = number_rows(np.where(spots.is_direct, np.uint32(0), spots.sets)[None])
-        owner, holder = self.objects(sets)
-        owner, holder = (each[(self.solution.is_whole & self.has_regions)[owner]] for each in (owner, holder))
+        objects = self.solution.objects(sets, self.solution.is_whole & self.has_regions)
+        owner, holder = objects.values, owners(objects.starts)
         whole, pair = _ranges(*(np.searchsorted(self.boundaries, owner.astype(np.int64) + end << 32) for end in (0, 1)))
         holder = holder[pair]
         exact, kinds = number_rows(np.vstack([spots.rows, sizes]))
@@ -203,7 +201,7 @@ class Regions:
         entry, (footprint, listed) = number_rows(np.stack([spot[pair] + len(sets), region]))
 
         # A pointer to a scalar that has lost its offsets can still only be at its start.
-        is_single = self.solution.locations(sets).counts == 1
+        is_single = self.solution.sizes(sets) == 1
         narrowest = np.full(len(sets), NONE, np.uint32)
         np.minimum.at(narrowest, loose, sizes)
         extent = self.sizes[self.object_of[whole]]
