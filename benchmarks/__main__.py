@@ -8,7 +8,20 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.workspace import BenchmarkError
 
 # Imported by name, so that a section's libraries are needed only when it runs.
-SECTIONS = ("crates", "tables", "ui", "parity", "ops", "reach", "callgraph", "dataflow", "llvm_oracles")
+SECTIONS = (
+    "crates",
+    "tables",
+    "ui",
+    "polonius",
+    "parity",
+    "ops",
+    "reach",
+    "callgraph",
+    "dataflow",
+    "llvm_oracles",
+    "slicing",
+    "scale",
+)
 
 
 def main() -> int:

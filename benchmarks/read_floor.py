@@ -1,4 +1,7 @@
-"""Reads every file of a facts folder on one thread and does nothing with it: the floor for a Python process."""
+"""Reads every file of a facts folder on one thread and does nothing with it: the floor for a Python process.
+
+Further arguments name libraries to import first.
+"""
 
 import os
 import sys
@@ -20,4 +23,6 @@ def read_all(folder: str) -> int:
 
 
 if __name__ == "__main__":
+    for library in sys.argv[2:]:
+        __import__(library)
     print(read_all(sys.argv[1]))

@@ -18,7 +18,7 @@ from benchmarks.svf import OPTIONS, PYSVF_VERSION, run_svf
 from benchmarks.timing import ROUNDS
 
 MEAN_TARGETS_GOALS = {LUA: 33.5, SQLITE: 25}
-SPEEDUP_GOALS = {LUA: 3, SQLITE: 20}
+SPEEDUP_GOALS = {LUA: 3, SQLITE: 50}
 MEGABYTES_GOAL = 1000
 CMAKE_MAIN = "tests/misc_tests.c"
 _HEADINGS = ("sites", "mean", "median", "empty", "observed", "missed", "process s", "peak MB")

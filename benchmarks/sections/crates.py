@@ -16,6 +16,8 @@ PROCESS_SPEEDUP_GOALS = {"syn": 7, "clap": 12}
 SOLVE_SPEEDUP_GOAL = 50
 MEGABYTES_GOAL = 500
 FIRST_RUN_SECONDS_GOAL = 5
+FLOOR_RATIO_GOAL = 1.5
+DEPENDENCIES = ("numpy", "llvmlite.binding", "platformdirs")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Comparison:
     headrace: Run
     polonius: Run
     floor: float
+    floor_with_imports: float
     first_run_extra: float
 
     @property
@@ -48,7 +51,7 @@ def run() -> None:
     )
     print_table(
         "Headrace's whole process against Polonius's load + solve, and against a Python process that only reads",
-        ("crate", "speedup", "solve speedup", "floor s", "process / floor", "first run, extra s"),
+        ("crate", "speedup", "solve speedup", "floor s", "with our imports", "process / that", "first run, extra s"),
         map(_ratios, results),
     )
     print_targets(target for result in results for target in _targets(result))
@@ -62,19 +65,26 @@ def _compare(crate: Crate) -> Comparison:
     measure(*floor_command)
     with TemporaryDirectory() as cache_folder:
         first_run = run_headrace(facts, cache_folder)
-        # Taking turns spreads a busy spell of the machine over all three.
+        # Taking turns spreads a busy spell of the machine over all of them.
         rounds = [
-            (run_headrace(facts, cache_folder), run_polonius(facts), measure(*floor_command).seconds)
+            (
+                run_headrace(facts, cache_folder),
+                run_polonius(facts),
+                measure(*floor_command).seconds,
+                measure(*floor_command, *DEPENDENCIES, variables={"OPENBLAS_NUM_THREADS": "1"}).seconds,
+            )
             for _ in range(ROUNDS)
         ]
-    headrace, polonius, floor = zip(*rounds, strict=True)
-    return Comparison(crate, best(headrace), best(polonius), min(floor), first_run.process - best(headrace).process)
+    headrace, polonius, *floors = zip(*rounds, strict=True)
+    return Comparison(
+        crate, best(headrace), best(polonius), *map(min, floors), first_run.process - best(headrace).process
+    )
 
 
 def _ratios(result: Comparison) -> tuple[object, ...]:
     speedups = f"{result.process_speedup:.1f}x", f"{result.solve_speedup:.1f}x"
-    over_floor = f"{result.headrace.process / result.floor:.1f}x"
-    return result.crate.name, *speedups, result.floor, over_floor, result.first_run_extra
+    over_floor = f"{result.headrace.process / result.floor_with_imports:.2f}x"
+    return result.crate.name, *speedups, result.floor, result.floor_with_imports, over_floor, result.first_run_extra
 
 
 def _targets(result: Comparison) -> Iterator[Target]:
@@ -84,4 +94,10 @@ def _targets(result: Comparison) -> Iterator[Target]:
         yield at_least(f"{name}: whole process", result.process_speedup, goal, "x")
         yield at_least(f"{name}: solving alone", result.solve_speedup, SOLVE_SPEEDUP_GOAL, "x")
         yield under(f"{name}: peak memory", result.headrace.peak_megabytes, MEGABYTES_GOAL, " MB")
+        yield under(
+            f"{name}: over importing and reading",
+            result.headrace.process / result.floor_with_imports,
+            FLOOR_RATIO_GOAL,
+            "x",
+        )
         yield under(f"{name}: first run, extra", result.first_run_extra, FIRST_RUN_SECONDS_GOAL, " s")
