@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
         "docs/taint.md",
         "docs/ir.md",
         "docs/ops.md",
+        "docs/slicing.md",
         "docs/tutorial.md",
     ],
 )

@@ -75,6 +75,10 @@ class Writer:
             constant, f"{one} + {constant}", f"{one} * 3 + {other} + {constant}", f"{one} % 2 ? {other} : {constant}"
         )
 
+    def choice(self):
+        """It has a variable, since a compiler drops the other arm of a constant condition."""
+        return f"(depth + {self.constant()}) % 2"
+
     def condition(self):
         plain = f"({self.place()} + {self.constant()}) % {self.pick(2, 3)} == 0"
         return self.pick(plain, plain, f"{plain} && {self.place()} % 2", f"{self.place()} % 3 == 0 || {plain}")
@@ -136,7 +140,7 @@ class Writer:
         return f"SHOW({self.place()});"
 
     def pointing(self):
-        choice = f"{self.constant()} % 2"
+        choice = self.choice()
         kept = self.address() if self.function == HELPERS else f"&{self.pick(*GLOBALS)}"
         return self.pick(
             f"{self.pick('p', 'q', 'w.to')} = {choice} ? {self.address()} : {self.address()};",
@@ -149,7 +153,7 @@ class Writer:
         one, other = self.random.sample(["s", "t", "gs", "*r", "w.in", "v.in"], 2)
         return self.pick(
             f"{one} = {other};",
-            f"{one} = {self.constant()} % 2 ? {other} : s;",
+            f"{one} = {self.choice()} ? {other} : s;",
             self.pick("v = w;", "w = v;"),
             f"memset(&{one}, {self.constant()}, {self.pick(4, 8)});",
         )
