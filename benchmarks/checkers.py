@@ -40,6 +40,12 @@ def run_polonius(facts: Path) -> Run:
     return Run(report["bodies"], findings, seconds["load"], seconds["solve"], process.seconds, process.peak_megabytes)
 
 
+def polonius_loan_errors(facts: Path) -> set[tuple[str, ...]]:
+    """(body, loan, point)."""
+    rows = run_tool(_polonius_driver(), "--loan-errors", facts).splitlines()
+    return {tuple(cell.strip('"') for cell in row.split("\t")) for row in rows}
+
+
 def best(runs: Sequence[Run]) -> Run:
     """The least of each time, since noise only adds to it, and the most of the findings and of the memory."""
     return Run(

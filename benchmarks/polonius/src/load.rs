@@ -34,10 +34,12 @@ impl FactTypes for Index {
     type Path = Index;
 }
 
+pub type Atoms = FxHashMap<Box<[u8]>, Index>;
+
 /// One table serves every kind of atom: rustc spells the kinds differently, and the engine needs no dense numbers.
 struct Loader<'a> {
     folder: &'a Path,
-    atoms: FxHashMap<Box<[u8]>, Index>,
+    atoms: Atoms,
 }
 
 impl Loader<'_> {
@@ -70,9 +72,14 @@ impl Loader<'_> {
     }
 }
 
-pub fn load(folder: &Path) -> AllFacts<Index> {
+/// The spelling of each atom, quotes and all.
+pub fn spellings(atoms: &Atoms) -> FxHashMap<Index, String> {
+    atoms.iter().map(|(spelling, &atom)| (atom, String::from_utf8_lossy(spelling).into())).collect()
+}
+
+pub fn load(folder: &Path) -> (AllFacts<Index>, Atoms) {
     let mut loader = Loader { folder, atoms: FxHashMap::default() };
-    AllFacts {
+    let facts = AllFacts {
         // First, so that neighbouring points get neighbouring numbers, as they do inside rustc.
         cfg_edge: loader.rows("cfg_edge"),
         loan_issued_at: loader.rows("loan_issued_at"),
@@ -92,5 +99,6 @@ pub fn load(folder: &Path) -> AllFacts<Index> {
         path_assigned_at_base: loader.rows("path_assigned_at_base"),
         path_moved_at_base: loader.rows("path_moved_at_base"),
         path_accessed_at_base: loader.rows("path_accessed_at_base"),
-    }
+    };
+    (facts, loader.atoms)
 }

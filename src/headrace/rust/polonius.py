@@ -9,7 +9,7 @@ from headrace import lang as hr
 from headrace.analysis.borrows.facts import RegionFacts
 from headrace.analysis.borrows.liveness import in_local_scope
 from headrace.ops.arrays import Mask, Words, mask_of
-from headrace.ops.relations import distinct_values, select
+from headrace.ops.relations import distinct, distinct_values, select
 from headrace.rust.crate import Crate
 from headrace.rust.excerpt import Excerpt
 from headrace.rust.relations import LOAN, POINT
@@ -29,17 +29,18 @@ def retry(crate: Crate, errors: Words, device: hr.Device) -> Retrial:
     facts, subsets, errors = excerpt.crate.facts, read_subsets(excerpt.crate), excerpt.part_of(errors, LOAN, POINT)
     stands = in_local_scope(facts, subsets, errors, device=device)
     hangs_on_drop = np.zeros_like(stands)
-    hangs_on_drop[~stands] = in_local_scope(_with_every_drop(facts), subsets, select(errors, ~stands), device=device)
+    if (omitted := _omitted_drops(facts)).size:
+        derefs = distinct(np.concatenate([facts.drop_of_var_derefs_origin, omitted], axis=1))
+        cautious = replace(facts, drop_of_var_derefs_origin=derefs)
+        hangs_on_drop[~stands] = in_local_scope(cautious, subsets, select(errors, ~stands), device=device)
     return Retrial(stands, hangs_on_drop)
 
 
-def _with_every_drop(facts: RegionFacts) -> RegionFacts:
-    """The facts if dropping a variable that has no drop-origin facts dereferenced all its origins.
+def _omitted_drops(facts: RegionFacts) -> Words:
+    """(variable, origin) for all origins of each variable that is dropped but has no drop-origin facts.
 
     rustc omits them for a variable whose origins all outlive a universal one, which NLL takes to be live everywhere.
     """
     count = int(facts.variable_starts[-1])
     is_silent = mask_of(facts.var_dropped_at[0], count) & ~mask_of(facts.drop_of_var_derefs_origin[0], count)
-    assumed = select(facts.use_of_var_derefs_origin, is_silent[facts.use_of_var_derefs_origin[0]])
-    derefs = np.concatenate([facts.drop_of_var_derefs_origin, assumed], axis=1)
-    return replace(facts, drop_of_var_derefs_origin=derefs.take(np.argsort(derefs[0], kind="stable"), axis=1))
+    return select(facts.use_of_var_derefs_origin, is_silent[facts.use_of_var_derefs_origin[0]])

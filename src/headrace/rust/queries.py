@@ -1,7 +1,6 @@
 """Questions about one body. Nothing is solved until it is asked for, and then only for that body."""
 
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -119,6 +118,8 @@ class Bodies:
             )
         for each in owners.values():
             return BodyFacts(Excerpt(each, np.array([each.body_names.index(name)], np.uint32)).crate, self._device)
+        from difflib import get_close_matches
+
         names = self.names(crate)
         alike = [each for each in names if each.endswith(f"-{name}")][:3] or get_close_matches(str(name), names)
         advice = f", such as {_listed(alike, 'or')}" if alike else ""
