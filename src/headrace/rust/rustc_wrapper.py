@@ -1,6 +1,6 @@
 """The program that Cargo runs in place of rustc for a workspace's members, to give each crate a folder of facts.
 
-It starts once for every crate, so it imports nothing that Python has not loaded already.
+It starts once for every crate, and without `site`, so it imports only what is built in.
 """
 
 import marshal
