@@ -55,6 +55,8 @@ class Built:
     """Whether the node is work that its instruction does, rather than a value that only passes by."""
     is_passed: Mask
     """Whether it is memory going into or out of a call."""
+    reads: Words
+    """The local edges that end at a read of a followed region, and that region."""
 
 
 class Network:
@@ -117,12 +119,12 @@ class Network:
         self._add_crowd(footprints, is_crowded)
         self._add_followed(footprints, passing)
         self._add_passing(passing, memory)
-        self._link_variables()
+        reads = self._link_variables()
 
         function, row, is_statement = self.nodes.rows
         edges = (table.rows for table in (self.local, self.call_edges, self.return_edges, self.jumps))
         is_passed = mask_of(np.concatenate(self._passed), len(row))
-        return Built(Supergraph(function, *edges), function, row, is_statement != 0, is_passed)
+        return Built(Supergraph(function, *edges), function, row, is_statement != 0, is_passed, reads)
 
     def _add_initial_values(self, memory: Words) -> None:
         rows = self.regions.lowered.object_row[self.regions.object_of]
@@ -222,8 +224,10 @@ class Network:
             ends += [dead_ends(self.uses), calls_to(self.calls, leading_to(self.calls, long_jumps(self.uses)))]
         return np.concatenate(ends)
 
-    def _link_variables(self) -> None:
+    def _link_variables(self) -> Words:
         events = self._events.rows
         row, _, variable, node, is_write = events[:, np.lexsort(events[1::-1])]
         links, phi_function = link_versions(self.uses, row, variable, is_write != 0, self.device)
-        self.local.add(*np.concatenate([node, self.relays(phi_function)])[links])
+        edges = self.local.add(*np.concatenate([node, self.relays(phi_function)])[links])
+        read = np.append(variable, np.uint32(0)).take(links[1], mode="clip")
+        return select(np.stack([edges, read - len(self.values)]), read >= len(self.values))
