@@ -76,10 +76,11 @@ class Binder:
                 yield entry.with_arguments_inserted(*form), np.array(functions, np.uint32)
 
 
-def with_fresh_results(listing: Listing, models: Models, rules: RuleSet) -> Models:
-    """Models for the unknown functions whose result the rules describe, or the same models if there are none.
+def with_models_from_rules(listing: Listing, models: Models, rules: RuleSet) -> Models:
+    """Models for the unknown functions that the rules describe, or the same models if there are none.
 
-    Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one.
+    Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one. Here a
+    result is new, and a built-in sink does not keep its text.
     """
     functions, binder = listing.code.functions, Binder(listing, models)
     unknown = {each for each in where(~functions.is_defined).tolist() if models.find(functions.symbols[each]) is None}
@@ -89,4 +90,9 @@ def with_fresh_results(listing: Listing, models: Models, rules: RuleSet) -> Mode
             given = [Term("arg", name=each) for each in range(functions.parameter_count[function])]
             escapes = (Term("escape", (each,)) for each in given if not entry.is_built_in)
             added[functions.symbols[function]] = (Term("result", (Term("new"),)), *escapes)
+    for entry in (each for each in rules.sinks if each.is_built_in):
+        for function in unknown.intersection(binder.functions(entry)):
+            kept = set(range(functions.parameter_count[function])) - {each.position for each in entry.inputs}
+            escapes = (Term("escape", (Term("arg", name=each),)) for each in sorted(kept))
+            added.setdefault(functions.symbols[function], (Term("result", (Term("unknown"),)), *escapes))
     return Models(models.functions | added, models.variables) if added else models

@@ -12,6 +12,7 @@ from headrace.c.code import OPEN_ENDED, Kind, Op
 from headrace.c.dependence.externals import Sites
 from headrace.c.dependence.network import Moment, Network, Touch
 from headrace.c.dependence.regions import Numbers
+from headrace.c.pointers.builder import Table
 from headrace.c.taint.buffers import Buffers
 from headrace.c.taint.formats import UNKNOWN, UNUSED, Carries, Dialect, conversions
 from headrace.c.taint.rules import Entry, Rule, Selector
@@ -20,6 +21,8 @@ from headrace.ops.arrays import NONE, Mask, Words, where
 _POINTERS_DEEP = 2
 """From a `va_list` to the arguments, and on to their strings."""
 _SQL = "sql-injection"
+_TEXT = ""
+"""In place of a rule: every sink that only text can harm."""
 
 
 @dataclass(frozen=True)
@@ -65,18 +68,21 @@ class Arguments:
         return is_pointer
 
 
-def read(sites: Sites, arguments: Arguments, nodes: Words) -> None:
-    """Each argument flows into its node."""
+def read(sites: Sites, arguments: Arguments, nodes: Words) -> Words:
+    """Each argument flows into its node. Gives the nodes that read what pointers point to, and those pointers."""
     network = sites.network
     sites.statements.add_arguments(nodes, arguments.slots)
     is_pointer = arguments.are_pointers(network)
     pointers, nodes = arguments.values(network)[is_pointer], nodes[is_pointer]
-    spots = network.regions.spots(pointers)
-    network.touch(Touch.READ, nodes, spots, sites.reach(pointers) if arguments.is_behind else 1)
+    spots, rows = network.regions.spots(pointers), sites.rows[arguments.call[is_pointer]]
+    readers = network.relays(network.values.function[rows], rows)
+    network.local.add(readers, nodes)
+    network.touch(Touch.READ, readers, spots, sites.reach(pointers) if arguments.is_behind else 1)
     for _ in range(_POINTERS_DEEP if arguments.is_behind else 0):
         spots, which = network.regions.behind(spots)
         nodes = nodes[which]
         network.touch(Touch.READ, nodes, spots, 1)
+    return np.stack([readers, pointers])
 
 
 class Effects:
@@ -85,11 +91,14 @@ class Effects:
     def __init__(self, network: Network, rules: list[Rule]) -> None:
         self._network, self._buffers = network, Buffers(network.regions)
         self._rules = frozenset(rule.id for rule in rules)
-        self._text_rules = frozenset(rule.id for rule in rules if not rule.numbers)
+        self.readers = Table(2)
+        """The nodes that read a string, and its pointer."""
         self._stops: list[tuple[frozenset[str], Words]] = []
 
-    def stops(self, rule: str) -> Words:
-        return np.concatenate([np.empty(0, np.uint32), *(nodes for rules, nodes in self._stops if rule in rules)])
+    def stops(self, rule: str, *, numbers: bool) -> Words:
+        """`numbers` tells whether they are dangerous."""
+        keys = {rule} if numbers else {rule, _TEXT}
+        return np.concatenate([np.empty(0, np.uint32), *(nodes for rules, nodes in self._stops if keys & rules)])
 
     def _gates(self, rows: Words, closed_to: frozenset[str]) -> Words:
         nodes = self._network.relays(self._network.values.function[rows], rows)
@@ -151,10 +160,10 @@ class Effects:
         gates = self._gates(sites.rows[given.call[is_escaped]], frozenset([_SQL]))
         self._network.local.add(gates, receivers[is_escaped])
         receivers[is_escaped] = gates
-        read(sites, given, receivers)
+        self.readers.add(*read(sites, given, receivers))
 
     def _as_numbers(self, rows: Words, nodes: Words, is_number: Mask) -> Words:
-        gates, nodes = self._gates(rows[is_number], self._text_rules), nodes.copy()
+        gates, nodes = self._gates(rows[is_number], frozenset([_TEXT])), nodes.copy()
         self._network.local.add(nodes[is_number], gates)
         nodes[is_number] = gates
         return nodes

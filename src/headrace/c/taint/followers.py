@@ -55,6 +55,9 @@ class Followers:
                 sites.statements.add_arguments(nodes[call], slots)
             case "hidden":
                 sites.network.jumps.add(self._hidden[term.name], nodes)
+            case "call":
+                # What a callback returns arrives as the result of the call that set it off.
+                sites.network.local.add(sites.rows, nodes)
             case "inside":
                 self._flow(sites, term.operands[0], nodes)
             case "load" | "contents":

@@ -21,9 +21,9 @@ _EXAMPLES = {
 }
 _WRITING = ("functions", "to", "size", "replaces", "number", "format", "dialect")
 _KEYS = {
-    "rule": ("id", "cwe", "message", "numbers"),
+    "rule": ("id", "cwe", "message"),
     "source": (*_WRITING, "variables", "rules", "message"),
-    "sink": ("functions", "rules", "from", "into", "format", "dialect"),
+    "sink": ("functions", "rules", "from", "into", "number", "format", "dialect"),
     "propagator": (*_WRITING, "from", "cleans"),
     "sanitizer": ("functions", "to", "rules"),
 }
@@ -45,8 +45,6 @@ class Rule:
     cwe: int | None
     message: str
     """What the input becomes, such as "a shell command"."""
-    numbers: bool = False
-    """Whether input is still dangerous once it has been parsed as a number."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,7 @@ class Entry:
     message: str = ""
     variables: tuple[str, ...] = ()
     is_number: bool = False
+    """It writes a number or, if it is a sink, a number can harm it."""
     cleans: frozenset[str] = frozenset()
     format: Selector | None = None
     dialect: Dialect = Dialect.PRINTF
@@ -116,7 +115,7 @@ def _rule(table: Table) -> Rule:
         raise table.error("id", f'is {found}. Give a name without spaces, such as "log-injection".')
     if cwe is not None and (type(cwe) is not int or cwe < 1):
         raise table.error("cwe", f"is {cwe!r}. Give its number alone, such as 78.")
-    return Rule(name, cwe, table.get("message", "a sink"), table.get("numbers", False))
+    return Rule(name, cwe, table.get("message", "a sink"))
 
 
 def _entry(table: Table, kind: str, rules: Collection[str]) -> Entry:

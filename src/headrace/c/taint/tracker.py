@@ -1,8 +1,9 @@
 """Builds the supergraph of tainted data, and asks it each rule's question."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress, product
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from headrace.c.taint.binding import Binder
 from headrace.c.taint.effects import Effects
 from headrace.c.taint.findings import Finding, Narrator
 from headrace.c.taint.followers import Followers
+from headrace.c.taint.provenance import follow_addresses, without_stray_reads
 from headrace.c.taint.rules import Entry, Rule, RuleSet, Selector
 from headrace.c.taint.strings import data_operands, end_strings
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
@@ -42,6 +44,7 @@ class Tracker:
         self._listing, self._network, self._rules, self._device = listing, network, rules, device
         self._binder = Binder(listing, models)
         self._statements = Statements(network, data_operands(network.uses))
+        follow_addresses(self._statements)
         self._statements.add_calls()
         self._follow_models(models)
         end_strings(self._statements)
@@ -64,6 +67,8 @@ class Tracker:
         for entry in rules.sources:
             self._sources += [*self._parameters(entry), *self._variables(entry)]
         self._built = network.build(by_member=by_member)
+        ends = _nodes(self._sources), _nodes(self._sinks)
+        self._graph = without_stray_reads(network, self._built, effects.readers.rows, *ends)
 
     def _follow_models(self, models: Models) -> None:
         """A propagator that names the result says all that reaches it."""
@@ -116,11 +121,18 @@ class Tracker:
 
     def findings(self) -> list[Finding]:
         # Rules with the same sources and the same stops share their summaries.
-        alike: dict[object, list[Rule]] = defaultdict(list)
-        for rule in self._rules.rules.values():
-            sources = tuple(each.applies_to(rule.id) for each in self._rules.sources)
-            alike[sources, self._effects.stops(rule.id).tobytes()].append(rule)
-        found = [finding for rules in alike.values() for finding in self._solve(rules)]
+        alike: dict[tuple[tuple[bool, ...], bytes], list[tuple[Rule, _End]]] = defaultdict(list)
+        for rule, numbers in product(self._rules.rules.values(), (False, True)):
+            sources = tuple(end.entry.applies_to(rule.id) for end in self._sources)
+            alike[sources, self._effects.stops(rule.id, numbers=numbers).tobytes()] += [
+                (rule, end) for end in self._sinks if end.entry.applies_to(rule.id) and end.entry.is_number == numbers
+            ]
+        found = [
+            finding
+            for (applies, stops), sinks in alike.items()
+            if sinks and any(applies)
+            for finding in self._solve(list(compress(self._sources, applies)), sinks, np.frombuffer(stops, np.uint32))
+        ]
         found.sort(key=_order)
         # A macro, or a `static` function of a header, puts several calls in one place.
         first: dict[object, Finding] = {}
@@ -128,29 +140,26 @@ class Tracker:
             first.setdefault((each.rule, each.file, each.line, each.column) if each.line else number, each)
         return list(first.values())
 
-    def _solve(self, rules: list[Rule]) -> Iterator[Finding]:
-        sources = [end for end in self._sources if end.entry.applies_to(rules[0].id)]
-        sinks = [end for end in self._sinks if any(end.entry.applies_to(rule.id) for rule in rules)]
-        if not sources or not sinks:
-            return
-        blocked = mask_of(self._effects.stops(rules[0].id), len(self._built.row))
-        starts, ends = (np.array([end.node for end in each], np.uint32) for each in (sources, sinks))
-        flows = Flows(self._built.graph, starts, ends, blocked, self._device)
-
+    def _solve(self, sources: list[_End], sinks: list[tuple[Rule, _End]], stops: Words) -> Iterator[Finding]:
+        blocked = mask_of(stops, self._graph.node_count)
+        flows = Flows(self._graph, _nodes(sources), _nodes(end for _, end in sinks), blocked, self._device)
         narrator = Narrator(self._listing, self._built, self._network.calls, self._binder)
         told = [narrator.at(end.row, f"{_origin(end)} enters here") for end in sources]
         by_node = {end.node: index for index, end in enumerate(sources)}
         reached_from = group(len(sinks), *np.ascontiguousarray(flows.pairs().T[::-1]))
         for index, witness in flows.witnesses.items():
-            sink, source = sinks[index], by_node[witness[0].node]
+            (rule, sink), source = sinks[index], by_node[witness[0].node]
             others = reached_from.values[reached_from.starts[index] : reached_from.starts[index + 1]].tolist()
             reaching = tuple(dict.fromkeys(told[each] for each in others))
-            for rule in (rule for rule in rules if sink.entry.applies_to(rule.id)):
-                becomes = f"{rule.message} in `{sink.name}`"
-                path = narrator.path(witness, told[source], f"reaches {becomes}")
-                last, message = path[-1], f"{_origin(sources[source])} reaches {becomes}"
-                place = last.function or "", last.file, last.line, last.column
-                yield Finding(rule.id, rule.cwe, *place, message, sink.name, path, reaching)
+            becomes = f"{rule.message} in `{sink.name}`"
+            path = narrator.path(witness, told[source], f"reaches {becomes}")
+            last, message = path[-1], f"{_origin(sources[source])} reaches {becomes}"
+            place = last.function or "", last.file, last.line, last.column
+            yield Finding(rule.id, rule.cwe, *place, message, sink.name, path, reaching)
+
+
+def _nodes(ends: Iterable[_End]) -> Words:
+    return np.array([end.node for end in ends], np.uint32)
 
 
 def _some(sites: Sites, chosen: Mask) -> Sites:
