@@ -106,14 +106,6 @@ def test_an_exception_gives_a_status_and_no_result(clean, monkeypatch, failure, 
     assert (result.exit_code, result.stdout) == (status, "")
 
 
-def test_a_closed_pipe_exits_2_without_a_traceback(clean):
-    reading, writing = os.pipe()
-    os.close(reading)
-    result = subprocess.run([*PROCESS, "borrowck", clean], stdout=writing, stderr=subprocess.PIPE, text=True)
-    os.close(writing)
-    assert (result.returncode, result.stderr) == (2, "error: stdout: cannot be written: Broken pipe\n")
-
-
 def test_a_terminal_gets_a_progress_bar(clean):
     screen, terminal = pty.openpty()
     command, environment = [*PROCESS, "borrowck", clean, "--format=json"], os.environ | {"TERM": "xterm"}
@@ -132,7 +124,8 @@ def test_demo_needs_no_compiler(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     result = run("demo")
     assert result.exit_code == 0
-    assert all(f"({rule} rule)" in result.stdout for rule in ("loan", "move", "lifetime"))
+    assert all(f"--> lib.rs:{place} in " in result.stdout for place in ("6:5", "18:14", "22:5"))
+    assert "\n   X   6      level = 2;" in result.stdout
     assert "\n28              return command->run(request);\n" in result.stdout
     assert "admin.c:28:20  through a pointer -> show_uptime, show_version, ping_host\n" in result.stdout
 

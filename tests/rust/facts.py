@@ -51,12 +51,12 @@ def read_bodies(folder: Path) -> dict[str, Facts]:
     }
 
 
-def dump(source: Path, scratch: Path) -> tuple[Path, bool]:
+def dump(source: Path, scratch: Path, *more_flags: str) -> tuple[Path, bool]:
     """The folder of a library's facts, and whether rustc accepts the library."""
     require_tool("rustc")
     flags = ["--edition=2021", "--crate-type=lib", "--emit=metadata", "-Znll-facts", "-Znll-facts-dir=facts"]
     environment = os.environ | {"RUSTC_BOOTSTRAP": "1"}
-    run = subprocess.run(["rustc", *flags, source], cwd=scratch, env=environment, capture_output=True)
+    run = subprocess.run(["rustc", *flags, *more_flags, source], cwd=scratch, env=environment, capture_output=True)
     return scratch / "facts", run.returncode == 0
 
 

@@ -9,9 +9,8 @@ from tests.rust.facts import CLEAN, dump, write_bodies
 from tests.rust.test_cargo import LOAN_ERROR, MOVE_ERROR, VALID, found
 from tests.tools import require_tool
 
-PAIR = "pub struct Load { sack: String, tag: String }\n"
-UNDECIDED = PAIR + "pub fn weigh(load: Load) -> usize { drop(load.sack); load.tag.len() }\n"
-PARTLY_MOVED = PAIR + "pub fn lend(load: Load) { drop(load.sack); let _whole = &load; }\n"
+UNDECIDED = "pub fn keep<'a>(sacks: &mut Vec<&'a u8>, sack: &'a u8) { let mut add = || sacks.push(sack); add() }\n"
+PARTLY_MOVED = "pub fn refill(mut sacks: [String; 2]) {\nlet [_first, _] = sacks; sacks[0] = String::new(); }\n"
 COLLISION = f"pub mod race {{ {LOAN_ERROR} }}\npub fn race() {{ fn spill() {{}} }}\n"
 LINT_CRASH = """#![warn(tail_expr_drop_order)]
 struct Gate;

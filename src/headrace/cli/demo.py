@@ -27,7 +27,7 @@ def _show_borrow_check(device: str | None) -> None:
     from headrace.rust import example
 
     write_result(f"{example.source()}\nHeadrace's verdict, from the facts that rustc dumped for this crate:\n\n", None)
-    write_result(borrows.as_text(example.check_example(device=device)), None)
+    write_result(borrows.as_text(example.check_example(explain="raise_level", device=device)), None)
 
 
 def _show_c_program(device: str | None) -> None:

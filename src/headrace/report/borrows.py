@@ -6,7 +6,10 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from headrace.escaping import printable
+from headrace.report import live_ranges
 from headrace.report.document import json_document, plain_stats
+from headrace.report.page import render_page
+from headrace.report.snippets import snippet
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
@@ -20,36 +23,64 @@ def as_json(report: Report) -> str:
 def failure_as_json(error: str) -> str:
     """The keys of `as_json`, for a check that gave no report."""
     stats = plain_stats(None) | {"points": 0, "loans": 0, "dialect": None, "rules": None}
-    return json_document(
-        {"findings": [], "undecided": [], "nll_only": [], "errors": [error], "warnings": [], "stats": stats}
-    )
+    lists: dict[str, object] = {key: [] for key in ("findings", "undecided", "nll_only", "explanations", "warnings")}
+    return json_document(lists | {"errors": [error], "stats": stats})
 
 
 def as_text(report: Report, *, show_undecided: bool = False) -> str:
-    """The findings and a summary. Errors and warnings are for another stream."""
-    entries = [_entry("error", finding) for finding in report.findings]
-    entries += [_entry("nll-only", finding) for finding in report.nll_only]
-    # rustc rejects an undecided loan, and may be right.
-    shown = [finding for finding in report.undecided if show_undecided or finding.rule == "loan"]
-    entries += [_entry("undecided", finding) for finding in shown]
-
+    """Explanations, the findings and a summary. Errors and warnings are for another stream."""
     stats = report.stats
-    summary = f"{counted(len(report.findings), 'finding')} in {counted(stats.functions, 'function')}"
+    rules = f", {stats.dialect} dialect" if stats.dialect in ("plain", "mixed") else ""
+    summary = f"{_summary(report, show_undecided)}; {sum(stats.seconds.values()):.2f} s on {stats.device}{rules}\n"
+    explanations = map(live_ranges.as_text, report.explanations)
+    return printable("\n".join([*explanations, *_entries(report, show_undecided), summary]))
+
+
+def as_html(report: Report, *, show_undecided: bool = False) -> str:
+    return render_page(
+        "borrows.html",
+        title="Borrows",
+        summary=_summary(report, show_undecided),
+        errors=report.errors,
+        warnings=report.warnings,
+        entries=list(map(printable, _entries(report, show_undecided))),
+        data=list(map(live_ranges.as_data, report.explanations)),
+    )
+
+
+def shown_undecided(report: Report, show_all: bool) -> list[Finding]:
+    """rustc rejects an undecided loan, and may be right."""
+    return [finding for finding in report.undecided if show_all or finding.rule == "loan"]
+
+
+def _summary(report: Report, show_undecided: bool) -> str:
+    summary = f"{counted(len(report.findings), 'finding')} in {counted(report.stats.functions, 'function')}"
     if report.nll_only:
         summary += f", {len(report.nll_only):,} rejected by NLL only"
     if report.undecided:
-        summary += f", {len(report.undecided):,} undecided" + (
-            "" if shown == report.undecided else " (see --show-undecided)"
-        )
-    if report.errors:
-        summary = f"Incomplete: {summary}"
-    rules = f", {stats.dialect} dialect" if stats.dialect in ("plain", "mixed") else ""
-    entries.append(f"{summary}; {sum(stats.seconds.values()):.2f} s on {stats.device}{rules}\n")
-    return printable("\n".join(entries))
+        hint = "" if shown_undecided(report, show_undecided) == report.undecided else " (see --show-undecided)"
+        summary += f", {len(report.undecided):,} undecided{hint}"
+    return f"Incomplete: {summary}" if report.errors else summary
+
+
+def _entries(report: Report, show_undecided: bool) -> list[str]:
+    levels = {
+        "error": report.findings,
+        "nll-only": report.nll_only,
+        "undecided": shown_undecided(report, show_undecided),
+    }
+    return [_entry(level, finding) for level, findings in levels.items() for finding in findings]
 
 
 def _entry(level: str, finding: Finding) -> str:
-    code = f"[{finding.code}]" if finding.code else ""
-    point = f" at {finding.point}" if finding.point else ""
-    notes = "".join(f"  = note: {note}\n" for note in finding.notes)
-    return f"{level}{code}: {finding.message}\n  --> {finding.function}{point} ({finding.rule} rule)\n{notes}"
+    margin = max((len(str(label.line)) for label in finding.labels), default=2)
+    gutter = " " * margin
+    lines = [f"{level}{f'[{finding.code}]' if finding.code else ''}: {finding.message}"]
+    if finding.labels:
+        lines.append(f"{gutter}--> {finding.file}:{finding.line}:{finding.column} in {finding.function}")
+        lines += snippet(finding.labels, margin)
+        gutter += " "
+    else:
+        point = f" at {finding.point}" if finding.point else ""
+        lines.append(f"{gutter}--> {finding.function}{point} ({finding.rule} rule)")
+    return "\n".join([*lines, *(f"{gutter}= note: {note}" for note in finding.notes), ""])

@@ -19,7 +19,9 @@ from headrace.ops.arrays import mask_of, where
 from headrace.rust import cargo
 from headrace.rust.compilation import Compilation
 from headrace.rust.crate import Crate
-from headrace.rust.findings import Finding, Rules
+from headrace.rust.explanation import Explanation
+from headrace.rust.findings import Finding, Rules, Verdict
+from headrace.rust.functions import no_such_function
 from headrace.rust.loader import load
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
@@ -38,6 +40,7 @@ def check(
     path: str | os.PathLike[str],
     *,
     rules: Rules = "nll",
+    explain: str | None = None,
     edition: str | int | None = None,
     workspace: bool = False,
     package: str | Sequence[str] = (),
@@ -62,7 +65,7 @@ def check(
     and so do missing relation files without a finding, unless `allow_missing` is set. `progress` is called with a
     stage, the steps done and the steps in all. The keywords from `workspace` to `target` are the options of
     `cargo check`, and `edition` is for a single file. The `polonius` rules are location-sensitive, and move the loan
-    errors that they accept to `nll_only`.
+    errors that they accept to `nll_only`. `explain` names a function, whose loans' live ranges go to `explanations`.
     """
     if rules not in get_args(Rules):
         raise InputError(f"There are no rules named {rules!r}. Give {' or '.join(map(repr, get_args(Rules)))}.")
@@ -74,6 +77,7 @@ def check(
         progress or (lambda stage, done, total: None),
         Bodies(device),
         rules,
+        explain,
     )
     selection = Selection(
         edition=None if edition is None else str(edition),
@@ -95,6 +99,8 @@ def check(
             run.check_compilation(compilation)
     if not run.totals["functions"] and not run.errors:
         run.errors.append(f"rustc found no bodies to check in {path}")
+    if explain is not None and not run.explanations:
+        run.errors.append(no_such_function(explain, run.bodies.names()))
     return run.report()
 
 
@@ -109,6 +115,8 @@ class _Run:
     progress: Progress
     bodies: Bodies
     rules: Rules
+    explain: str | None
+    explanations: list[Explanation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     undecided: list[Finding] = field(default_factory=list)
     nll_only: list[Finding] = field(default_factory=list)
@@ -169,10 +177,10 @@ class _Run:
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
             target = device_for(self.device, core_seconds=CORE_SECONDS_PER_WORD * words)
             verdict, self.device_name = judge(crate, device=target, rules=self.rules), target.name
+        verdict = self._describe(crate, compilation, verdict, target)
         _add(self.findings, verdict.findings, compilation)
         _add(self.nll_only, verdict.nll_only, compilation)
-        if not compilation.accepted:
-            _add(self.undecided, verdict.undecided, compilation)
+        _add(self.undecided, verdict.undecided, compilation)
         self.warnings += _missing_file_warnings(crate.missing_files)
         self.warnings += _stray_point_warnings(crate)
         self.warnings += [f"{stray} holds no facts and was passed over" for stray in crate.stray_folders]
@@ -184,6 +192,23 @@ class _Run:
             missing_files=len(crate.missing_files),
         )
         return verdict.rejected_by_nll
+
+    def _describe(self, crate: Crate, compilation: Compilation, verdict: Verdict, device: hr.Device) -> Verdict:
+        if compilation.accepted:
+            verdict = replace(verdict, undecided=[])
+        has_mir = compilation.rerun or compilation.dump_mir([])
+        if self.explain is None and not (has_mir and any(vars(verdict).values())):
+            return verdict
+        from headrace.rust.diagnostics.describer import Describer
+
+        self.progress("Finding source lines", 0, 1)
+        with self._timed("describe"):
+            describer = Describer(crate, compilation, verdict, self.explain, device)
+            # A crate that is compiled again with its tests has its functions again.
+            self.explanations += [each for each in describer.explanations() if each not in self.explanations]
+            verdict = describer.verdict()
+        self.warnings += describer.warnings
+        return verdict
 
     def report(self) -> Report:
         functions, by_rustc = self.totals["functions"], self.totals["spelled_by_rustc"]
@@ -207,7 +232,16 @@ class _Run:
             seconds=self.seconds,
             rules=self.rules,
         )
-        return Report(self.findings, self.undecided, errors, warnings, stats, self.nll_only, _bodies=self.bodies)
+        return Report(
+            self.findings,
+            self.undecided,
+            errors,
+            warnings,
+            stats,
+            self.nll_only,
+            self.explanations,
+            _bodies=self.bodies,
+        )
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

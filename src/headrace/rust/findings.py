@@ -49,7 +49,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The lists are ordered by body, and within one the same way on every device."""
+    """The lists are ordered by position or else by body, the same way on every device."""
 
     findings: list[Finding]
     undecided: list[Finding]

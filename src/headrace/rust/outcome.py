@@ -3,6 +3,7 @@
 from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
+from headrace.rust.explanation import Explanation
 from headrace.rust.findings import Finding, Rules
 from headrace.rust.queries import Bodies, Body
 
@@ -18,7 +19,7 @@ class Stats:
     dialect: Dialect | None
     """Whether the corrections for rustc's facts applied to all bodies, to none or to some. `None` without bodies."""
     seconds: dict[str, float]
-    """Wall time of `load` and `solve`, and of `compile` when rustc ran."""
+    """Wall time of `load` and `solve`, of `compile` when rustc ran, and of `describe` if something is shown."""
     rules: Rules = "nll"
 
 
@@ -33,6 +34,8 @@ class Report:
     stats: Stats
     nll_only: list[Finding] = field(default_factory=list)
     """With the `polonius` rules: the loan errors of NLL, and so of rustc, that these rules accept."""
+    explanations: list[Explanation] = field(default_factory=list)
+    """One for each body that `explain` named."""
     _bodies: InitVar[Bodies | None] = None
     """No field, so that `asdict`, `repr` and `==` pass over the facts."""
 

@@ -1,0 +1,51 @@
+"""Lifetime errors: which lifetime must outlive which, and the code that asks for it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headrace.rust.diagnostics import blame
+from headrace.rust.diagnostics.flow import STATIC, natural
+from headrace.rust.diagnostics.function import Function, Mark
+from headrace.rust.diagnostics.names import Lifetime, Names
+from headrace.rust.findings import Finding
+
+
+def describe_lifetimes(
+    function: Function, names: Names, findings: list[Finding], *, are_errors: bool
+) -> Iterator[Finding]:
+    """One for each origin that is too short, since what it must outlive may in turn have to outlive more."""
+    first: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda each: list(map(natural, each.atoms))):
+        first.setdefault(finding.atoms[0], finding)
+    described = (_describe(function, names, finding, are_errors) for finding in first.values())
+    return iter({(each.line, each.column, each.message): each for each in described}.values())
+
+
+def _describe(function: Function, names: Names, finding: Finding, is_error: bool) -> Finding:
+    longer, shorter = map(names.lifetime, finding.atoms)
+    constraint = blame.blamed(function, function.flow.chain(*finding.atoms))
+    kind, in_closure = blame.kind_of(constraint), finding.function.endswith("}")
+    outside = {STATIC, *function.mir.external_origins}
+    escapes = finding.atoms[0] not in outside and finding.atoms[1] in outside
+
+    code, notes = None, []
+    demand = f"{longer.words} must outlive {shorter.words}"
+    if not is_error:
+        message = f"{demand}, which is left to the enclosing function"
+    elif not in_closure and _is_named(shorter) and not longer.name and longer.owner not in (None, "self"):
+        code, message = "E0621", f"the type of `{longer.owner}` needs the lifetime {shorter.words}"
+    elif escapes and longer.owner and (kind == "CallArgument" or (kind == "Assignment" and in_closure)):
+        code = "E0521"
+        message = f"what `{longer.owner}` borrows escapes the {'closure' if in_closure else 'function'}"
+    else:
+        message = f"{demand}, but the signature does not say so"
+        if _is_named(longer) and _is_named(shorter):
+            notes.append(f"the bound `{longer.name}: {shorter.name}` would say so")
+    words = f"{blame.cause(constraint)} requires {longer.words} to outlive {shorter.words}"
+    primary = Mark("required", function.own(constraint.span, constraint.location), words)
+    others = [Mark("declared", each.span, f"this is {each.words}") for each in (longer, shorter)]
+    return function.located(replace(finding, code=code, message=message), primary, others, notes=notes)
+
+
+def _is_named(lifetime: Lifetime) -> bool:
+    return lifetime.name not in (None, "'static")

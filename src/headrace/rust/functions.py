@@ -1,0 +1,39 @@
+"""From a function as a programmer names it, `parse` or `Lexer::next`, to the bodies that rustc dumped for it."""
+
+import re
+from difflib import get_close_matches
+
+from headrace.ops.relations import distinct_values
+from headrace.rust.crate import Crate
+
+_NESTED = r"(?:-\{(?:closure|constant|synthetic)#\d+\})"
+_IMPL = r"\{impl#\d+\}"
+
+
+def bodies_named(crate: Crate, wanted: str) -> list[str]:
+    """Those with this path or else with this ending, and their closures that have loans. Any `impl` fits a type."""
+    *owners, last = map(re.escape, _segments(wanted))
+    path = "".join(f"(?:{owner}|{_IMPL})-" if owner.isidentifier() else f"{owner}-" for owner in owners) + last
+    issuing = distinct_values(crate.facts.cfgs.graph_of[crate.facts.loan_issued_at[2]])
+    with_loans = {crate.body_names[body] for body in issuing.tolist()}
+    for start in (re.escape(wanted), f"(?:.+-)?{path}"):
+        matches = filter(None, map(re.compile(f"{start}({_NESTED}*)").fullmatch, crate.body_names))
+        if names := [match[0] for match in matches if not match[1] or match[0] in with_loans]:
+            return sorted(names)
+    return []
+
+
+def fits_impl(wanted: str, body: str, head: str) -> bool:
+    """A body's name has only a number for its `impl`, so the type is looked for in that one's head, if it is known."""
+    unnamed = set(_segments(wanted)[:-1]) - set(body.split("-"))
+    return not head or body == wanted or unnamed <= set(re.findall(r"\w+", head))
+
+
+def no_such_function(wanted: str, bodies: list[str]) -> str:
+    alike = get_close_matches(_segments(wanted)[-1], {body.rpartition("-")[2] for body in bodies})
+    advice = f", such as {' or '.join(f'`{name}`' for name in alike)}" if alike else ""
+    return f"There is no function `{wanted}` to explain. Give the name of one that was checked{advice}."
+
+
+def _segments(path: str) -> list[str]:
+    return re.split("::|-", path.removeprefix("crate::"))
