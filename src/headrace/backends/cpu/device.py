@@ -4,10 +4,12 @@ import contextlib
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from headrace.backends.cpu import module
+from headrace.backends.cpu.interruption import STOP_WORD
 from headrace.backends.cpu.native import Loader, NativeKernel
 from headrace.backends.device import Argument, Array
 from headrace.backends.forking import after_fork
@@ -36,7 +38,7 @@ class CpuDevice(HostDevice):
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         kernel, chunk = self._loader.load(program), self._chunk_size(program, threads)
-        words = [0, threads, chunk, 0]
+        words = [0, threads, chunk, 0, 0]
         for argument in arguments:
             words += (argument.storage.ctypes.data, argument.size) if isinstance(argument, Array) else (argument,)
         record = (ctypes.c_uint64 * len(words))(*words)
@@ -44,7 +46,6 @@ class CpuDevice(HostDevice):
             _work(kernel, record, _ALL_CHUNKS, arguments)
             return
         helpers: list[Future[bool]] = []
-        is_finished = False
         try:
             # The pool takes no work once Python is exiting, and this thread can do it all.
             with contextlib.suppress(RuntimeError):
@@ -52,10 +53,13 @@ class CpuDevice(HostDevice):
                     helpers.append(self._pool.submit(_work, kernel, record, _ALL_CHUNKS, arguments))
             # One chunk at a time, so that Python sees Ctrl-C.
             is_finished = _work(kernel, record, 1, arguments)
-        finally:
-            record[0] = threads
-            if (running := [helper for helper in helpers if not helper.cancel()]) and not is_finished:
+            running = [helper for helper in helpers if not helper.cancel()]
+            if not is_finished:
                 wait(running)
+        except BaseException:
+            record[0], record[STOP_WORD] = threads, 1
+            wait([helper for helper in helpers if not helper.cancel()])
+            raise
 
     def _chunk_size(self, program: ValidatedProgram, threads: int) -> int:
         if program.has_loops:
@@ -70,6 +74,7 @@ class CpuDevice(HostDevice):
 def _work(kernel: NativeKernel, record: object, chunks_per_call: int, _keep_alive: Sequence[Argument]) -> bool:
     """Whether the whole launch is finished."""
     scratch = (ctypes.c_uint64 * (kernel.scratch_bytes // 8))() if kernel.scratch_bytes else None
-    while (status := kernel.entry(record, scratch, chunks_per_call)) == module.Status.WORK_LEFT:
+    is_main = threading.get_ident() == threading.main_thread().ident
+    while (status := kernel.entry(record, scratch, chunks_per_call, is_main)) == module.Status.WORK_LEFT:
         pass
     return status == module.Status.FINISHED

@@ -1,12 +1,14 @@
 """A program as an LLVM module: the loop over its invocations, and the loop that shares them among threads.
 
-The exported function takes the launch record, a thread's scratch memory and the most chunks to run, and returns a
-`Status`. The record is 64-bit words: the next invocation to hand out, the number of invocations, the chunk size, the
-number finished, then a pointer and a length per buffer and the bits of each uniform.
+The exported function is called with the GIL, and releases it. It takes the launch record, a thread's scratch memory,
+the most chunks to run and whether this is the main thread, and returns a `Status`. The record is 64-bit words: the next
+invocation to hand out, the number of invocations, the chunk size, the number finished, whether to stop, then a pointer
+and a length per buffer and the bits of each uniform.
 """
 
 from enum import IntEnum
 
+from headrace.backends.cpu import interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.statements import Memory, StatementEmitter
 from headrace.backends.cpu.streaming import invocation_streams
@@ -22,19 +24,28 @@ class Status(IntEnum):
     OTHERS_RUNNING = 2
 
 
-_HEADER_WORDS = 4
+_HEADER_WORDS = 5
 _FIRST, _LAST = Value(Scalar.U32, "%first"), Value(Scalar.U32, "%last")
 
 _MODULE = """\
 ; {name}
 @{symbol}_scratch_bytes = constant i64 {scratch_bytes}
 
-define internal void @invocations(i32 %first, i32 %last, ptr noalias %scratch{parameters}) noinline nounwind {{
+define internal void @invocations(
+  i32 %first, i32 %last, ptr %record, ptr %python, ptr noalias %scratch{parameters}
+) noinline nounwind {{
+  %turns = alloca i64
+  store i64 {turns_per_look}, ptr %turns
 {body}
+stopped:
+  ret void
 }}
 
-define i32 @{symbol}(ptr %record, ptr %scratch, i32 %most) nounwind {{
+define i32 @{symbol}(ptr %record, ptr %scratch, i32 %most, i32 %is_main) nounwind {{
 entry:
+  %state = call ptr @PyEval_SaveThread()
+  %listens = icmp ne i32 %is_main, 0
+  %python = select i1 %listens, ptr %state, ptr null
   %threads.at = getelementptr i64, ptr %record, i64 1
   %threads = load i64, ptr %threads.at
   %chunk.at = getelementptr i64, ptr %record, i64 2
@@ -43,7 +54,7 @@ entry:
 {unpack}
   br label %claim
 claim:
-  %left = phi i32 [%most, %entry], [%fewer, %run]
+  %left = phi i32 [%most, %entry], [%fewer, %count]
   %from = atomicrmw add ptr %record, i64 %chunk monotonic
   %any = icmp ult i64 %from, %threads
   br i1 %any, label %run, label %watch
@@ -53,13 +64,20 @@ run:
   %to = select i1 %more, i64 %end, i64 %threads
   %first = trunc i64 %from to i32
   %last = trunc i64 %to to i32
-  call void @invocations(i32 %first, i32 %last, ptr %scratch{parameters})
+  call void @invocations(i32 %first, i32 %last, ptr %record, ptr %python, ptr %scratch{parameters})
+  %stopped = call i1 @is_stopped(ptr %record)
+  br i1 %stopped, label %leave_early, label %count
+count:
   %ran = sub i64 %to, %from
   atomicrmw add ptr %done.at, i64 %ran release
   %fewer = sub i32 %left, 1
   %again = icmp ne i32 %fewer, 0
   br i1 %again, label %claim, label %paused
+leave_early:
+  call void @PyEval_RestoreThread(ptr %state)
+  ret i32 2
 paused:
+  call void @PyEval_RestoreThread(ptr %state)
   ret i32 1
 watch:
   ; The last chunks usually end sooner than a sleeping thread could be woken.
@@ -72,9 +90,11 @@ watch:
   br i1 %spin, label %watch, label %leave
 leave:
   %status = select i1 %running, i32 2, i32 0
+  call void @PyEval_RestoreThread(ptr %state)
   ret i32 %status
 }}
 
+{interruption}
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 {declarations}
 !0 = !{{!"branch_weights", i32 2000, i32 1}}
@@ -97,6 +117,8 @@ def render(program: ValidatedProgram) -> str:
         parameters="".join(f", {parameter}" for parameter in parameters),
         body="\n".join([*code.allocations, *code.lines]),
         unpack="\n".join(unpack.lines),
+        turns_per_look=interruption.TURNS_PER_LOOK,
+        interruption=interruption.DEFINITIONS,
         declarations="\n".join(code.declarations),
     )
 

@@ -10,22 +10,22 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from headrace.backends.cache import cached, generator_digest
-from headrace.backends.cpu import module
+from headrace.backends.cpu import interruption, module
 from headrace.backends.forking import fork_safe_lock
 from headrace.ir.validation import ValidatedProgram
 
 # Jump threading at level 3 is cubic in a run of bounds checks, and at any level loop passes are cubic in the nesting.
 _MOST_LINES_AT_LEVEL = {3: 6_000, 1: 20_000}
 _MOST_OPTIMIZED_LOOPS = 160
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint32)
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
 
 _loading = fork_safe_lock()
 
 
 @dataclass(frozen=True)
 class NativeKernel:
-    entry: Callable[[Any, Any, int], int]
-    """See `module`. ctypes releases the GIL around it."""
+    entry: Callable[[Any, Any, int, bool], int]
+    """See `module`."""
     scratch_bytes: int
 
 
@@ -35,6 +35,8 @@ class Loader:
     def __init__(self) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        for name in interruption.PYTHON_FUNCTIONS:
+            llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0))
         self._kernels: dict[str, NativeKernel] = {}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
+from headrace.backends.cpu import interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.streaming import Access, Stream, loop_streams
 from headrace.ir import nodes, walk
@@ -51,6 +52,7 @@ class StatementEmitter:
         self._program = program
         self._code = builder
         self._variables: dict[str, tuple[dict[str, Slot], list[Slot]]] = {}
+        self._loop_count = 0
         self.ids: dict[IdKind, Value] = {}
         self.lane_bytes = 0
         self.barriers: list[tuple[str, str]] = []
@@ -110,6 +112,8 @@ class StatementEmitter:
                 case nodes.Loop():
                     head, done = code.fresh("loop"), code.fresh("endloop")
                     code.jump(head, then=head)
+                    self._loop_count += 1
+                    interruption.leave_if_stopped(code)
                     yield self._loop_body(statement.body, frame, done, head)
                     code.jump(head, then=done)
                 case nodes.Block():
@@ -191,8 +195,13 @@ class StatementEmitter:
             self._write(position, following)
             counter = following if reverse else current
             proved = {key: code.value(Scalar.U32, f"add nuw {counter}, {each.name}") for key, each in offsets.items()}
+            loops_so_far = self._loop_count = self._loop_count + 1
             yield iteration(counter, proved, done, latch)
             code.jump(latch, then=latch)
+            if self._loop_count > loops_so_far:
+                interruption.leave_if_stopped(code)
+            elif self._program.has_loops:
+                interruption.count_turn(code)
             code.jump(head)
 
         if streams:
