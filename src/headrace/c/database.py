@@ -7,16 +7,18 @@ from pathlib import Path
 
 from headrace.c import flags
 from headrace.c.sources import C_SUFFIXES, Failure, Source, located, shown
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
+from headrace.files import read_at_most
 
 DATABASE = "compile_commands.json"
+MOST_BYTES = 512 << 20
 _CURE = "Generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON` or `bear -- make`."
 
 
 def read_database(path: Path) -> Iterator[Source | Failure | Path]:
     """What each entry stands for. A bare path is a unit in another language."""
     try:
-        content = path.read_bytes()
+        content = read_at_most(path, MOST_BYTES, "Generate it for one program at a time.")
         entries = json.loads(content.decode(json.detect_encoding(content), "surrogateescape"), strict=False)
     except OSError as error:
         raise InputError(f"Cannot read {shown(path)}: {error.strerror}. Check its permissions.") from None
@@ -56,7 +58,7 @@ def _unit(database: Path, file: Path, directory: Path, command: str | list[str])
     is_c = file.suffix in C_SUFFIXES
     try:
         words = list(flags.with_responses(flags.split(command) if isinstance(command, str) else command, directory))
-    except InputError as error:
+    except (InputError, LimitError) as error:
         cure = "Build the project or generate the database again, or leave the file out with --exclude."
         return Failure(file, f"{shown(file)} has a broken entry in {shown(database)}. {error} {cure}") if is_c else file
     if language := flags.language(words):

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
+from headrace.files import read_at_most
 
+MOST_RESPONSE_BYTES = 4 << 20
+MOST_RESPONSE_FILES = 100
 _SEARCH_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter")
 _FORCED_HEADER_OPTIONS = ("-include", "-imacros")
 _PATH_OPTIONS = (*_SEARCH_OPTIONS, *_FORCED_HEADER_OPTIONS, "-isysroot", "--sysroot=")
@@ -66,22 +69,35 @@ def split(command: str) -> list[str]:
         raise InputError(f"Cannot split `{command[:200]}` into words: {str(error).lower()}.") from None
 
 
-def with_responses(words: Iterable[str], directory: Path, opened: tuple[Path, ...] = ()) -> Iterator[str]:
+def with_responses(words: Iterable[str], directory: Path) -> Iterator[str]:
     """Put the words of each `@file` in its place."""
-    for word in words:
-        if not word.startswith("@"):
-            yield word
-            continue
-        path = Path(os.path.realpath(directory / word[1:]))
-        if path in opened:
-            raise InputError(f"The response file {path} names itself.")
-        try:
-            text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
-        except OSError as error:
-            raise InputError(f"Cannot read the response file {path}: {error.strerror}.") from None
-        if "\0" in text:
-            raise InputError(f"The response file {path} is not UTF-8 text.")
-        yield from with_responses(split(text), directory, (*opened, path))
+    # Files that each name the next one twice would otherwise take for ever.
+    files_left = MOST_RESPONSE_FILES
+
+    def expanded(words: Iterable[str], opened: tuple[Path, ...]) -> Iterator[str]:
+        nonlocal files_left
+        for word in words:
+            if not word.startswith("@"):
+                yield word
+                continue
+            path = Path(os.path.realpath(directory / word[1:]))
+            if path in opened:
+                raise InputError(f"The response file {path} names itself.")
+            if (files_left := files_left - 1) < 0:
+                raise LimitError(f"{path} is past the limit of {MOST_RESPONSE_FILES} response files. Merge them.")
+            yield from expanded(split(_response(path)), (*opened, path))
+
+    return expanded(words, ())
+
+
+def _response(path: Path) -> str:
+    try:
+        content = read_at_most(path, MOST_RESPONSE_BYTES, "No compiler can be started with so many flags.")
+    except OSError as error:
+        raise InputError(f"Cannot read the response file {path}: {error.strerror}.") from None
+    if b"\0" in content:
+        raise InputError(f"The response file {path} is not UTF-8 text.")
+    return content.decode("utf-8-sig", "surrogateescape")
 
 
 def anchored(words: Iterable[str], directory: Path) -> list[str]:

@@ -17,7 +17,7 @@ from headrace.c.pointers.lowering import Entries
 from headrace.c.program import Program
 from headrace.c.sources import shown
 from headrace.c.units import Compiled, Gathered, gather
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import where
 
 PathLike = str | os.PathLike[str]
@@ -53,8 +53,12 @@ def load(
     compiled = time.perf_counter()
     if progress:
         progress("Reading", 0, 1)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
         results = list(pool.map(_read, gathered.units))
+    finally:
+        # Ctrl-C must not wait for a large unit.
+        pool.shutdown(wait=False, cancel_futures=True)
     units = [each for each in results if isinstance(each, Unit)]
     errors = [each.message for each in gathered.failed] + [each for each in results if isinstance(each, str)]
     if errors and not (keep_going and units):
@@ -79,7 +83,7 @@ def load(
 def _read(unit: Compiled) -> Unit | str:
     try:
         return read_unit(shown(unit.path), unit.content)
-    except InputError as error:
+    except (InputError, LimitError) as error:
         return str(error)
 
 

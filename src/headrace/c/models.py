@@ -7,9 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
+from headrace.files import read_at_most
 
 VERSION = 1
+MOST_BYTES = 4 << 20
+_MOST_DOTS = 100
+_DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w \t-]|"[^"\n]*+"|'[^'\n]*+')++\.){{{_MOST_DOTS + 1}}}""", re.MULTILINE)
+"""tomllib's time and memory grow with the square of a key's parts."""
 _BUILT_IN = Path(__file__).with_name("libc.toml")
 _ARGUMENT = re.compile(r"arg([0-9]{1,2})")
 _MOST_CHARACTERS = 200
@@ -69,15 +74,25 @@ def read_models(paths: Iterable[Path] = ()) -> Models:
 
 def read_document(path: Path, version: int, keys: tuple[str, ...]) -> dict[str, object]:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(_text(path))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"{path}: {error}. Save it as TOML, in UTF-8.") from None
+    except ValueError as error:
+        # What follows a semicolon is advice about Python's own settings.
+        raise InputError(f"{path}: {str(error).partition(';')[0]}. Save it as TOML, in UTF-8.") from None
+    except RecursionError:
+        raise LimitError(f"{path}: its lists nest too deep. No value needs more than a list of strings.") from None
     if (found := document.get("version", version)) != version:
         raise InputError(f"{path}: `version` is {found!r}, and this Headrace reads {version}. Upgrade Headrace.")
     _check_keys(document, ("version", *keys), str(path))
     return document
+
+
+def _text(path: Path) -> str:
+    text = read_at_most(path, MOST_BYTES, "Split it into several files.").decode("utf-8-sig")
+    if _DEEP_KEY.search(text):
+        raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
+    return text
 
 
 def tables(

@@ -8,6 +8,7 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from headrace.c.bitcode.bitstream import MOST_BYTES
 from headrace.c.compilation import compile_all
 from headrace.c.compiler import find_compiler
 from headrace.c.flags import anchored, search_folders, with_responses
@@ -15,9 +16,12 @@ from headrace.c.folders import parts_of_others
 from headrace.c.inputs import find_inputs
 from headrace.c.sources import IR_SUFFIXES, Compiled, Failure, Source, shown
 from headrace.c.unit_cache import Outcome
+from headrace.errors import LimitError
+from headrace.files import read_at_most
 
 __all__ = ["Compiled", "Failure", "Gathered", "gather"]
 
+MOST_TEXT_BYTES = 1 << 30
 _ERROR_LINES = 12
 
 
@@ -69,7 +73,10 @@ def gather(
 
 def _read(path: Path) -> Compiled | Failure:
     try:
-        content = path.read_bytes()
+        most = MOST_TEXT_BYTES if path.suffix == ".ll" else MOST_BYTES
+        content = read_at_most(path, most, "Give its units one by one.")
+    except LimitError as error:
+        return Failure(path, str(error))
     except OSError as error:
         return Failure(path, f"Cannot read {shown(path)}: {error.strerror}. Check it, or leave it out with --exclude.")
     return Compiled(path, content.removeprefix(b"\xef\xbb\xbf"))

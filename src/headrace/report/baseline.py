@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.errors import InputError
+from headrace.files import read_at_most
 from headrace.report import sarif
 from headrace.report.document import SCHEMA
 
 VERSION = 1
 """Users commit baselines, so any change to what a fingerprint is made of needs a new version."""
 
+MOST_BYTES = 512 << 20
 _CURE = "Make one with --format json or --format sarif."
 
 
@@ -42,7 +44,7 @@ def stored(hidden: Sequence[str]) -> dict[str, object]:
 def read_baseline(path: Path) -> Baseline:
     try:
         # From bytes, `json` also reads a byte order mark, and the UTF-16 that PowerShell's `>` writes.
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_at_most(path, MOST_BYTES, _CURE))
     except OSError as error:
         raise InputError(f"{path}: the baseline cannot be read: {error.strerror}. {_CURE}") from None
     except (ValueError, RecursionError) as error:

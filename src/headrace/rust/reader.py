@@ -10,6 +10,8 @@ from headrace.errors import InputError, LimitError
 from headrace.rust.relations import CFG_EDGE, FILE_NAMES, RELATION_COUNT
 
 _NEWLINE = ord("\n")
+_OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
+"""Opening a FIFO would otherwise wait for a writer."""
 _ENCODED_NAMES = [name.encode() for name in FILE_NAMES]
 
 DUMP_ADVICE = "Dump the facts again, with `-Znll-facts -Znll-facts-dir=NEW_FOLDER`."
@@ -61,7 +63,7 @@ class FolderReader:
                 self.body_names.append(name)
                 for file, file_name in enumerate(_ENCODED_NAMES, (len(self.body_names) - 1) * RELATION_COUNT):
                     try:
-                        descriptor = os.open(file_name, os.O_RDONLY, dir_fd=folder)
+                        descriptor = os.open(file_name, _OPEN_FLAGS, dir_fd=folder)
                     except FileNotFoundError:
                         if file % RELATION_COUNT == CFG_EDGE:
                             self._pass_over(self._root / self.body_names.pop())

@@ -35,7 +35,7 @@ def read_unit(name: str, content: bytes) -> Unit:
 
 def _read(name: str, content: bytes, *, is_converted: bool) -> Unit | None:
     """`None` if LLVM must bring it up to date first."""
-    if len(content) >= MOST_BYTES:
+    if len(content) > MOST_BYTES:
         raise LimitError(f"{name} is past the limit of {MOST_BYTES >> 20} MiB of bitcode. Give its units one by one.")
     words = as_words(content)
     records = decode(words, len(content))

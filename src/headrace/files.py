@@ -1,0 +1,21 @@
+"""Reads the files that users name, within the limits that docs/limits.md states."""
+
+import os
+from pathlib import Path
+
+from headrace.errors import LimitError
+
+_PART_BYTES = 1 << 20
+
+
+def read_at_most(path: Path, most_bytes: int, cure: str) -> bytes:
+    """A pipe or a device has no size to ask for, so it is refused once it has given too much."""
+    with path.open("rb") as file:
+        size, total = os.fstat(file.fileno()).st_size, 0
+        parts: list[bytes] = []
+        while max(size, total) <= most_bytes:
+            if not (part := file.read(max(size - total, _PART_BYTES))):
+                return b"".join(parts)
+            parts.append(part)
+            total += len(part)
+    raise LimitError(f"{path} is past the limit of {most_bytes >> 20:,} MiB. {cure}")
