@@ -6,12 +6,14 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops, scan, taint
 from headrace.cli import slice as slice_command
+from headrace.cli.interruption import exit_on_interrupt
 from headrace.cli.options import settle_format
-from headrace.cli.streams import Status, describe, tell, write_result
+from headrace.cli.streams import OutputError, ReaderLeftError, Status, describe, standard_streams, tell, write_result
 from headrace.report import sarif
 from headrace.report.document import failure_as_json
 
@@ -63,6 +65,8 @@ def run(arguments: Sequence[str]) -> Status:
         return _run_command(options)
     except KeyboardInterrupt:
         return Status.INTERRUPTED
+    except ReaderLeftError:
+        return Status.INCOMPLETE
     except Exception as error:
         tell("error", [describe(error)])
         return Status.INCOMPLETE
@@ -72,10 +76,14 @@ def _run_command(options: argparse.Namespace) -> Status:
     command = _COMMANDS[options.command]
     try:
         status: Status = command.run(options)
+    except OutputError:
+        raise
     except Exception as error:
         renderers = {"json": getattr(command, "failure_as_json", failure_as_json), "sarif": sarif.render_failure}
         if render := renderers.get(getattr(options, "format", "")):
-            write_result(render(describe(error)), options.output)
+            # The first fault is the one to tell of.
+            with suppress(OutputError):
+                write_result(render(describe(error)), options.output)
         raise
     return status
 
@@ -86,4 +94,5 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.exit(run(sys.argv[1:]))
+    with exit_on_interrupt(), standard_streams():
+        sys.exit(run(sys.argv[1:]))
