@@ -125,7 +125,7 @@ def test_dominates_takes_single_nodes_and_lists():
         (lambda: analysis.dominator_tree(DIAMOND).dominates(0, -1), "`below`.* out of range"),
         (lambda: analysis.dominator_tree(DIAMOND).dominates([0, 1], [0, 1, 2]), "as many of each"),
         (lambda: analysis.dominance_frontiers(DIAMOND).of(5), "`node`.* out of range"),
-        (lambda: analysis.dominator_tree(DIAMOND).to_dot(1), "`graph`.* out of range"),
+        (lambda: analysis.dominator_tree(DIAMOND).to_dot(graph=1), "`graph`.* out of range"),
         (lambda: analysis.dominator_tree(DIAMOND).to_dot(names=["a"]), "5 nodes but 1 names"),
     ],
 )

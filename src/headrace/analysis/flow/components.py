@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.flow.node_results import NodeResult, ascending_values
+from headrace.analysis.flow.node_results import NodeRelation, ascending_values
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.graphs.components import tarjan
@@ -12,11 +12,11 @@ from headrace.ops.arrays import Mask, Words, indices, mask_of, starts_of
 from headrace.ops.relations import group
 
 
-class Components(NodeResult):
+class Components(NodeRelation):
     """Numbered one graph after another, so that no edge leads to a higher one."""
 
-    def __init__(self, given: Graph | GraphBatch, own_numbers: Words, counts: Words) -> None:
-        super().__init__(given, declared(strong_components))
+    def __init__(self, given: Graph | GraphBatch, own_numbers: Words, counts: Words, device: hr.Device) -> None:
+        super().__init__(given, declared(strong_components), device.name)
         self.starts: Words = starts_of(counts)
         """Graph `g` has the components from `starts[g]` to `starts[g + 1]`."""
         self.component: Words = own_numbers + np.repeat(self.starts[:-1], np.diff(self._graphs.node_starts))
@@ -39,6 +39,6 @@ class Components(NodeResult):
 @declares(Bound.EXACT, "the strongly connected components of the graph")
 def strong_components(graph_or_batch: Graph | GraphBatch, *, device: hr.DeviceLike = None) -> Components:
     """The largest sets of nodes that all reach one another."""
-    graphs = packed(graph_or_batch)
-    found = tarjan(graphs.node_starts, graphs.neighbours(Direction.FORWARD), device_for(device))
-    return Components(graph_or_batch, *found)
+    graphs, target = packed(graph_or_batch), device_for(device)
+    found = tarjan(graphs.node_starts, graphs.neighbours(Direction.FORWARD), target)
+    return Components(graph_or_batch, *found, target)

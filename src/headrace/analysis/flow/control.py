@@ -5,7 +5,7 @@ import numpy as np
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import immediate_post_dominators
 from headrace.analysis.flow.frontiers import frontier_pairs
-from headrace.analysis.flow.node_results import NodeResult, ascending_values, listed
+from headrace.analysis.flow.node_results import NodeRelation, ascending_values, listed
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
@@ -22,9 +22,9 @@ def control_pairs(graphs: PackedGraphs, device: hr.Device) -> Words:
     return frontier_pairs(graphs, immediate_post_dominators(graphs, device), device, Direction.BACKWARD)[::-1].copy()
 
 
-class ControlDependence(NodeResult):
-    def __init__(self, given: Graph | GraphBatch, relation: Words) -> None:
-        super().__init__(given, declared(control_dependence))
+class ControlDependence(NodeRelation):
+    def __init__(self, given: Graph | GraphBatch, relation: Words, device: hr.Device) -> None:
+        super().__init__(given, declared(control_dependence), device.name)
         count, (branch, node) = self._graphs.node_count, relation
         self._branches = group(count, node, branch)
         self._dependents = group(count, self._branches.values, owners(self._branches.starts))
@@ -45,4 +45,5 @@ class ControlDependence(NodeResult):
 @declares(Bound.EXACT, "the control dependences in the graph, once each endless loop has an exit")
 def control_dependence(graph_or_batch: Graph | GraphBatch, *, device: hr.DeviceLike = None) -> ControlDependence:
     """A node depends on a branch if it post-dominates one of the branch's successors, but not strictly the branch."""
-    return ControlDependence(graph_or_batch, control_pairs(packed(graph_or_batch), device_for(device)))
+    target = device_for(device)
+    return ControlDependence(graph_or_batch, control_pairs(packed(graph_or_batch), target), target)

@@ -8,7 +8,8 @@ import numpy as np
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
 from headrace.analysis.flow.drawing import draw
-from headrace.analysis.flow.results import Facts, NodeResult, entry_and_exit, labelled
+from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.results import Facts, entry_and_exit, labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import BitRows, graph_index, set_between

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import checked_entries, immediate_dominators, immediate_post_dominators
 from headrace.analysis.flow.forest import number_forest
-from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.node_results import NodeRelation
 from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
@@ -14,11 +14,11 @@ from headrace.graphs.graph import Graph, GraphBatch, packed
 from headrace.ops.arrays import Mask, Words, indices
 
 
-class DominatorTree(NodeResult):
+class DominatorTree(NodeRelation):
     """In a post-dominator tree, read "post-dominates" for "dominates"."""
 
     def __init__(self, given: Graph | GraphBatch, parents: Words, soundness: Soundness, device: hr.Device) -> None:
-        super().__init__(given, soundness)
+        super().__init__(given, soundness, device.name)
         self._forest = number_forest(self._graphs, parents, device)
         self.parent: NDArray[np.int32] = parents.view(np.int32)
         """Each node's immediate dominator. A root has itself, and an unreachable node -1."""

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
 from headrace.analysis.flow.forest import parent_of
-from headrace.analysis.flow.node_results import NodeResult, ascending_values, listed
+from headrace.analysis.flow.node_results import NodeRelation, ascending_values, listed
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import LimitError
@@ -70,9 +70,9 @@ def frontier_pairs(
     return np.stack([climb(starts, int(starts[-1])), owners(starts)])
 
 
-class Frontiers(NodeResult):
-    def __init__(self, given: Graph | GraphBatch, relation: Words) -> None:
-        super().__init__(given, declared(dominance_frontiers))
+class Frontiers(NodeRelation):
+    def __init__(self, given: Graph | GraphBatch, relation: Words, device: hr.Device) -> None:
+        super().__init__(given, declared(dominance_frontiers), device.name)
         self._members = group(self._graphs.node_count, *relation)
         self.pairs: Words = np.stack([owners(self._members.starts), self._members.values], axis=1)
         """(node, member of its frontier) rows, in ascending order."""
@@ -91,4 +91,4 @@ def dominance_frontiers(
     """For each node, the nodes that it does not strictly dominate, but one of whose predecessors it dominates."""
     graphs, target = packed(graph_or_batch), device_for(device)
     dominators = immediate_dominators(graphs, checked_entries(graphs, entry), target)
-    return Frontiers(graph_or_batch, frontier_pairs(graphs, dominators, target))
+    return Frontiers(graph_or_batch, frontier_pairs(graphs, dominators, target), target)

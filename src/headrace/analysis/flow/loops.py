@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
 from headrace.analysis.flow.forest import number_forest
-from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.node_results import NodeRelation
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
@@ -70,9 +70,9 @@ def _find_loops(tasks: Tasks, predecessors: Lists, tree: _Dominance, nest: _Nest
                     top = _absorb(nest, header, predecessors.values[edge], top)
 
 
-class Loops(NodeResult):
+class Loops(NodeRelation):
     def __init__(self, given: Graph | GraphBatch, enclosing: Words, is_header: Mask, device: hr.Device) -> None:
-        super().__init__(given, declared(natural_loops))
+        super().__init__(given, declared(natural_loops), device.name)
         self._enclosing, self._forest = enclosing.view(np.int32), number_forest(self._graphs, enclosing, device)
         self.headers: Words = where(is_header)
         self.innermost: NDArray[np.int32] = self._enclosing.copy()

@@ -9,37 +9,14 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.analysis.flow.drawing import draw
+from headrace.analysis.flow.node_results import NodeResult
 from headrace.analysis.soundness import Soundness
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
-from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
-from headrace.graphs.rows import BitRows, graph_index
+from headrace.graphs.graph import Direction, Graph, GraphBatch
+from headrace.graphs.rows import BitRows
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, Problem
-from headrace.ops.arrays import Words, indices, whole_number
-
-
-class NodeResult:
-    """Queries take a node as the batch numbers it, one graph after another."""
-
-    def __init__(self, graphs: Graph | GraphBatch, soundness: Soundness, device: str) -> None:
-        self.soundness = soundness
-        self.device = device
-        """The name of the device that computed it."""
-        self._given, self._graphs = graphs, packed(graphs)
-
-    def _locate(self, node: int) -> tuple[int, int]:
-        """The node's graph, and its number there."""
-        checked = int(indices([node], self._graphs.node_count, "`node`")[0])
-        graph = int(self._graphs.graph_of[checked])
-        return graph, checked - int(self._graphs.node_starts[graph])
-
-    def _pick(self, graph: int | None) -> tuple[Graph, range]:
-        index = graph_index(graph, self._graphs.graph_count)
-        nodes = range(*self._graphs.node_starts[index : index + 2])
-        return self._given if isinstance(self._given, Graph) else self._given[index], nodes
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._graphs.graph_count} graph(s): {self.soundness})"
+from headrace.ops.arrays import Words, whole_number
 
 
 class TwoSided(NodeResult, ABC):

@@ -10,9 +10,9 @@ from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
 from headrace.analysis.flow.dominance import immediate_dominators
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.frontiers import frontier_pairs
+from headrace.analysis.flow.node_results import NodeResult
 from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.backends.selection import device_for
-from headrace.errors import InputError
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, Facts, shards
@@ -23,7 +23,7 @@ from headrace.ops.relations import Lists, distinct, group, join, select
 Numbers = NDArray[np.int32]
 
 
-class Ssa:
+class Ssa(NodeResult):
     """A value is the row of a write in the accesses, or their count plus the number of a phi, or -1 for undefined."""
 
     def __init__(
@@ -34,7 +34,9 @@ class Ssa:
         value: Words,
         operands: Words,
         soundness: Soundness,
+        device: hr.Device,
     ) -> None:
+        super().__init__(graphs, soundness, device.name)
         self.value: Numbers = value.view(np.int32)
         """For each access: the value that a read sees, or a write's own. A read in unreachable code has -1."""
         self.phi_node: Numbers = phis[0].view(np.int32)
@@ -45,8 +47,7 @@ class Ssa:
 
         Control that enters a graph comes from no node, so a phi at the entry has no row for it. It is undefined then.
         """
-        self.soundness = soundness
-        self._graphs, self._accesses = graphs, accesses
+        self._accesses = accesses
 
     def phis_at(self, node: int) -> range:
         """The numbers of a node's phis."""
@@ -66,11 +67,7 @@ class Ssa:
 
     def to_dot(self, *, graph: int | None = None, names: Sequence[str] | None = None) -> str:
         """One graph with its phis and accesses. `x2.7` is variable 2 holding value 7, and `names` labels the nodes."""
-        accesses, graphs = self._accesses, self._accesses.graphs
-        if graph is None and graphs.graph_count != 1:
-            raise InputError(f"This result belongs to {graphs.graph_count} graphs. Pick one with `graph=`.")
-        index = int(indices([graph or 0], graphs.graph_count, "`graph`")[0])
-        first, last = map(int, graphs.node_starts[index : index + 2])
+        accesses, (drawn, nodes) = self._accesses, self._pick(graph)
 
         def version(variable: int, value: int) -> str:
             return f"x{variable}.{'undefined' if value < 0 else value}"
@@ -79,16 +76,17 @@ class Ssa:
             lines = []
             for phi in self.phis_at(node):
                 variable = self.phi_variable[phi]
-                merged = [f"{source - first}: {version(variable, value)}" for source, value in self.operands_of(phi)]
+                merged = [
+                    f"{source - nodes.start}: {version(variable, value)}" for source, value in self.operands_of(phi)
+                ]
                 lines.append(f"{version(variable, len(self.value) + phi)} = phi({', '.join(merged)})")
             for access in range(accesses.starts[node], accesses.starts[node + 1]):
-                variable = accesses.variable[access] - accesses.variable_starts[index]
+                variable = accesses.variable[access] - accesses.variable_starts[graph or 0]
                 verb = "write" if accesses.is_write[access] else "read"
                 lines.append(f"{verb} {version(variable, self.value[accesses.row[access]])}")
             return "\n".join(lines)
 
-        drawn = self._graphs if isinstance(self._graphs, Graph) else self._graphs[index]
-        return draw(drawn, [note(node) for node in range(first, last)], names=names)
+        return draw(drawn, [note(node) for node in nodes], names=names)
 
     def __repr__(self) -> str:
         return f"Ssa({len(self.value)} accesses, {len(self.phi_node)} phis)"
@@ -121,7 +119,7 @@ def static_single_assignment(
     entries = graphs.node_starts[:-1][node_counts != 0]
     dominators = immediate_dominators(graphs, graphs.node_starts[:-1], target)
     phis = _place_phis(ordered, PackedGraphs(graphs.node_starts, frontier_pairs(graphs, dominators, target)), target)
-    return Ssa(graph_or_batch, ordered, phis, *_rename(ordered, phis, entries, dominators, target), soundness)
+    return Ssa(graph_or_batch, ordered, phis, *_rename(ordered, phis, entries, dominators, target), soundness, target)
 
 
 def _place_phis(accesses: OrderedAccesses, frontiers: PackedGraphs, device: hr.Device) -> Words:

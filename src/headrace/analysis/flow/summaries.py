@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from headrace import lang as hr
 from headrace.analysis.flow.custom import fact_relations
 from headrace.analysis.flow.drawing import draw
-from headrace.analysis.flow.results import NodeResult, budget, device_to_solve, labelled
+from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.results import budget, device_to_solve, labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import BitRows

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.intervals.language import GREATEST, LEAST, Code, Signed, decode_operands
+from headrace.analysis.flow.node_results import NodeResult
 from headrace.analysis.soundness import Soundness
 from headrace.errors import InputError
 from headrace.graphs.graph import Graph, GraphBatch
@@ -38,21 +39,23 @@ class States:
     assigned: Signed
 
 
-class Intervals:
+class Intervals(NodeResult):
     """Bounds are inclusive. Where no run comes, the low one is above the high one.
 
     A query is about the point in a node at which `after` of its assignments have run. Its arguments may be single
     values or flat arrays, and an operand is a variable or a `literal`.
     """
 
-    def __init__(self, graphs: Graph | GraphBatch, code: Code, states: States, soundness: Soundness) -> None:
+    def __init__(
+        self, graphs: Graph | GraphBatch, code: Code, states: States, soundness: Soundness, device: str
+    ) -> None:
+        super().__init__(graphs, soundness, device)
         self.reachable: Mask = states.reachable
         """False for each node that no run comes to."""
         self.assigned: Signed = states.assigned
         """For each assignment as given, the (low, high) bounds of its value."""
         self.assigned[~self.reachable[code.node]] = GREATEST, LEAST
-        self.soundness = soundness
-        self._graphs, self._code, self._states = graphs, code, states
+        self._code, self._states = code, states
 
     def bounds(self, node: ArrayLike, operand: ArrayLike, *, after: ArrayLike = 0) -> Signed:
         """(low, high), or one such row for each query."""
@@ -81,10 +84,7 @@ class Intervals:
 
     def to_dot(self, *, graph: int | None = None, names: Sequence[str] | None = None) -> str:
         """One graph, with what is known on entry to each node. `x2` is variable 2, and `names` labels the nodes."""
-        graphs = self._code.graphs
-        if graph is None and graphs.graph_count != 1:
-            raise InputError(f"This result belongs to {graphs.graph_count} graphs. Pick one with `graph=`.")
-        index = int(indices([graph or 0], graphs.graph_count, "`graph`")[0])
+        drawn, nodes = self._pick(graph)
 
         def note(node: int) -> str:
             known = (
@@ -94,12 +94,10 @@ class Intervals:
             )
             return "\n".join(known) if self.reachable[node] else "unreachable"
 
-        drawn = self._graphs if isinstance(self._graphs, Graph) else self._graphs[index]
-        return draw(drawn, [note(node) for node in range(*graphs.node_starts[index : index + 2])], names=names)
+        return draw(drawn, [note(node) for node in nodes], names=names)
 
     def _all_bounds(self, node: int, after: int) -> Signed:
-        graphs = self._code.graphs
-        graph = graphs.graph_of[indices([node], graphs.node_count, "`node`")[0]]
+        graph, _ = self._locate(node)
         first, last = self._code.variable_starts[graph : graph + 2]
         return self.bounds(node, np.arange(last - first), after=after)
 

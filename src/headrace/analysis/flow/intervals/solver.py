@@ -42,7 +42,7 @@ def integer_intervals(
     layout = _Layout(code)
     target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * float(layout.state_starts[-1]))
     states = _solve(code, layout, whole_number(shard_words, "`shard_words`", least=1), target)
-    return Intervals(graph_or_batch, code, states, declared(integer_intervals))
+    return Intervals(graph_or_batch, code, states, declared(integer_intervals), target.name)
 
 
 class _Layout:
