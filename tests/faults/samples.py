@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from importlib.resources import files
@@ -44,6 +45,11 @@ def environment(**more):
 def start(command, **options):
     defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": environment(), "text": True}
     return subprocess.Popen(list(map(str, command)), **defaults | options)
+
+
+def files_of_at_most(size):
+    """A `preexec_fn` that stands in for a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def finish(process):

@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import resource
 import stat
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from headrace.cli import streams
 from tests.cli.running import run
-from tests.faults.samples import COMMANDS, PROCESS, STATUS, environment, finish, start
+from tests.faults.samples import COMMANDS, PROCESS, STATUS, environment, files_of_at_most, finish, start
 
 pytestmark = pytest.mark.usefixtures("samples")
 BORROWCK = [*COMMANDS["borrowck"], "--format=json"]
@@ -22,10 +21,6 @@ def closed_pipe():
     os.close(reading)
     yield writing
     os.close(writing)
-
-
-def limited(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -51,7 +46,7 @@ def test_closed_stderr_changes_neither_result_nor_status(closed_pipe):
 def test_stdout_that_is_full_or_missing_is_named():
     unbuffered = environment(PYTHONUNBUFFERED="1")
     with Path("cut.txt").open("w") as file:
-        for options in ({"stdout": file, "preexec_fn": limited(4)}, {"preexec_fn": lambda: os.close(1)}):
+        for options in ({"stdout": file, "preexec_fn": files_of_at_most(4)}, {"preexec_fn": lambda: os.close(1)}):
             status, _, said = finish(start([*PROCESS, "--version"], env=unbuffered, **options))
             assert (status, said.count("\n")) == (2, 1)
             assert said.startswith("error: stdout: cannot be written")
@@ -60,7 +55,7 @@ def test_stdout_that_is_full_or_missing_is_named():
 def test_earlier_output_survives_a_full_disk():
     Path("out.json").write_text("earlier")
     # There is room for a report of the failure, but not for the result.
-    status, _, said = finish(start([*PROCESS, *BORROWCK, "-o", "out.json"], preexec_fn=limited(1000)))
+    status, _, said = finish(start([*PROCESS, *BORROWCK, "-o", "out.json"], preexec_fn=files_of_at_most(1000)))
     assert (status, Path("out.json").read_text()) == (2, "earlier")
     assert "out.json: cannot be written: File too large" in said
     assert sorted(os.listdir()) == ["admin.c", "facts", "out.json"]
