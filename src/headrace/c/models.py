@@ -62,7 +62,7 @@ def read_models(paths: Iterable[Path] = ()) -> Models:
     functions: dict[str, Model] = {}
     variables: set[str] = set()
     for path in (_BUILT_IN, *paths):
-        document = read_document(path, VERSION, ("variables", "model"))
+        document = parse_document(read_text(path), path, VERSION, ("variables", "model"))
         variables.update(strings(document, "variables", str(path)))
         for place, entry in tables(document, "model", path, ("functions", "effects")):
             model = tuple(_effect(text, f"{place}: effects") for text in strings(entry, "effects", place))
@@ -72,11 +72,21 @@ def read_models(paths: Iterable[Path] = ()) -> Models:
     return Models(functions, frozenset(variables))
 
 
-def read_document(path: Path, version: int, keys: tuple[str, ...]) -> dict[str, object]:
+def read_text(path: Path) -> str:
     try:
-        document = tomllib.loads(_text(path))
+        return read_at_most(path, MOST_BYTES, "Split it into several files.").decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8. Save it as TOML, in UTF-8.") from None
+
+
+def parse_document(text: str, path: Path, version: int, keys: tuple[str, ...]) -> dict[str, object]:
+    if _DEEP_KEY.search(text):
+        raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
+    try:
+        document = tomllib.loads(text)
     except ValueError as error:
         # What follows a semicolon is advice about Python's own settings.
         raise InputError(f"{path}: {str(error).partition(';')[0]}. Save it as TOML, in UTF-8.") from None
@@ -86,13 +96,6 @@ def read_document(path: Path, version: int, keys: tuple[str, ...]) -> dict[str, 
         raise InputError(f"{path}: `version` is {found!r}, and this Headrace reads {version}. Upgrade Headrace.")
     _check_keys(document, ("version", *keys), str(path))
     return document
-
-
-def _text(path: Path) -> str:
-    text = read_at_most(path, MOST_BYTES, "Split it into several files.").decode("utf-8-sig")
-    if _DEEP_KEY.search(text):
-        raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
-    return text
 
 
 def tables(

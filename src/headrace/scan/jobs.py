@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.errors import InputError
+from headrace.files import read_at_most
 
+MOST_BYTES = 64 << 20
 RUST_ANALYSES, C_ANALYSES = ("borrowck",), ("callgraph", "taint")
 
 
@@ -24,19 +26,18 @@ class Job:
 def read_jobs(listing: Path, analyses: Sequence[str]) -> list[Job]:
     """A line has a path and, after a tab, that project's own options. With no analyses, each gets its language's."""
     try:
-        text = (sys.stdin.buffer.read() if str(listing) == "-" else listing.read_bytes()).decode("utf-8-sig")
+        content = sys.stdin.buffer.read() if str(listing) == "-" else read_at_most(listing, MOST_BYTES, "Split it.")
     except OSError as error:
         raise InputError(
             f"{listing}: cannot be read: {error.strerror}. Give a file with a project on each line."
         ) from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    if b"\0" in content:
         raise InputError(f"{listing} is not UTF-8 text. Save it as UTF-8, with a project on each line.")
 
     jobs = []
-    for number, line in enumerate(text.splitlines(), 1):
-        project, _, rest = line.strip().partition("\t")
+    # Unlike text, bytes break only at line ends, and not at a separator that a name may hold.
+    for number, line in enumerate(content.splitlines(), 1):
+        project, _, rest = line.decode("utf-8-sig", "surrogateescape").strip().partition("\t")
         if not project or project.startswith("#"):
             continue
         try:

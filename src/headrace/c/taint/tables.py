@@ -3,12 +3,11 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from headrace.c.models import read_document, strings
+from headrace.c.models import parse_document, read_text, strings
 from headrace.errors import InputError
 
 Value = TypeVar("Value", str, bool)
@@ -49,11 +48,12 @@ def nearest(word: str, choices: Collection[str]) -> str:
 
 def read_tables(path: Path, version: int, keys: Mapping[str, tuple[str, ...]]) -> dict[str, list[Table]]:
     """`keys` lists the kinds of table, and what each may hold."""
-    lines = _lines(path)
+    text = read_text(path)
+    lines = _lines(text)
     for kind, (first, *_) in lines.items():
         if kind not in keys:
             raise InputError(f"{path}:{first['']}: unknown key `{kind}`. Use {nearest(kind, keys)}.")
-    document, found = read_document(path, version, tuple(keys)), {}
+    document, found = parse_document(text, path, version, tuple(keys)), {}
     for kind, allowed in keys.items():
         entries, places = document.get(kind, []), lines.get(kind, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
@@ -67,17 +67,15 @@ def read_tables(path: Path, version: int, keys: Mapping[str, tuple[str, ...]]) -
     return found
 
 
-def _lines(path: Path) -> dict[str, list[dict[str, int]]]:
+def _lines(text: str) -> dict[str, list[dict[str, int]]]:
     """`tomllib` keeps no positions, so the text is scanned for them."""
     found: dict[str, list[dict[str, int]]] = {}
     current: dict[str, int] = {}
     is_in_string = False
-    # `read_document` says why a file cannot be read.
-    with suppress(OSError, UnicodeDecodeError):
-        for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1):
-            if not is_in_string and (header := _HEADER.match(line)):
-                found.setdefault(header[1], []).append(current := {"": number})
-            elif not is_in_string and (key := _KEY.match(line)):
-                current.setdefault(key[1], number)
-            is_in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
+    for number, line in enumerate(text.split("\n"), 1):
+        if not is_in_string and (header := _HEADER.match(line)):
+            found.setdefault(header[1], []).append(current := {"": number})
+        elif not is_in_string and (key := _KEY.match(line)):
+            current.setdefault(key[1], number)
+        is_in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
     return found

@@ -5,13 +5,15 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
+from headrace.files import read_at_most
 from headrace.rust.mir.places import Place, places_in, without_literals
 from headrace.rust.mir.statements import Span, Statement, parse_span
 
 Location = tuple[int, int]
 """A block, and a statement in it. The terminator is the last statement."""
 
+MOST_BYTES = 256 << 20
 _DUMP_NAME = re.compile(r"[^.]+\.(.+)\.-+\.nll\.0\.mir")
 _IMPL = re.compile(r"// MIR for .*<impl at (.+?:\d+:\d+: \d+:\d+)>")
 _BLOCK = re.compile(r" {4}bb(\d{1,9})( \(cleanup\))?: \{")
@@ -22,7 +24,7 @@ _DEBUG = re.compile(r"debug (\S+) => (.+)")
 _ARGUMENT = re.compile(r"(?:\(|, )(_\d+): ")
 _STATIC = re.compile(r"(alloc\d+) \(static: ([^,)]+)")
 _EXTERNAL = re.compile(r"\| ('\?\d+) +\| External ")
-_CONSTRAINT = re.compile(r"\| ('\?\d+): ('\?\d+) due to (\w+(?:\(\w+\))?)(.*) \(#(\d+)\)")
+_CONSTRAINT = re.compile(r"\| ('\?\d+): ('\?\d+) due to (\w++(?:\(\w+\))?)(.*) \(#(\d+)\)")
 _WHERE = re.compile(r" at (?:Single\(bb(\d{1,9})\[(\d{1,9})\]\)|All\((?:no-location|.*?:\d+: \d+:\d+)\)) \((.*)")
 
 
@@ -82,7 +84,9 @@ def dumps_in(folder: Path) -> dict[str, Path]:
 
 def read_dump(path: Path) -> Mir:
     try:
-        text = path.read_bytes().decode(errors="replace")
+        text = read_at_most(path, MOST_BYTES, "Split the function.").decode("utf-8-sig", "replace")
+    except LimitError as error:
+        raise InputError(str(error)) from None
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}") from error
     impl = _IMPL.match(text)

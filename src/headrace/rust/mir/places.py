@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-_LOCAL = re.compile(r"(?:\(\*?)*(?<![\w:.'])_(\d{1,9})\b")
+_LOCAL = re.compile(r"(?<![\w:.'])_(\d{1,9})\b")
 _INDEX = re.compile(r"\[([^\[\]]*)\]")
 _FIELD = re.compile(r"\.(\d{1,9}): ")
 _DOWNCAST = re.compile(r" as ([\w#]+)\)")
