@@ -38,12 +38,32 @@ def test_what_only_nll_rejects_exits_0_although_rustc_refuses_it(tmp_path):
     assert "1 rejected by NLL only" in text
 
 
-def test_a_loan_that_a_destructor_may_use_is_always_shown(tmp_path):
+def test_a_loan_that_a_destructor_may_use_is_always_shown_and_rustcs_error_is_passed_on(tmp_path):
     source = keeping("reset_while_watched", tmp_path / "watch.rs")
-    assert as_json(source, "--rules", "polonius") == (0, ["undecided"])
-    text = run("borrowck", source, "--rules", "polonius").stdout
-    assert "undecided[E0506]" in text
-    assert "unless a destructor uses the borrow" in text
+    assert as_json(source, "--rules", "polonius") == (2, ["undecided", "errors"])
+    result = run("borrowck", source, "--rules", "polonius")
+    assert "undecided[E0506]" in result.stdout
+    assert "unless a destructor uses the borrow" in result.stdout
+    assert re.search(r"rustc: .*watch.rs:\d+: error\[E0506\]", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("other", "beside"),
+    [
+        ("if let Some(first) = sacks.first() { return Err(first); }\nsacks.push(1);", "nll_only"),
+        ("let first = &sacks[0];\nsacks.push(1);\nlet _seen = *first;", "findings"),
+    ],
+)
+def test_another_entry_of_the_function_does_not_answer_for_an_undecided_loan(tmp_path, other, beside):
+    both = f"""pub fn both<'a>(level: &'a mut u32, sacks: &'a mut Vec<u8>, keep: bool) -> Result<Watch<'a>, &'a u8> {{
+        {other}
+        let watch = Watch(level);
+        if keep {{ return Ok(watch); }}
+        *level = 0;
+        Err(&0)
+    }}"""
+    source = keeping("nothing", tmp_path / "watch.rs", both)
+    assert as_json(source, "--rules", "polonius") == (2, [beside, "undecided", "errors"])
 
 
 def test_what_both_rules_reject_exits_1(tmp_path):

@@ -126,7 +126,7 @@ from headrace.rust import driver
 def solve(*arguments, **options):
     with tempfile.TemporaryDirectory():
         {STUCK[place]}
-program.solve = driver._Run.check_compilation = solve
+program.solve = driver._Checker.check_facts = solve
 cli.main()
 """
     Path("out.json").write_text("earlier")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headrace.cli.options import add_device_option, add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
-from headrace.report import borrows, borrows_sarif
+from headrace.report import borrows
 
 SUMMARY = "Find loan, move and lifetime errors in a Rust crate."
 failure_as_json = borrows.failure_as_json
@@ -76,6 +76,8 @@ def run(options: Namespace) -> Status:
     if options.format == "json":
         write_result(borrows.as_json(report), options.output)
     elif options.format == "sarif":
+        from headrace.report import borrows_sarif
+
         default_file = os.path.relpath(options.path)
         write_result(borrows_sarif.render(report, default_file, show_undecided=options.show_undecided), options.output)
     else:

@@ -9,7 +9,7 @@ from headrace.escaping import printable
 from headrace.report import live_ranges
 from headrace.report.document import json_document, plain_stats
 from headrace.report.page import render_page
-from headrace.report.snippets import snippet
+from headrace.report.snippets import of_crate, snippet
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
@@ -74,13 +74,13 @@ def _entries(report: Report, show_undecided: bool) -> list[str]:
 
 def _entry(level: str, finding: Finding) -> str:
     margin = max((len(str(label.line)) for label in finding.labels), default=2)
-    gutter = " " * margin
+    gutter, crate = " " * margin, of_crate(finding.crate, finding.file)
     lines = [f"{level}{f'[{finding.code}]' if finding.code else ''}: {finding.message}"]
     if finding.labels:
-        lines.append(f"{gutter}--> {finding.file}:{finding.line}:{finding.column} in {finding.function}")
+        lines.append(f"{gutter}--> {finding.file}:{finding.line}:{finding.column} in {finding.function}{crate}")
         lines += snippet(finding.labels, margin)
         gutter += " "
     else:
         point = f" at {finding.point}" if finding.point else ""
-        lines.append(f"{gutter}--> {finding.function}{point} ({finding.rule} rule)")
+        lines.append(f"{gutter}--> {finding.function}{crate}{point} ({finding.rule} rule)")
     return "\n".join([*lines, *(f"{gutter}= note: {note}" for note in finding.notes), ""])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from headrace.report.snippets import shown
+from headrace.report.snippets import of_crate, shown
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def as_data(explanation: Explanation) -> dict[str, object]:
 
 
 def as_text(explanation: Explanation) -> str:
-    lines = [f"{explanation.function}: {headline(explanation)}", ""]
+    lines = [f"{explanation.function}{of_crate(explanation.crate, explanation.file)}: {headline(explanation)}", ""]
     if explanation.loans:
         lines += [
             *_drawing(explanation),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from headrace.escaping import printable
@@ -17,6 +18,11 @@ _WIDEST, _LEAD = 160, 40
 def shown(source: str) -> str:
     """A tab is four spaces wherever it is, so that the width of a stretch does not depend on what is before it."""
     return printable(source.replace("\t", "    "))
+
+
+def of_crate(crate: str | None, file: str | None) -> str:
+    """What follows a function's name. A single file has named its crate already."""
+    return f" of crate {crate}" if crate and PurePath(file or "").stem != crate else ""
 
 
 def snippet(labels: Sequence[Label], margin: int) -> Iterator[str]:

@@ -16,25 +16,14 @@ from typing import Any
 from headrace.backends.cache import cache_folder
 from headrace.errors import InputError
 from headrace.rust import rustc_wrapper
-from headrace.rust.compilation import Compilation
+from headrace.rust.compilation import Build, Compilation
 from headrace.rust.rustc import Invocation, run_tool
 from headrace.rust.rustc_errors import RustcError, is_error
 from headrace.rust.selection import Selection
 from headrace.rust.workspace import Target, Workspace, read_workspace
 
-MANIFEST = "Cargo.toml"
 # A shell in between would drop variables such as `CARGO_BIN_EXE_my-tool`, and a path here could hold no space.
 _SHEBANG = "#!/usr/bin/env -S ${HEADRACE_PYTHON} -IS\n"
-
-
-@dataclass(frozen=True)
-class Build:
-    compilations: list[Compilation]
-    errors: list[str]
-    """Failures outside those crates: in Cargo, a dependency or a build script."""
-    blocked: list[str]
-    """Titles of the targets that were not compiled because something else failed."""
-    warnings: list[str]
 
 
 @dataclass(frozen=True)

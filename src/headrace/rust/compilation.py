@@ -5,8 +5,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from headrace.rust.rustc_errors import RustcError
+if TYPE_CHECKING:
+    from headrace.rust.rustc_errors import RustcError
 
 MIR_SUFFIX = ".-------.nll.0.mir"
 _MIR_FOLDERS = "mir_dump", "mir"
@@ -26,7 +28,7 @@ class Compilation:
     """What rustc's relative paths are relative to."""
     title: str = ""
     """Tells apart crates of one name, as in "binary `mill`"."""
-    refusals: Sequence[RustcError] = ()
+    refusals: Sequence["RustcError"] = ()
     rerun: Callable[[Sequence[str]], object] | None = None
     """Runs rustc on the crate again, with more flags."""
     _mir: Path | None = None
@@ -54,6 +56,16 @@ class Compilation:
             self.rerun([f"-Zdump-mir={'|'.join(sorted(terms))}", f"-Zdump-mir-dir={self._mir}"])
             self._dumped |= terms
         return self._mir
+
+
+@dataclass(frozen=True)
+class Build:
+    compilations: list[Compilation]
+    errors: list[str]
+    """Failures outside those crates: in Cargo, a dependency or a build script."""
+    blocked: list[str]
+    """Titles of the targets that were not compiled because something else failed."""
+    warnings: list[str]
 
 
 def _filter_term(body: str) -> str:

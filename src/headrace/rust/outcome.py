@@ -1,11 +1,13 @@
 """What `check` returns."""
 
 from dataclasses import InitVar, dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from headrace.rust.explanation import Explanation
 from headrace.rust.findings import Finding, Rules
 from headrace.rust.queries import Bodies, Body
+
+if TYPE_CHECKING:
+    from headrace.rust.explanation import Explanation
 
 Dialect = Literal["rustc", "plain", "mixed"]
 
@@ -34,7 +36,7 @@ class Report:
     stats: Stats
     nll_only: list[Finding] = field(default_factory=list)
     """With the `polonius` rules: the loan errors of NLL, and so of rustc, that these rules accept."""
-    explanations: list[Explanation] = field(default_factory=list)
+    explanations: list["Explanation"] = field(default_factory=list)
     """One for each body that `explain` named."""
     _bodies: InitVar[Bodies | None] = None
     """No field, so that `asdict`, `repr` and `==` pass over the facts."""

@@ -1,11 +1,12 @@
 """Holds the findings against rustc's errors, so that nothing that rustc refuses goes unreported."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from headrace.rust.compilation import MIR_SUFFIX, Compilation
-from headrace.rust.findings import Finding
+from headrace.rust.findings import Finding, Verdict
 from headrace.rust.rustc_errors import RustcError
 
 _SPAN = re.compile(r"scope \d+ at (.+?):(\d+):\d+: \d+:\d+$", re.MULTILINE)
@@ -19,14 +20,25 @@ _KNOWN_CRASHES = {
 }
 
 
-def unexplained(compilation: Compilation, findings: Sequence[Finding], bodies: Sequence[str]) -> list[str]:
-    """Messages for the errors of rustc's that have no finding under the same rule in the same item."""
-    refusals = [refusal for refusal in compilation.refusals if not _is_explained(refusal, compilation, findings)]
+def unexplained(compilation: Compilation, verdict: Verdict, bodies: Sequence[str]) -> list[str]:
+    """Messages for the errors of rustc's that the verdict does not account for."""
+    refusals = [refusal for refusal in compilation.refusals if not _is_explained(refusal, compilation, verdict)]
     causes = dict.fromkeys(_causes(refusals, compilation, bodies))
     return [*causes, *(f"rustc: {refusal.text}" for refusal in refusals)]
 
 
-def _is_explained(refusal: RustcError, compilation: Compilation, findings: Sequence[Finding]) -> bool:
+def _is_explained(refusal: RustcError, compilation: Compilation, verdict: Verdict) -> bool:
+    """By a finding under the same rule in the same item. An `nll_only` entry exits 0, so it must be on the line too."""
+    lines = {(os.path.relpath(compilation.directory / file), line) for file, line in refusal.primary_lines}
+
+    def is_among(entries: list[Finding]) -> bool:
+        return any(entry.rule == refusal.rule == "loan" and (entry.file, entry.line) in lines for entry in entries)
+
+    if is_among(verdict.undecided):
+        return False
+    if is_among(verdict.nll_only):
+        return True
+    findings = verdict.findings
     if not any(finding.rule == refusal.rule for finding in findings):
         return False
     dumps = _dumps(compilation, [finding.function for finding in findings])

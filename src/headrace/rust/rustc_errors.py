@@ -28,6 +28,8 @@ class RustcError:
     is_crash: bool = False
     lines: frozenset[tuple[str, int]] = field(default=frozenset(), compare=False)
     """Each file, as rustc spells it, and line that the error points at."""
+    primary_lines: frozenset[tuple[str, int]] = field(default=frozenset(), compare=False)
+    """Those of its primary span, and of the macro calls that lead there."""
 
     @classmethod
     def from_json(cls, diagnostic: dict[str, Any], directory: Path) -> Self:
@@ -41,12 +43,13 @@ class RustcError:
         ]
         heading = f"{diagnostic['level']}[{code}]" if code else diagnostic["level"]
         lines = frozenset(line for span in diagnostic["spans"] for line in _lines(span))
+        primary = frozenset(line for span in diagnostic["spans"] if span["is_primary"] for line in _lines(span))
         # A help without a span is one that stands by itself, such as how to install a platform.
         helps = [
             child["message"] for child in diagnostic["children"] if child["level"] == "help" and not child["spans"]
         ]
         text = "\n  help: ".join([f"{''.join(places[:1])}{heading}: {message}", *helps])
-        return cls(rule, text, diagnostic["level"] == _CRASH_LEVEL, lines)
+        return cls(rule, text, diagnostic["level"] == _CRASH_LEVEL, lines, primary)
 
 
 def is_error(diagnostic: dict[str, Any]) -> bool:
