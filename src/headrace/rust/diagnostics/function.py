@@ -8,7 +8,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from headrace.errors import InputError
-from headrace.rust.diagnostics.flow import Flow, breadth_first
+from headrace.rust.diagnostics.call_sites import CallSites
+from headrace.rust.diagnostics.flow import Flow
 from headrace.rust.diagnostics.source import SourceFiles
 from headrace.rust.findings import Finding, Label, Role
 from headrace.rust.mir.dump import Location, Mir
@@ -78,45 +79,15 @@ class Function:
         return span if self.is_own(span) else self.call_site(location)
 
     def call_site(self, location: Location) -> Span | None:
-        """Of the macro that a statement comes from. The dump does not say, so the statements around it must."""
+        """Of the macro that a statement comes from."""
         if location not in self._spans:
-            self._spans[location] = self._find_call_site(location)
+            self._spans[location] = self._call_sites.of(location) if self._call_sites else None
         return self._spans[location]
 
-    def _find_call_site(self, location: Location) -> Span | None:
-        if not self.extent:
-            return None
-        calls = self._macro_calls
-        # What a macro works on, its caller wrote between its brackets.
-        for local in breadth_first(self._locals_at(location), self._inputs):
-            span = self._temporary_span(local)
-            if span and (around := [call for call in calls if call.contains(span)]):
-                return around[-1]
-        earlier = breadth_first([f"Start(bb{location[0]}[{location[1]}])"], self.flow.predecessors.__getitem__)
-        spans = (each.span for each in map(self.statement, earlier) if not each.is_bookkeeping)
-        last = next((span for span in spans if span and self.extent.contains(span)), None)
-        if last is None:
-            return calls[0] if calls else self.extent
-        around = [call for call in calls if call.contains(last)]
-        return around[-1] if around else next((call for call in calls if call.start >= last.start), last)
-
     @cached_property
-    def _macro_calls(self) -> list[Span]:
-        return list(self.sources[self.extent.file].macro_calls(self.extent)) if self.extent else []
-
-    def _locals_at(self, location: Location) -> list[str]:
-        return [place.local for _, place in self.mir.statements[location].accesses]
-
-    def _inputs(self, local: str) -> list[str]:
-        is_macros = local in self.definitions and not self.is_own(self.declaration(local))
-        return self._locals_at(self.definitions[local]) if is_macros else []
-
-    def _temporary_span(self, local: str) -> Span | None:
-        return None if local in self._named_locals else self.declaration(local)
-
-    @cached_property
-    def _named_locals(self) -> set[str]:
-        return {"_0", *(each.place.local for each in self.mir.variables)}
+    def _call_sites(self) -> CallSites | None:
+        extent = self.extent
+        return CallSites(self.flow, self.mir, self.definitions, extent, self.sources[extent.file]) if extent else None
 
     def declaration(self, local: str) -> Span | None:
         return self.mir.locals[local].span if local in self.mir.locals else None
@@ -139,6 +110,7 @@ class Function:
         marks = [primary._replace(span=primary.span or self.extent), *others]
         if marks[0].span is None:
             return finding
+        marks += self._macro_call(finding, marks[0])
         labels = [self._label(mark, mark.span, mark is marks[0]) for mark in dict.fromkeys(marks) if mark.span]
         first = labels[0]
         labels.sort(key=lambda label: (label.file != first.file, label.file, label.line, label.column))
@@ -150,6 +122,14 @@ class Function:
             labels=tuple(labels),
             notes=(*finding.notes, *notes),
         )
+
+    def _macro_call(self, finding: Finding, primary: Mark) -> list[Mark]:
+        """A place in the definition of one of the crate's macros does not tell which of its calls is at fault."""
+        if not finding.point or not self.extent or not primary.span or self.extent.contains(primary.span):
+            return []
+        is_of_statement = primary.span == self.statement(finding.point).span
+        call = self.call_site(self.flow.locations[finding.point]) if is_of_statement else None
+        return [Mark(primary.role, call, "in this call of the macro")]
 
     def _label(self, mark: Mark, span: Span, is_primary: bool) -> Label:
         file, text = self.sources.shown_name(span.file), self.sources[span.file].line(span.line)

@@ -120,7 +120,7 @@ class LoanErrors:
     def _is_unique(self, site: Site) -> bool:
         """A closure that writes through a `&mut`, or to an immutable variable, takes it uniquely, not mutably."""
         variable = self._names.variable(site.place)
-        is_immutable = variable and not self._function.sources.text(variable.span).startswith("mut ")
+        is_immutable = variable and not self._names.is_mutable(variable)
         is_reference = self._names.type_of(site.place).startswith("&mut ")
         return bool(site.closure and site.action is Action.BORROW_MUTABLY and (is_immutable or is_reference))
 

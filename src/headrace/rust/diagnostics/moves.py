@@ -1,5 +1,6 @@
 """Move errors: moved here, used here. The MIR names the part that is used, so it settles what the facts leave open."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from headrace.rust.mir.places import Place
 from headrace.rust.mir.statements import Access, Action
 
 _ENTRY = "Start(bb0[0])"
+_MODULES = re.compile(r"(?<![\w:])(?:[a-z_][a-z\d_]*::)+")
 
 
 class _Move(NamedTuple):
@@ -126,6 +128,7 @@ class MoveErrors:
         primary = Mark("used", use.span, f"{use.name} is {verb}{use.by}, after the move")
         moved = sites[0].place
         type_name = "" if moved.projections and moved.projections[-1].kind != "field" else names.type_of(moved)
+        type_name = _MODULES.sub("", type_name)
         is_plain = type_name and "{" not in type_name
         notes = [f"{sites[0].name} has type `{type_name}`, which is not `Copy`"] if is_plain else []
         return function.located(finding, primary, others, notes=notes)

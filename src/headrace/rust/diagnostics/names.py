@@ -18,6 +18,7 @@ _STATIC = re.compile(r"const \{(alloc\d+):|&/\*tls\*/ (?:mut )?(.+)")
 _MEMBER = re.compile(r"(?:\s*\)|\s*\[[^\[\]]*\])*\s*\.\s*((?:r#)?\w+)\b(?!\s*(?:\(|::))")
 _FIELD = re.compile(r"((?:r#)?\w+)\s*:(?!:)|::|[(\[{]")
 _LIFETIME = re.compile(r"&\s*('\w+)?|('\w+)")
+_ENDS_IN_MUT = re.compile(r"(?<![\w&])(?<!ref )mut\s+$")
 _TYPE_PIECE = re.compile(r"->|[<>()\[\],|{]")
 
 
@@ -74,6 +75,16 @@ class Names:
                 name = name[pointer.end() :] if (pointer := _POINTER.match(name)) else ""
         return name
 
+    def is_mutable(self, variable: Variable) -> bool:
+        """The span of a captured variable leaves out its `mut`."""
+        if variable.span is None:
+            return False
+        file = self._sources[variable.span.file]
+        start = file.bounds(variable.span)[0]
+        return (
+            file.code.startswith("mut ", start) or _ENDS_IN_MUT.search(file.code, max(start - 40, 0), start) is not None
+        )
+
     def mention(self, place: Place, within: Span) -> Span | None:
         """Where a closure first names what it captures."""
         file, name = self._sources[within.file], (self.place(place, within) or "").lstrip("*").partition("[")[0]
@@ -122,12 +133,16 @@ class Names:
         return chains.pop() if len(chains) == 1 else ()
 
     def _member_defined(self, parent: Place, number: int) -> str | None:
-        """From the definition of the parent's type, if that is in the body's own file."""
+        """From the definition of the parent's type, in the body's own file or else in its package."""
         extent, type_name = self._function.extent, _TYPE_NAME.match(self.type_of(parent))
         if not extent or not type_name:
             return None
+        definition = re.compile(rf"\b(?:struct|union|enum)\s+{type_name[1]}\b")
         file = self._sources[extent.file]
-        found = list(re.finditer(rf"\b(?:struct|union|enum)\s+{type_name[1]}\b[^;{{]*\{{", file.code))
+        if not definition.search(file.code):
+            others = [each for each in self._sources.beside(extent.file) if definition.search(each.text)]
+            file = others[0] if len(others) == 1 else file
+        found = list(re.finditer(rf"{definition.pattern}[^;{{]*\{{", file.code))
         if len(found) == 1 and parent.projections and parent.projections[-1].kind == "downcast":
             variant = re.compile(rf"\b{re.escape(parent.projections[-1].key)}\s*\{{")
             found = list(variant.finditer(file.code, found[0].end(), file.closing(found[0].end() - 1)))

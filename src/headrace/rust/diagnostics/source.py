@@ -62,11 +62,21 @@ class SourceFiles:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._files: dict[str, SourceFile] = {}
+        self._listings: dict[Path, list[SourceFile]] = {}
 
     def __getitem__(self, name: str) -> SourceFile:
         if name not in self._files:
             self._files[name] = SourceFile(name, _read(self._directory / name))
         return self._files[name]
+
+    def beside(self, name: str) -> list[SourceFile]:
+        """The Rust files under the folder `src` that holds this one, if there is such a folder."""
+        roots = [folder for folder in Path(name).parents if folder.name == "src"]
+        if roots and roots[0] not in self._listings:
+            folder = self._directory / roots[0]
+            paths = sorted(folder.rglob("*.rs"))
+            self._listings[roots[0]] = [self[str(roots[0] / path.relative_to(folder))] for path in paths]
+        return self._listings[roots[0]] if roots else []
 
     def text(self, span: Span | None) -> str:
         return self[span.file].text[slice(*self[span.file].bounds(span))] if span else ""
