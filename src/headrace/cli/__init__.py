@@ -1,36 +1,35 @@
-"""The command line. Each command imports its analysis when it runs, so that `--help` starts at once."""
+"""The command line. Only the chosen command is imported, and its analysis only when it runs, as start-up counts."""
 
 import argparse
 import atexit
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from headrace.cli import borrowck, c_inputs, callgraph, demo, devices, ops, scan, taint
-from headrace.cli import slice as slice_command
+from headrace.cli import c_inputs
 from headrace.cli.interruption import exit_on_interrupt
 from headrace.cli.options import settle_format
 from headrace.cli.streams import OutputError, ReaderLeftError, Status, describe, standard_streams, tell, write_result
 from headrace.report import sarif
 from headrace.report.document import failure_as_json
 
-_COMMANDS = {
-    "borrowck": borrowck,
-    "callgraph": callgraph,
-    "slice": slice_command,
-    "taint": taint,
-    "scan": scan,
-    "demo": demo,
-    "devices": devices,
-    "ops": ops,
+COMMANDS = {
+    "borrowck": "Find loan, move and lifetime errors in a Rust crate.",
+    "callgraph": "Show who can call whom in a C program, also through function pointers.",
+    "slice": "Show the lines of a C program that can influence a line, or that depend on it.",
+    "taint": "Show how outside input can reach dangerous calls in a C program.",
+    "scan": "Analyse many projects, here or on a Dask cluster, and print one line of JSON for each.",
+    "demo": "Borrow-check a small crate, and show calls and a taint path in a C program. Needs no compiler.",
+    "devices": "List the devices, and say why any is unavailable.",
+    "ops": "List the op library, show an op, or check ops on a device.",
 }
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """The parser of the whole command line, and that of each command."""
+def main_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="headrace",
         description="Program analyses as compute kernels.",
@@ -38,31 +37,42 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="store_true", help="print the version and exit")
-    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False))
-    return parser, commands.choices
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"headrace {name}", description=COMMANDS[name], allow_abbrev=False)
+    command = importlib.import_module(f"headrace.cli.{name}")
+    command.configure(parser)
+    parser.set_defaults(command=command)
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    if not arguments or arguments[0] not in COMMANDS:
+        return main_parser().parse_args(arguments)
+    parser, rest = command_parser(arguments[0]), arguments[1:]
+    options = c_inputs.parse(parser, rest) if c_inputs.is_taken_by(parser) else parser.parse_args(rest)
+    settle_format(options)
+    return options
 
 
 def run(arguments: Sequence[str]) -> Status:
-    parser, commands = _parsers()
-    if arguments and arguments[0] in commands and c_inputs.is_taken_by(commands[arguments[0]]):
-        options = c_inputs.parse(commands[arguments[0]], arguments[1:])
-        options.command, options.version = arguments[0], False
-    else:
-        options = parser.parse_args(arguments)
-    settle_format(options)
+    options = parse(arguments)
     # Python's own status for an exception is 1, which here would claim findings.
     try:
+        if "command" in options:
+            return _run_command(options)
         if options.version:
             from importlib.metadata import version
 
             write_result(f"headrace {version('headrace')}\n", None)
             return Status.CLEAN
-        if not options.command:
-            parser.print_help(sys.stderr)
-            return Status.INCOMPLETE
-        return _run_command(options)
+        main_parser().print_help(sys.stderr)
+        return Status.INCOMPLETE
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     except ReaderLeftError:
@@ -73,7 +83,7 @@ def run(arguments: Sequence[str]) -> Status:
 
 
 def _run_command(options: argparse.Namespace) -> Status:
-    command = _COMMANDS[options.command]
+    command = options.command
     try:
         status: Status = command.run(options)
     except OutputError:

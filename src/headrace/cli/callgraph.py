@@ -14,7 +14,6 @@ from headrace.report.calls import answers, as_dot, as_html, as_json, as_text
 if TYPE_CHECKING:
     from headrace.c.call_graph import CallGraph
 
-SUMMARY = "Show who can call whom in a C program, also through function pointers."
 failure_as_json = as_json.render_failure
 _RENDERERS = {"text": as_text.render, "json": as_json.render, "dot": as_dot.render, "html": as_html.render}
 

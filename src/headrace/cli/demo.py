@@ -10,8 +10,6 @@ from headrace.report.sources import Sources
 from headrace.report.taint import as_text as taint_as_text
 from headrace.report.taint.triage import taint_report
 
-SUMMARY = "Borrow-check a small crate, and show the calls and a taint path of a small C program. Needs no compiler."
-
 
 def configure(parser: ArgumentParser) -> None:
     add_device_option(parser)

@@ -5,8 +5,6 @@ from argparse import ArgumentParser, Namespace
 from headrace.cli.options import add_output_options
 from headrace.cli.streams import Status, write_result
 
-SUMMARY = "List the devices, and say why any is unavailable."
-
 
 def configure(parser: ArgumentParser) -> None:
     add_output_options(parser)

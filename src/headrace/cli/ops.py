@@ -9,8 +9,6 @@ from headrace.cli.options import add_device_option, add_output_options
 from headrace.cli.streams import Status, progress_bar, write_result
 from headrace.errors import HeadraceError, InputError
 
-SUMMARY = "List the op library, show an op, or check ops on a device."
-
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "show", "check"), default="list")

@@ -13,8 +13,6 @@ from headrace.errors import InputError
 from headrace.scan.jobs import C_ANALYSES, RUST_ANALYSES, Job, read_jobs
 from headrace.scan.results import read_statuses
 
-SUMMARY = "Analyse many projects, here or on a Dask cluster, and print one line of JSON for each."
-
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument

@@ -9,7 +9,6 @@ from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.errors import InputError
 from headrace.report import slices
 
-SUMMARY = "Show the lines of a C program that can influence a line, or that depend on it."
 failure_as_json = slices.failure_as_json
 _PLACE = re.compile(r"(.+):([0-9]{1,9})", re.DOTALL)
 

@@ -15,7 +15,6 @@ from headrace.report.sources import Sources
 from headrace.report.taint import as_html, as_json, as_sarif, as_text
 from headrace.report.taint.triage import TaintReport, taint_report
 
-SUMMARY = "Show how outside input can reach dangerous calls in a C program."
 failure_as_json = as_json.render_failure
 
 

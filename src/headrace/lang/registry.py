@@ -35,8 +35,8 @@ def register(op: Registered) -> None:
 
 
 def all_ops() -> dict[str, Registered]:
-    # The library registers itself as it is imported, and a program may name an op before anyone has done that.
-    importlib.import_module("headrace.ops")
+    # The library registers itself at the first use of any of its names, and a program may name an op before that.
+    _ = importlib.import_module("headrace.ops").add
     return dict(sorted(_ops.items()))
 
 
