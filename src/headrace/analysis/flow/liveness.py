@@ -6,27 +6,15 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
-from headrace.analysis.flow.results import Facts, entry_and_exit
-from headrace.analysis.soundness import Bound, Soundness, declared, declares
+from headrace.analysis.flow.results import VariableFacts, entry_and_exit
+from headrace.analysis.soundness import Bound, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
-from headrace.graphs.rows import BitRows, are_set
+from headrace.graphs.rows import are_set
 from headrace.graphs.solver import Problem
 from headrace.ops.arrays import NONE, Words, where
 
 
-class Liveness(Facts):
-    """Its facts are variables."""
-
-    def __init__(
-        self,
-        graphs: Graph | GraphBatch,
-        sides: tuple[BitRows, BitRows],
-        soundness: Soundness,
-        accesses: OrderedAccesses,
-    ) -> None:
-        super().__init__(graphs, sides, soundness)
-        self._accesses = accesses
-
+class Liveness(VariableFacts):
     @cached_property
     def dead_writes(self) -> Words:
         """The rows of the accesses whose value no path reads. They err the other way from the live variables."""

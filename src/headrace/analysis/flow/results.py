@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
+from headrace.analysis.flow.accesses import OrderedAccesses
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.node_results import NodeResult
 from headrace.analysis.soundness import Soundness
@@ -60,6 +61,20 @@ class Facts(TwoSided):
 
     def _read(self, rows: BitRows, graph: int, node: int) -> Words:
         return rows.bits_at(node, graph=graph)
+
+
+class VariableFacts(Facts):
+    """Its facts are the variables of some accesses."""
+
+    def __init__(
+        self,
+        graphs: Graph | GraphBatch,
+        sides: tuple[BitRows, BitRows],
+        soundness: Soundness,
+        accesses: OrderedAccesses,
+    ) -> None:
+        super().__init__(graphs, sides, soundness)
+        self._accesses = accesses
 
 
 def labelled(numbers: NDArray[Any], labels: Sequence[object] | None) -> str:

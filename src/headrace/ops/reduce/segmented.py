@@ -17,6 +17,7 @@ from headrace.lang.generic import T, kernels
 from headrace.ops.arrays import NONE, Words
 from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
 from headrace.ops.conversion import KIND_OF, Values
+from headrace.ops.csr import find_bad_start
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
 from headrace.ops.scan import addends, exact_dtype
@@ -70,18 +71,9 @@ def _fold_directly(values: hr.In[T], starts: hr.In[hr.u32], operation: hr.u32, t
     totals[segment] = fold_run(operation, identity(operation), values, starts[segment], starts[segment + 1])
 
 
-@hr.kernel(workgroup_size=LANES)
-def _find_bad_start(starts: hr.In[hr.u32], length: hr.u32, first_row: hr.Out[hr.u32]) -> None:
-    """One invocation checks one start."""
-    row = hr.global_id()
-    is_in_order = starts[row] >= starts[row - 1] if row > 0 else starts[row] == 0
-    if not is_in_order or (row == len(starts) - 1 and starts[row] != length):
-        hr.atomic_min(first_row, 0, row)
-
-
 def _checked_starts(call: Call, starts: Input, length: int) -> hr.Array:
     given, first_row = call.indices(starts, length + 1, "`starts`"), call.scratch(1, fill=NONE)
-    call.launch(_find_bad_start, given, length, first_row, threads=given.size)
+    call.launch(find_bad_start, given, length, first_row, threads=given.size)
     if (row := call.read(first_row)[0]) != NONE or not given.size:
         fault = f"goes wrong at row {row}" if given.size else "is empty"
         raise InputError(f"`starts` {fault}. Give offsets that begin with 0, never fall, and end with {length}.")
@@ -117,7 +109,7 @@ def _sample(draw: Draw) -> tuple[NDArray[Any], Words, str]:
     "(values: T[], starts: u32[]) -> (totals: T[])",
     types=NUMBERS,
     reference=_reference,
-    kernels=[_fold_blocks, _fold_segments, _fold_directly, _find_bad_start],
+    kernels=[_fold_blocks, _fold_segments, _fold_directly, find_bad_start],
     sample=_sample,
     tolerance=1e-5,
     limits="`starts` begins with 0, never falls, and ends with the number of values. An empty segment gives 0 for "
