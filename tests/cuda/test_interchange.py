@@ -1,8 +1,11 @@
 """Arrays shared with other libraries through `__cuda_array_interface__`."""
 
 import ctypes
+import sys
 import weakref
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import headrace as hr
@@ -12,6 +15,7 @@ from headrace.lang.arguments import as_resident
 from headrace.lang.kernels import launch
 from tests.cuda.kernels import shift
 from tests.lang.support import words
+from tests.release.manual import ROOT, blocks
 
 LEGACY_STREAM, SIDE_STREAM = 1, 0x5000
 
@@ -172,3 +176,14 @@ def test_ops_take_foreign_arrays_and_their_results_can_be_taken_back(gpu, machin
     ops.add(foreign([1, 2]), 1, out=out, device=gpu)
     gpu.synchronize()
     assert list(out.cells) == [2, 3, 9]
+
+
+def test_the_manuals_example_runs_with_a_stand_in_for_cupy(gpu, foreign, monkeypatch):
+    def asarray(array):
+        gpu.synchronize()
+        return np.array(Foreign(array.__cuda_array_interface__["data"][0], len(array)).cells)
+
+    cupy = SimpleNamespace(uint32=np.uint32, arange=lambda count, dtype: foreign(range(count)), asarray=asarray)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    (example,) = blocks(ROOT / "docs/cuda.md", "python")
+    exec(example, {})
