@@ -11,7 +11,7 @@ from headrace.c.bitcode.conversion import convert
 from headrace.c.bitcode.records import Block, Records, Tag, tag
 from headrace.c.code import Op
 from headrace.c.linking import link
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import NONE
 from tests.c.bitcode_samples import SMALL_IR, VARIED_C, assembled, compiled, named
 
@@ -25,7 +25,7 @@ def is_refused(content):
     """If it is not, every index must be in range, so that no analysis can trip over the result."""
     try:
         code = link([read_unit("bad.bc", content)])
-    except InputError as error:
+    except (InputError, LimitError) as error:
         message = str(error)
     else:
         values, functions, found = code.values, code.functions, code.initializers
@@ -41,6 +41,7 @@ def is_refused(content):
         ):
             assert (column < limit).all()
         assert (values.operands.counts[values.op == Op.STORE] == 2).all()
+        assert (values.file[values.line != 0] != NONE).all()
         assert (values.function[values.block != NONE] != NONE).all()
         return False
     assert "bad.bc" in message

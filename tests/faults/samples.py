@@ -1,5 +1,6 @@
 """One small input for each analysis, and the means to run the command line as a process of its own."""
 
+import ctypes
 import json
 import os
 import resource
@@ -50,6 +51,13 @@ def start(command, **options):
 def files_of_at_most(size):
     """A `preexec_fn` that stands in for a full disk."""
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def obey_permissions():
+    """A `preexec_fn` after which even root cannot write to a read-only folder."""
+    drop_capability, override_permissions = 24, 1
+    if os.geteuid() == 0:
+        ctypes.CDLL(None).prctl(drop_capability, override_permissions, 0, 0, 0)
 
 
 def finish(process):

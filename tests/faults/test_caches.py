@@ -7,19 +7,29 @@ from pathlib import Path
 import pytest
 
 from tests.cli.running import run
-from tests.faults.samples import COMMANDS, PROCESS, STATUS, environment, files_of_at_most, finish, start, without_stats
+from tests.faults.samples import (
+    COMMANDS,
+    PROCESS,
+    STATUS,
+    environment,
+    files_of_at_most,
+    finish,
+    obey_permissions,
+    start,
+    without_stats,
+)
 from tests.tools import require_tool
 
 pytestmark = pytest.mark.usefixtures("samples")
 
 UNIT = """
 from pathlib import Path
-from headrace import ops
+from headrace import analysis
 from headrace.c.units import gather
 (unit,) = gather([Path("admin.c")]).units
-print(len(unit.content), ops.broadcast(7, 2, device="cpu"))
+print(len(unit.content), analysis.merge_call_edges([1], [6], [2], 8, device="cpu"))
 """
-"""One kernel and one unit, since all of a command's kernels take long to compile."""
+"""One kernel, its outline and one unit, since all of a command's kernels take long to compile."""
 
 
 def with_cache(folder, command=(PROCESS[0], "-c", UNIT), **options):
@@ -44,6 +54,27 @@ def test_damaged_entries_change_no_result(name, monkeypatch):
             entry.write_bytes(entry.read_bytes()[:-1])
     status, output, said = finish(with_cache("cache", [*PROCESS, *command]))
     assert (status, without_stats(output), said) == (STATUS[name], expected, "")
+
+
+def test_each_kind_of_entry_is_built_again():
+    expected = finish(with_cache("cache"))
+    intact = {entry: entry.read_bytes() for entry in entries("cache")}
+    assert all(any(mark in content for content in intact.values()) for mark in (b"ELF", b'"parameters"', b"admin.c"))
+    for entry, content in intact.items():
+        entry.write_bytes(content[:40] + bytes(20) + content[60:])
+    assert finish(with_cache("cache")) == (0, expected[1], "")
+    assert {entry: entry.read_bytes() for entry in entries("cache")} == intact
+
+
+def test_read_only_cache_changes_no_result():
+    expected = finish(with_cache("cache"))
+    kept = entries("cache")[:1]
+    for entry in entries("cache")[1:]:
+        entry.unlink()
+    for folder in Path("cache").iterdir():
+        folder.chmod(0o555)
+    assert finish(with_cache("cache", preexec_fn=obey_permissions)) == (0, expected[1], "")
+    assert entries("cache") == kept
 
 
 def test_cache_that_cannot_be_a_folder_changes_no_result():
@@ -81,12 +112,12 @@ def test_processes_may_fill_one_cache_at_once():
     assert {path.suffix for path in entries("cache")} == {""}
 
 
-def test_cargo_runs_may_share_a_cache_and_need_one():
+def test_cargo_runs_may_share_a_cache_or_have_none(monkeypatch):
     require_tool("cargo")
     Path("Cargo.toml").write_text('[package]\nname = "tiny"\nedition = "2021"\n[lib]\npath = "lib.rs"\n[workspace]\n')
     Path("lib.rs").write_text("pub fn twice(text: String) -> [String; 2] { [text, text] }\n")
     command = [*PROCESS, "borrowck", ".", "--format=json"]
     first, second = map(finish, [start(command), start(command)])
     assert (first[0], second[0], without_stats(first[1])) == (1, 1, without_stats(second[1]))
-    status, _, said = finish(with_cache("lib.rs/cache", command))
-    assert (status, said.endswith("Set HEADRACE_CACHE_DIR.\n")) == (2, True)
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", "lib.rs/cache")
+    assert without_stats(run(*command[len(PROCESS) :]).stdout) == without_stats(first[1])

@@ -45,7 +45,7 @@ def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build
         raise InputError(f"{manifest} has no target that these options select. Try --workspace or --all-targets.")
     if selection.package:
         selection = replace(selection, package=workspace.package_ids)
-    with _build_folder(workspace.root) as folder:
+    with _build_folder(workspace.root, scratch) as folder:
         run = _check(manifest, selection, workspace, folder, scratch / "first")
         # Cargo skips a crate whose metadata it has, as after a run that was killed or that only depended on it.
         if any(artifact["fresh"] for artifact in run.artifacts):
@@ -73,13 +73,14 @@ def _check(manifest: Path, selection: Selection, workspace: Workspace, folder: P
 
 
 @contextmanager
-def _build_folder(root: Path) -> Iterator[Path]:
+def _build_folder(root: Path, scratch: Path) -> Iterator[Path]:
     folder = (cache_folder() / "cargo" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "headrace.lock").open("w")
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}. Set HEADRACE_CACHE_DIR.") from error
+    except OSError:
+        # Without a cache, the dependencies are built on every run.
+        folder, lock = scratch, (scratch / "headrace.lock").open("w")
     with lock:
         # Another run would discard metadata that this one still needs.
         fcntl.flock(lock, fcntl.LOCK_EX)

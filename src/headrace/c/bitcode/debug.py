@@ -178,6 +178,8 @@ def read_source(
 
     strings, name = _renumber(name, np.ones(string_count, np.bool_))
     file_records, file = _renumber(file, tags == Tag.FILE.value)
+    # The analyses take a line to mean that there is a file.
+    line[file == NONE] = 0
     parts = [os.fsdecode(text) for text in texts(paths[file_records].ravel())]
     files = [os.path.normpath(os.path.join(folder, path)) for path, folder in zip(parts[::2], parts[1::2], strict=True)]
     return Source(name, file, line, column, [text.decode(errors="backslashreplace") for text in texts(strings)], files)

@@ -11,10 +11,13 @@ from headrace.c.bitcode.forms import Instruction
 from headrace.c.bitcode.records import Block, Records, Tag, UnreadableError, tag
 from headrace.c.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Binding, Symbol
 from headrace.c.bitcode.table import RowTable, shared_count
-from headrace.c.bitcode.types import Types, read_types
+from headrace.c.bitcode.types import Shape, Types, read_types
 from headrace.c.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
+from headrace.errors import LimitError
 from headrace.ops.arrays import NONE, Words, owners, starts_of, where
 
+MOST_VALUE_BYTES = 1 << 20
+"""The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
 
@@ -58,8 +61,9 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     names = source.names + [symbols[row].name for row in unnamed]
 
     op, detail = table.op, table.detail
+    indexed = detail[table.stays]
     detail[(op == Op.ADDRESS.value) | (op == Op.LOCAL.value)] = 0
-    detail[table.stays] = 1
+    detail[table.stays] = np.where(types.table.shape[indexed] == Shape.ARRAY, types.table.stride[indexed], 1).clip(1)
     detail[: len(symbols)] = [_flags(symbol) for symbol in symbols]
     detail[value] = np.arange(len(value))
     function = np.full(len(op), NONE, np.uint32)
@@ -106,7 +110,19 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
         types.pointer_size,
         _texts(records, symbols, table),
     )
+    if types.size.max() > MOST_VALUE_BYTES:
+        _check_value_sizes(name, code.values)
     return Unit(name, code, symbols, [each.identity for each in types.entries])
+
+
+def _check_value_sizes(name: str, values: Values) -> None:
+    is_instruction = values.block != NONE
+    operands = values.operands.values[np.repeat(is_instruction, values.operands.counts)]
+    if max(values.size[chosen].max(initial=0) for chosen in (is_instruction, operands)) > MOST_VALUE_BYTES:
+        raise LimitError(
+            f"{name} has an instruction on a value past the limit of {MOST_VALUE_BYTES >> 20} MiB. "
+            "Copy it with `memcpy`, or leave the file out with --exclude."
+        )
 
 
 def _flags(symbol: Symbol) -> int:
