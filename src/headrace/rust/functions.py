@@ -8,12 +8,16 @@ from headrace.rust.crate import Crate
 
 _NESTED = r"(?:-\{(?:closure|constant|synthetic)#\d+\})"
 _IMPL = r"\{impl#\d+\}"
+_QUALIFIED = re.compile(r"^<(.+) as .+>(?=::)")
+_GENERICS = re.compile(r"(?:::)?<[^<>]*>")
 
 
 def bodies_named(crate: Crate, wanted: str) -> list[str]:
     """Those with this path or else with this ending, and their closures that have loans. Any `impl` fits a type."""
     *owners, last = map(re.escape, _segments(wanted))
     path = "".join(f"(?:{owner}|{_IMPL})-" if owner.isidentifier() else f"{owner}-" for owner in owners) + last
+    # A name that a scope has twice, as `#[test]` makes it, gets a number.
+    path += r"(?:#\d+)?"
     issuing = distinct_values(crate.facts.cfgs.graph_of[crate.facts.loan_issued_at[2]])
     with_loans = {crate.body_names[body] for body in issuing.tolist()}
     for start in (re.escape(wanted), f"(?:.+-)?{path}"):
@@ -21,6 +25,14 @@ def bodies_named(crate: Crate, wanted: str) -> list[str]:
         if names := [match[0] for match in matches if not match[1] or match[0] in with_loans]:
             return sorted(names)
     return []
+
+
+def plain_path(wanted: str, crate: str) -> str:
+    """Without what a body's name lacks: generic arguments, the trait in `<Lexer as Iterator>::next`, and the crate."""
+    path = _QUALIFIED.sub(r"\1", wanted.removesuffix("()"))
+    while (shorter := _GENERICS.sub("", path)) != path:
+        path = shorter
+    return path.removeprefix(f"{crate}::") or wanted
 
 
 def fits_impl(wanted: str, body: str, head: str) -> bool:

@@ -98,6 +98,18 @@ def test_a_macro_of_a_workspaces_other_crate_falls_back_to_its_call():
     assert (finding.file, finding.line, finding.column) == ("site/mill/src/lib.rs", 4, 5)
 
 
+def test_a_variable_that_a_procedural_macro_makes_keeps_its_name():
+    require_tool("cargo")
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    write(package.format("tools") + "[lib]\nproc-macro = true\n", "tools/Cargo.toml")
+    again = "pub fn again(_: Tokens, item: Tokens) -> Tokens { item.to_string().parse().unwrap() }"
+    write(f"use proc_macro::TokenStream as Tokens;\n#[proc_macro_attribute]\n{again}", "tools/src/lib.rs")
+    write(package.format("mill") + '[dependencies]\ntools = { path = "../tools" }\n', "mill/Cargo.toml")
+    write(f"#[tools::again]\n{SPILL}", "mill/src/lib.rs")
+    (finding,) = rust.check("mill").findings
+    assert (finding.line, finding.message) == (1, "cannot assign to `level` while it is borrowed")
+
+
 def test_a_field_is_named_from_its_definition_in_another_module():
     require_tool("cargo")
     write('[package]\nname = "mill"\nversion = "0.1.0"\nedition = "2021"\n', "mill/Cargo.toml")

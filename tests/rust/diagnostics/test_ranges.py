@@ -34,6 +34,10 @@ pub fn overwrite(mut level: u32) -> u32 {
     level = 2;
     *gauge
 }
+pub struct Sieve<T>(T);
+impl<T> Sieve<T> { pub fn shake(&self) {} }
+impl<T> Drop for Sieve<T> { fn drop(&mut self) {} }
+pub fn twins() { { fn twin() {} } { fn twin() {} } }
 """
 
 
@@ -78,7 +82,11 @@ def test_a_range_goes_on_past_the_assignment_that_invalidates_it(check):
         ("turn", ["{impl#0}-turn", "{impl#1}-turn"]),
         ("Gate::turn", ["{impl#1}-turn"]),
         ("{impl#0}-turn", ["{impl#0}-turn"]),
-        ("crate::later", ["later", "later-{closure#0}"]),
+        ("crate::later", ["later-{closure#0}"]),
+        ("mill::spill", ["spill"]),
+        ("Sieve<Vec<u8>>::shake()", ["{impl#2}-shake"]),
+        ("<Sieve<T> as Drop>::drop", ["{impl#3}-drop"]),
+        ("twin", ["twins-twin", "twins-twin#1"]),
     ],
 )
 def test_a_function_goes_by_its_name_in_the_source(check, name, bodies):

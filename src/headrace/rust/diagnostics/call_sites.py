@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections import defaultdict
 from functools import cached_property
 
 from headrace.rust.diagnostics.flow import Flow, breadth_first
@@ -31,18 +31,32 @@ class CallSites:
         # What a macro works on, its caller wrote between its brackets.
         for local in used:
             span = None if local == "_0" or local in self._names else self._declaration(local)
-            if span and (around := [call for call in self._calls if call.contains(span)]):
+            if span and self._is_written(span) and (around := [call for call in self._calls if call.contains(span)]):
                 return around[-1]
-        last = self._last_written(location)
         if not self._outer:
-            return last
-        counted = next((self._counted[local] for local in used if local in self._counted), None)
-        likely = sum(call.end <= last.start for call in self._outer) if counted is None else counted
-        names = [self._names[local] for local in used if local in self._names]
+            return self._last_written(location)
+        likely = next((self._counted[local] for local in used if local in self._counted), None)
+        if likely is None:
+            likely = bisect_right(self._outer, self._last_written(location).start, key=lambda call: call.end)
+        likely = min(max(likely, 0), len(self._outer) - 1)
         # A macro can reach only the variables that its call names.
-        candidates = [call for call in self._calls if all(map(self._mentions(call), names))] or self._outer
-        nearest = min(candidates, key=lambda call: abs(self._index(call) - likely))
-        return [call for call in candidates if nearest.contains(call)][-1] if names else nearest
+        named = [
+            set().union(*(self._mentioning[name] for name in self._names[local]))
+            for local in used
+            if local in self._names
+        ]
+        if not named or not (candidates := set.intersection(*named)):
+            return self._outer[likely]
+        return min(candidates, key=lambda call: (abs(self._index(call) - likely), self._index(call), call.end))
+
+    @cached_property
+    def _mentioning(self) -> dict[str, set[Span]]:
+        """The calls that have each word. A format string may hold a name too."""
+        calls = defaultdict(set)
+        for call in self._calls:
+            for word in re.findall(r"\w+", self._file.text[slice(*self._file.bounds(call))]):
+                calls[word].add(call)
+        return calls
 
     @cached_property
     def _counted(self) -> dict[str, int]:
@@ -91,15 +105,16 @@ class CallSites:
 
     def _last_written(self, location: Location) -> Span:
         """The nearest of the body's own code that runs before the statement."""
-        earlier = breadth_first([_start(location)], self._flow.predecessors.__getitem__)
-        statements = (self._mir.statements[self._flow.locations[point]] for point in earlier)
-        spans = (each.span for each in statements if not each.is_bookkeeping)
-        return next((span for span in spans if span and self._is_written(span)), self._extent)
+        found: list[Span] = []
 
-    def _mentions(self, call: Span) -> Callable[[set[str]], bool]:
-        """A format string may hold the name too."""
-        words = set(re.findall(r"\w+", self._file.text[slice(*self._file.bounds(call))]))
-        return lambda names: not names.isdisjoint(words)
+        def earlier(point: str) -> list[str]:
+            statement = self._mir.statements[self._flow.locations[point]]
+            if statement.span and not statement.is_bookkeeping and self._is_written(statement.span):
+                found.append(statement.span)
+            return [] if found else self._flow.predecessors[point]
+
+        breadth_first([_start(location)], earlier)
+        return found[0] if found else self._extent
 
     def _index(self, call: Span) -> int:
         return bisect_right(self._outer, call.start, key=lambda outer: outer.start) - 1

@@ -22,7 +22,7 @@ from headrace.rust.diagnostics.source import SourceFiles
 from headrace.rust.excerpt import Excerpt
 from headrace.rust.explanation import Explanation
 from headrace.rust.findings import Finding, Rule, Verdict
-from headrace.rust.functions import bodies_named, fits_impl
+from headrace.rust.functions import bodies_named, fits_impl, plain_path
 from headrace.rust.mir.dump import dumps_in, read_dump
 from headrace.rust.queries import BodyFacts
 
@@ -42,6 +42,9 @@ class Describer:
             for entry in entries:
                 getattr(self._verdicts[entry.function], standing).append(entry)
         self._explained = [] if wanted is None else bodies_named(crate, wanted)
+        if wanted and not self._explained:
+            self._wanted = plain_path(wanted, compilation.crate)
+            self._explained = bodies_named(crate, self._wanted)
         shown = sorted({*self._verdicts, *self._explained})
         folder = compilation.dump_mir(shown) if shown else None
         self._dumps: dict[str, Path] | None = dumps_in(folder) if folder else None
@@ -83,7 +86,9 @@ class Describer:
                 continue
             crate = None if self._compilation.accepted is None else self._compilation.crate
             explanations.append(replace(explanation, crate=crate))
-        return explanations
+        # An `async fn` only makes the coroutine that has its lines and its loans.
+        drawn = {(each.function.rpartition("-")[0], each.rows) for each in explanations if each.loans}
+        return [each for each in explanations if each.loans or (each.function, each.rows) not in drawn]
 
     def _facts(self, name: str) -> BodyFacts:
         return BodyFacts(Excerpt(self._crate, np.array([self._numbers[name]], np.uint32)).crate, self._device)

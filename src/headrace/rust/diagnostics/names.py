@@ -103,7 +103,10 @@ class Names:
                 # A closure that captures `x.field` calls it `x__field`.
                 name = name.replace("__", ".")
             # `for`, `?` and `.await` declare variables that are not in the text of their spans.
-            if self._function.is_own(each.span) and (not written or _word(name.partition(".")[0]).search(written)):
+            is_written = not written or _word(name.partition(".")[0]).search(written)
+            # What a procedural macro makes has the span of its attribute.
+            is_generated = written.startswith("#[") or each.span == self._function.extent
+            if self._function.is_own(each.span) and (is_written or is_generated):
                 twins = variables.setdefault((name, each.span), [])
                 if twins and self.type_of(place) == f"&{self.type_of(twins[0].place)}":
                     # A match guard sees a binding through a reference of the same name.

@@ -170,7 +170,8 @@ class LineRanges(PointRanges):
             code = " ".join(function.sources.text(span).split())
             code = code if len(code) <= _MOST_CODE else f"{code[: _MOST_CODE - 3]}..."
             link = Link(pair, blame.cause(constraint), self._line(span), code or None)
-            if links and links[-1].row == link.row and not (was_telling and is_telling):
+            is_news = was_telling and is_telling and links[-1].code != link.code
+            if links and links[-1].row == link.row and not is_news:
                 links[-1] = replace(links[-1] if was_telling else link, origins=(*links[-1].origins, pair[1]))
                 was_telling |= is_telling
             else:
