@@ -17,9 +17,12 @@ class CallSites:
         closures = [each.span for each in mir.statements.values() if each.closure and each.span]
         self._calls = [call for call in file.macro_calls(extent) if not any(each.contains(call) for each in closures)]
         self._outer: list[Span] = []
+        self._index: dict[Span, int] = {}
+        """For each call, that of the outer call which it is, or is in."""
         for call in self._calls:
             if not self._outer or not self._outer[-1].contains(call):
                 self._outer.append(call)
+            self._index[call] = len(self._outer) - 1
         self._names: dict[str, set[str]] = {}
         """Those that the body gives to each local or, in a closure, to the parts of `_1`."""
         for variable in mir.variables:
@@ -47,7 +50,7 @@ class CallSites:
         ]
         if not named or not (candidates := set.intersection(*named)):
             return self._outer[likely]
-        return min(candidates, key=lambda call: (abs(self._index(call) - likely), self._index(call), call.end))
+        return min(candidates, key=lambda call: (abs(self._index[call] - likely), call.end))
 
     @cached_property
     def _mentioning(self) -> dict[str, set[Span]]:
@@ -115,9 +118,6 @@ class CallSites:
 
         breadth_first([_start(location)], earlier)
         return found[0] if found else self._extent
-
-    def _index(self, call: Span) -> int:
-        return bisect_right(self._outer, call.start, key=lambda outer: outer.start) - 1
 
     def _locals_at(self, location: Location) -> list[str]:
         return [place.local for _, place in self._mir.statements[location].accesses]
