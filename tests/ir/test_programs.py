@@ -43,6 +43,7 @@ def test_bad_declarations_are_refused():
     assert codes(ir.Program(ir.Function("main", (OUT, OUT), ()))) == ["V002"]
     assert codes(ir.Program(ir.Function("main", (), (), (OUT,)))) == ["V011"]
     assert codes(ir.Program(ir.Function("two words", (), ()))) == ["V011"]
+    assert codes(ir.Program(ir.Function("half\udcff", (), ()))) == ["V011"]
     shared = ir.Function("helper", (), (), workgroup_arrays=(ir.WorkgroupArray("tile", U32, 1),))
     assert codes(program(functions=[shared])) == ["V013"]
 

@@ -11,7 +11,7 @@ from headrace.ir.nodes import Body, Expression, Function, Node, Statement
 from headrace.ir.operators import INTEGERS, OPERAND_TYPES, SHIFTS, VALUES, BinaryOperator, result_type
 from headrace.ir.types import Access, Buffer, Scalar
 
-_NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\U0010ffff]+")
+_NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\ud7ff\ue000-\U0010ffff]+")
 _WORDS = (Scalar.U32, Scalar.I32)
 _UNREACHABLE = -1
 """Where no path arrives, every variable is assigned on every path."""
