@@ -9,7 +9,6 @@ from headrace.cli.options import add_device_option, add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report import borrows
 
-SUMMARY = "Find loan, move and lifetime errors in a Rust crate."
 failure_as_json = borrows.failure_as_json
 
 
