@@ -49,14 +49,14 @@ def run_for_ever(kernel=spin, threads=1):
 """
 
 
-def interrupted(command, **options):
+def interrupted(command, number=signal.SIGINT, **options):
     """Only the process itself gets the signal, so it must stop its children."""
     Path("scratch").mkdir()
     process = start(command, env=environment(TMPDIR=os.path.abspath("scratch")), **options)
     while not Path("started").exists():
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
     try:
         process.wait(PATIENCE)
     finally:
@@ -145,11 +145,12 @@ def test_running_clang_is_stopped(name, samples, monkeypatch):
     assert_has_ended(int(Path("started").read_text()))
 
 
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 @pytest.mark.parametrize(("tool", "path"), [("rustc", "lib.rs"), ("cargo", ".")])
-def test_running_rust_tool_is_stopped(tool, path, samples, monkeypatch):
+def test_running_rust_tool_is_stopped(tool, path, number, status, samples, monkeypatch):
     script(f"bin/{tool}", STALL.format(samples))
     monkeypatch.setenv("PATH", f"{samples / 'bin'}:{os.environ['PATH']}")
     Path("lib.rs").touch()
     Path("Cargo.toml").touch()
-    assert interrupted([*PROCESS, "borrowck", path, "--format=json"]) == (130, "", "")
+    assert interrupted([*PROCESS, "borrowck", path, "--format=json"], number) == (status, "", "")
     assert_has_ended(int(Path("started").read_text()))

@@ -3,11 +3,16 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from headrace.scan.jobs import Job
+from headrace.scan.running import Settings, run_job
+from tests.c.projects import script
 from tests.tools import require_module, require_tool
 
 CLEAN = "int main(void) { return 0; }\n"
@@ -84,6 +89,18 @@ def test_a_project_that_hangs_is_given_up():
     done = scan([stalled("hangs")], "--timeout", "1")
     assert statuses(done.stdout) == [("hangs.c", "taint", 2)]
     assert "--timeout" in done.stdout
+
+
+def test_a_project_that_is_given_up_leaves_no_scratch_files(monkeypatch):
+    script("bin/rustc", "touch started; exec sleep 600")
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    Path("lib.rs").touch()
+    Path("scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", os.path.abspath("scratch"))
+    monkeypatch.setenv("TMPDIR", tempfile.tempdir)
+    once_started = SimpleNamespace(is_set=Path("started").exists)
+    assert run_job(Job("lib.rs", "borrowck", ()), Settings("."), once_started).status == 2
+    assert os.listdir("scratch") == []
 
 
 def test_an_interrupted_scan_resumes_with_nothing_lost_or_doubled():

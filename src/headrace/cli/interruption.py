@@ -1,4 +1,4 @@
-"""Ends the process promptly on Ctrl-C, whatever it is doing.
+"""Ends the process promptly on Ctrl-C or SIGTERM, whatever it is doing.
 
 Python raises `KeyboardInterrupt` only between its own instructions, so not while the main thread is inside LLVM, NumPy
 or a GPU driver. A thread that the signal wakes covers those.
@@ -10,60 +10,64 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
-
-from headrace.cli.streams import Status
 
 _SECONDS_TO_NOTICE = 0.3
 _SECONDS_TO_CLEAN_UP = 10
 """Deleting the facts of a large crate takes seconds."""
+_SIGNAL_STATUS_BASE = 128
 
 
 @contextmanager
 def exit_on_interrupt() -> Iterator[None]:
-    # A shell starts background jobs with the signal ignored, and Windows wakes nobody through a pipe.
-    if sys.platform == "win32" or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    # Windows wakes nobody through a pipe.
+    if sys.platform == "win32":
         yield
         return
-    is_unwinding = threading.Event()
+    # A shell starts background jobs with Ctrl-C ignored.
+    signals = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) is not signal.SIG_IGN]
+    received: list[int] = []
 
     def interrupt(number: int, frame: object) -> NoReturn:
-        is_unwinding.set()
+        received.append(number)
         raise KeyboardInterrupt
 
     def on_lost_exception(lost: "sys.UnraisableHookArgs") -> None:
-        if lost.exc_type is KeyboardInterrupt:
-            _exit()
+        if received and lost.exc_type is KeyboardInterrupt:
+            _exit(received[0])
         sys.__unraisablehook__(lost)
 
     listener, bell = os.pipe()
     os.set_blocking(bell, False)
     signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
-    threading.Thread(target=_watch, args=(listener, is_unwinding), daemon=True).start()
+    threading.Thread(target=_watch, args=(listener, signals, received), daemon=True).start()
     sys.unraisablehook = on_lost_exception
-    signal.signal(signal.SIGINT, interrupt)
+    for each in signals:
+        signal.signal(each, interrupt)
     try:
         yield
     finally:
-        if is_unwinding.is_set():
-            _exit()
+        if received:
+            _exit(received[0])
         # What is left is Python's own shutdown, where an exception would be printed.
-        signal.signal(signal.SIGINT, lambda number, frame: os._exit(Status.INTERRUPTED))
+        for each in signals:
+            signal.signal(each, lambda number, frame: os._exit(_SIGNAL_STATUS_BASE + number))
 
 
-def _watch(listener: int, is_unwinding: threading.Event) -> None:
-    while signal.SIGINT not in os.read(listener, 64):
+def _watch(listener: int, signals: Container[int], received: list[int]) -> None:
+    while (number := os.read(listener, 1)[0]) not in signals:
         pass
-    if is_unwinding.wait(_SECONDS_TO_NOTICE):
+    time.sleep(_SECONDS_TO_NOTICE)
+    if received:
         time.sleep(_SECONDS_TO_CLEAN_UP)
-    _exit()
+    _exit(number)
 
 
-def _exit() -> NoReturn:
+def _exit(signal_number: int) -> NoReturn:
     """Unlike `sys.exit`, this waits for no thread. The exit functions delete scratch folders and restore the cursor."""
     try:
         atexit._run_exitfuncs()
     finally:
-        os._exit(Status.INTERRUPTED)
+        os._exit(_SIGNAL_STATUS_BASE + signal_number)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 
 from headrace.report.document import failure_as_json
 from headrace.scan.jobs import Job
@@ -32,13 +33,25 @@ def failure(job: Job, message: str, seconds: float = 0.0) -> Result:
 
 
 def run_job(job: Job, settings: Settings, stopping: threading.Event | None = None) -> Result:
+    # A process that is killed cannot delete its facts, which run to gigabytes.
+    with TemporaryDirectory(prefix="headrace-", ignore_cleanup_errors=True) as scratch:
+        return _run_process(job, settings, stopping, os.environ | {"TMPDIR": scratch})
+
+
+def _run_process(job: Job, settings: Settings, stopping: threading.Event | None, variables: dict[str, str]) -> Result:
     path = os.path.join(os.curdir, job.project) if job.project.startswith("-") else job.project
     device = ["--device", settings.device] if settings.device else []
     # With -P, a project in the working directory cannot shadow our modules.
     command = [sys.executable, "-P", "-m", "headrace", job.analysis, path, "--format", "json", *device, *job.options]
     start, pipe = time.monotonic(), subprocess.PIPE
     with subprocess.Popen(
-        command, cwd=settings.directory, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+        command,
+        cwd=settings.directory,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
     ) as process:
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
