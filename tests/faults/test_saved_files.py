@@ -51,6 +51,13 @@ def test_c_source(way):
     assert c_results("admin.c") == expected
 
 
+@pytest.mark.parametrize("name", ["callgraph", "slice", "taint"])
+def test_empty_c_source_is_not_clean(name):
+    Path("admin.c").write_text("")
+    done = run(*COMMANDS[name])
+    assert (done.exit_code, "under an #if" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("way", ["CRLF and a byte order mark", "Latin-1 comments"])
 def test_textual_llvm(way):
     subprocess.run([require_tool("clang-19"), "-S", "-g", "-emit-llvm", "admin.c"], check=True)
