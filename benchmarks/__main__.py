@@ -20,6 +20,7 @@ SECTIONS = (
     "dataflow",
     "llvm_oracles",
     "slicing",
+    "taint",
     "scale",
 )
 

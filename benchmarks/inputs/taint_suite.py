@@ -4,7 +4,7 @@ import re
 import socket
 import subprocess
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +37,7 @@ SINKS = {
 _HEADERS = (
     "ctype fcntl pthread setjmp stdarg stdint stdio stdlib string sys/socket syslog unistd wchar".split()  # noqa: SIM905
 )
-_PRELUDE = (
+PRELUDE = (
     "#define _GNU_SOURCE\n"
     + "".join(f"#include <{header}.h>\n" for header in _HEADERS)
     + """\
@@ -75,7 +75,7 @@ class Case:
         flow = FLOWS[self.flow]
         main = f"int main(int argc, char **argv) {{\n{SOURCES[self.source]}\n{flow['body']}\nreturn 0;\n}}"
         texts = {"main.c": f"{flow.get('top', '')}\n{main}"} | ({"other.c": flow["other"]} if "other" in flow else {})
-        return {name: f"{_PRELUDE}{self._filled(text)}\n" for name, text in texts.items()}
+        return {name: f"{PRELUDE}{self._filled(text)}\n" for name, text in texts.items()}
 
     def _filled(self, text: str) -> str:
         text = _CHOICE.sub(r"\1" if self.is_faulty else r"\2", text)
@@ -89,6 +89,10 @@ class Case:
         lines = ((name, *each) for name, text in self.files.items() for each in enumerate(text.splitlines(), 1))
         [place] = [(name, number) for name, number, line in lines if line.endswith(_MARK)]
         return place
+
+    def is_flagged(self, places: Iterable[tuple[str | None, int | None]]) -> bool:
+        """Whether the sink is among the files and lines of some findings."""
+        return self.sink_place in {(Path(file or "").name, line) for file, line in places}
 
     def write(self, folder: Path) -> list[Path]:
         (folder / self.name).mkdir(exist_ok=True)
@@ -106,17 +110,17 @@ def cases(rounds: int = len(SOURCES)) -> Iterator[Case]:
             yield from (Case(flow, source, sink, is_faulty) for is_faulty in (True, False))
 
 
-def input_reaches_probe(case: Case, folder: Path) -> bool:
-    """Runs the program, with the input in every place that a source reads and a probe in place of the sink."""
-    files = case.write(folder)
-    home = files[0].parent
-    run_tool(CLANG, "-w", f'-DPROBE="{DRIVERS / "taint_probe.h"}"', *files, "-o", home / "probed")
-    (home / "input.txt").write_text(INPUT)
+def build_with_probe(files: Iterable[Path], program: Path) -> None:
+    run_tool(CLANG, "-w", f'-DPROBE="{DRIVERS / "taint_probe.h"}"', *files, "-o", program)
+
+
+def input_reaches_probe(program: Path, *arguments: str) -> bool:
+    """Runs a program from `build_with_probe`, with the input in every place that a source reads."""
+    (program.parent / "input.txt").write_text(INPUT)
     ours, theirs = socket.socketpair()
     with ours, theirs:
         ours.sendall(INPUT.encode())
         ours.shutdown(socket.SHUT_WR)
-        command, variables = [home / "probed", INPUT], {"SUITE_INPUT": INPUT}
-        done = subprocess.run(command, cwd=home, env=variables, stdin=theirs, capture_output=True, check=True)
-    (home / "probed").unlink()
+        command, variables = [program, INPUT, *arguments], {"SUITE_INPUT": INPUT}
+        done = subprocess.run(command, cwd=program.parent, env=variables, stdin=theirs, capture_output=True, check=True)
     return b"probe: reached" in done.stderr

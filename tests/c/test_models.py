@@ -106,7 +106,7 @@ def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
     ids=lambda value: ascii(value)[-40:],
 )
 def test_bad_file_is_refused_with_its_place(tmp_path, text, message):
-    with pytest.raises(InputError, match=f"my modèls.toml: .*{message}"):
+    with pytest.raises(InputError, match=f"my modèls.toml(:[1-4])?: .*{message}"):
         read(tmp_path, text)
 
 

@@ -47,7 +47,7 @@ class Op(IntEnum):
     ADDRESS = 9
     """A `getelementptr`: base + `number` + some multiple of `stride` up to `span`. [base, variable indices...]
 
-    `detail` is 1 if every index is the constant 0, as when an array turns into a pointer.
+    If every index is the constant 0, `detail` is the size of the array that turns into a pointer, or else 1.
     """
     CAST = 10
     """`detail` is LLVM's cast code. `freeze` is a bitcast. [value]"""

@@ -2,19 +2,14 @@
 
 import ast
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from headrace.errors import InputError, LimitError
-from headrace.files import read_at_most
+from headrace.c.toml_tables import read_document
+from headrace.errors import InputError
 
 VERSION = 1
-MOST_BYTES = 4 << 20
-_MOST_DOTS = 100
-_DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w \t-]|"[^"\n]*+"|'[^'\n]*+')++\.){{{_MOST_DOTS + 1}}}""", re.MULTILINE)
-"""tomllib's time and memory grow with the square of a key's parts."""
 _BUILT_IN = Path(__file__).with_name("libc.toml")
 _ARGUMENT = re.compile(r"arg([0-9]{1,2})")
 _MOST_CHARACTERS = 200
@@ -62,65 +57,14 @@ def read_models(paths: Iterable[Path] = ()) -> Models:
     functions: dict[str, Model] = {}
     variables: set[str] = set()
     for path in (_BUILT_IN, *paths):
-        document = parse_document(read_text(path), path, VERSION, ("variables", "model"))
-        variables.update(strings(document, "variables", str(path)))
-        for place, entry in tables(document, "model", path, ("functions", "effects")):
-            model = tuple(_effect(text, f"{place}: effects") for text in strings(entry, "effects", place))
-            if not (names := strings(entry, "functions", place)):
-                raise InputError(f'{place} names no function. Add `functions = ["name"]`.')
+        top, tables = read_document(path, VERSION, {"model": ("functions", "effects")}, ("variables",))
+        variables.update(top.strings("variables"))
+        for table in tables["model"]:
+            model = tuple(_effect(text, f"{table.place('effects')}: effects") for text in table.strings("effects"))
+            if not (names := table.strings("functions")):
+                raise InputError(f'{table.place("functions")} names no function. Add `functions = ["name"]`.')
             functions |= dict.fromkeys(names, model)
     return Models(functions, frozenset(variables))
-
-
-def read_text(path: Path) -> str:
-    try:
-        return read_at_most(path, MOST_BYTES, "Split it into several files.").decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8. Save it as TOML, in UTF-8.") from None
-
-
-def parse_document(text: str, path: Path, version: int, keys: tuple[str, ...]) -> dict[str, object]:
-    if _DEEP_KEY.search(text):
-        raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
-    try:
-        document = tomllib.loads(text)
-    except ValueError as error:
-        # What follows a semicolon is advice about Python's own settings.
-        raise InputError(f"{path}: {str(error).partition(';')[0]}. Save it as TOML, in UTF-8.") from None
-    except RecursionError:
-        raise LimitError(f"{path}: its lists nest too deep. No value needs more than a list of strings.") from None
-    if (found := document.get("version", version)) != version:
-        raise InputError(f"{path}: `version` is {found!r}, and this Headrace reads {version}. Upgrade Headrace.")
-    _check_keys(document, ("version", *keys), str(path))
-    return document
-
-
-def tables(
-    document: dict[str, object], key: str, path: Path, keys: tuple[str, ...]
-) -> Iterable[tuple[str, dict[str, object]]]:
-    """Each `[[key]]`, and its place for messages."""
-    entries = document.get(key, [])
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise InputError(f"{path}: `{key}` is no list of tables. Start each with `[[{key}]]`.")
-    for number, entry in enumerate(entries, 1):
-        _check_keys(entry, keys, place := f"{path}: {key} {number}")
-        yield place, entry
-
-
-def strings(table: dict[str, object], key: str, place: str) -> list[str]:
-    values = table.get(key, [])
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise InputError(f"{place}: `{key}` is {values!r}. Give a list of strings.")
-    return values
-
-
-def _check_keys(table: dict[str, object], keys: tuple[str, ...], place: str) -> None:
-    for key in table:
-        if key not in keys:
-            raise InputError(f"{place}: unknown key `{key}`. Use {', '.join(keys)}.")
 
 
 def _effect(text: str, place: str) -> Term:

@@ -21,7 +21,7 @@ from headrace.c.objects import MemoryObject, Pointee, Pointers
 from headrace.c.pointers.lowering import Entries, Lowered, lower
 from headrace.c.resolution import Calls, call_graph
 from headrace.c.slicing import Line, Slicer, files_named
-from headrace.c.taint.binding import with_models_from_rules
+from headrace.c.taint.binding import Binder, with_models_from_rules
 from headrace.c.taint.buffers import regions_for_taint
 from headrace.c.taint.findings import Finding
 from headrace.c.taint.rules import RuleSet, read_rules
@@ -97,12 +97,13 @@ class Program:
         return self._findings(read_rules(map(Path, rule_files)))
 
     def _findings(self, rules: RuleSet) -> list[Finding]:
-        models = with_models_from_rules(self._listing, self._models, rules)
+        binder = Binder(self._listing, self._models)
+        models = with_models_from_rules(binder, self._models, rules)
         analysed = self._analysed if models is self._models else self._analyse(models)
         with self._solving("Following input"):
             regions = regions_for_taint(analysed.uses, analysed.lowered, analysed.solution)
             network = Network(regions, analysed.calls, self._entries, self._device)
-            return Tracker(self._listing, network, models, rules, self._device, by_member=self._type_filter).findings()
+            return Tracker(binder, network, models, rules, by_member=self._type_filter).findings()
 
     def _network(self, analysed: Analysed) -> Network:
         regions = Regions(analysed.uses, analysed.lowered, analysed.solution)

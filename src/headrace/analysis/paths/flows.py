@@ -4,10 +4,11 @@ Such a path first returns from calls that it did not make, and then makes calls 
 others are summary edges. So it is a plain path in two copies of the graph: one with returns, and one with calls.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.analysis.paths.summaries import summarise
@@ -19,6 +20,7 @@ from headrace.errors import InputError
 from headrace.graphs.graph import Graph, PackedGraphs
 from headrace.graphs.reachability import reach
 from headrace.ops.arrays import NONE, Mask, Words, indices, mask_of, where
+from headrace.ops.relations import select
 
 _SOURCES_AT_ONCE = 1024
 
@@ -27,10 +29,17 @@ class Flows:
     """The answer of `realizable_flows`. Sources and sinks are named by their places in the lists that were given."""
 
     def __init__(
-        self, graph: Supergraph, sources: Words, sinks: Words | None, blocked: Mask | None, device: hr.Device
+        self,
+        graph: Supergraph,
+        sources: Words,
+        sinks: Words | None,
+        blocked: Mask | None,
+        device: hr.Device,
+        avoided: Sequence[Mask] = (),
     ) -> None:
+        """A witness keeps off the first of `avoided` that it can, except inside calls that it returns from."""
         self.soundness = declared(realizable_flows)
-        self._device = device
+        self._device, self._avoided = device, avoided
         self._graph, self._node_of = between(graph, sources, sinks, blocked, device)
         self._count = count = np.uint32(self._graph.node_count)
         renamed = np.full(graph.node_count, NONE, np.uint32)
@@ -72,27 +81,42 @@ class Flows:
     @cached_property
     def witnesses(self) -> dict[int, list[Step]]:
         """For each sink that is reached, a path to it from the nearest source."""
-        source, target = self._edges
-        onward = where((self._levels[source] >= 0) & (self._levels[source] + 1 == self._levels[target]))
-        arrival = np.full(len(self._levels), NONE, np.uint32)
-        np.minimum.at(arrival, target[onward], onward)
         sinks = where(self.is_reached)
-        ends = self._sinks[sinks]
-        ends += self._count * np.argmin(self._levels.view(np.uint32).reshape(2, -1)[:, ends], axis=0).astype(np.uint32)
-        paths = walk_back(arrival, source, ends)
+        found: dict[int, tuple[int, list[int]]] = {}
+        for avoided in self._avoided:
+            is_open = np.tile(~avoided[self._node_of], 2)
+            sources = self._sources[self._sources != NONE]
+            edges = select(self._edges, is_open[self._edges[1]])
+            levels = distances(len(is_open), edges, sources[is_open[sources]], self._device)
+            found |= self._shortest(levels, np.array([each for each in sinks.tolist() if each not in found], np.uint32))
+        found |= self._shortest(
+            self._levels, np.array([each for each in sinks.tolist() if each not in found], np.uint32)
+        )
 
         summary_count = self._summaries.shape[1]
         used = np.array(
-            [edge % summary_count for path in paths for edge in path if edge < 2 * summary_count], np.uint32
+            [edge % summary_count for _, path in found.values() for edge in path if edge < 2 * summary_count], np.uint32
         )
         expander = Expander(self._graph, self._summaries, used, self._node_of)
         witnesses = {}
-        for sink, end, path in zip(sinks.tolist(), ends.tolist(), paths, strict=True):
-            steps = [Step(int(self._node_of[(source[path[0]] if path else end) % self._count]), Move.START)]
+        for sink, (start, path) in sorted(found.items()):
+            steps = [Step(int(self._node_of[start % self._count]), Move.START)]
             for edge in path:
                 self._add_step(edge, steps, expander)
             witnesses[sink] = steps
         return witnesses
+
+    def _shortest(self, levels: NDArray[np.int32], sinks: Words) -> dict[int, tuple[int, list[int]]]:
+        """For those of the sinks that have a level: where the path starts, and its edges."""
+        source, target = self._edges
+        onward = where((levels[source] >= 0) & (levels[source] + 1 == levels[target]))
+        arrival = np.full(len(levels), NONE, np.uint32)
+        np.minimum.at(arrival, target[onward], onward)
+        ends = self._sinks[sinks]
+        ends += self._count * np.argmin(levels.view(np.uint32).reshape(2, -1)[:, ends], axis=0).astype(np.uint32)
+        sinks, ends = sinks[levels[ends] >= 0], ends[levels[ends] >= 0]
+        paths = zip(sinks.tolist(), ends.tolist(), walk_back(arrival, source, ends), strict=True)
+        return {sink: (int(source[path[0]]) if path else end, path) for sink, end, path in paths}
 
     def _add_step(self, edge: int, steps: list[Step], expander: Expander) -> None:
         for move, edges, shifts in self._parts:

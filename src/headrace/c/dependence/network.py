@@ -57,6 +57,8 @@ class Built:
     """Whether it is memory going into or out of a call."""
     reads: Words
     """The local edges that end at a read of a followed region, and that region."""
+    pools: Words
+    """The nodes that stand for the crowd of objects which most pointers may reach. A small program has none."""
 
 
 class Network:
@@ -116,7 +118,7 @@ class Network:
         self._add_initial_values(memory)
         is_crowded = crowd(self.regions, footprints, passing.is_shared) & by_member
         self._add_shared(footprints, passing.is_shared & ~is_crowded, memory)
-        self._add_crowd(footprints, is_crowded)
+        pools = self._add_crowd(footprints, is_crowded)
         self._add_followed(footprints, passing)
         self._add_passing(passing, memory)
         reads = self._link_variables()
@@ -124,7 +126,7 @@ class Network:
         function, row, is_statement = self.nodes.rows
         edges = (table.rows for table in (self.local, self.call_edges, self.return_edges, self.jumps))
         is_passed = mask_of(np.concatenate(self._passed), len(row))
-        return Built(Supergraph(function, *edges), function, row, is_statement != 0, is_passed, reads)
+        return Built(Supergraph(function, *edges), function, row, is_statement != 0, is_passed, reads, pools)
 
     def _add_initial_values(self, memory: Words) -> None:
         rows = self.regions.lowered.object_row[self.regions.object_of]
@@ -145,7 +147,9 @@ class Network:
             ends = np.stack([hubs[used], np.tile(node[chosen], 2)])
             self.jumps.add(*select(ends, mask_of(footprint, count)[used])[::way])
 
-    def _add_crowd(self, footprints: Footprints, is_crowded: Mask) -> None:
+    def _add_crowd(self, footprints: Footprints, is_crowded: Mask) -> Words:
+        if not is_crowded.any():
+            return np.empty(0, np.uint32)
         meets = mask_of(
             owners(footprints.regions.starts)[is_crowded[footprints.regions.values]], len(footprints.regions.counts)
         )
@@ -157,6 +161,7 @@ class Network:
         self.jumps.add(node[is_write], pools[which[is_write]])
         # A member that nothing assigns is filled as bytes, like the header of a packet.
         self.jumps.add(pools[-1], pools[~mask_of(which[is_write], len(pools))])
+        return pools
 
     def _add_followed(self, footprints: Footprints, passing: Passing) -> None:
         entries = where(~passing.is_shared[footprints.regions.values])

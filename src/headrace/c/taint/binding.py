@@ -24,29 +24,26 @@ _FORTIFIED = {
 
 class Binder:
     def __init__(self, listing: Listing, models: Models) -> None:
-        self._listing, self._models, functions = listing, models, listing.code.functions
+        self.listing, self._models, functions = listing, models, listing.code.functions
+        self._files = [file or "" for file, _, _ in listing.places(functions.value)]
         self._named: dict[str, list[int]] = defaultdict(list)
         self.is_wrapper = np.zeros(len(functions), np.bool_)
         """Whether the function is a header's inline copy of one of the C library's, whose rules stand for its body."""
-        places = listing.places(functions.value)
-        self._files = [PurePath(file or "") for file, _, _ in places]
         for function, symbol in enumerate(functions.symbols):
-            names = [*spellings(symbol), self.name(function)]
-            if functions.is_defined[function]:
-                names, is_inline = [symbol, names[-1]], ".inline" in symbol or self._files[function].suffix == ".h"
-                is_private = is_inline and not functions.is_exported[function]
-                self.is_wrapper[function] = is_private and self._is_libc(names[-1])
-            for name in dict.fromkeys(names):
-                self._named[name].append(function)
+            name, is_defined = self.name(function), functions.is_defined[function]
+            if is_defined and self._is_libc(name) and not functions.is_exported[function]:
+                self.is_wrapper[function] = ".inline" in symbol or self._files[function].endswith(".h")
+            for each in {name, symbol} if is_defined else {name, *spellings(symbol)}:
+                self._named[each].append(function)
 
     def name(self, function: int) -> str:
         """The one that the source is likely to use."""
-        functions = self._listing.code.functions
+        functions = self.listing.code.functions
         symbol = functions.symbols[function]
         if symbol.startswith("llvm."):
             return symbol.split(".")[1]
         if functions.is_defined[function]:
-            return (self._listing.name(int(functions.value[function])) or symbol).partition(".inline")[0]
+            return (self.listing.name(int(functions.value[function])) or symbol).partition(".inline")[0]
         return plain if self._is_libc(plain := spellings(symbol)[-1]) else symbol
 
     def _is_libc(self, name: str) -> bool:
@@ -54,19 +51,18 @@ class Binder:
 
     def functions(self, entry: Entry) -> list[int]:
         """A program's own `error` or `getline` has nothing to do with the built-in rules for libc's."""
-        is_defined, found = self._listing.code.functions.is_defined, []
+        is_defined, found = self.listing.code.functions.is_defined, []
         for file, _, name in (each.rpartition(":") for each in entry.functions):
             only_libc = entry.is_built_in and self._is_libc(name)
             for function in self._named.get(name, ()):
                 is_foreign = only_libc and is_defined[function] and not self.is_wrapper[function]
-                suffix = PurePath(file).parts
-                if not is_foreign and (not suffix or self._files[function].parts[-len(suffix) :] == suffix):
+                if not is_foreign and (not file or _ends_with(self._files[function], file)):
                     found.append(function)
         return list(dict.fromkeys(found))
 
     def bind(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Words]]:
         """Each entry with its functions, and once more for each fortified form that has its arguments elsewhere."""
-        symbols = self._listing.code.functions.symbols
+        symbols = self.listing.code.functions.symbols
         for entry in entries:
             by_form: dict[tuple[int, int], list[int]] = defaultdict(list)
             for function in self.functions(entry):
@@ -76,13 +72,18 @@ class Binder:
                 yield entry.with_arguments_inserted(*form), np.array(functions, np.uint32)
 
 
-def with_models_from_rules(listing: Listing, models: Models, rules: RuleSet) -> Models:
+def _ends_with(path: str, suffix: str) -> bool:
+    parts = PurePath(suffix).parts
+    return not parts or PurePath(path).parts[-len(parts) :] == parts
+
+
+def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Models:
     """Models for the unknown functions that the rules describe, or the same models if there are none.
 
     Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one. Here a
     result is new, and a built-in sink does not keep its text.
     """
-    functions, binder = listing.code.functions, Binder(listing, models)
+    functions = binder.listing.code.functions
     unknown = {each for each in where(~functions.is_defined).tolist() if models.find(functions.symbols[each]) is None}
     added: dict[str, Model] = {}
     for entry in (*rules.sources, *rules.propagators, *rules.sanitizers):

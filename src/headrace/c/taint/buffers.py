@@ -16,12 +16,14 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of
 
 _LIBRARY = 2
 """The C library's memory, among the objects that follow the functions."""
+_MOST_BUFFERS = 16
+"""A pointer to more objects than this is too vague to say that a copy goes to the one of a fixed size."""
 
 
 def regions_for_taint(uses: Uses, lowered: Lowered, solution: Solution) -> Regions:
     values = uses.values
     # The points-to analysis blurs the start of a long array of characters, and there a new string replaces the old.
-    is_start = (values.op == Op.ADDRESS) & (values.detail == 1) & (values.stride == 1)
+    is_start = (values.op == Op.ADDRESS) & (values.detail != 0) & (values.stride == 1)
     exact = replace(values, stride=values.stride * ~is_start, span=values.span * ~is_start)
     regions = Regions(Uses(replace(uses.code, values=exact)), lowered, solution)
     # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
@@ -35,6 +37,7 @@ class Buffers:
         uses, values, lowered = regions.uses, regions.uses.values, regions.lowered
         is_computed = (values.function[uses.used] != NONE) & ~uses.is_first & (uses.user_op == Op.CALL)
         takes_value = mask_of(uses.user[is_computed], len(values))
+        takes_number = mask_of(uses.user[values.kind[uses.used] == Kind.INTEGER], len(values))
         calls = values.having(Op.CALL)
         sized = calls[takes_value[calls] & (values.kind[calls] == Kind.POINTER)]
         # `new_session(socket)` takes a value too, but it does not hand one to its allocator.
@@ -42,6 +45,9 @@ class Buffers:
         is_fitted = mask_of(
             sized[np.append(passes_size, True).take(direct_callees(uses, sized), mode="clip")], len(values)
         )
+        # `read_line()` takes no size, so it is the one that works it out.
+        works_out = np.append(passes_size & uses.code.functions.is_defined, False)
+        is_fitted[calls[~takes_number[calls] & works_out.take(direct_callees(uses, calls), mode="clip")]] = True
         is_fitted |= (values.op == Op.LOCAL) & (values.number == 0)
         is_made = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
         self._is_fitted = is_made & is_fitted.take(lowered.object_row, mode="clip")
@@ -49,18 +55,29 @@ class Buffers:
     def is_fitted(self, pointers: Words) -> Mask:
         """Whether each points only to blocks whose size was computed at run time, and so presumably suffices."""
         owner, which = self._regions.objects(self._regions.spots(pointers).sets)
-        return mask_of(which, len(pointers)) & ~mask_of(which[~self._is_fitted[owner]], len(pointers))
+        count, fitted = (np.bincount(each, minlength=len(pointers)) for each in (which, which[self._is_fitted[owner]]))
+        is_fitted: Mask = (fitted > 0) & ((fitted == count) | (count > _MOST_BUFFERS))
+        is_fitted &= self.room(pointers) == 0
+        return is_fitted
 
     def room(self, pointers: Words) -> Numbers:
         """The bytes that certainly follow each pointer in its array, or 0 if that is unknown."""
         values, places = self._uses.values, self._uses.places(pointers)
         is_known = np.isin(values.op[places.base], (Op.LOCAL, Op.GLOBAL)) & (places.steps[1] == 0)
         is_known &= values.field[pointers] == NONE
-        return np.where(is_known, np.maximum(values.number[places.base] - places.steps[0], 0), 0)
+        room = np.where(is_known, np.maximum(values.number[places.base] - places.steps[0], 0), 0)
+        return np.where(sizes := self._array_sizes(pointers), sizes, room)
+
+    def _array_sizes(self, pointers: Words) -> Numbers:
+        """Of the array that each pointer is the start of, or 0. One of a single element may be longer than it says."""
+        values = self._uses.values
+        sizes = values.detail[pointers].astype(np.int64)
+        return np.where((values.op[pointers] == Op.ADDRESS) & (sizes > 1), sizes, 0)
 
     def longest(self, pointers: Words) -> Numbers:
         """The most characters that a string there can have."""
         regions, longest = self._regions, np.zeros(len(pointers), np.int64)
         owner, which = regions.objects(regions.spots(pointers).sets)
         np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, ENDLESS))
-        return np.where(mask_of(which, len(pointers)), longest, ENDLESS)
+        sizes = self._array_sizes(pointers)
+        return np.where(sizes, sizes - 1, np.where(mask_of(which, len(pointers)), longest, ENDLESS))

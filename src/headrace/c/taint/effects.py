@@ -14,7 +14,9 @@ from headrace.c.dependence.network import Moment, Network, Touch
 from headrace.c.dependence.regions import Numbers
 from headrace.c.pointers.builder import Table
 from headrace.c.taint.buffers import Buffers
+from headrace.c.taint.checks import Checks
 from headrace.c.taint.formats import UNKNOWN, UNUSED, Carries, Dialect, conversions
+from headrace.c.taint.guards import CONSTANT, SOME
 from headrace.c.taint.rules import Entry, Rule, Selector
 from headrace.ops.arrays import NONE, Mask, Words, where
 
@@ -88,8 +90,8 @@ def read(sites: Sites, arguments: Arguments, nodes: Words) -> Words:
 class Effects:
     """Adds entries to a network, and notes the nodes at which each rule's taint stops."""
 
-    def __init__(self, network: Network, rules: list[Rule]) -> None:
-        self._network, self._buffers = network, Buffers(network.regions)
+    def __init__(self, network: Network, rules: list[Rule], checks: Checks) -> None:
+        self._network, self._buffers, self._checks = network, Buffers(network.regions), checks
         self._rules = frozenset(rule.id for rule in rules)
         self.readers = Table(2)
         """The nodes that read a string, and its pointer."""
@@ -120,8 +122,8 @@ class Effects:
             self._read(sites, Arguments.of(sites, selector, entry), nodes)
         self._write(sites, entry, nodes)
 
-    def add_sink(self, sites: Sites, entry: Entry, sources: dict[int, list[int]]) -> Words:
-        """`sources` has the nodes at which input enters, by instruction."""
+    def add_sink(self, sites: Sites, entry: Entry, sources: dict[int, list[int]]) -> tuple[Words, Numbers]:
+        """`sources` has the nodes at which input enters, by instruction. Gives each call's node and room."""
         network, buffers, nodes = self._network, self._buffers, self._network.statements(sites.rows)
         room = self._room(sites, entry)
         for selector in entry.inputs:
@@ -133,12 +135,13 @@ class Effects:
             if entry.into:
                 is_text = given.are_pointers(network) & (not selector.is_behind)
                 longest = np.where(is_text, buffers.longest(given.values(network)), given.width)
-                longest = np.minimum(longest, given.width)
-                given = given[(room[given.call] != NONE) & (longest >= np.maximum(room[given.call], 1))]
+                tested = np.where(is_text, self._checks.longest[given.slots], UNKNOWN.width)
+                longest, fits = np.minimum.reduce([longest, given.width, tested]), room[given.call]
+                given = given[(fits != NONE) & np.where(fits > 0, longest >= fits, (longest > 0) & (tested > SOME))]
                 is_unlimited = given.width == UNKNOWN.width
                 given = given[is_unlimited | (room[given.call] > 0)]
             self._read(sites, given, nodes)
-        return nodes
+        return nodes, room
 
     def _room(self, sites: Sites, entry: Entry) -> Numbers:
         """For each call, the room in its tightest buffer: 0 if that is unknown, and `NONE` if none can overflow."""
@@ -155,7 +158,7 @@ class Effects:
         return tightest
 
     def _read(self, sites: Sites, given: Arguments, nodes: Words) -> None:
-        given = given[given.carries >= Carries.ESCAPED]
+        given = given[(given.carries >= Carries.ESCAPED) & (self._checks.longest[given.slots] != CONSTANT)]
         receivers, is_escaped = nodes[given.call], given.carries == Carries.ESCAPED
         gates = self._gates(sites.rows[given.call[is_escaped]], frozenset([_SQL]))
         self._network.local.add(gates, receivers[is_escaped])

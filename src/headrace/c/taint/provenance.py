@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from headrace.analysis.paths.flows import Flows
-from headrace.analysis.paths.supergraph import Supergraph, between
+from headrace.analysis.paths.supergraph import Supergraph
 from headrace.c.code import Kind, Op
 from headrace.c.dependence.network import Built, Network
 from headrace.c.dependence.statements import Statements
@@ -28,12 +28,14 @@ def follow_addresses(statements: Statements) -> None:
     network.local.add(uses.used[is_computed], uses.user[is_computed])
 
 
-def without_stray_reads(network: Network, built: Built, readers: Words, sources: Words, sinks: Words) -> Supergraph:
-    """`readers` pairs the nodes that read memory, other than loads, with their pointers."""
+def without_stray_reads(network: Network, built: Built, readers: Words, matters: Mask) -> Supergraph:
+    """`readers` pairs the nodes that read memory, other than loads, with their pointers.
+
+    Only the reads among the nodes that `matters` marks are examined.
+    """
     graph, regions, values, device = built.graph, network.regions, network.values, network.device
     pointer_of, loads = np.full(graph.node_count, NONE, np.uint32), values.having(Op.LOAD)
     pointer_of[loads], pointer_of[readers[0]] = values.operand(loads, 0), readers[1]
-    matters = mask_of(between(graph, sources, sinks, None, device)[1], graph.node_count)
 
     edge, region = built.reads
     pointer, owner = pointer_of[graph._local[1, edge]], regions.object_of[region]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from headrace.c.taint.formats import Dialect
-from headrace.c.taint.tables import Table, nearest, read_tables
+from headrace.c.toml_tables import Table, nearest, read_document
 
 VERSION = 1
 _BUILT_IN = Path(__file__).with_name("rules.toml")
@@ -99,7 +99,7 @@ class RuleSet:
 
 def read_rules(paths: Iterable[Path] = ()) -> RuleSet:
     """The built-in rules, and what the files add. An entry may name a rule of any file."""
-    files = [read_tables(path, VERSION, _KEYS) for path in (_BUILT_IN, *paths)]
+    files = [read_document(path, VERSION, _KEYS)[1] for path in (_BUILT_IN, *paths)]
     rules = {rule.id: rule for tables in files for rule in map(_rule, tables["rule"])}
 
     def entries(kind: str) -> list[Entry]:

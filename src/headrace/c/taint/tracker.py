@@ -2,28 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress, product
 
 import numpy as np
 
-from headrace import lang as hr
 from headrace.analysis.paths.flows import Flows
+from headrace.analysis.paths.supergraph import between
 from headrace.c.code import Op
 from headrace.c.dependence.externals import Sites, external_sites, sites_of
 from headrace.c.dependence.network import Network
 from headrace.c.dependence.statements import Statements
-from headrace.c.listing import Listing
 from headrace.c.models import Models
 from headrace.c.taint.binding import Binder
+from headrace.c.taint.checks import Checks
 from headrace.c.taint.effects import Effects
 from headrace.c.taint.findings import Finding, Narrator
 from headrace.c.taint.followers import Followers
 from headrace.c.taint.provenance import follow_addresses, without_stray_reads
 from headrace.c.taint.rules import Entry, Rule, RuleSet, Selector
+from headrace.c.taint.stray_calls import are_stray
 from headrace.c.taint.strings import data_operands, end_strings
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import group
+
+_MOST_TARGETS = 8
+"""A call with more targets than this is unlikely to go to a given one."""
 
 
 @dataclass(frozen=True)
@@ -35,21 +40,22 @@ class _End:
     name: str
     """Of the function or variable."""
     entry: Entry
+    callee: int = NONE
+    room: int = 0
+    """Of the buffer that a sink fills, or 0 if that is unknown."""
 
 
 class Tracker:
-    def __init__(
-        self, listing: Listing, network: Network, models: Models, rules: RuleSet, device: hr.Device, *, by_member: bool
-    ) -> None:
-        self._listing, self._network, self._rules, self._device = listing, network, rules, device
-        self._binder = Binder(listing, models)
+    def __init__(self, binder: Binder, network: Network, models: Models, rules: RuleSet, *, by_member: bool) -> None:
+        self._listing, self._network, self._rules, self._device = binder.listing, network, rules, network.device
+        self._binder, self._checks = binder, Checks(network.uses, models, network.device)
         self._statements = Statements(network, data_operands(network.uses))
         follow_addresses(self._statements)
         self._statements.add_calls()
         self._follow_models(models)
         end_strings(self._statements)
 
-        self._effects = effects = Effects(network, list(rules.rules.values()))
+        self._effects = effects = Effects(network, list(rules.rules.values()), self._checks)
         for entry, sites in self._sites(rules.propagators):
             effects.add_propagator(sites, entry)
         for entry, sites in self._sites(rules.sanitizers):
@@ -63,12 +69,25 @@ class Tracker:
             entering[end.row].append(end.node)
         self._sinks: list[_End] = []
         for entry, sites in self._sites(rules.sinks):
-            self._sinks += self._ends(sites, entry, effects.add_sink(sites, entry, entering))
+            nodes, rooms = effects.add_sink(sites, entry, entering)
+            ends = zip(self._ends(sites, entry, nodes), rooms.tolist(), strict=True)
+            self._sinks += [replace(end, room=room) for end, room in ends]
         for entry in rules.sources:
             self._sources += [*self._parameters(entry), *self._variables(entry)]
         self._built = network.build(by_member=by_member)
-        ends = _nodes(self._sources), _nodes(self._sinks)
-        self._graph = without_stray_reads(network, self._built, effects.readers.rows, *ends)
+        if len(self._built.pools):
+            self._sources, self._sinks = self._without_stray(self._sources), self._without_stray(self._sinks)
+        graph = self._built.graph
+        _, kept = between(graph, _nodes(self._sources), _nodes(self._sinks), None, self._device)
+        self._matters = mask_of(kept, graph.node_count)
+        """The nodes on any path from a source to a sink."""
+        self._graph = without_stray_reads(network, self._built, effects.readers.rows, self._matters)
+
+    def _without_stray(self, ends: list[_End]) -> list[_End]:
+        calls = [end for end in ends if end.callee != NONE]
+        columns = np.array([(end.row, end.callee) for end in calls], np.uint32).reshape(-1, 2).T
+        stray = {end.node for end in compress(calls, are_stray(self._network.uses, *columns))}
+        return [end for end in ends if end.node not in stray]
 
     def _follow_models(self, models: Models) -> None:
         """A propagator that names the result says all that reaches it."""
@@ -89,7 +108,7 @@ class Tracker:
 
     def _ends(self, sites: Sites, entry: Entry, nodes: Words) -> list[_End]:
         columns = zip(nodes.tolist(), sites.rows.tolist(), sites.callees.tolist(), strict=True)
-        return [_End(node, row, self._binder.name(callee), entry) for node, row, callee in columns]
+        return [_End(node, row, self._binder.name(callee), entry, callee) for node, row, callee in columns]
 
     def _parameters(self, entry: Entry) -> Iterator[_End]:
         functions = self._network.functions
@@ -124,13 +143,18 @@ class Tracker:
         alike: dict[tuple[tuple[bool, ...], bytes], list[tuple[Rule, _End]]] = defaultdict(list)
         for rule, numbers in product(self._rules.rules.values(), (False, True)):
             sources = tuple(end.entry.applies_to(rule.id) for end in self._sources)
-            alike[sources, self._effects.stops(rule.id, numbers=numbers).tobytes()] += [
-                (rule, end) for end in self._sinks if end.entry.applies_to(rule.id) and end.entry.is_number == numbers
-            ]
+            by_room = defaultdict(list)
+            for end in self._sinks:
+                if end.entry.applies_to(rule.id) and end.entry.is_number == numbers and self._matters[end.node]:
+                    by_room[end.room if numbers else None].append((rule, end))
+            for room, sinks in by_room.items():
+                stops = self._effects.stops(rule.id, numbers=numbers)
+                stops = stops if room is None else np.concatenate([stops, self._checks.within(room)])
+                alike[sources, stops[self._matters[stops]].tobytes()] += sinks
         found = [
             finding
             for (applies, stops), sinks in alike.items()
-            if sinks and any(applies)
+            if any(applies)
             for finding in self._solve(list(compress(self._sources, applies)), sinks, np.frombuffer(stops, np.uint32))
         ]
         found.sort(key=_order)
@@ -140,9 +164,23 @@ class Tracker:
             first.setdefault((each.rule, each.file, each.line, each.column) if each.line else number, each)
         return list(first.values())
 
+    @cached_property
+    def _uninformative(self) -> list[Mask]:
+        """A path should avoid calls with many targets and the crowd, or at least show how the input got into that."""
+        if not len(self._built.pools):
+            return []
+        is_pool, (source, target) = mask_of(self._built.pools, self._graph.node_count), self._graph._jumps
+        is_abrupt = mask_of(source[is_pool[target]], len(is_pool)) & mask_of(_nodes(self._sources), len(is_pool))
+        calls = self._network.calls
+        vague = calls.row[(calls.callees.counts > _MOST_TARGETS) & (calls.row != NONE)]
+        is_vague = mask_of(vague, len(self._network.values) + 1).take(self._built.row, mode="clip")
+        is_vague[_nodes([*self._sources, *self._sinks])] = False
+        return [is_vague | is_pool, is_vague | is_abrupt]
+
     def _solve(self, sources: list[_End], sinks: list[tuple[Rule, _End]], stops: Words) -> Iterator[Finding]:
         blocked = mask_of(stops, self._graph.node_count)
-        flows = Flows(self._graph, _nodes(sources), _nodes(end for _, end in sinks), blocked, self._device)
+        ends = _nodes(sources), _nodes(end for _, end in sinks)
+        flows = Flows(self._graph, *ends, blocked, self._device, self._uninformative)
         narrator = Narrator(self._listing, self._built, self._network.calls, self._binder)
         told = [narrator.at(end.row, f"{_origin(end)} enters here") for end in sources]
         by_node = {end.node: index for index, end in enumerate(sources)}
