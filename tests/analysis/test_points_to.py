@@ -68,6 +68,10 @@ def check(problem, device):
     assert list(map(len, sets)) == found.counts.tolist(), "a location is listed twice"
     named = {(0, frozenset()), *zip(names.tolist(), sets, strict=True)}
     assert len(named) == len({held for _, held in named}), "equal sets have different names"
+    odd = solution.objects(names, np.arange(len(solution.contents)) % 2 == 1)
+    assert [sorted(odd.values[first:last]) for first, last in pairwise(odd.starts.tolist())] == [
+        sorted({each[0] for each in held if each[0] % 2}) for held in sets
+    ]
     return answer
 
 

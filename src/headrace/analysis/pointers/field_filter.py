@@ -18,6 +18,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.constraints import EMPTY, Access, Accesses, Constraints
+from headrace.analysis.pointers.sets import images
 from headrace.analysis.pointers.solver import Solution, solve
 from headrace.ops.arrays import NONE, Mask, Words, owners, where
 from headrace.ops.relations import Multimap, distinct, holds, join, number_rows, select
@@ -143,6 +144,7 @@ def _distinct_sets(solution: Solution, nodes: Words, below: int | None = None) -
 def _reaches_whole(constraints: Constraints, solution: Solution) -> Mask:
     """For each access, whether its pointer may point to any byte of an object that holds pointers."""
     which, (sets,) = number_rows(solution.sets[None, constraints.accesses.pointer])
-    is_lost = solution.is_whole & (solution.contents != 0)
-    reaches: Mask = solution.images(sets, np.where(is_lost, np.uint32(0), np.uint32(NONE))).counts > 0
+    owner, _, stride, _ = solution.memory.describe(np.arange(solution.memory.count, dtype=np.uint32))
+    is_lost = (solution.is_whole[owner] | (stride == 1)) & (solution.contents[owner] != 0)
+    reaches: Mask = images(solution.arena, sets, np.where(is_lost, np.uint32(0), np.uint32(NONE))).counts > 0
     return reaches[which]
