@@ -154,3 +154,19 @@ int main(int argc, char **argv) {
     error(1, 0, argv[1]);
     return printf(argv[1]); // format-string
 }""")
+
+
+def test_a_sink_of_one_rule_may_return_its_text_to_another():
+    check(
+        """
+char *logged(const char *text);
+int main(void) {
+    char line[64];
+    fgets(line, sizeof line, stdin);
+    char *same = logged(line); // log-injection
+    system(logged("ls"));
+    return system(same); // command-injection
+}""",
+        """rule = [{id = "log-injection"}]
+        sink = [{functions = ["logged"], from = ["arg0"], rules = ["log-injection"]}]""",
+    )

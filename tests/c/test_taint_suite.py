@@ -23,7 +23,7 @@ def join(chosen):
     """Writes a program whose second argument says which of the cases to run. Each keeps its own file and lines."""
     files, calls = defaultdict(lambda: PRELUDE), ""
     for number, case in enumerate(chosen):
-        functions = "|".join(FUNCTION.findall("".join(case.files.values())))
+        functions = "|".join(FUNCTION.findall("".join(case.files.values()).replace(PRELUDE, "")))
         for name, text in case.files.items():
             own = re.sub(rf"\b({functions})\b", rf"\1_{number}", text.removeprefix(PRELUDE))
             files[name] += f'#line {len(PRELUDE.splitlines()) + 1} "{case.name}/{name}"\n{own}'

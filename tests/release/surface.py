@@ -87,7 +87,11 @@ def _signature(function):
 
 
 def _default(parameter):
-    is_plain = parameter.default is parameter.empty or parameter.default in (None, ()) or isinstance(parameter.default, int | str)
+    is_plain = (
+        parameter.default is parameter.empty
+        or parameter.default in (None, ())
+        or isinstance(parameter.default, int | str)
+    )
     return parameter.default if is_plain else ...
 
 

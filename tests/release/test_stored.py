@@ -1,6 +1,6 @@
-"""Files that users keep, as each version of the formats has them. A sample is never changed: a new version gets a folder.
+"""Files that users keep, as each version of the formats has them.
 
-The IR's samples lie beside its own tests.
+A sample is never changed: a new version gets a folder. The IR's samples lie beside its own tests.
 """
 
 import json

@@ -97,6 +97,8 @@ class Program:
         return self._findings(read_rules(map(Path, rule_files)))
 
     def _findings(self, rules: RuleSet) -> list[Finding]:
+        if not self._listing.code.functions.is_defined.any():
+            return []
         binder = Binder(self._listing, self._models)
         models = with_models_from_rules(binder, self._models, rules)
         analysed = self._analysed if models is self._models else self._analyse(models)

@@ -81,7 +81,7 @@ def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Mo
     """Models for the unknown functions that the rules describe, or the same models if there are none.
 
     Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one. Here a
-    result is new, and a built-in sink does not keep its text.
+    result is new, and a sink does not keep its text, though a user's may return it.
     """
     functions = binder.listing.code.functions
     unknown = {each for each in where(~functions.is_defined).tolist() if models.find(functions.symbols[each]) is None}
@@ -91,9 +91,11 @@ def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Mo
             given = [Term("arg", name=each) for each in range(functions.parameter_count[function])]
             escapes = (Term("escape", (each,)) for each in given if not entry.is_built_in)
             added[functions.symbols[function]] = (Term("result", (Term("new"),)), *escapes)
-    for entry in (each for each in rules.sinks if each.is_built_in):
+    for entry in rules.sinks:
         for function in unknown.intersection(binder.functions(entry)):
-            kept = set(range(functions.parameter_count[function])) - {each.position for each in entry.inputs}
+            texts = {each.position for each in entry.inputs}
+            kept = set(range(functions.parameter_count[function])) - texts
+            returned = [Term("unknown"), *(Term("arg", name=each) for each in sorted(texts) if not entry.is_built_in)]
             escapes = (Term("escape", (Term("arg", name=each),)) for each in sorted(kept))
-            added.setdefault(functions.symbols[function], (Term("result", (Term("unknown"),)), *escapes))
+            added.setdefault(functions.symbols[function], (*(Term("result", (each,)) for each in returned), *escapes))
     return Models(models.functions | added, models.variables) if added else models
