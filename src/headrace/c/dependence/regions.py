@@ -99,6 +99,12 @@ class Regions:
         which, (names,) = number_rows(sets[None])
         return join(self.solution.objects(names, np.ones_like(self.has_regions)), which)
 
+    def count(self, sets: Words, is_wanted: Mask | None = None) -> Words:
+        """How many objects, or how many of the wanted ones, each set has."""
+        which, (names,) = number_rows(sets[None])
+        is_wanted = np.ones_like(self.has_regions) if is_wanted is None else is_wanted
+        return self.solution.objects(names, is_wanted).counts[which]
+
     def behind(self, spots: Spots) -> tuple[Spots, Words]:
         """Where the pointers in the spots' objects lead, and the index of each one's spot."""
         which, (names,) = number_rows(spots.sets[None])

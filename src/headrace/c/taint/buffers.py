@@ -13,6 +13,7 @@ from headrace.c.pointers.lowering import Lowered
 from headrace.c.taint.formats import ENDLESS
 from headrace.c.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.relations import number_rows
 
 _LIBRARY = 2
 """The C library's memory, among the objects that follow the functions."""
@@ -54,8 +55,8 @@ class Buffers:
 
     def is_fitted(self, pointers: Words) -> Mask:
         """Whether each points only to blocks whose size was computed at run time, and so presumably suffices."""
-        owner, which = self._regions.objects(self._regions.spots(pointers).sets)
-        count, fitted = (np.bincount(each, minlength=len(pointers)) for each in (which, which[self._is_fitted[owner]]))
+        sets = self._regions.spots(pointers).sets
+        count, fitted = self._regions.count(sets), self._regions.count(sets, self._is_fitted)
         is_fitted: Mask = (fitted > 0) & ((fitted == count) | (count > _MOST_BUFFERS))
         is_fitted &= self.room(pointers) == 0
         return is_fitted
@@ -76,8 +77,9 @@ class Buffers:
 
     def longest(self, pointers: Words) -> Numbers:
         """The most characters that a string there can have."""
-        regions, longest = self._regions, np.zeros(len(pointers), np.int64)
-        owner, which = regions.objects(regions.spots(pointers).sets)
+        regions = self._regions
+        pointed, (sets,) = number_rows(regions.spots(pointers).sets[None])
+        longest, (owner, which) = np.zeros(len(sets), np.int64), regions.objects(sets)
         np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, ENDLESS))
         sizes = self._array_sizes(pointers)
-        return np.where(sizes, sizes - 1, np.where(mask_of(which, len(pointers)), longest, ENDLESS))
+        return np.where(sizes, sizes - 1, np.where(mask_of(which, len(sets)), longest, ENDLESS)[pointed])

@@ -41,11 +41,14 @@ def without_stray_reads(network: Network, built: Built, readers: Words, matters:
     pointer, owner = pointer_of[graph._local[1, edge]], regions.object_of[region]
     is_checked = np.logical_and(*matters[graph._local[:, edge]]) & (pointer != NONE) & _is_traceable(network)[owner]
     edge, pointer, owner = select(np.stack([edge, pointer, owner]), is_checked)
-    is_ambiguous = np.bincount(regions.objects(regions.spots(pointer).sets)[1], minlength=len(pointer)) > 1
-    edge, pointer, owner = select(np.stack([edge, pointer, owner]), is_ambiguous)
+    is_checked, made = regions.count(regions.spots(pointer).sets) > 1, regions.lowered.object_row[owner]
+    if len(built.pools) and is_checked.any():
+        # From the crowd an address arrives nearly everywhere, and following each one there takes quadratic time.
+        is_checked &= ~Flows(graph.reversed(), built.pools, made, None, device).is_reached
+    edge, pointer, made = select(np.stack([edge, pointer, made]), is_checked)
     if not len(edge):
         return graph
-    address, (addresses,) = number_rows(regions.lowered.object_row[owner][None])
+    address, (addresses,) = number_rows(made[None])
     use, (pointers,) = number_rows(pointer[None])
     arrives = holds(Flows(graph, addresses, pointers, None, device).pairs().T, address, use)
     return replace(graph, _local=select(graph._local, ~mask_of(edge[~arrives], graph._local.shape[1])))
