@@ -4,7 +4,7 @@ Python runs signal handlers only when the main thread asks it to. So loops count
 a C extension would: take the GIL and ask. An exception from a handler stays set, and ctypes raises it on return.
 """
 
-from headrace.backends.cpu.builder import Builder
+from headrace.backends.cpu.builder import Builder, Value
 from headrace.ir.types import Scalar
 
 PYTHON_FUNCTIONS = "PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"
@@ -44,15 +44,15 @@ answer:
   ret i1 %stopped
 }}
 
-define internal void @count_turn(ptr %turns) alwaysinline nounwind {{
+define internal void @count_turns(ptr %turns, i64 %count) alwaysinline nounwind {{
   %before = load i64, ptr %turns
-  %after = sub i64 %before, 1
+  %after = sub i64 %before, %count
   store i64 %after, ptr %turns
   ret void
 }}
 
 define internal i1 @may_go_on(ptr %turns, ptr %record, ptr %python) alwaysinline nounwind {{
-  call void @count_turn(ptr %turns)
+  call void @count_turns(ptr %turns, i64 1)
   %left = load i64, ptr %turns
   %early = icmp sge i64 %left, 0
   br i1 %early, label %later, label %now, !prof !0
@@ -67,9 +67,10 @@ now:
 """
 
 
-def count_turn(code: Builder) -> None:
+def count_turns(code: Builder, count: Value) -> None:
     """For an innermost counted loop, which a way out would keep from being vectorised."""
-    code.emit("call void @count_turn(ptr %turns)")
+    unsigned = code.cast(count, Scalar.U32) if count.type is Scalar.I32 else count
+    code.emit(f"call void @count_turns(ptr %turns, {code.cast(unsigned, Scalar.U64)})")
 
 
 def leave_if_stopped(code: Builder) -> None:

@@ -167,7 +167,8 @@ class StatementEmitter:
             yield self._loop_body(loop.body, frame, on_break, on_continue)
             frame.proved, frame.may_stream = outer, may_stream
 
-        yield self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse)
+        returns = any(isinstance(each, nodes.Return) for each in walk.statements(loop.body))
+        yield self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse, returns=returns)
 
     def counted_loop(
         self,
@@ -178,31 +179,38 @@ class StatementEmitter:
         iteration: Callable[[Value, dict[int, Value], str, str], walk.Steps[None]],
         *,
         reverse: bool = False,
+        returns: bool = False,
     ) -> walk.Steps[None]:
         """A loop, and ahead of it a copy without the streams' guards for when the whole range is in bounds."""
         code, done = self._code, self._code.fresh("endfor")
         one = constant(start.type, 1)
 
         def emit(offsets: dict[int, Value]) -> walk.Steps[None]:
-            head, latch = code.fresh("for"), code.fresh("next")
-            position, end = self.slot(start.type), self.slot(start.type)
+            head, latch, ended = code.fresh("for"), code.fresh("next"), code.fresh("ended")
+            first, position, end = (self.slot(start.type) for _ in range(3))
+            self._write(first, stop if reverse else start)
             self._write(position, stop if reverse else start)
             self._write(end, start if reverse else stop)
             code.jump(head, then=head)
             current = self._read(position)
-            code.branch(code.binary(">" if reverse else "<", current, self._read(end)), done)
+            code.branch(code.binary(">" if reverse else "<", current, self._read(end)), ended)
             following = code.binary("-" if reverse else "+", current, one)
             self._write(position, following)
             counter = following if reverse else current
             proved = {key: code.value(Scalar.U32, f"add nuw {counter}, {each.name}") for key, each in offsets.items()}
             loops_so_far = self._loop_count = self._loop_count + 1
-            yield iteration(counter, proved, done, latch)
+            yield iteration(counter, proved, ended, latch)
             code.jump(latch, then=latch)
-            if self._loop_count > loops_so_far:
+            is_innermost = self._loop_count == loops_so_far
+            if not is_innermost:
                 interruption.leave_if_stopped(code)
-            elif self._program.has_loops:
-                interruption.count_turn(code)
-            code.jump(head)
+            elif returns:
+                interruption.count_turns(code, one)
+            code.jump(head, then=ended)
+            # Counted in the loop, the turns would be a 64-bit sum that narrows its vectors.
+            if is_innermost and not returns and self._program.has_loops:
+                low, high = (position, first) if reverse else (first, position)
+                interruption.count_turns(code, code.binary("-", self._read(high), self._read(low)))
 
         if streams:
             guarded = code.fresh("guarded")

@@ -20,7 +20,7 @@ from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_kernels, fold_tiles, t
 
 _TILE = LANES * 64
 _FEW = 4096
-_GPU_RUN, _CPU_RUN = 8, 1 << 16
+_GPU_RUN, _CPU_RUN = 8, 1 << 18
 _ON_HOST: dict[int, np.ufunc] = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 _TRUTHS = (Scalar.BOOL, *ELEMENTS)
 _COUNTING_KERNELS = (*COUNT_KERNELS, *(dict.fromkeys(ELEMENTS, each[Scalar.U32]) for each in fold_kernels(SUM)))
@@ -57,8 +57,13 @@ def _look_for(values: hr.In[T], truth: bool, size: hr.u32, found: hr.Out[hr.u32]
     if hr.atomic_load(found, 0) == 0:
         start, end = tile_bounds(hr.global_id(), size, len(values))
         is_here = False
-        for index in range(start, end):
-            is_here |= (values[index] != 0) == truth
+        # A loop for each truth searches bytes faster than one that compares with it.
+        if truth:
+            for index in range(start, end):
+                is_here |= values[index] != 0
+        else:
+            for index in range(start, end):
+                is_here |= values[index] == 0
         if is_here:
             hr.atomic_or(found, 0, 1)
 
