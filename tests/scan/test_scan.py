@@ -58,6 +58,16 @@ def opened_by_the_compiler(pipe):
         return None
 
 
+def has_no_reader(pipe):
+    try:
+        os.write(pipe, b" ")
+    except BrokenPipeError:
+        return True
+    except BlockingIOError:
+        pass
+    return False
+
+
 def test_a_bad_project_does_not_stop_the_rest():
     require_tool("rustc")
     Path("lib.rs").write_text("pub fn f(mut x: u8) { let r = &x; x = 1; drop((r, x)); }")
@@ -128,6 +138,28 @@ def test_an_interrupted_scan_resumes_with_nothing_lost_or_doubled():
     ]
 
 
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGKILL])
+def test_a_scan_that_dies_leaves_no_compiler_and_no_scratch_files(ending):
+    Path("list").write_text(stalled("slow"))
+    Path("scratch").mkdir()
+    with subprocess.Popen([*COMMAND, "list"], env=os.environ | {"TMPDIR": os.path.abspath("scratch")}) as process:
+        pipe = wait_until(lambda: opened_by_the_compiler("slow.h"))
+        process.send_signal(ending)
+    wait_until(lambda: has_no_reader(pipe) and not os.listdir("scratch"))
+    os.close(pipe)
+
+
+def test_a_second_scan_into_one_file_is_refused():
+    Path("first").write_text(f"clean.c\n{stalled('slow')}")
+    with subprocess.Popen([*COMMAND, "first", "-o", "out", "-j", "1"]) as process:
+        pipe = wait_until(lambda: Path("out").exists() and Path("out").read_text() and opened_by_the_compiler("slow.h"))
+        second = scan(["clean.c", "faulty é.c"], "-o", "out", "--resume")
+        process.send_signal(signal.SIGINT)
+    os.close(pipe)
+    assert (second.returncode, statuses(Path("out").read_text())) == (2, [("clean.c", "taint", 0)])
+    assert "Another scan" in second.stderr
+
+
 def test_results_of_version_1_are_resumed():
     line = (
         '{"schema": 1, "project": "gone", "analysis": "taint", "options": [], "status": 1, "seconds": 1, "result": {}}'
@@ -146,6 +178,9 @@ def test_results_of_version_1_are_resumed():
         (["clean.c"], ["-j", "0"], "more than 0"),
         (["clean.c"], ["-o", "list"], "the list itself"),
         (["clean.c"], ["-o", "broken.c", "--resume"], "no result of a scan"),
+        (["clean.c"], ["-o", "broken.c", "--device", "gpu"], "no device named"),
+        (["clean.c"], ["-o", "broken.c", "--cluster", "tcp://127.0.0.1:port"], "Dask"),
+        (["clean.c"], ["-o", "gone/out"], "gone/out: cannot be written"),
     ],
 )
 def test_mistakes_are_refused_and_lose_nothing(lines, options, message):
@@ -170,11 +205,25 @@ def start():
         process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_midway_loses_and_doubles_no_result(start):
+@pytest.fixture
+def address(start):
     start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
-    address = json.loads(wait_until(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text()))[
-        "address"
-    ]
+    return json.loads(wait_until(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text()))["address"]
+
+
+def test_an_interrupted_scan_frees_the_clusters_workers(start, address):
+    start("worker", "--no-nanny", "--nthreads", "1")
+    Path("list").write_text(stalled("slow"))
+    with subprocess.Popen([*COMMAND, "list", "--cluster", address]) as process:
+        pipe = wait_until(lambda: opened_by_the_compiler("slow.h"))
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    wait_until(lambda: has_no_reader(pipe))
+    os.close(pipe)
+    assert statuses(scan(["clean.c"], "--cluster", address).stdout) == [("clean.c", "taint", 0)]
+
+
+def test_a_cluster_that_loses_a_worker_midway_loses_and_doubles_no_result(start, address):
     doomed = start("worker", "--no-nanny", "--nthreads", "1")
     projects = ["clean.c", "faulty é.c", stalled("slow"), "broken.c"]
     Path("list").write_text("\n".join(projects))

@@ -4,14 +4,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from headrace.cli.options import add_device_option
-from headrace.cli.streams import Status, progress_bar, tell, write_result
+from headrace.cli.streams import OutputError, ReaderLeftError, Status, progress_bar, tell, write_result
 from headrace.errors import InputError
 from headrace.scan.jobs import C_ANALYSES, RUST_ANALYSES, Job, read_jobs
-from headrace.scan.results import read_statuses
+from headrace.scan.results import Result, read_statuses
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -46,13 +46,23 @@ def run(options: Namespace) -> Status:
         [job for job in jobs if job not in statuses],
         Settings(os.getcwd(), options.device, options.timeout),
     )
+    running: AbstractContextManager[Iterator[Result]]
     if options.cluster and left:
-        results = run_on_cluster(left, settings, options.cluster)
+        running = run_on_cluster(left, settings, options.cluster)
     else:
-        results = run_locally(left, settings, options.jobs or os.cpu_count() or 1)
+        # A failure of every project would be kept by --resume. A cluster's devices are not this machine's.
+        if options.device:
+            from headrace.backends.selection import device
 
-    # A bar would be drawn over the lines.
-    with closing(results), _writer(options.output, kept_bytes) as write, progress_bar(bool(options.output)) as progress:
+            device(options.device)
+        running = closing(run_locally(left, settings, options.jobs or os.cpu_count() or 1))
+
+    # The earlier file is emptied only once the cluster answers. A bar would be drawn over the lines on stdout.
+    with (
+        running as results,
+        _writer(options.output, kept_bytes) as write,
+        progress_bar(bool(options.output)) as progress,
+    ):
         for done, result in enumerate(results, len(jobs) - len(left) + 1):
             write(result.as_line())
             statuses[result.job] = result.status
@@ -86,15 +96,42 @@ def _writer(output: Path | None, kept_bytes: int) -> Iterator[Callable[[str], No
     if not output:
         yield lambda line: write_result(line, None)
         return
-    with output.open("a+b" if kept_bytes else "wb") as file:
-        if kept_bytes:
-            file.truncate(kept_bytes)
-            file.seek(kept_bytes - 1)
-            if file.read(1) != b"\n":
+    with _naming(output):
+        file = output.open("a+b" if kept_bytes else "ab", buffering=0)
+    with file:
+        with _naming(output):
+            if output.is_file():
+                _lock(file.fileno(), output)
+                file.truncate(kept_bytes)
+            if kept_bytes and os.pread(file.fileno(), 1, kept_bytes - 1) != b"\n":
                 file.write(b"\n")
 
         def write(line: str) -> None:
-            file.write(line.encode())
-            file.flush()
+            rest = memoryview(line.encode())
+            with _naming(output):
+                while rest:
+                    rest = rest[file.write(rest) :]
 
         yield write
+
+
+def _lock(descriptor: int, output: Path) -> None:
+    """A second scan into one file would run the same projects, and double their lines."""
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise OutputError(f"Another scan is writing {output}. Wait for it, or name another file.") from None
+    except OSError:
+        pass  # Some shared file systems have no locks.
+
+
+@contextmanager
+def _naming(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise ReaderLeftError from None
+    except OSError as error:
+        raise OutputError(f"{output}: cannot be written: {error.strerror}. Name another file, or make room.") from error

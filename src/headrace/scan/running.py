@@ -8,16 +8,23 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
 from headrace.report.document import failure_as_json
 from headrace.scan.jobs import Job
 from headrace.scan.results import FAILED, Result
 
 _POLL_SECONDS = 0.1
+_GUARD = 'read -r done || { kill -s KILL -- "-$1"; sleep 1; rm -rf -- "$2"; }'
+"""Its input ends without a line only if we die first."""
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -32,27 +39,42 @@ def failure(job: Job, message: str, seconds: float = 0.0) -> Result:
     return Result(job, FAILED, json.loads(failure_as_json(message)), seconds)
 
 
-def run_job(job: Job, settings: Settings, stopping: threading.Event | None = None) -> Result:
+def run_job(job: Job, settings: Settings, stopping: Flag | None = None) -> Result:
     # A process that is killed cannot delete its facts, which run to gigabytes.
     with TemporaryDirectory(prefix="headrace-", ignore_cleanup_errors=True) as scratch:
-        return _run_process(job, settings, stopping, os.environ | {"TMPDIR": scratch})
+        return _run_process(job, settings, stopping, scratch)
 
 
-def _run_process(job: Job, settings: Settings, stopping: threading.Event | None, variables: dict[str, str]) -> Result:
+@contextlib.contextmanager
+def _guarded(group: int, scratch: str) -> Iterator[None]:
+    """A job has a session of its own, so it would outlive a scan or a worker that is killed or loses its terminal."""
+    command = ["/bin/sh", "-c", _GUARD, "headrace-guard", str(group), scratch]
+    quiet = subprocess.DEVNULL
+    guard = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+    try:
+        yield
+    finally:
+        guard.communicate(b"\n")
+
+
+def _run_process(job: Job, settings: Settings, stopping: Flag | None, scratch: str) -> Result:
     path = os.path.join(os.curdir, job.project) if job.project.startswith("-") else job.project
     device = ["--device", settings.device] if settings.device else []
     # With -P, a project in the working directory cannot shadow our modules.
     command = [sys.executable, "-P", "-m", "headrace", job.analysis, path, "--format", "json", *device, *job.options]
     start, pipe = time.monotonic(), subprocess.PIPE
-    with subprocess.Popen(
-        command,
-        cwd=settings.directory,
-        env=variables,
-        stdin=subprocess.DEVNULL,
-        stdout=pipe,
-        stderr=pipe,
-        start_new_session=True,
-    ) as process:
+    with (
+        subprocess.Popen(
+            command,
+            cwd=settings.directory,
+            env=os.environ | {"TMPDIR": scratch},
+            stdin=subprocess.DEVNULL,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        ) as process,
+        _guarded(process.pid, scratch),
+    ):
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 output, complaints = process.communicate(timeout=_POLL_SECONDS)
