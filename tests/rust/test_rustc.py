@@ -6,7 +6,7 @@ from headrace.rust.compilation import MIR_SUFFIX, Compilation
 from headrace.rust.rustc import compile_file
 from headrace.rust.selection import Selection
 from tests.rust.facts import CLEAN, dump, write_bodies
-from tests.rust.test_cargo import LOAN_ERROR, MOVE_ERROR, VALID, found
+from tests.rust.test_cargo import LOAN_ERROR, MANIFEST, MOVE_ERROR, VALID, found
 from tests.tools import require_tool
 
 UNDECIDED = "pub fn keep<'a>(sacks: &mut Vec<&'a u8>, sack: &'a u8) { let mut add = || sacks.push(sack); add() }\n"
@@ -123,3 +123,18 @@ def test_a_folder_of_facts_has_mir_only_if_dumps_lie_beside_it(tmp_path, given):
     (tmp_path / "mir_dump" / f"mill.f{MIR_SUFFIX}").touch()
     compilation = Compilation.of_facts(tmp_path / given)
     assert (compilation.crate, compilation.dump_mir(["f"])) == ("mill", tmp_path / "mir_dump")
+
+
+@pytest.mark.parametrize("path", ["mill.rs", "Cargo.toml"])
+def test_an_unstable_feature_is_refused_unless_the_users_compiler_allows_it(source, monkeypatch, path):
+    require_tool("cargo")
+    source(f"#![feature(never_type)]\n{VALID}")
+    source(f'{MANIFEST}[lib]\npath = "mill.rs"\n', "Cargo.toml")
+    # This makes a nightly compiler act as a stable one too.
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "-1")
+    cause, error = rust.check(path).errors
+    assert "nightly" in cause
+    assert error.startswith("rustc: mill.rs:1: error[E0554]")
+
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
+    assert rust.check(path).errors == []

@@ -54,7 +54,9 @@ def _causes(refusals: list[RustcError], compilation: Compilation, bodies: Sequen
             cure = known[0] if known else "If `cargo check` passes, this compiler cannot dump them."
             yield f"rustc crashed while it dumped the facts of {title}, so bodies are missing. {cure}"
             return
-    if any(refusal.rule is None for refusal in refusals):
+    if any(refusal.is_refused_feature for refusal in refusals):
+        yield f"A stable rustc refuses the `#![feature]` in {title}. Use a nightly one, or set RUSTC_BOOTSTRAP=1."
+    if any(refusal.rule is None and not refusal.is_refused_feature for refusal in refusals):
         yield (
             f"rustc refuses {title} for a reason that the facts cannot show, and dumps no body that has a type or "
             "name error. Mend what it reports."

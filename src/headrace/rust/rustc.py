@@ -9,8 +9,8 @@ from pathlib import Path
 
 from headrace.errors import InputError
 from headrace.rust.compilation import Compilation
-from headrace.rust.rustc_errors import refusals_of
-from headrace.rust.rustc_wrapper import FACTS, SETTINGS, fact_flags
+from headrace.rust.rustc_errors import RustcError, refusals_of
+from headrace.rust.rustc_wrapper import FACTS, FEATURE_LINT, SETTINGS, fact_flags
 from headrace.rust.selection import Selection
 
 EDITIONS = "2015", "2018", "2021", "2024"
@@ -26,13 +26,20 @@ class Invocation:
     environment: Mapping[str, str]
     scratch: Path
 
-    def run(self, flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    def run(self, flags: Sequence[str], settings: Mapping[str, str] = SETTINGS) -> subprocess.CompletedProcess[str]:
         arguments = [*self.arguments, f"--out-dir={self.scratch}", "--cap-lints=allow", *flags]
-        return run_tool(arguments, self.directory, {**self.environment, **SETTINGS})
+        return run_tool(arguments, self.directory, {**self.environment, **settings})
 
     def compilation(self, crate: str, title: str, status: int, stderr: str) -> Compilation:
         refusals = refusals_of(status, stderr, self.directory)
+        if f'"code":"{FEATURE_LINT}"' in stderr:
+            refusals += self._refused_features()
         return Compilation(crate, self.scratch / FACTS, status == 0, self.directory, title, refusals, self.run)
+
+    def _refused_features(self) -> list[RustcError]:
+        """Only a run in the user's own environment tells whether their compiler allows a `#![feature]`."""
+        run = self.run([], {"RUSTC_ICE": "0"})
+        return [each for each in refusals_of(run.returncode, run.stderr, self.directory) if each.is_refused_feature]
 
 
 def compile_file(path: Path, selection: Selection, scratch: Path) -> Compilation:

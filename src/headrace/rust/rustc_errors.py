@@ -31,6 +31,10 @@ class RustcError:
     primary_lines: frozenset[tuple[str, int]] = field(default=frozenset(), compare=False)
     """Those of its primary span, and of the macro calls that lead there."""
 
+    @property
+    def is_refused_feature(self) -> bool:
+        return "error[E0554]" in self.text
+
     @classmethod
     def from_json(cls, diagnostic: dict[str, Any], directory: Path) -> Self:
         message: str = diagnostic["message"]

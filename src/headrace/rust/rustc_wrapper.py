@@ -9,6 +9,8 @@ import sys
 
 SCRATCH_VARIABLE = "HEADRACE_RUSTC_SCRATCH"
 FACTS, RECORD, STDERR = "facts", "record", "stderr"
+FEATURE_LINT = "unstable_features"
+"""Shows that a crate has a `#![feature]`, which `RUSTC_BOOTSTRAP` lets through along with our flags."""
 SETTINGS = {
     "RUSTC_BOOTSTRAP": "1",
     "RUSTC_ICE": "0",  # A crash would otherwise leave a report in the project.
@@ -17,7 +19,7 @@ SETTINGS = {
 
 
 def fact_flags(folder: str) -> list[str]:
-    return ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}"]
+    return ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}", f"--force-warn={FEATURE_LINT}"]
 
 
 def main(command: list[str]) -> int:
