@@ -249,7 +249,8 @@ class CorrectedRules(PlainRules):
             if variable in arguments
         ]
         captured = [origins for variable, origins in mentioned if variable == "_1" and origins]
-        own = set().union(*(origins for _, origins in mentioned)).difference(*captured)
+        # An annotation equates an argument's origin with one of the type's and with the lifetime that it names.
+        own = set().union(*(origins for _, origins in mentioned if origins.isdisjoint(set().union(*captured))))
         own.add(max(self.universal, key=number_of))
         if captured:
             newest = max(set().union(*captured), key=number_of)

@@ -51,7 +51,10 @@ def _own_regions(crate: Crate, points: Points, is_closure: Mask) -> Mask:
     reached = join(closure(group(count, *at_entry), origins), np.arange(len(origins), dtype=np.uint32))
     regions, rows = select(reached, is_universal[reached[0]])
     in_type = crate.variable_number[variables[rows]] == 1
-    own = mask_of(regions[~in_type], count) & ~mask_of(regions[in_type], count)
+    # An annotation such as `|x: &'a T|` equates the argument with a region of the type and with `'a`, which is not in
+    # the type. Both are the parent's.
+    is_inherited = mask_of(rows[mask_of(regions[in_type], count)[regions]], len(origins))
+    own = mask_of(regions[~is_inherited[rows]], count)
 
     # In the file, the region of `&self` comes first; it is the closure's own if it was numbered after the type's.
     regions, rows = regions[in_type], rows[in_type]

@@ -140,3 +140,19 @@ def test_what_only_nll_rejects_is_placed_and_keeps_its_note():
     (entry,) = rust.check(write(text), rules="polonius").nll_only
     assert (entry.line, entry.code) == (3, "E0502")
     assert "location-sensitive" in entry.notes[0]
+
+
+def test_a_lifetime_is_never_asked_to_outlive_itself():
+    trim = "pub fn trim<'a>(text: &'a str) -> &'a str { (|word: &'a str| -> &'a str { word.trim() })(text) }\n"
+    report = rust.check(write(SPILL + trim))
+    assert ([finding.function for finding in report.findings], report.undecided) == (["spill"], [])
+
+
+def test_a_closures_own_lifetime_does_not_take_the_name_in_its_annotation():
+    path = write("fn call(_: impl Fn(&u8)) {}\npub fn pass<'a>() { call(|gauge: &'a u8| drop(gauge)); }\n")
+    report = rust.check(path)
+    assert positions(report) == rustcs_errors(path)
+    assert {finding.message.partition(",")[0] for finding in report.findings} == {
+        "the lifetime in the type of `gauge` must outlive `'a`",
+        "`'a` must outlive the lifetime in the type of `gauge`",
+    }

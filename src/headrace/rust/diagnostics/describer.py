@@ -13,7 +13,7 @@ from headrace.rust.compilation import Compilation
 from headrace.rust.crate import Crate
 from headrace.rust.diagnostics.flow import Flow
 from headrace.rust.diagnostics.function import Function
-from headrace.rust.diagnostics.lifetimes import describe_lifetimes
+from headrace.rust.diagnostics.lifetimes import describe_lifetimes, in_the_closures_words
 from headrace.rust.diagnostics.loans import LoanErrors
 from headrace.rust.diagnostics.moves import MoveErrors
 from headrace.rust.diagnostics.names import Names
@@ -64,7 +64,9 @@ class Describer:
                 getattr(whole, standing).extend(entries)
         for entries in vars(whole).values():
             entries.sort(key=lambda entry: (entry.file or "", entry.line or 0, entry.column or 0, entry.function))
-        return _without_echoes(whole)
+        passed_on = _only("lifetime", whole.undecided)
+        findings = [in_the_closures_words(finding, passed_on) for finding in whole.findings]
+        return _without_echoes(replace(whole, findings=findings))
 
     def explanations(self) -> list[Explanation]:
         explanations = []

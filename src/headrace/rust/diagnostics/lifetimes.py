@@ -9,6 +9,8 @@ from headrace.rust.diagnostics.function import Function, Mark
 from headrace.rust.diagnostics.names import Lifetime, Names
 from headrace.rust.findings import Finding
 
+_LEFT_TO_PARENT, _NOT_GRANTED = ", which is left to the enclosing function", ", but the signature does not say so"
+
 
 def describe_lifetimes(
     function: Function, names: Names, findings: list[Finding], *, are_errors: bool
@@ -16,9 +18,27 @@ def describe_lifetimes(
     """One for each origin that is too short, since what it must outlive may in turn have to outlive more."""
     first: dict[str, Finding] = {}
     for finding in sorted(findings, key=lambda each: list(map(natural, each.atoms))):
-        first.setdefault(finding.atoms[0], finding)
+        longer, shorter = (names.lifetime(origin).name for origin in finding.atoms)
+        # A closure has an origin for each mention of its parent's `'a`, and the parent has nothing to prove of those.
+        if are_errors or longer is None or longer != shorter:
+            first.setdefault(finding.atoms[0], finding)
     described = (_describe(function, names, finding, are_errors) for finding in first.values())
     return iter({(each.line, each.column, each.message): each for each in described}.values())
+
+
+def in_the_closures_words(finding: Finding, undecided: list[Finding]) -> Finding:
+    """A function has no name for a lifetime that is in none of its arguments, but the closure that passed it on may."""
+    if finding.rule != "lifetime" or _declares(finding):
+        return finding
+    for entry in undecided:
+        is_there = (entry.file, entry.line, entry.column) == (finding.file, finding.line, finding.column)
+        if is_there and entry.function.startswith(f"{finding.function}-{{") and _declares(entry):
+            return replace(finding, message=entry.message.replace(_LEFT_TO_PARENT, _NOT_GRANTED), labels=entry.labels)
+    return finding
+
+
+def _declares(entry: Finding) -> bool:
+    return any(label.role == "declared" for label in entry.labels)
 
 
 def _describe(function: Function, names: Names, finding: Finding, is_error: bool) -> Finding:
@@ -31,14 +51,14 @@ def _describe(function: Function, names: Names, finding: Finding, is_error: bool
     code, notes = None, []
     demand = f"{longer.words} must outlive {shorter.words}"
     if not is_error:
-        message = f"{demand}, which is left to the enclosing function"
+        message = demand + _LEFT_TO_PARENT
     elif not in_closure and _is_named(shorter) and not longer.name and longer.owner not in (None, "self"):
         code, message = "E0621", f"the type of `{longer.owner}` needs the lifetime {shorter.words}"
     elif escapes and longer.owner and (kind == "CallArgument" or (kind == "Assignment" and in_closure)):
         code = "E0521"
         message = f"what `{longer.owner}` borrows escapes the {'closure' if in_closure else 'function'}"
     else:
-        message = f"{demand}, but the signature does not say so"
+        message = demand + _NOT_GRANTED
         if _is_named(longer) and _is_named(shorter):
             notes.append(f"the bound `{longer.name}: {shorter.name}` would say so")
     words = f"{blame.cause(constraint)} requires {longer.words} to outlive {shorter.words}"

@@ -164,6 +164,7 @@ class Names:
     def _lifetimes(self) -> dict[str, Lifetime]:
         """The origins of an argument's type are in the order in which the type is written."""
         flow, lifetimes = self._function.flow, dict[str, Lifetime]()
+        external = self._mir.external_origins
         for local in (*self._mir.arguments, "_0"):
             origins, declared = flow.origins_of[local], self._function.declaration(local)
             owner = self.place(Place(local))
@@ -172,10 +173,12 @@ class Names:
             written = list(self._lifetimes_written(declared, is_result=local == "_0"))
             if len(written) != len(origins):
                 written = [(None, declared)] * len(origins)
-            for origin, (name, span) in zip(origins, written, strict=True):
+            for origin, (spelled, span) in zip(origins, written, strict=True):
                 anonymous = "the result" if local == "_0" else f"`{owner}`" if owner else "an argument"
-                words = f"`{name}`" if name else f"the lifetime in the type of {anonymous}"
                 for universal in flow.universal.intersection(flow.outlives[origin]):
+                    # A closure that must accept any lifetime has one of its own, even where its annotation says `'a`.
+                    name = None if external and universal not in {STATIC, *external} else spelled
+                    words = f"`{name}`" if name else f"the lifetime in the type of {anonymous}"
                     is_news = universal not in lifetimes or (name and not lifetimes[universal].name)
                     if is_news and origin in flow.outlives[universal]:
                         lifetimes[universal] = Lifetime(name, owner, span, words)
