@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.c.code import Op
+from headrace.c.code import Kind, Op
 from headrace.c.dependence.regions import Footprints, Regions
 from headrace.c.pointers.builder import Origin
 from headrace.c.pointers.lowering import Entries
@@ -63,7 +63,7 @@ def plan_passing(
     entry, callee = calls.edges
     is_own = (calls.via[entry] == NONE) & regions.uses.code.functions.is_defined[callee]
     callers = group(function_count, callee[is_own], entry[is_own])
-    sees = sight.from_values(*_call_values(regions, calls))
+    sees = sight.from_sets(*_call_sets(regions, calls))
     known, passed = np.empty(0, np.uint64), [np.empty((3, 0), np.uint32)]
     cost[:] = 0
     while news.shape[1]:
@@ -95,7 +95,7 @@ def plan_passing(
     is_loose[[each for each in entries.main if functions.symbols[each] == "main"]] = False
     parameters = regions.uses.values.having(Op.PARAMETER)
     roots, owner = holder[is_loose[holder]], object_of[marked[is_loose[holder]] // 2]
-    is_given = sight.from_values(regions.uses.values.function[parameters], parameters)
+    is_given = sight.from_sets(regions.uses.values.function[parameters], regions.set_of(parameters))
     is_shared[owner[sight.is_global[owner] | is_given(roots, owner)]] = True
 
     is_followed = ~is_shared[object_of[marked // 2]]
@@ -113,11 +113,17 @@ def _too_costly(cost: NDArray[np.number]) -> Mask:
     return (cost > MOST_PER_OBJECT) | mask_of(order[np.cumsum(cost[order]) > _MOST_IN_ALL], len(cost))
 
 
-def _call_values(regions: Regions, calls: Calls) -> tuple[Words, Words]:
-    """(entry, value) for the operands and the result of each call."""
+def _call_sets(regions: Regions, calls: Calls) -> tuple[Words, Words]:
+    """(entry, points-to set) for the operands and the result of each call."""
     entries = where((calls.via == NONE) & (calls.row != NONE))
     operands, entry = join(regions.uses.values.operands, calls.row[entries], entries)
-    return np.concatenate([entry, entries]), np.concatenate([operands, calls.row[entries]])
+    # A struct that is returned is held as a pointer to the callee's local, which does not outlive the call.
+    is_struct = regions.uses.values.kind[calls.row[entries]] == Kind.AGGREGATE
+    members, struct = regions.behind(regions.spots(calls.row[entries[is_struct]]))
+    sets = regions.set_of(np.concatenate([operands, calls.row[entries[~is_struct]]]))
+    return np.concatenate([entry, entries[~is_struct], entries[is_struct][struct]]), np.concatenate(
+        [sets, members.sets]
+    )
 
 
 class _Sight:
@@ -129,10 +135,9 @@ class _Sight:
         self.is_global = solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.shared_nodes)
         self.is_wanted = ~self.is_global & regions.has_regions
 
-    def from_values(self, holders: Words, values: Words) -> "_Seen":
-        """What each holder's values lead to, apart from the objects that globals lead to."""
+    def from_sets(self, holders: Words, sets: Words) -> "_Seen":
+        """What each holder's sets lead to, apart from the objects that globals lead to."""
         regions, private = self.regions, where(self.is_wanted)
-        sets = regions.set_of(values)
         which, (names,) = number_rows(np.concatenate([sets, regions.solution.contents[private]])[None])
         # Sets follow the objects as nodes.
         held = regions.solution.objects(names, self.is_wanted)

@@ -124,6 +124,9 @@ class Regions:
             found.append(join(solution.locations_in(names, is_wanted), which, chosen))
         location, spot = np.hstack(found)
         owner, offset, stride, span = solution.memory.describe(location)
+        # Every element of an array of structs has the same regions, so which one it is does not widen the step.
+        stride = stride * ((self.periods[owner] == 0) | (stride % np.maximum(self.periods[owner], 1) != 0))
+        span = span * (stride != 0)
         steps = Places(spot, spots.steps[:, spot]).moved(offset.astype(np.int32), stride, span).steps
         return spot, owner, steps, sizes[spot] == 1
 
