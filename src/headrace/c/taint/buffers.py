@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from headrace.analysis.pointers.solver import Solution
-from headrace.c.code import Kind, Op
+from headrace.c.code import OPEN_ENDED, UNBOUNDED, Kind, Op, Values
 from headrace.c.dependence.regions import Numbers, Regions
 from headrace.c.pointers.builder import Origin
 from headrace.c.pointers.calls import direct_callees
 from headrace.c.pointers.lowering import Lowered
+from headrace.c.taint.expressions import Expressions
 from headrace.c.taint.formats import ENDLESS
 from headrace.c.uses import Uses
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import number_rows
 
 _LIBRARY = 2
@@ -21,8 +22,20 @@ _MOST_BUFFERS = 16
 """A pointer to more objects than this is too vague to say that a copy goes to the one of a fixed size."""
 
 
+def _within_members(values: Values) -> Values:
+    """`client->input + used` stays in that member, as `&client->input[used]` does."""
+    span, field, size = values.span.copy(), values.field.copy(), np.where(values.op == Op.ADDRESS, values.detail, 0)
+    rows = where((values.op == Op.ADDRESS) & (values.detail == 0) & (values.number >= 0) & (values.stride <= 1))
+    arrays = values.operand(rows, 0)
+    is_inside = (size[arrays] > values.number[rows] + 1) & (field[arrays] != NONE) & (values.span[arrays] != OPEN_ENDED)
+    rows, arrays = rows[is_inside], arrays[is_inside]
+    span[rows] = np.where(span[rows] == UNBOUNDED, size[arrays] - 1, span[rows])
+    field[rows] = field[arrays]
+    return replace(values, span=span, field=field)
+
+
 def regions_for_taint(uses: Uses, lowered: Lowered, solution: Solution) -> Regions:
-    values = uses.values
+    values = _within_members(uses.values)
     # The points-to analysis blurs the start of a long array of characters, and there a new string replaces the old.
     is_start = (values.op == Op.ADDRESS) & (values.detail != 0) & (values.stride == 1)
     exact = replace(values, stride=values.stride * ~is_start, span=values.span * ~is_start)
@@ -33,8 +46,9 @@ def regions_for_taint(uses: Uses, lowered: Lowered, solution: Solution) -> Regio
 
 
 class Buffers:
-    def __init__(self, regions: Regions) -> None:
-        self._regions, self._uses = regions, regions.uses
+    def __init__(self, regions: Regions, expressions: Expressions) -> None:
+        self._regions, self._uses, self._expressions = regions, regions.uses, expressions
+        self._is_malloc, self._is_calloc = expressions.calls_of("malloc"), expressions.calls_of("calloc")
         uses, values, lowered = regions.uses, regions.uses.values, regions.lowered
         is_computed = (values.function[uses.used] != NONE) & ~uses.is_first & (uses.user_op == Op.CALL)
         takes_value = mask_of(uses.user[is_computed], len(values))
@@ -67,7 +81,13 @@ class Buffers:
         is_known = np.isin(values.op[places.base], (Op.LOCAL, Op.GLOBAL)) & (places.steps[1] == 0)
         is_known &= values.field[pointers] == NONE
         room = np.where(is_known, np.maximum(values.number[places.base] - places.steps[0], 0), 0)
-        return np.where(sizes := self._array_sizes(pointers), sizes, room)
+        return np.where(sizes := self._array_sizes(pointers), sizes, room + self._block_sizes(pointers))
+
+    def _block_sizes(self, pointers: Words) -> Numbers:
+        """Of the block in each variable that is only ever assigned an allocation of a constant size, or 0."""
+        uses, calls = self._uses, self._expressions.assigned(pointers)
+        first, second = (uses.constant(uses.argument(calls, position)).clip(0, OPEN_ENDED) for position in (0, 1))
+        return np.where(self._is_malloc[calls], first, np.minimum(first * second * self._is_calloc[calls], OPEN_ENDED))
 
     def _array_sizes(self, pointers: Words) -> Numbers:
         """Of the array that each pointer is the start of, or 0. One of a single element may be longer than it says."""

@@ -17,7 +17,7 @@ from headrace.c.taint.formats import ENDLESS
 from headrace.c.taint.guards import CONSTANT, SOME, Guards, find_guards
 from headrace.c.uses import Uses
 from headrace.graphs.graph import GraphBatch
-from headrace.ops.arrays import NONE, Words, mask_of, owners, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct, group, join, number_rows
 
 _GLOBALS = np.uint64(0)
@@ -25,12 +25,13 @@ _GLOBALS = np.uint64(0)
 
 
 class Checks:
-    def __init__(self, uses: Uses, models: Models, device: hr.Device) -> None:
-        self._uses, self._expressions, values = uses, Expressions(uses), uses.values
+    def __init__(self, uses: Uses, expressions: Expressions, models: Models, device: hr.Device) -> None:
+        self._uses, self._expressions, values = uses, expressions, uses.values
         self._guards = guards = find_guards(uses, self._expressions)
         self._keys, self._variable = np.unique(self._key(self._tester(guards), guards.name), return_inverse=True)
 
-        numbers = where(((values.op == Op.LOAD) | self._expressions.is_length) & (values.kind == Kind.INTEGER))
+        is_named = (values.op == Op.LOAD) | expressions.is_length | expressions.is_distance
+        numbers = where(is_named & (values.kind == Kind.INTEGER))
         slots = where((uses.user_op == Op.CALL) & ~uses.is_first & (values.kind[uses.used] == Kind.POINTER))
         rows = np.concatenate([numbers, uses.user[slots]])
         names = np.concatenate([self._expressions.names(numbers), self._expressions.lengths(uses.used[slots])])
@@ -44,6 +45,10 @@ class Checks:
         self.longest[slots] = limits[len(numbers) :]
         is_limited = limits[: len(numbers)] < ENDLESS
         self._numbers, self._most = _as_used(uses, numbers[is_limited], limits[: len(numbers)][is_limited])
+
+    def add_limits(self, rows: Words, limits: Numbers) -> None:
+        """These values are at most this, whatever is tested."""
+        self._numbers, self._most = np.concatenate([self._numbers, rows]), np.concatenate([self._most, limits])
 
     def within(self, room: int) -> Words:
         """The values that are too small to overflow this room. If that is 0, and so unknown, any limit will do."""
@@ -65,7 +70,7 @@ class Checks:
         for _ in range(DEEPEST):
             is_global = values.op[rows] == Op.GLOBAL
             parts += [(guard, expressions.names(rows)), (guard[is_global], np.full(is_global.sum(), _GLOBALS))]
-            inner = expressions.inner(rows)
+            guard, inner = np.tile(guard, 2), np.concatenate([expressions.inner(rows), expressions.index(rows)])
             guard, rows = guard[inner != NONE], inner[inner != NONE]
         guard, names = map(np.concatenate, zip(*parts, strict=True))
         keys, which = np.unique(self._key(tester[guard], names), return_inverse=True)
@@ -100,6 +105,14 @@ class Checks:
         limits[write[is_clamp]] = np.where(is_constant, np.minimum(values.number[stored], SOME), SOME)[is_clamp]
         return limits
 
+    def _never_left(self) -> Mask:
+        """For each block, whether it calls a function such as `die`, which exits without being declared to."""
+        code, values = self._uses.code, self._uses.values
+        returns = mask_of(values.function[values.having(Op.RETURN)], len(code.functions))
+        exits, calls = np.append(code.functions.is_defined & ~returns, False), values.having(Op.CALL)
+        calls = calls[exits.take(self._expressions.callees(calls), mode="clip")]
+        return mask_of(values.block[calls], int(code.functions.block_starts[-1]))
+
     def _limits(self, reads: Words, read: Words, writes: tuple[Words, Words, Numbers], device: hr.Device) -> Numbers:
         """At each of the `reads`, the limit of the variable that is `read`."""
         code, values, guards = self._uses.code, self._uses.values, self._guards
@@ -115,6 +128,8 @@ class Checks:
         middle = code.functions.block_starts[function_of[source[edges]] + 1] + np.arange(len(edges))
         arcs = np.hstack([node_of[code.block_edges], np.stack([middle, node_of[target[edges]]])])
         arcs[1, edges] = middle
+        is_dead = np.append(self._never_left()[source], np.zeros(len(edges), np.bool_))
+        arcs[1, is_dead] = arcs[0, is_dead]
         graphs = GraphBatch.from_edges(np.diff(code.functions.block_starts + added), arcs.T)
 
         # The reads, the writes, then a read and a write for each guard. A stable sort keeps a row's read first.

@@ -15,13 +15,17 @@ from headrace.c.dependence.regions import Numbers
 from headrace.c.pointers.builder import Table
 from headrace.c.taint.buffers import Buffers
 from headrace.c.taint.checks import Checks
-from headrace.c.taint.formats import UNKNOWN, UNUSED, Carries, Dialect, conversions
+from headrace.c.taint.decoding import Decoding
+from headrace.c.taint.expressions import Expressions
+from headrace.c.taint.formats import UNKNOWN, UNUSED, Carries, Dialect, conversions, fixed_length
 from headrace.c.taint.guards import CONSTANT, SOME
+from headrace.c.taint.lengths import Lengths
 from headrace.c.taint.rules import Entry, Rule, Selector
 from headrace.ops.arrays import NONE, Mask, Words, where
 
 _POINTERS_DEEP = 2
 """From a `va_list` to the arguments, and on to their strings."""
+_SEARCHES = ("strchr", "strrchr", "strchrnul", "strstr", "strcasestr", "strpbrk", "memchr", "memrchr", "memmem")
 _SQL = "sql-injection"
 _TEXT = ""
 """In place of a rule: every sink that only text can harm."""
@@ -43,10 +47,7 @@ class Arguments:
         found = [UNKNOWN] * len(slots)
         if entry and entry.format and selector.is_onward:
             uses = sites.network.uses
-            given = uses.argument(sites.rows, entry.format.position)
-            places = uses.places(np.where(given == NONE, sites.rows, given))
-            texts = map(uses.code.texts.of, np.where(places.steps.any(axis=0), NONE, places.base).tolist())
-            formats = [None if text is None else conversions(text, entry.dialect) for text in texts]
+            formats = [None if text is None else conversions(text, entry.dialect) for text in _formats(sites, entry)]
             positions = (
                 slots.astype(np.int64) - uses.values.operands.starts[sites.rows[call]] - entry.format.position - 2
             )
@@ -70,6 +71,16 @@ class Arguments:
         return is_pointer
 
 
+def _formats(sites: Sites, entry: Entry) -> list[str | None]:
+    """The format of each call, if it is a constant."""
+    if not entry.format:
+        return [None] * len(sites.rows)
+    uses = sites.network.uses
+    given = uses.argument(sites.rows, entry.format.position)
+    places = uses.places(np.where(given == NONE, sites.rows, given))
+    return list(map(uses.code.texts.of, np.where(places.steps.any(axis=0), NONE, places.base).tolist()))
+
+
 def read(sites: Sites, arguments: Arguments, nodes: Words) -> Words:
     """Each argument flows into its node. Gives the nodes that read what pointers point to, and those pointers."""
     network = sites.network
@@ -87,11 +98,20 @@ def read(sites: Sites, arguments: Arguments, nodes: Words) -> Words:
     return np.stack([readers, pointers])
 
 
+def _size(sites: Sites, entry: Entry, calls: Words) -> Numbers:
+    """0 where it is no constant."""
+    sizes: Numbers = np.prod([sites.constant(each.position, calls) for each in entry.size], axis=0).clip(0, OPEN_ENDED)
+    return sizes
+
+
 class Effects:
     """Adds entries to a network, and notes the nodes at which each rule's taint stops."""
 
-    def __init__(self, network: Network, rules: list[Rule], checks: Checks) -> None:
-        self._network, self._buffers, self._checks = network, Buffers(network.regions), checks
+    def __init__(
+        self, network: Network, rules: list[Rule], checks: Checks, expressions: Expressions, decoding: Decoding
+    ) -> None:
+        self._network, self._buffers, self._checks = network, Buffers(network.regions, expressions), checks
+        self._lengths, self._becomes_text = Lengths(network.uses, expressions, self._buffers), decoding.becomes_text
         self._rules = frozenset(rule.id for rule in rules)
         self.readers = Table(2)
         """The nodes that read a string, and its pointer."""
@@ -109,11 +129,29 @@ class Effects:
 
     def add_source(self, sites: Sites, entry: Entry) -> Words:
         self._write(sites, entry, nodes := self._network.statements(sites.rows))
+        if entry.is_number and entry.size and Selector("result") in entry.outputs:
+            # A count that is limited by a size computed at run time is taken to fit wherever it goes.
+            every = np.arange(len(sites.rows), dtype=np.uint32)
+            self._checks.add_limits(sites.rows, _size(sites, entry, every))
         return nodes
 
     def fill(self, nodes: Words, pointers: Words) -> None:
         """Each node taints the memory that its instruction is about to be given."""
         self._network.touch(Touch.ADD, nodes, self._network.regions.spots(pointers), 1, Moment.ENTRY)
+
+    def add_distances(self, expressions: Expressions) -> None:
+        """The text decides how far into it `strchr` finds something, as it decides what `strlen` gives."""
+        network, values = self._network, self._network.values
+        is_found = expressions.calls_of(*_SEARCHES)
+        holds_found = values.operand(expressions.stores[is_found[values.operand(expressions.stores, 1)]], 0)
+        rows = where(expressions.is_distance & (values.block != NONE))
+        ends = expressions.inner(rows)
+        is_chosen = is_found[ends] | np.isin(expressions.variables(ends), holds_found)
+        rows, ends = rows[is_chosen], ends[is_chosen]
+        network.touch(Touch.READ, readers := network.statements(rows), network.regions.spots(ends), 1)
+        self.readers.add(readers, ends)
+        network.local.add(self._as_numbers(rows, readers, np.ones(len(rows), np.bool_)), rows)
+        self._checks.add_limits(rows, self._buffers.longest(expressions.index(rows)))
 
     def add_propagator(self, sites: Sites, entry: Entry) -> None:
         nodes = self._network.statements(sites.rows)
@@ -124,7 +162,7 @@ class Effects:
 
     def add_sink(self, sites: Sites, entry: Entry, sources: dict[int, list[int]]) -> tuple[Words, Numbers]:
         """`sources` has the nodes at which input enters, by instruction. Gives each call's node and room."""
-        network, buffers, nodes = self._network, self._buffers, self._network.statements(sites.rows)
+        network, nodes = self._network, self._network.statements(sites.rows)
         room = self._room(sites, entry)
         for selector in entry.inputs:
             if selector.kind == "input":
@@ -133,15 +171,39 @@ class Effects:
                 continue
             given = Arguments.of(sites, selector, entry)
             if entry.into:
-                is_text = given.are_pointers(network) & (not selector.is_behind)
-                longest = np.where(is_text, buffers.longest(given.values(network)), given.width)
-                tested = np.where(is_text, self._checks.longest[given.slots], UNKNOWN.width)
-                longest, fits = np.minimum.reduce([longest, given.width, tested]), room[given.call]
-                given = given[(fits != NONE) & np.where(fits > 0, longest >= fits, (longest > 0) & (tested > SOME))]
-                is_unlimited = given.width == UNKNOWN.width
-                given = given[is_unlimited | (room[given.call] > 0)]
+                given = given[self._overflows(sites, entry, given, room[given.call])]
+                if entry.is_number and len(entry.inputs) == 1:
+                    given = given[~self._fits(sites, entry.into, given, room[given.call])]
             self._read(sites, given, nodes)
         return nodes, room
+
+    def _overflows(self, sites: Sites, entry: Entry, given: Arguments, room: Numbers) -> Mask:
+        """Whether each argument may be too long for its room."""
+        is_text = given.are_pointers(self._network) & (not given.is_behind)
+        longest = np.where(is_text, self._buffers.longest(given.values(self._network)), given.width)
+        tested = np.where(is_text, self._checks.longest[given.slots], UNKNOWN.width)
+        longest = np.minimum.reduce([longest, given.width, tested])
+        fixed = np.array([fixed_length(text or "", entry.dialect) for text in _formats(sites, entry)], np.int64)
+        # A test of one string's length may have counted the others already, so only arrays add up.
+        is_array = is_text & (tested > SOME) & (longest < SOME) & (given.carries >= Carries.ESCAPED)
+        is_array &= given.slots != self._format_slots(sites, entry)[given.call]
+        arrays = np.bincount(given.call, longest * is_array, len(sites.rows))
+        written = np.where(is_array, arrays[given.call], longest) + fixed[given.call]
+        is_unlimited = (tested > SOME) & (given.width == UNKNOWN.width)
+        overflows: Mask = (room != NONE) & (longest > 0) & np.where(room > 0, written >= room, is_unlimited)
+        return overflows
+
+    def _format_slots(self, sites: Sites, entry: Entry) -> Words:
+        if not entry.format:
+            return np.full(len(sites.rows), NONE, np.uint32)
+        return self._network.values.operands.starts[sites.rows] + np.uint32(entry.format.position + 1)
+
+    def _fits(self, sites: Sites, into: Selector, given: Arguments, room: Numbers) -> Mask:
+        """Whether each length is one that its buffer holds."""
+        lengths = given.values(self._network)
+        buffers = self._network.uses.argument(sites.rows[given.call], into.position)
+        fits: Mask = (self._lengths.most(lengths) <= room) | self._lengths.are_room_left(lengths, buffers)
+        return fits
 
     def _room(self, sites: Sites, entry: Entry) -> Numbers:
         """For each call, the room in its tightest buffer: 0 if that is unknown, and `NONE` if none can overflow."""
@@ -174,7 +236,7 @@ class Effects:
     def _write(self, sites: Sites, entry: Entry, nodes: Words) -> None:
         """Each call's node flows into its outputs."""
         network = self._network
-        nodes = self._as_numbers(sites.rows, nodes, np.full(len(nodes), entry.is_number))
+        nodes = self._as_numbers(sites.rows, nodes, entry.is_number & ~self._becomes_text[sites.rows])
         for selector in entry.outputs:
             if selector.kind == "result":
                 network.local.add(nodes, sites.rows)
@@ -183,7 +245,8 @@ class Effects:
                 targets = Arguments.of(sites, selector, entry if entry.dialect is Dialect.SCANF else None)
                 targets = targets[targets.are_pointers(network) & (targets.carries != Carries.NOTHING)]
                 call, pointers = targets.call, targets.values(network)
-                writers = self._as_numbers(sites.rows[call], nodes[call], targets.carries == Carries.NUMBER)
+                is_number = (targets.carries == Carries.NUMBER) & ~self._becomes_text[pointers]
+                writers = self._as_numbers(sites.rows[call], nodes[call], is_number)
                 self._store(sites, entry, selector, call, pointers, writers)
 
     def _store(self, sites: Sites, entry: Entry, to: Selector, call: Words, pointers: Words, writers: Words) -> None:
@@ -197,7 +260,7 @@ class Effects:
         replaces, sizes = entry.replaces & sites.is_certain[call], np.ones(len(call), np.int64)
         how = np.where(replaces, Touch.REPLACE, Touch.ADD)
         if entry.size:
-            sizes = np.prod([sites.constant(each.position, call) for each in entry.size], axis=0).clip(0, OPEN_ENDED)
+            sizes = _size(sites, entry, call)
             how = np.where(replaces & (sizes > 0), Touch.WRITE, Touch.ADD)
             # `strncpy(name, text, sizeof name - 1)` leaves only the terminator.
             sizes += (sizes > 0) & (sizes + 1 == self._buffers.room(pointers))

@@ -1,5 +1,7 @@
 """Names for expressions such as `request->length` or `strlen(name)`, equal wherever a function spells them alike."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,10 +14,10 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 
 Names = NDArray[np.uint64]
 
-ADD, SUBTRACT, MULTIPLY, AND, OR = 0, 1, 2, 10, 11
+ADD, SUBTRACT, MULTIPLY, REMAINDER, SHIFT_LEFT, AND, OR, XOR = 0, 1, 2, 5, 7, 10, 11, 12
 """LLVM's binary codes."""
-ZERO_EXTEND = 1
-"""LLVM's cast code."""
+ZERO_EXTEND, POINTER_TO_INTEGER = 1, 9
+"""LLVM's cast codes."""
 DEEPEST = 6
 """An expression of more steps than this is spelled like no other."""
 _LENGTH, _LOADED = 1 << 40, 1 << 41
@@ -35,6 +37,26 @@ class Expressions:
         stores = uses.values.having(Op.STORE)
         self.stores = stores[uses.is_variable[uses.values.operand(stores, 0)]]
         """To plain variables."""
+        targets, stored = (uses.values.operand(self.stores, at) for at in (0, 1))
+        self.only_value = np.full(len(uses.values) + 1, NONE, np.uint32)
+        """For a plain variable that is assigned once, its value. The last is `NONE`."""
+        self.only_value[targets] = np.where(np.bincount(targets)[targets] == 1, stored, np.uint32(NONE))
+
+    @cached_property
+    def is_distance(self) -> Mask:
+        """For each row, whether it subtracts one pointer from another."""
+        values = self._values
+        is_address = (values.op == Op.CAST) & (values.detail == POINTER_TO_INTEGER)
+        rows = where((values.op == Op.BINARY) & (values.detail == SUBTRACT))
+        return mask_of(rows[is_address[values.operand(rows, 0)] & is_address[values.operand(rows, 1)]], len(values))
+
+    @cached_property
+    def just_stored(self) -> Words:
+        """For a load of the variable that the previous instruction stored, that value. Otherwise `NONE`."""
+        values, found = self._values, np.full(len(self._values), NONE, np.uint32)
+        stores = self.stores[self.variables(self.stores + 1) == values.operand(self.stores, 0)]
+        found[stores + 1] = values.operand(stores, 1)
+        return found
 
     def calls_of(self, *names: str) -> Mask:
         """For each row, whether it calls one of these functions of the C library, with an argument."""
@@ -49,17 +71,41 @@ class Expressions:
         return direct_callees(self._uses, calls)
 
     def inner(self, rows: Words) -> Words:
-        """What each is loaded from, is a fixed part of, or is the length of. Otherwise `NONE`."""
+        """What each is loaded from, is a part of, is the length of, or is the distance to. Otherwise `NONE`."""
         values, found = self._values, np.full(len(rows), NONE, np.uint32)
         is_fixed = (values.op[rows] == Op.ADDRESS) & ((values.stride[rows] == 0) | (values.detail[rows] != 0))
-        is_step, is_length = is_fixed | (values.op[rows] == Op.LOAD), self.is_length[rows]
+        is_step, is_length = is_fixed | (values.op[rows] == Op.LOAD) | (self.index(rows) != NONE), self.is_length[rows]
         found[is_step], found[is_length] = values.operand(rows[is_step], 0), values.operand(rows[is_length], 1)
+        found[self.is_distance[rows]] = self.uncast(values.operand(rows[self.is_distance[rows]], 0))
         return found
+
+    def index(self, rows: Words) -> Words:
+        """Without its cast, the one index of each address, or where each distance starts. Otherwise `NONE`."""
+        values, found = self._values, np.full(len(rows), NONE, np.uint32)
+        starts = values.operands.starts
+        is_indexed = (values.op[rows] == Op.ADDRESS) & (starts[rows + 1] - starts[rows] == 2) | self.is_distance[rows]
+        found[is_indexed] = self.uncast(values.operand(rows[is_indexed], 1))
+        return found
+
+    def uncast(self, rows: Words) -> Words:
+        rows, is_cast = rows.copy(), self._values.op[rows] == Op.CAST
+        rows[is_cast] = self._values.operand(rows[is_cast], 0)
+        return rows
+
+    def assigned(self, rows: Words) -> Words:
+        """A load of a variable that is assigned once becomes that value."""
+        values = self.only_value.take(self.variables(rows), mode="clip")
+        return np.where(values == NONE, rows, values)
 
     def names(self, rows: Words, depth: int = DEEPEST) -> Names:
         values, names, inner = self._values, _hashed(rows.astype(np.uint64) + np.uint64(1), 0), self.inner(rows)
         if depth and (is_step := inner != NONE).any():
             rows, within = rows[is_step], self.names(inner[is_step], depth - 1)
+            if (is_indexed := (index := self.index(rows)) != NONE).any():
+                scaled = _hashed(
+                    self.names(index[is_indexed], depth - 1), values.stride[rows[is_indexed]].astype(np.int64)
+                )
+                within[is_indexed] = _hashed(within[is_indexed], 0) ^ _hashed(scaled, 0)
             steps = np.select(
                 [self.is_length[rows], values.op[rows] == Op.LOAD],
                 [_LENGTH, _LOADED + values.size[rows].astype(np.int64)],
@@ -71,6 +117,10 @@ class Expressions:
     def lengths(self, pointers: Words) -> Names:
         """The name of `strlen` of each."""
         return _hashed(self.names(pointers, DEEPEST - 1), _LENGTH)
+
+    def loads(self, addresses: Words, sizes: Words) -> Names:
+        """The name of a load from each."""
+        return _hashed(self.names(addresses, DEEPEST - 1), _LOADED + sizes.astype(np.int64))
 
     def bare(self, rows: Words) -> Words:
         """Without widening, and without constants that are added or subtracted."""

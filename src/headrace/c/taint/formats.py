@@ -70,6 +70,14 @@ def conversions(text: str, dialect: Dialect) -> dict[int, Conversion] | None:
     return found
 
 
+@lru_cache(maxsize=4096)
+def fixed_length(text: str, dialect: Dialect) -> int:
+    """How many characters the format writes besides those of its arguments."""
+    if dialect is Dialect.SCANF:
+        return 0
+    return len(_PATTERNS[dialect].sub(lambda match: "%" * (match["letter"] == "%"), text))
+
+
 def _conversion(letter: str, parts: dict[str, str | None], dialect: Dialect) -> Conversion | None:
     # A precision that is an argument counts as the caller's own limit, as the size in `strncpy` does.
     is_limited = parts.get("allocates") or parts.get("precision") or (parts["width"] == "" and dialect != Dialect.SCANF)

@@ -6,7 +6,7 @@ import numpy as np
 
 from headrace.c.code import Kind, Op
 from headrace.c.dependence.regions import Numbers
-from headrace.c.taint.expressions import ADD, AND, DEEPEST, MULTIPLY, OR, ZERO_EXTEND, Expressions, Names
+from headrace.c.taint.expressions import ADD, AND, DEEPEST, MULTIPLY, OR, XOR, ZERO_EXTEND, Expressions, Names
 from headrace.c.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, starts_of, where
 from headrace.ops.relations import number_rows
@@ -40,12 +40,14 @@ def find_guards(uses: Uses, expressions: Expressions) -> Guards:
     edge_starts = starts_of(np.bincount(sources, minlength=int(uses.code.functions.block_starts[-1])))
     branches = values.having(Op.BRANCH)
     branches = branches[(np.diff(edge_starts)[values.block[branches]] == 2) & (values.operands.counts[branches] > 0)]
-    tests, first_edge = values.operand(branches, 0), edge_starts[values.block[branches]]
+    first_edge = edge_starts[values.block[branches]]
+    tests, is_negated = _comparisons(uses, expressions, values.operand(branches, 0))
     is_test = (values.op[tests] == Op.COMPARE) & (values.detail[tests] >= _EQUAL) & (values.detail[tests] <= _AT_MOST)
     is_test[is_test] = values.kind[values.operand(tests[is_test], 0)] == Kind.INTEGER
 
     # Each test twice, with either side as the subject. The first edge is taken if the test holds.
     tests, first_edge = np.tile(tests[is_test], 2), np.tile(first_edge[is_test], 2)
+    is_negated = np.tile(is_negated[is_test], 2)
     is_right, predicate = np.arange(len(tests)) >= len(tests) // 2, values.detail[tests].astype(np.int64)
     left, right = values.operand(tests, 0), values.operand(tests, 1)
     subject, bound = np.where(is_right, right, left), np.where(is_right, left, right)
@@ -54,10 +56,23 @@ def find_guards(uses: Uses, expressions: Expressions) -> Guards:
     is_strict = is_order & ((order % 2 == 0) == if_true)
     is_constant = values.op[bound] == Op.INTEGER
     limit = np.where(is_constant, np.minimum(values.number[bound] - is_strict, SOME), SOME)
+    # `strnlen(text, 16) != 16` is a test from above, since it cannot be more.
+    counted, is_capped = _capped_lengths(uses, expressions, subject)
+    is_full = is_capped & is_constant & ~is_order & (limit == counted)
+    limit, if_true = limit - is_full, if_true != is_full
     kept = where(is_constant | is_order & ~_is_counter(uses, expressions, bound))
+    short = where(is_capped & is_constant & (limit >= 0) & (limit < counted))
+    measured = uses.argument(subject[short], 0)
 
     test, terms, limits, is_natural = _terms(uses, expressions, subject[kept], limit[kept])
     test, names = kept[test], expressions.names(terms)
+    # `(length = strlen(text)) < 16` limits the variable too.
+    assigned = where(_is_assigned(uses, subject[kept]))
+    addresses = values.operand(subject[kept[assigned]] + 1, 0)
+    test, terms = np.concatenate([test, kept[assigned]]), np.concatenate([terms, addresses])
+    names = np.concatenate([names, expressions.loads(addresses, values.size[subject[kept[assigned]]])])
+    limits = np.concatenate([limits, limit[kept[assigned]]])
+    is_natural = np.concatenate([is_natural, _is_natural(uses, expressions, subject[kept[assigned]])])
     # A negative `int` passes a test from above, and then becomes a huge size.
     is_natural |= (predicate[test] < _GREATER) | _has_lower_test(values.function[terms], names, limits)
     is_sound = limits >= 0
@@ -65,15 +80,46 @@ def find_guards(uses: Uses, expressions: Expressions) -> Guards:
 
     same = where(~is_order & is_constant & (limit == 0) & expressions.calls_of("strcmp", "strcasecmp")[subject])
     equal, strings = _equal_to_constants(uses, subject[same])
-    test = np.concatenate([test[is_sound], same[equal]])
+    test, if_true = np.concatenate([test[is_sound], same[equal], short]), if_true != is_negated
     return Guards(
         first_edge[test] + ~if_true[test],
         first_edge[test] + if_true[test],
-        np.concatenate([terms[is_sound], strings]),
-        np.concatenate([names[is_sound], expressions.lengths(strings)]),
-        np.concatenate([limits[is_sound], np.full(len(strings), CONSTANT)]),
+        np.concatenate([terms[is_sound], strings, measured]),
+        np.concatenate([names[is_sound], expressions.lengths(strings), expressions.lengths(measured)]),
+        np.concatenate([limits[is_sound], np.full(len(strings), CONSTANT), limit[short]]),
         bound[test],
     )
+
+
+def _comparisons(uses: Uses, expressions: Expressions, conditions: Words) -> tuple[Words, Mask]:
+    """The test under each `!`, `unlikely(...)` or flag that was just assigned, and whether it is negated."""
+    values, tests, rows = uses.values, conditions.copy(), conditions.copy()
+    is_negated, is_odd = np.zeros((2, len(rows)), np.bool_)
+    is_expected, stored = expressions.calls_of("llvm.expect.i64", "llvm.expect.i32"), expressions.just_stored
+    pending = np.arange(len(rows))
+    for _ in range(2 * DEEPEST):
+        current = rows[pending]
+        op, code, inner = values.op[current], values.detail[current], stored[current]
+        is_test = op == Op.COMPARE
+        tests[pending[is_test]], is_negated[pending[is_test]] = current[is_test], is_odd[pending[is_test]]
+        is_not = (op == Op.BINARY) & (code == XOR) & (values.size[current] == 1)
+        is_not[is_not] = uses.constant(values.operand(current[is_not], 1)) == -1
+        is_truth = is_test & ((code == _EQUAL) | (code == _UNEQUAL))
+        others = values.operand(current[is_truth], 1)
+        is_truth[is_truth] = (values.op[others] == Op.INTEGER) & (values.number[others] == 0)
+        is_wrapped = is_not | is_truth | (op == Op.CAST)
+        inner[is_wrapped] = values.operand(current[is_wrapped], 0)
+        inner[is_expected[current]] = uses.argument(current[is_expected[current]], 0)
+        is_odd[pending] ^= is_not | is_truth & (code == _EQUAL)
+        rows[pending], pending = inner, pending[inner != NONE]
+    return tests, is_negated
+
+
+def _capped_lengths(uses: Uses, expressions: Expressions, rows: Words) -> tuple[Numbers, Mask]:
+    """How far each counts if it is a call of `strnlen`, and whether it is one."""
+    is_capped, counted = expressions.calls_of("strnlen")[rows], np.zeros(len(rows), np.int64)
+    counted[is_capped] = uses.constant(uses.argument(rows[is_capped], 1))
+    return counted, counted > 0
 
 
 def _is_counter(uses: Uses, expressions: Expressions, rows: Words) -> Mask:
@@ -90,19 +136,19 @@ def _terms(uses: Uses, expressions: Expressions, rows: Words, limits: Numbers) -
     """The loads and lengths that a limit on each row limits: its index, the term, its limit, and if it is unsigned."""
     values = uses.values
     targets, stored = values.operand(expressions.stores, 0), values.operand(expressions.stores, 1)
-    only_value = np.full(len(values) + 1, NONE, np.uint32)
-    only_value[targets] = np.where(np.bincount(targets)[targets] == 1, stored, np.uint32(NONE))
     may_be_negative = mask_of(np.append(targets[~_is_natural(uses, expressions, stored)], len(values)), len(values) + 1)
 
     index, is_widened, found = np.arange(len(rows), dtype=np.uint32), np.zeros(len(rows), np.bool_), []
     for _ in range(DEEPEST):
         op, variables = values.op[rows], expressions.variables(rows)
-        is_term = (op == Op.LOAD) | expressions.is_length[rows]
-        is_natural = is_widened | expressions.is_length[rows] | ~may_be_negative.take(variables, mode="clip")
+        is_length = expressions.is_length[rows] | expressions.is_distance[rows]
+        is_term = (op == Op.LOAD) | is_length
+        is_natural = is_widened | is_length | ~may_be_negative.take(variables, mode="clip")
         found.append((index[is_term], rows[is_term], limits[is_term], is_natural[is_term]))
 
         # A length that was cut to a `char` or a `short` says nothing of the whole.
-        casts, copies = where((op == Op.CAST) & (values.size[rows] >= 4)), only_value.take(variables, mode="clip")
+        casts = where((op == Op.CAST) & (values.size[rows] >= 4))
+        copies = expressions.only_value.take(variables, mode="clip")
         sums = where((op == Op.BINARY) & ((values.detail[rows] == ADD) | (values.detail[rows] == MULTIPLY)))
         sides = np.concatenate([values.operand(rows[sums], side) for side in (0, 1)])
         sums, other = np.tile(sums, 2), uses.constant(np.roll(sides, len(sums)))
@@ -116,11 +162,20 @@ def _terms(uses: Uses, expressions: Expressions, rows: Words, limits: Numbers) -
     return index, rows, limits, is_natural
 
 
+def _is_assigned(uses: Uses, rows: Words) -> Mask:
+    """Whether the very next instruction stores each."""
+    values = uses.values
+    is_assigned: Mask = (values.block[rows] != NONE) & (values.op.take(rows + 1, mode="clip") == Op.STORE)
+    is_assigned[is_assigned] = values.operand(rows[is_assigned] + 1, 1) == rows[is_assigned]
+    return is_assigned
+
+
 def _is_natural(uses: Uses, expressions: Expressions, rows: Words) -> Mask:
     """Whether each is plainly not negative: a constant, a length, a byte, or bytes that are joined."""
     values = uses.values
     op, code = values.op[rows], values.detail[rows]
     is_natural: Mask = (op == Op.INTEGER) & (values.number[rows] >= 0) | expressions.is_length[expressions.bare(rows)]
+    is_natural |= expressions.is_distance[expressions.bare(rows)]
     is_natural |= (op == Op.CAST) & (code == ZERO_EXTEND) | (op == Op.BINARY) & ((code == AND) | (code == OR))
     return is_natural
 

@@ -7,16 +7,17 @@ from headrace.c.dependence.externals import sites_of
 from headrace.c.dependence.network import Moment, Touch
 from headrace.c.dependence.statements import Statements
 from headrace.c.pointers.calls import direct_callees
+from headrace.c.taint.decoding import Decoding
 from headrace.c.uses import Uses
 from headrace.ops.arrays import NONE, Mask, mask_of, where
 
 _CASE_TABLES = ("__ctype_toupper_loc", "__ctype_tolower_loc")
 
 
-def data_operands(uses: Uses) -> Mask:
+def data_operands(uses: Uses, decoding: Decoding) -> Mask:
     """An index or a condition only chooses, and a tainted pointer says nothing of what is stored through it."""
     op, is_first = uses.user_op, uses.is_first
-    is_index = (op == Op.ADDRESS) & ~is_first & ~_changes_case(uses)[uses.user]
+    is_index = (op == Op.ADDRESS) & ~is_first & ~(_changes_case(uses) | decoding.is_table)[uses.user]
     chooses = is_index | np.isin(op, (Op.COMPARE, Op.BRANCH, Op.LOCAL))
     is_data: Mask = ~chooses & ~(is_first & np.isin(op, (Op.SELECT, Op.STORE, Op.EXCHANGE, Op.COMPARE_EXCHANGE)))
     return is_data

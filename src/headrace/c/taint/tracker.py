@@ -17,7 +17,9 @@ from headrace.c.dependence.statements import Statements
 from headrace.c.models import Models
 from headrace.c.taint.binding import Binder
 from headrace.c.taint.checks import Checks
+from headrace.c.taint.decoding import Decoding
 from headrace.c.taint.effects import Effects
+from headrace.c.taint.expressions import Expressions
 from headrace.c.taint.findings import Finding, Narrator
 from headrace.c.taint.followers import Followers
 from headrace.c.taint.provenance import follow_addresses, without_stray_reads
@@ -48,20 +50,24 @@ class _End:
 class Tracker:
     def __init__(self, binder: Binder, network: Network, models: Models, rules: RuleSet, *, by_member: bool) -> None:
         self._listing, self._network, self._rules, self._device = binder.listing, network, rules, network.device
-        self._binder, self._checks = binder, Checks(network.uses, models, network.device)
-        self._statements = Statements(network, data_operands(network.uses))
+        expressions, decoding = Expressions(network.uses), Decoding(network.uses)
+        self._binder, self._checks = binder, Checks(network.uses, expressions, models, network.device)
+        self._statements = Statements(network, data_operands(network.uses, decoding))
         follow_addresses(self._statements)
         self._statements.add_calls()
         self._follow_models(models)
         end_strings(self._statements)
 
-        self._effects = effects = Effects(network, list(rules.rules.values()), self._checks)
+        self._effects = effects = Effects(network, list(rules.rules.values()), self._checks, expressions, decoding)
+        effects.add_distances(expressions)
         for entry, sites in self._sites(rules.propagators):
             effects.add_propagator(sites, entry)
         for entry, sites in self._sites(rules.sanitizers):
             effects.add_sanitizer(sites, entry)
         self._sources: list[_End] = []
         for entry, sites in self._sites(rules.sources):
+            if entry.is_built_in and "mmap" in entry.functions:
+                sites = _some(sites, _map_files(sites))
             if any(each.kind != "parameter" for each in entry.outputs):
                 self._sources += self._ends(sites, entry, effects.add_source(sites, entry))
         entering = defaultdict(list)
@@ -202,6 +208,13 @@ def _nodes(ends: Iterable[_End]) -> Words:
 
 def _some(sites: Sites, chosen: Mask) -> Sites:
     return Sites(sites.statements, sites.rows[chosen], sites.callees[chosen], sites.is_certain[chosen])
+
+
+def _map_files(sites: Sites) -> Mask:
+    """For calls of `mmap`. Memory that is mapped from no file has a constant for its descriptor."""
+    descriptors = sites.network.uses.argument(sites.rows, 4)
+    is_file: Mask = (descriptors != NONE) & (sites.network.values.op.take(descriptors, mode="clip") != Op.INTEGER)
+    return is_file
 
 
 def _order(finding: Finding) -> tuple[str, int, int, str, str, int]:
