@@ -97,7 +97,8 @@ def compare_body(code, number, function, rows, layout, seen):
             assert values.size[row] == layout.get_abi_size(instruction.type)
         operands = list(instruction.operands)
         edges |= {(blocks[block], blocks[each]) for each in operands if each in blocks}
-        expected = expected_operands(instruction.opcode, [each for each in operands if each not in blocks])
+        operands = [each for each in operands if each not in blocks]
+        expected = expected_operands(instruction.opcode, operands, values.stride[row] != 0)
         for theirs, ours in zip(expected, operands_of(code, row), strict=True):
             if theirs in rows:
                 assert ours == rows[theirs]
@@ -113,10 +114,10 @@ def compare_body(code, number, function, rows, layout, seen):
     return own
 
 
-def expected_operands(opcode, operands):
+def expected_operands(opcode, operands, is_inexact):
     if opcode in ("call", "invoke", "callbr"):
         return operands[-1:] + operands[:-1]
-    if opcode == "getelementptr":
+    if opcode == "getelementptr" and not (is_inexact and len(operands) == 2):
         constant = ("constant_int", "constant_aggregate_zero")
         return operands[:1] + [each for each in operands[1:] if each.value_kind.name not in constant]
     if opcode == "shufflevector":

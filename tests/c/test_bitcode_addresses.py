@@ -74,7 +74,7 @@ def test_layouts_are_the_compilers(target):
         ("&p->many[3]", 0, 8, 19 * 8, ("outer", 40), 0),
         ("&p->many[i]", 0, 8, 19 * 8, ("outer", 40), 1),
         ("&p->either", 200, 0, 0, NONE, 0),
-        ("p + 1", 0, OUTER, UNBOUNDED, ("outer", 0), 0),
+        ("p + 1", 0, OUTER, UNBOUNDED, ("outer", 0), 1),
         ("(char *)p - 24", -24, 0, 0, NONE, 0),
         ("(char *)p + i", 0, 1, UNBOUNDED, NONE, 1),
         ("&(*(action (*)[1])p)[i]", 0, 8, OPEN_ENDED, NONE, 1),

@@ -194,3 +194,17 @@ int main(int argc, char **argv) {
     chdir(clients[argc].root);
     chdir(clients[argc].input); // path-traversal
 }""")
+
+
+def test_a_test_of_one_argument_says_nothing_of_another():
+    check("""
+int main(int argc, char **argv) {
+    char small[16];
+    if (argc < 3 || strlen(argv[1]) >= sizeof small) return 1;
+    strcpy(small, argv[1]);
+    strcpy(small, argv[2]); // unbounded-copy
+    if (!strcmp(argv[2], "start")) system(argv[2]);
+    if (!strcmp(argv[2], "start")) system(argv[1]); // command-injection
+    argv++;
+    strcpy(small, argv[1]); // unbounded-copy
+}""")

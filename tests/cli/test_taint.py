@@ -211,3 +211,11 @@ def test_the_demo_ends_with_a_path_through_its_own_source():
     assert (result.exit_code, summary[:9]) == (0, "1 finding")
     assert 'getenv("QUERY_STRING")' in path
     assert path.endswith("return system(line);\n              ^^^^^^")
+
+
+@pytest.mark.parametrize(("name", "is_warned"), [("read_feild", True), ("read_field", False), ("receive", False)])
+def test_a_name_much_like_a_functions_is_warned_of(name, is_warned):
+    code = "char *read_field(void) { return 0; }\nint main(void) { return !read_field(); }\n"
+    write({"field.c": code, "field.toml": f'[[source]]\nfunctions = ["{name}"]\nto = ["result"]\n'})
+    done = run("taint", "field.c", "--rule-file", "field.toml")
+    assert (done.exit_code, "meant to be `read_field`?" in done.stderr) == (0, is_warned)

@@ -47,6 +47,7 @@ class Op(IntEnum):
     ADDRESS = 9
     """A `getelementptr`: base + `number` + some multiple of `stride` up to `span`. [base, variable indices...]
 
+    A constant index is an operand only if it is the one index and is inexact, so that `p[1]` and `p[2]` differ.
     If every index is the constant 0, `detail` is the size of the array that turns into a pointer, or else 1.
     """
     CAST = 10

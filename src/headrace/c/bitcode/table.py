@@ -77,8 +77,8 @@ class RowTable:
             raise UnreadableError("an address does not fit its type")
         return stride, span, field
 
-    def flatten(self) -> tuple[Multimap, Initializers]:
-        """The operands, less constant indices and the members of aggregates, and the addresses among those members."""
+    def flatten(self, stride: Words) -> tuple[Multimap, Initializers]:
+        """The operands, less most constant indices and aggregates' members, and the addresses among those members."""
         users = owners(self._starts)
         user_ops, operand_ops = self.op.take(users), self.op.take(self._operands)
         is_index = user_ops == Op.ADDRESS.value
@@ -87,7 +87,8 @@ class RowTable:
         moves = (self.op.take(indices) != Op.INTEGER.value) | (self.number.take(indices) != 0)
         self.stays = (self.op == Op.ADDRESS.value) & ~mask_of(users[is_index][moves], len(self.op))
         is_member = user_ops == Op.AGGREGATE.value
-        is_kept = ~(is_member | (is_index & (operand_ops == Op.INTEGER.value)))
+        is_step = (stride != 0) & (np.diff(self._starts) == 2)
+        is_kept = ~(is_member | (is_index & (operand_ops == Op.INTEGER.value) & ~is_step.take(users)))
         operands = Multimap(starts_of(is_kept).take(self._starts), self._operands[is_kept])
 
         used = where(mask_of(self._operands[is_kept & (operand_ops == Op.AGGREGATE.value)], len(self.op)))

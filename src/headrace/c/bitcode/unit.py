@@ -54,7 +54,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
 
     table = RowTable(records, symbols, types, signature[is_defined], int(parameter_count[is_defined].sum()))
     stride, span, field = table.measure()
-    operands, initializers = table.flatten()
+    operands, initializers = table.flatten(stride)
     source = read_source(records, content, words, table.op, table.of_record, value[is_defined])
     unnamed = [row for row in where(source.name[: len(symbols)] == NONE).tolist() if not symbols[row].is_anonymous]
     source.name[unnamed] = len(source.names) + np.arange(len(unnamed))

@@ -96,6 +96,10 @@ class RuleSet:
     propagators: list[Entry] = field(default_factory=list)
     sanitizers: list[Entry] = field(default_factory=list)
 
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.sources, *self.sinks, *self.propagators, *self.sanitizers]
+
 
 def read_rules(paths: Iterable[Path] = ()) -> RuleSet:
     """The built-in rules, and what the files add. An entry may name a rule of any file."""

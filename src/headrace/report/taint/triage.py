@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from headrace.c.taint.rules import Rule, RuleSet
 
 _MOST_NAMES = 12
+_LIKENESS = 0.85
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: B
     graph = program.call_graph()
     if unknown := _without_rules(graph.unknown_externals, rules):
         warnings.append(_guessed(unknown))
+    warnings += _misspelt(rules, {function.name for function in graph.functions})
     return TaintReport(
         findings={mark: finding for mark, finding in marked.items() if mark not in baseline.fingerprints},
         hidden=[mark for mark in marked if mark in baseline.fingerprints],
@@ -90,9 +94,21 @@ def _unknown_rule(name: str, finding: Finding) -> str:
 def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:
     from headrace.c.models import spellings
 
-    entries = *rules.sources, *rules.sinks, *rules.propagators, *rules.sanitizers
-    described = {name for entry in entries for name in entry.functions}
+    described = {name for entry in rules.entries for name in entry.functions}
     return [symbol for symbol in symbols if described.isdisjoint(spellings(symbol))]
+
+
+def _misspelt(rules: RuleSet, names: set[str]) -> Iterator[str]:
+    """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
+    from headrace.c.models import spellings
+
+    known = {spelling for name in names for spelling in spellings(name)}
+    others = sorted(known - {name.rpartition(":")[2] for entry in rules.entries for name in entry.functions})
+    for entry in (entry for entry in rules.entries if not entry.is_built_in):
+        given = [name.rpartition(":")[2] for name in entry.functions]
+        for name in given if known.isdisjoint(given) else ():
+            for like in difflib.get_close_matches(name, others, 1, _LIKENESS):
+                yield f"a rule file names `{name}`, which this program lacks. Is it meant to be `{like}`?"
 
 
 def _guessed(names: list[str]) -> str:
