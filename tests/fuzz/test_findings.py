@@ -3,6 +3,8 @@
 import pytest
 
 import headrace as hr
+from headrace import ir
+from headrace.ir.passes.inlining import inline
 from tests.lang.support import run
 
 
@@ -23,3 +25,18 @@ def test_choice_of_constants_shifts_by_a_large_constant_count(device):
         out[0], out[1] = hr.u32(shifted), hr.u32(shifted >> 32)
 
     assert run(shift, device, True, size=2) == [0, 1]
+
+
+def test_inlining_keeps_a_barrier_before_a_divergent_return_valid():
+    @hr.func
+    def meet(out: hr.Out[hr.u32]) -> None:
+        hr.barrier()
+        if hr.local_id() == 0:
+            return
+        out[hr.local_id()] = 1
+
+    @hr.kernel
+    def main(out: hr.Out[hr.u32]) -> None:
+        meet(out)
+
+    assert not ir.validate(inline(main.program))

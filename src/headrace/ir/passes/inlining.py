@@ -4,6 +4,7 @@ A callee that returns early goes into a loop that runs once, where a return is a
 callee's own loops also sets a flag, which is tested after each of them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -22,12 +23,14 @@ _RETURNED = "<returned>"
 def inline(program: Program) -> Program:
     if not program.functions:
         return program
-    inliner = _Inliner(program, allows_flags=True)
-    inlined = inliner.run()
-    # A flag joins paths that were apart, which can hide from the validator that a value is uniform.
-    if inliner.has_barrier and validate(inlined):
-        return _Inliner(program, allows_flags=False).run()
-    return inlined
+    # Both can hide from the validator that a barrier is uniform: a flag joins paths that were apart, and a loop that
+    # runs once looks as if only some invocations might come round again.
+    for is_allowed in (lambda shape: True, lambda shape: not shape.needs_flag):
+        inliner = _Inliner(program, is_allowed)
+        inlined = inliner.run()
+        if not (inliner.has_barrier and validate(inlined)):
+            return inlined
+    return _Inliner(program, lambda shape: not shape.returns_early).run()
 
 
 @dataclass(slots=True)
@@ -116,9 +119,9 @@ class _Place:
 
 
 class _Inliner:
-    def __init__(self, program: Program, *, allows_flags: bool) -> None:
+    def __init__(self, program: Program, is_allowed: Callable[[_Shape], bool]) -> None:
         self._program = program
-        self._allows_flags = allows_flags
+        self._is_allowed = is_allowed
         self._functions = {function.name: function for function in program.functions}
         self._shapes = {name: _Shape() for name in self._functions}
         for name, shape in self._shapes.items():
@@ -161,7 +164,7 @@ class _Inliner:
         shape = self._shapes[name]
         added = shape.added_statements(self._functions[name])
         fits = (
-            (self._allows_flags or not shape.needs_flag)
+            self._is_allowed(shape)
             and added <= self._spare_statements
             and place.nesting + shape.returns_early + shape.nesting <= Limits().nesting_depth
             and (not place.prelude_depth or place.prelude_depth + shape.height + 2 <= MAX_EXPRESSION_DEPTH)
