@@ -1,11 +1,17 @@
-"""Reads the files that users name, within the limits that docs/limits.md states."""
+"""The files that users name: matching their paths, and reading them within the limits that docs/limits.md states."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from headrace.errors import LimitError
 
 _PART_BYTES = 1 << 20
+
+
+def ends_with(path: str | PurePath, suffix: str | PurePath) -> bool:
+    """By whole parts, so `main.c` is no suffix of `domain.c`."""
+    parts = PurePath(suffix).parts
+    return PurePath(path).parts[-len(parts) :] == parts
 
 
 def read_at_most(path: Path, most_bytes: int, cure: str) -> bytes:

@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from headrace.errors import InputError
+from headrace.files import ends_with
 from headrace.ops.arrays import Words, mask_of
 from headrace.ops.relations import distinct, distinct_values, group
 from headrace.ops.traversal import bfs_levels
@@ -189,9 +189,9 @@ def find_functions(functions: Sequence[Function], wanted: str) -> list[Function]
 
 def _in_file(functions: list[Function], path: str) -> list[Function]:
     # The whole path comes first, or `a.c` could never be told from `old/a.c`.
-    whole, suffix = os.path.relpath(path) if path else None, PurePath(path).parts
+    whole = os.path.relpath(path) if path else None
     return [each for each in functions if each.file == whole] or [
-        each for each in functions if each.file and PurePath(each.file).parts[-len(suffix) :] == suffix
+        each for each in functions if each.file and ends_with(each.file, path)
     ]
 
 

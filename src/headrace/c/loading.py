@@ -18,6 +18,7 @@ from headrace.c.program import Program
 from headrace.c.sources import shown
 from headrace.c.units import Compiled, Gathered, gather
 from headrace.errors import InputError, LimitError
+from headrace.files import ends_with
 from headrace.ops.arrays import where
 
 PathLike = str | os.PathLike[str]
@@ -99,7 +100,7 @@ def _summary(errors: list[str], *, offer_to_go_on: bool) -> str:
 def _unit_named(units: list[Unit], main: Path, gathered: Gathered) -> int:
     paths = [Path(unit.name).resolve() for unit in units]
     found = [index for index, path in enumerate(paths) if path == main.resolve()] or [
-        index for index, path in enumerate(paths) if path.parts[-len(main.parts) :] == main.parts
+        index for index, path in enumerate(paths) if ends_with(path, main)
     ]
     if len(found) == 1 and "main" in units[found[0]].defines:
         return found[0]

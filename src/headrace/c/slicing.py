@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import PurePath
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from headrace.c.dependence.statements import Statements
 from headrace.c.listing import Listing
 from headrace.c.models import Models
 from headrace.errors import InputError
+from headrace.files import ends_with
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import pair_keys
 
@@ -127,9 +127,9 @@ def files_named(listing: Listing, wanted: str) -> list[int]:
         raise InputError("The program has no code. If it is under an #if, define its macro after `--`.")
     if not listing.files:
         raise InputError("The program has no debug information, so it has no lines. Compile it with -g.")
-    whole, suffix = os.path.relpath(wanted or "."), PurePath(wanted).parts
+    whole = os.path.relpath(wanted or ".")
     found = [index for index, path in enumerate(listing.files) if path == whole] or [
-        index for index, path in enumerate(listing.code.files) if PurePath(path).parts[-len(suffix) :] == suffix
+        index for index, path in enumerate(listing.code.files) if ends_with(path, wanted)
     ]
     names = sorted({listing.files[index] for index in found})
     if len(names) > 1:

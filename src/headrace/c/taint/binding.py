@@ -9,6 +9,7 @@ import numpy as np
 from headrace.c.listing import Listing
 from headrace.c.models import Model, Models, Term, spellings
 from headrace.c.taint.rules import Entry, RuleSet, Selector
+from headrace.files import ends_with
 from headrace.ops.arrays import Words, where
 
 _FORTIFIED = {
@@ -56,7 +57,7 @@ class Binder:
             only_libc = entry.is_built_in and self._is_libc(name)
             for function in self._named.get(name, ()):
                 is_foreign = only_libc and is_defined[function] and not self.is_wrapper[function]
-                if not is_foreign and (not file or _ends_with(self._files[function], file)):
+                if not is_foreign and (not PurePath(file).parts or ends_with(self._files[function], file)):
                     found.append(function)
         return list(dict.fromkeys(found))
 
@@ -70,11 +71,6 @@ class Binder:
                 by_form[_FORTIFIED.get(self.name(function), (0, 0)) if is_fortified else (0, 0)].append(function)
             for form, functions in by_form.items():
                 yield entry.with_arguments_inserted(*form), np.array(functions, np.uint32)
-
-
-def _ends_with(path: str, suffix: str) -> bool:
-    parts = PurePath(suffix).parts
-    return not parts or PurePath(path).parts[-len(parts) :] == parts
 
 
 def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Models:

@@ -102,9 +102,11 @@ def _misspelt(rules: RuleSet, names: set[str]) -> Iterator[str]:
     """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
     from headrace.c.models import spellings
 
+    if not (own := [entry for entry in rules.entries if not entry.is_built_in]):
+        return
     known = {spelling for name in names for spelling in spellings(name)}
     others = sorted(known - {name.rpartition(":")[2] for entry in rules.entries for name in entry.functions})
-    for entry in (entry for entry in rules.entries if not entry.is_built_in):
+    for entry in own:
         given = [name.rpartition(":")[2] for name in entry.functions]
         for name in given if known.isdisjoint(given) else ():
             for like in difflib.get_close_matches(name, others, 1, _LIKENESS):
