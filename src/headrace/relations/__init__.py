@@ -1,0 +1,1 @@
+"""Datalog in Soufflé's syntax, evaluated by kernels on any device."""
