@@ -14,6 +14,9 @@ class Type(StrEnum):
     SYMBOL = "symbol"
 
 
+RANGES = {Type.NUMBER: range(-(1 << 31), 1 << 31), Type.UNSIGNED: range(1 << 32)}
+
+
 @dataclass(frozen=True, slots=True)
 class Variable:
     name: str
