@@ -5,13 +5,13 @@ import numpy as np
 from headrace import lang as hr
 from headrace.analysis.borrows.facts import RegionFacts
 from headrace.ops.arrays import NONE, Words
+from headrace.ops.text import Text
 from headrace.rust import spelling
 from headrace.rust.crate import Crate, Names
 from headrace.rust.reader import FolderReader
 from headrace.rust.relations import KIND_NAMES, LOAN, ORIGIN, PATH, POINT, RELATION_COUNT, RELATIONS, VARIABLE
 from headrace.rust.scan import Scan
 from headrace.rust.scanner import ATOM_SIZE, KIND, KIND_COUNTS, LENGTH, NAME, NUMBER
-from headrace.rust.text import Text
 
 
 def assemble(scan: Scan, reader: FolderReader) -> Crate:

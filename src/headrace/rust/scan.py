@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import NONE, Words
+from headrace.ops.text import Text
 from headrace.rust import scanner
 from headrace.rust.reader import Chunk, FolderReader
 from headrace.rust.relations import KIND_NAMES, POINT, RELATION_COUNT, RELATIONS, SUBSET_BASE
-from headrace.rust.text import Text
 
 Element = TypeVar("Element", bound=np.generic)
 

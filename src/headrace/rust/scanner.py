@@ -2,8 +2,9 @@
 
 from headrace import lang as hr
 from headrace.ops.arrays import NONE
+from headrace.ops.text import Text, word_before
 from headrace.rust.relations import RELATION_COUNT, SUBSET_BASE, UNNUMBERED
-from headrace.rust.text import TAB, Text, ends_row, next_row, same_bytes, skip_blanks, split_cell, word_before
+from headrace.rust.text import TAB, ends_row, next_row, same_bytes, skip_blanks, split_cell
 
 BUCKET_BITS = 18
 HASH_FACTOR = 0x9E3779B97F4A7C15

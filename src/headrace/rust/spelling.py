@@ -2,7 +2,7 @@
 
 from headrace import lang as hr
 from headrace.ops.arrays import NONE
-from headrace.rust.text import Text, word_before
+from headrace.ops.text import Text, word_before
 
 DIGIT_ZERO = ord("0")
 MAX_DIGITS = 9
