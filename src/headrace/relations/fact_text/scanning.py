@@ -1,0 +1,127 @@
+"""The kernel that splits lines into cells, and turns each cell into a word."""
+
+from headrace import lang as hr
+from headrace.ops.text import Text, word_at
+from headrace.relations.fact_text.symbols import SymbolArrays, intern
+
+NEWLINE, RETURN, SPACE, PLUS, MINUS, ZERO, LOWER_A, LOWER_B, LOWER_X = b"\n\r +-0abx"
+LOWER_CASE_BIT = 0x20
+LOW_BITS, HIGH_BITS = 0x0101010101010101, 0x8080808080808080
+PAST_RETURNS = LOW_BITS * (RETURN + 1)
+
+NUMBER, UNSIGNED, SYMBOL = range(3)
+"""The kinds of column."""
+
+ROWS, LINES, LAST_ROW_WITH_TEXT, STOPPED_AT, STOPPED_COLUMN, TALLY_SIZE = range(6)
+"""What a scan reports. It stops at the start of the first line that is no row, or else at the end."""
+
+
+@hr.struct
+class Layout:
+    kinds: hr.In[hr.u32]
+    delimiter: hr.In[hr.u8]
+
+
+@hr.func
+def cell_end(text: Text, position: hr.u32, layout: Layout) -> hr.u32:
+    """The first delimiter, newline, carriage return or zero byte from `position` on."""
+    delimiters = hr.u64(layout.delimiter[0]) * LOW_BITS
+    while True:
+        word = word_at(text, position)
+        others = word ^ delimiters
+        # The lowest bit that is set marks the first byte that is at most a carriage return, or starts the delimiter.
+        marks = ((word - PAST_RETURNS) & ~word | (others - LOW_BITS) & ~others) & HIGH_BITS
+        if marks == 0:
+            position += 8
+            continue
+        position += hr.trailing_zeros(marks) // 8
+        matched = 0
+        while matched < len(layout.delimiter) and text.bytes[position + matched] == layout.delimiter[matched]:
+            matched += 1
+        if matched == len(layout.delimiter) or is_stop(text.bytes[position]):
+            return position
+        position += 1
+
+
+@hr.func
+def is_stop(byte: hr.u32) -> bool:
+    return byte == NEWLINE or byte == RETURN or byte == 0
+
+
+@hr.func
+def line_ending(text: Text, position: hr.u32) -> hr.u32:
+    """The length of the LF or CRLF at `position`, or 0."""
+    if text.bytes[position] == NEWLINE:
+        return 1
+    return 2 if text.bytes[position] == RETURN and text.bytes[position + 1] == NEWLINE else 0
+
+
+@hr.func
+def parse_integer(text: Text, begin: hr.u32, end: hr.u32, kind: hr.u32) -> tuple[hr.u32, bool]:
+    """The cell's value, and whether it spells one that the kind holds."""
+    while begin < end and text.bytes[begin] == SPACE:
+        begin += 1
+    while begin < end and text.bytes[end - 1] == SPACE:
+        end -= 1
+    is_negative = text.bytes[begin] == MINUS
+    if is_negative or text.bytes[begin] == PLUS:
+        begin += 1
+    base = 10
+    if begin + 2 < end and text.bytes[begin] == ZERO:
+        mark = text.bytes[begin + 1]
+        if mark == LOWER_X or mark == LOWER_B:
+            base = 16 if mark == LOWER_X else 2
+            begin += 2
+    most = 0x7FFFFFFF + hr.u32(is_negative) if kind == NUMBER else 0 if is_negative else 0xFFFFFFFF
+    magnitude = hr.u64(0)
+    for position in range(begin, end):
+        digit = text.bytes[position] - ZERO
+        if digit > 9:
+            letter = (text.bytes[position] | LOWER_CASE_BIT) - LOWER_A
+            digit = min(letter, 6) + 10
+        magnitude = magnitude * hr.u64(base) + hr.u64(digit)
+        if digit >= base or magnitude > hr.u64(most):
+            return 0, False
+    return 0 - hr.u32(magnitude) if is_negative else hr.u32(magnitude), begin < end
+
+
+@hr.kernel
+def scan_rows(
+    text: Text, end: hr.u32, layout: Layout, symbols: SymbolArrays, cells: hr.Out[hr.u32], tally: hr.Out[hr.u32]
+) -> None:
+    """One invocation scans all lines, the last of which ends at `end`. Each column has an equal part of `cells`."""
+    arity = len(layout.kinds)
+    most_rows = len(cells) // arity
+    has_empty_rows = arity == 1 and layout.kinds[0] == SYMBOL
+    start, rows, lines, last_row_with_text, column = 0, 0, 0, 0, 0
+    while start < end:
+        position = start
+        is_empty = line_ending(text, start) != 0
+        if has_empty_rows or not is_empty:
+            column = 0
+            while column < arity:
+                stop = cell_end(text, position, layout)
+                is_last = column + 1 == arity
+                if line_ending(text, stop) == 0 if is_last else is_stop(text.bytes[stop]):
+                    break
+                if layout.kinds[column] == SYMBOL:
+                    value = intern(symbols, text, position, stop)
+                else:
+                    value, is_integer = parse_integer(text, position, stop, layout.kinds[column])
+                    if not is_integer:
+                        break
+                cells[column * most_rows + rows] = value
+                position = stop if is_last else stop + len(layout.delimiter)
+                column += 1
+            if column < arity:
+                break
+            rows += 1
+            if not is_empty:
+                last_row_with_text = rows
+        start = position + line_ending(text, position)
+        lines += 1
+    tally[ROWS] = rows
+    tally[LINES] = lines
+    tally[LAST_ROW_WITH_TEXT] = last_row_with_text
+    tally[STOPPED_AT] = start
+    tally[STOPPED_COLUMN] = column
