@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from headrace.errors import InputError, LimitError
+from headrace.ops.arrays import Words
 from headrace.ops.text import Text
 from headrace.relations.columns import Column, Symbols, Tuples
 from headrace.relations.fact_text import scanning
@@ -48,7 +49,7 @@ class FactReader:
 
     def _scan(self, file: BufferedReader, path: Path, transfer: Transfer, declaration: Declaration) -> list[bytearray]:
         kinds = np.array([_KINDS[each] for each in declaration.types], np.uint32)
-        layout = scanning.Layout(kinds, np.frombuffer(transfer.delimiter.encode(), np.uint8))
+        layout = scanning.Layout(kinds, *scanning.separator_word(transfer.delimiter))
         # Each cell ends with a separator, so a chunk has no more cells than bytes.
         cells = np.empty((len(kinds), len(self._bytes) // len(kinds) + 1), np.uint32)
         tally = np.zeros(scanning.TALLY_SIZE, np.uint32)
@@ -56,8 +57,7 @@ class FactReader:
         columns = [bytearray() for _ in kinds]
         line, rows, kept_rows = 1 + transfer.has_headers, 0, 0
         for end in self._chunks(file, path):
-            symbols = self._symbols.with_room_for(end)
-            scanning.scan_rows.launch(self._text, end, layout, symbols, cells, tally, threads=1, device="cpu")
+            self._scan_chunk(end, layout, cells, tally)
             new_rows, new_lines, last_row_with_text, stopped_at, stopped_column = tally.tolist()
             try:
                 self._symbols.decode_new_symbols()
@@ -76,6 +76,15 @@ class FactReader:
         # In a lone column of symbols an empty line is the empty symbol, but not at the end, where editors leave one.
         del columns[0][kept_rows * cells.itemsize :]
         return columns
+
+    def _scan_chunk(self, end: int, layout: scanning.Layout, cells: Words, tally: Words) -> None:
+        if layout.delimiter_length == 1 and scanning.SYMBOL not in layout.kinds:
+            shape = len(layout.kinds), layout.delimiter
+            scanning.scan_plain_rows.launch(self._text, end, *shape, cells, tally, threads=1, device="cpu")
+            if tally[scanning.STOPPED_AT] == end:
+                return
+        symbols = self._symbols.with_room_for(end)
+        scanning.scan_rows.launch(self._text, end, layout, symbols, cells, tally, threads=1, device="cpu")
 
     def _chunks(self, file: BufferedReader, path: Path) -> Iterator[int]:
         """Puts whole lines at the start of the buffer, and gives their length."""
@@ -99,7 +108,7 @@ def _rest_of_line(file: BufferedReader, path: Path) -> bytes:
     rest = file.readline(MOST_LINE_BYTES + 1)
     if len(rest) > MOST_LINE_BYTES:
         raise LimitError(
-            f"{path}: a line is past the limit of {MOST_LINE_BYTES >> 20} MiB. Give one row a line, ended by LF or CRLF."
+            f"{path}: a line is past the limit of {MOST_LINE_BYTES >> 20} MiB. End each row with LF or CRLF."
         )
     return rest
 

@@ -1,12 +1,14 @@
-"""The kernel that splits lines into cells, and turns each cell into a word."""
+"""The kernels that split lines into cells, and turn each cell into a word."""
 
 from headrace import lang as hr
+from headrace.errors import LimitError
 from headrace.ops.text import Text, word_at
 from headrace.relations.fact_text.symbols import SymbolArrays, intern
 
 NEWLINE, RETURN, SPACE, PLUS, MINUS, ZERO, LOWER_A, LOWER_B, LOWER_X = b"\n\r +-0abx"
 LOWER_CASE_BIT = 0x20
 LOW_BITS, HIGH_BITS = 0x0101010101010101, 0x8080808080808080
+ZEROS = LOW_BITS * ZERO
 PAST_RETURNS = LOW_BITS * (RETURN + 1)
 
 NUMBER, UNSIGNED, SYMBOL = range(3)
@@ -19,26 +21,34 @@ ROWS, LINES, LAST_ROW_WITH_TEXT, STOPPED_AT, STOPPED_COLUMN, TALLY_SIZE = range(
 @hr.struct
 class Layout:
     kinds: hr.In[hr.u32]
-    delimiter: hr.In[hr.u8]
+    delimiter: hr.u64
+    """Its bytes, the first of them lowest."""
+    delimiter_length: hr.u32
+
+
+def separator_word(separator: str) -> tuple[int, int]:
+    """Its bytes in one word, the first of them lowest, and their number."""
+    encoded = separator.encode()
+    if not 0 < len(encoded) <= 8:
+        raise LimitError(f"The delimiter {separator!r} has {len(encoded)} bytes. Choose one with 1 to 8.")
+    return int.from_bytes(encoded, "little"), len(encoded)
 
 
 @hr.func
 def cell_end(text: Text, position: hr.u32, layout: Layout) -> hr.u32:
     """The first delimiter, newline, carriage return or zero byte from `position` on."""
-    delimiters = hr.u64(layout.delimiter[0]) * LOW_BITS
+    first_bytes = (layout.delimiter & 0xFF) * LOW_BITS
     while True:
         word = word_at(text, position)
-        others = word ^ delimiters
+        others = word ^ first_bytes
         # The lowest bit that is set marks the first byte that is at most a carriage return, or starts the delimiter.
         marks = ((word - PAST_RETURNS) & ~word | (others - LOW_BITS) & ~others) & HIGH_BITS
         if marks == 0:
             position += 8
             continue
         position += hr.trailing_zeros(marks) // 8
-        matched = 0
-        while matched < len(layout.delimiter) and text.bytes[position + matched] == layout.delimiter[matched]:
-            matched += 1
-        if matched == len(layout.delimiter) or is_stop(text.bytes[position]):
+        word = word_at(text, position)
+        if (word ^ layout.delimiter) << (64 - layout.delimiter_length * 8) == 0 or is_stop(hr.u32(word) & 0xFF):
             return position
         position += 1
 
@@ -111,7 +121,7 @@ def scan_rows(
                     if not is_integer:
                         break
                 cells[column * most_rows + rows] = value
-                position = stop if is_last else stop + len(layout.delimiter)
+                position = stop if is_last else stop + layout.delimiter_length
                 column += 1
             if column < arity:
                 break
@@ -125,3 +135,32 @@ def scan_rows(
     tally[LAST_ROW_WITH_TEXT] = last_row_with_text
     tally[STOPPED_AT] = start
     tally[STOPPED_COLUMN] = column
+
+
+@hr.kernel
+def scan_plain_rows(
+    text: Text, end: hr.u32, arity: hr.u32, delimiter: hr.u32, cells: hr.Out[hr.u32], tally: hr.Out[hr.u32]
+) -> None:
+    """As `scan_rows`, but it stops at anything but cells of one to eight digits, a one-byte delimiter and LF.
+
+    Most large files are so plain. This is several times faster on them, and quicker to compile.
+    """
+    most_rows = len(cells) // arity
+    position, rows, column = 0, 0, 0
+    while position < end:
+        digits = word_at(text, position) ^ ZEROS
+        length = hr.trailing_zeros((digits + LOW_BITS * (0x80 - 10) | digits) & HIGH_BITS) // 8
+        is_last = column + 1 == arity
+        if length == 0 or text.bytes[position + length] != (NEWLINE if is_last else delimiter):
+            break
+        # Each product joins neighbouring lanes of the word: digits to pairs, pairs to fours, and fours to the value.
+        pairs = (digits << (64 - length * 8)) * (10 << 8 | 1) >> 8 & 0x00FF00FF00FF00FF
+        fours = pairs * (100 << 16 | 1) >> 16 & 0x0000FFFF0000FFFF
+        cells[column * most_rows + rows] = hr.u32(fours * (10000 << 32 | 1) >> 32)
+        position += length + 1
+        rows += hr.u32(is_last)
+        column = 0 if is_last else column + 1
+    tally[ROWS] = rows
+    tally[LINES] = rows
+    tally[LAST_ROW_WITH_TEXT] = rows
+    tally[STOPPED_AT] = position

@@ -43,32 +43,35 @@ def link(table: SymbolArrays, code: hr.u32) -> None:
 @hr.func
 def intern(table: SymbolArrays, text: Text, begin: hr.u32, end: hr.u32) -> hr.u32:
     """The code of the text from `begin` to `end`, which is the next free one if the text is new."""
-    whole_words, bits = (end - begin) // 8, (end - begin) % 8 * 8
-    last = word_at(text, begin + whole_words * 8) & ((hr.u64(1) << bits) - 1) | hr.u64(ENDING) << bits
-    mixed = last * HASH_FACTOR
-    for word in range(whole_words):
-        mixed = (mixed ^ mixed >> 32 ^ word_at(text, begin + word * 8)) * HASH_FACTOR
+    tail, bits = end - (end - begin) % 8, (end - begin) % 8 * 8
+    last = word_at(text, tail) & ((hr.u64(1) << bits) - 1) | hr.u64(ENDING) << bits
+    mixed, position = last * HASH_FACTOR, begin
+    # These loops are short. LLVM would unroll and vectorise a `for`, which is slower to compile and to run.
+    while position < tail:
+        mixed = (mixed ^ mixed >> 32 ^ word_at(text, position)) * HASH_FACTOR
+        position += 8
     digest = hr.u32((mixed ^ mixed >> 32) * HASH_FACTOR >> 32)
 
     code = table.buckets[digest & (len(table.buckets) - 1)]
     while code != NONE:
         if table.entries[code * ENTRY_SIZE + DIGEST] == digest:
-            spelling, same = table.entries[code * ENTRY_SIZE + SPELLING], 0
-            while same < whole_words and table.spellings[spelling + same] == word_at(text, begin + same * 8):
-                same += 1
-            if same == whole_words and table.spellings[spelling + same] == last:
+            spelling, position = table.entries[code * ENTRY_SIZE + SPELLING], begin
+            while position < tail and table.spellings[spelling] == word_at(text, position):
+                spelling, position = spelling + 1, position + 8
+            if position == tail and table.spellings[spelling] == last:
                 return code
         code = table.entries[code * ENTRY_SIZE + NEXT]
 
     code, spelling = table.used[SYMBOLS_USED], table.used[WORDS_USED]
-    for word in range(whole_words):
-        table.spellings[spelling + word] = word_at(text, begin + word * 8)
-    table.spellings[spelling + whole_words] = last
     table.entries[code * ENTRY_SIZE + DIGEST] = digest
     table.entries[code * ENTRY_SIZE + SPELLING] = spelling
     link(table, code)
+    while begin < tail:
+        table.spellings[spelling] = word_at(text, begin)
+        spelling, begin = spelling + 1, begin + 8
+    table.spellings[spelling] = last
     table.used[SYMBOLS_USED] = code + 1
-    table.used[WORDS_USED] = spelling + whole_words + 1
+    table.used[WORDS_USED] = spelling + 1
     return code
 
 
