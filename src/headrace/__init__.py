@@ -86,7 +86,7 @@ __all__ = [
     "workgroup_array",
 ]
 
-_PACKAGES = ("analysis", "c", "graphs", "ir", "ops", "rust")
+_PACKAGES = ("analysis", "c", "graphs", "ir", "ops", "relations", "rust")
 
 if not TYPE_CHECKING:
 
