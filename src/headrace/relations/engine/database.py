@@ -1,0 +1,58 @@
+"""The relations of one evaluation."""
+
+import numpy as np
+
+from headrace.ops.arrays import Words
+from headrace.relations.engine.assembler import Assembler, Plan
+from headrace.relations.engine.heap import Heap
+from headrace.relations.engine.runner import Runner
+from headrace.relations.engine.statistics import Statistics
+from headrace.relations.engine.symbols import SymbolTable
+from headrace.relations.engine.tables import Relation, Source, Table
+from headrace.relations.rules import Variable
+
+
+class Database:
+    def __init__(self, heap: Heap, runner: Runner) -> None:
+        self.heap, self.runner, self.symbols = heap, runner, SymbolTable()
+        self.relations: dict[str, Relation] = {}
+        self._statistics: dict[str, Statistics] = {}
+        self.unit = Source(heap.vector(1, ""), (), is_packed=False)
+        """One row, for a plan that starts from no relation."""
+        heap.write(self.unit.rows, np.zeros((1, 1), np.uint32))
+
+    def add(
+        self, name: str, arity: int, owner: str, *, packed: int | None = None, is_growing: bool = False
+    ) -> Relation:
+        """A relation with a primary table, which by default packs the last column."""
+        columns = tuple(sorted(range(arity), key=lambda column: column == packed))
+        relation = self.relations.setdefault(name, Relation(name, arity))
+        relation.primary, relation.is_growing = Table(self.heap, owner, columns, has_delta=is_growing), is_growing
+        return relation
+
+    def set_plain(self, relation: Relation, rows: Words) -> None:
+        if not relation.plain:
+            owner = relation.primary.rows.relation if relation.primary else relation.name
+            relation.plain = Source(
+                self.heap.vector(rows.shape[1], owner), tuple(range(relation.arity)), is_packed=False
+            )
+        self.heap.write(relation.plain.rows, rows)
+
+    def remove(self, name: str) -> None:
+        self.relations.pop(name).free(self.heap)
+        self.forget_statistics(name)
+
+    def statistics(self, name: str) -> Statistics:
+        if name not in self._statistics:
+            self._statistics[name] = Statistics(self.heap, self.relations[name])
+        return self._statistics[name]
+
+    def forget_statistics(self, name: str) -> None:
+        self._statistics.pop(name, None)
+
+    def copying(self, relation: Relation, source: Source, table: Table) -> Plan:
+        terms = [Variable(str(column)) for column in range(relation.arity)]
+        wanted = {terms[column] for column in table.columns}
+        assembler = Assembler(self.symbols.word)
+        assembler.scan(source, terms, wanted.__contains__)
+        return assembler.emit(table, terms)

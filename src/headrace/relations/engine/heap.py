@@ -1,0 +1,187 @@
+"""The device's memory as growable vectors in one buffer, so that one kernel can reach every relation.
+
+Vectors are laid end to end, and one that grows moves to the end. When the buffer is used up, the live vectors move to a
+new one. Space is never used twice, so a new vector holds zeros.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.errors import LimitError
+from headrace.ir.types import MAX_ELEMENTS
+from headrace.ops.arrays import Words
+from headrace.relations.engine.machine import Descriptor, State
+
+_LEAST_ROOM = 64
+_LEAST_HEAP_WORDS = 1 << 22
+_SMALL_VECTOR_WORDS = 1 << 18
+"""A vector up to this size grows eightfold, since a trip to the host costs more than its memory."""
+_DESCRIPTORS_AT_A_TIME = 64
+
+
+@hr.kernel(workgroup_size=256)
+def _copy(source: hr.In[hr.u32], start: hr.u32, target: hr.Out[hr.u32], to: hr.u32) -> None:
+    """One invocation copies one word. With no source, it copies within the target."""
+    word = hr.global_id()
+    target[to + word] = source[start + word] if len(source) != 0 else target[start + word]
+
+
+@hr.kernel(workgroup_size=256)
+def _pick(heap: hr.In[hr.u32], addresses: hr.Out[hr.u32]) -> None:
+    """One invocation replaces one address by the word there."""
+    addresses[hr.global_id()] = heap[addresses[hr.global_id()]]
+
+
+class Growth(Enum):
+    """What a vector keeps when it moves."""
+
+    APPENDED = auto()
+    """Its rows so far."""
+    REBUILT = auto()
+    """All its room, but nothing if it grows: it is a hash table, and its room is a power of two."""
+    WHOLE = auto()
+    """All its room. It is the workers' memory, which no budget counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    address: int
+    """Of its `Descriptor` in `control`."""
+    stride: int
+    growth: Growth
+    relation: str
+    """The one to name if it cannot grow."""
+
+
+def over_budget(relation: str, budget: int) -> LimitError:
+    return LimitError(
+        f"The relation `{relation}` would pass the memory budget of {budget / 2**20:,.0f} MiB. Check its rules for a "
+        "cross product or a recursion that never ends, or raise the budget with --memory-budget or `memory_budget=`."
+    )
+
+
+class Heap:
+    def __init__(self, device: hr.Device, budget: int) -> None:
+        self.device, self.budget = device, budget
+        self._most_words = min(device.max_array_bytes // 4, MAX_ELEMENTS - 1)
+        self.words = device.zeros(min(_LEAST_HEAP_WORDS, self._most_words))
+        self.control = np.zeros(len(State), np.uint32)
+        """The host's copy, which is current between launches."""
+        self._nothing = device.empty(0)
+        self._vectors: dict[Vector, None] = {}
+        self._unused_descriptors: list[int] = []
+        self._end = 0
+
+    def descriptor(self) -> int:
+        """The address of a new one, all zeros."""
+        if not self._unused_descriptors:
+            size = len(self.control)
+            self.control = np.append(self.control, np.zeros(_DESCRIPTORS_AT_A_TIME * len(Descriptor), np.uint32))
+            self._unused_descriptors += range(size, len(self.control), len(Descriptor))
+        return self._unused_descriptors.pop()
+
+    def vector(self, stride: int, relation: str, growth: Growth = Growth.APPENDED) -> Vector:
+        vector = Vector(self.descriptor(), stride, growth, relation)
+        self.control[vector.address + Descriptor.STRIDE] = stride
+        self._vectors[vector] = None
+        return vector
+
+    def free(self, vector: Vector) -> None:
+        del self._vectors[vector]
+        self.control[vector.address :][: len(Descriptor)] = 0
+        self._unused_descriptors.append(vector.address)
+
+    def get(self, vector: Vector, field: Descriptor) -> int:
+        return int(self.control[vector.address + field])
+
+    def set(self, vector: Vector, field: Descriptor, value: int) -> None:
+        self.control[vector.address + field] = value
+
+    def write(self, vector: Vector, rows: Words) -> None:
+        """Replaces its rows."""
+        self.set(vector, Descriptor.COUNT, 0)
+        if len(rows) > self.get(vector, Descriptor.ROOM):
+            self._resize({vector: len(rows)})
+        source = self.device.array(rows, copy=False)
+        _copy.launch(source, 0, self.words, self.get(vector, Descriptor.START), threads=rows.size)
+        self.set(vector, Descriptor.COUNT, len(rows))
+
+    def read(self, vector: Vector) -> Words:
+        count = self.get(vector, Descriptor.COUNT)
+        rows = self.device.empty(count * vector.stride)
+        _copy.launch(self.words, self.get(vector, Descriptor.START), rows, 0, threads=rows.size)
+        return rows.numpy(copy=False).reshape(count, vector.stride)
+
+    def pick(self, vector: Vector, rows: Words) -> Words:
+        """Only these rows."""
+        addresses = self.get(vector, Descriptor.START) + rows[:, None] * vector.stride + np.arange(vector.stride)
+        _pick.launch(self.words, picked := addresses.astype(np.uint32), threads=addresses.size)
+        return picked
+
+    def grow(self) -> None:
+        """Gives each vector the room that it wants, and some more if the budget allows."""
+        asking = np.array([each.address for each in self._vectors])
+        is_short = self.control[asking + Descriptor.WANTED] > self.control[asking + Descriptor.ROOM]
+        wanted = {
+            each: self.get(each, Descriptor.WANTED)
+            for each, short in zip(self._vectors, is_short, strict=True)
+            if short
+        }
+        rooms = {each: _room_for(each, count, 2) for each, count in wanted.items()}
+        if self._excess(rooms) > 0:
+            rooms = {each: _room_for(each, count, 1.125) for each, count in wanted.items()}
+        self._resize(rooms)
+
+    def _sizes(self, rooms: dict[Vector, int]) -> dict[Vector, int]:
+        return {each: rooms.get(each, self.get(each, Descriptor.ROOM)) * each.stride for each in self._vectors}
+
+    def _excess(self, rooms: dict[Vector, int]) -> int:
+        sizes = self._sizes(rooms)
+        counted = sum(size for each, size in sizes.items() if each.growth is not Growth.WHOLE)
+        return max(counted - self.budget // 4, sum(sizes.values()) - self._most_words)
+
+    def _resize(self, rooms: dict[Vector, int]) -> None:
+        if self._excess(rooms) > 0:
+            raise self._refusal(rooms)
+        moved, source = list(rooms), self._nothing
+        if self._end + sum(room * each.stride for each, room in rooms.items()) > self.words.size:
+            moved, source, self._end = list(self._vectors), self.words, 0
+            size = max(2 * sum(self._sizes(rooms).values()), _LEAST_HEAP_WORDS)
+            self.words = self.device.zeros(min(size, self._most_words))
+        for vector in moved:
+            room = self.get(vector, Descriptor.ROOM)
+            if vector.growth is Growth.REBUILT and vector in rooms:
+                room = 0
+                self.set(vector, Descriptor.COUNT, 0)
+            kept = self.get(vector, Descriptor.COUNT) if vector.growth is Growth.APPENDED else room
+            _copy.launch(
+                source, self.get(vector, Descriptor.START), self.words, self._end, threads=kept * vector.stride
+            )
+            self.set(vector, Descriptor.START, self._end)
+            self.set(vector, Descriptor.ROOM, rooms.get(vector, room))
+            self._end += self.get(vector, Descriptor.ROOM) * vector.stride
+
+    def _refusal(self, rooms: dict[Vector, int]) -> LimitError:
+        """Names the largest relation, which need not be the one that asked last."""
+        totals: dict[str, int] = {}
+        for vector, size in self._sizes(rooms).items():
+            if vector.growth is not Growth.WHOLE:
+                totals[vector.relation] = totals.get(vector.relation, 0) + size
+        relation = max(totals, key=totals.__getitem__)
+        if sum(totals.values()) > self.budget // 4:
+            return over_budget(relation, self.budget)
+        return LimitError(
+            f"The relation `{relation}` would pass the {self._most_words / 2**18:,.0f} MiB that rules can use on "
+            f"{self.device.name}. Check its rules for a cross product or a recursion that never ends, or split the input."
+        )
+
+
+def _room_for(vector: Vector, count: int, factor: float) -> int:
+    if vector.growth is Growth.WHOLE:
+        return count
+    if factor == 2 and count * vector.stride < _SMALL_VECTOR_WORDS:
+        count = max(4 * count, _LEAST_ROOM)
+    return 1 << (count - 1).bit_length() if vector.growth is Growth.REBUILT else int(factor * count)

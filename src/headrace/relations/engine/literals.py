@@ -1,0 +1,55 @@
+"""What a literal needs and what it binds."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from typing import assert_never
+
+from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Comparison, Literal, Negation, Term, Variable
+
+
+def variables(terms: Iterable[Term | None]) -> list[Variable]:
+    return [term for term in terms if isinstance(term, Variable)]
+
+
+def mentioned(literal: Literal) -> list[Variable]:
+    """The variables that the rest of its body can see, once for each mention."""
+    match literal:
+        case Atom():
+            return variables(literal.arguments)
+        case Negation():
+            return [each for each in variables(literal.atom.arguments) if each not in literal.wildcards]
+        case Comparison():
+            return variables((literal.left, literal.right))
+        case Arithmetic() | Call() | Aggregate():
+            return variables((literal.result, *operands(literal)))
+        case _:
+            assert_never(literal)
+
+
+def operands(literal: Arithmetic | Call | Aggregate) -> tuple[Term, ...]:
+    if isinstance(literal, Aggregate):
+        return tuple(sorted(literal.outer, key=lambda each: each.name))
+    return literal.arguments if isinstance(literal, Call) else (literal.left, literal.right)
+
+
+def is_ready(literal: Literal, bound: Container[Variable]) -> bool:
+    """Whether it can run once these variables have values. An atom always can."""
+    if isinstance(literal, Arithmetic | Call | Aggregate):
+        return all(each in bound for each in variables(operands(literal)))
+    unbound = sum(each not in bound for each in mentioned(literal))
+    return isinstance(literal, Atom) or unbound <= (isinstance(literal, Comparison) and literal.operator == "=")
+
+
+def ignored(body: Iterable[Literal], wanted: Iterable[Term]) -> set[Variable]:
+    """The variables of atoms whose values nothing uses, so that their columns can be projected away."""
+    mentions, found = Counter(variables(wanted)), set[Variable]()
+    for literal in body:
+        mentions.update(mentioned(literal))
+        if isinstance(literal, Negation):
+            found |= literal.wildcards
+        elif isinstance(literal, Aggregate):
+            # A count or a sum tells apart two matches that differ in any variable.
+            is_counted = literal.function in ("count", "sum")
+            own = [each for inner in literal.body for each in mentioned(inner)] if is_counted else []
+            found |= ignored(literal.body, [literal.value, *literal.outer, *own])
+    return found | {variable for variable, count in mentions.items() if count == 1}

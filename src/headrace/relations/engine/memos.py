@@ -1,0 +1,90 @@
+"""Calls and aggregates as relations, so that each is evaluated once for each distinct argument.
+
+The steps before one derive its *requests*. The new requests are answered, a call's by the host and an aggregate's by a
+plan. The rule then joins with the *answers* as with any relation.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from headrace.relations.engine.database import Database
+from headrace.relations.engine.heap import over_budget
+from headrace.relations.engine.literals import operands
+from headrace.relations.engine.machine import LANES
+from headrace.relations.engine.tables import Relation
+from headrace.relations.functors import FUNCTORS
+from headrace.relations.rules import Aggregate, Atom, Call, Variable
+
+
+@dataclass(frozen=True)
+class Memo:
+    RESULT: ClassVar[Variable] = Variable("#result")
+
+    requests: Relation
+    answers: Relation
+
+    def request(self, literal: Call | Aggregate) -> Atom:
+        return Atom(self.requests.name, operands(literal))
+
+    def answer(self, literal: Call | Aggregate) -> Atom:
+        return Atom(self.answers.name, (*operands(literal), *filter(None, [literal.result])))
+
+
+class Memos:
+    """Those of one stratum. An aggregate reads only earlier strata, so its answers stay true."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._memos: dict[object, Memo] = {}
+        self._relations: set[Relation] = set()
+
+    def of(self, literal: Call | Aggregate, owner: str) -> Memo:
+        """`owner` is the relation whose rule it is in."""
+        key = (
+            (literal.function, literal.types)
+            if isinstance(literal, Call)
+            else (literal.result, literal.function, literal.type, literal.value, literal.outer, frozenset(literal.body))
+        )
+        if key not in self._memos:
+            database, arity, number = self._database, len(operands(literal)), len(self._memos)
+            requests = database.add(f"#requests{number}", arity, owner, is_growing=True)
+            answers = database.add(f"#answers{number}", arity + bool(literal.result), owner)
+            assert answers.primary
+            if literal.result:
+                answers.primary.add_index(tuple(range(arity)))
+            if isinstance(literal, Call):
+                database.set_plain(answers, np.empty((0, answers.arity), np.uint32))
+            self._memos[key] = Memo(requests, answers)
+            self._relations |= {requests, answers}
+        return self._memos[key]
+
+    def owns(self, relation: Relation) -> bool:
+        return relation in self._relations
+
+    def owns_answers(self, atom: Atom) -> bool:
+        return atom.relation.startswith("#answers")
+
+    def evaluate(self, memo: Memo, call: Call) -> None:
+        database, functor = self._database, FUNCTORS[call.function]
+        assert memo.requests.primary
+        rows = database.heap.read(memo.requests.primary.source(delta=True).rows)
+        numbers, lanes = np.nonzero(rows[:, -1:] >> np.arange(LANES, dtype=np.uint32) & 1)
+        requests = rows[numbers]
+        requests[:, -2] += lanes.astype(np.uint32)
+        columns = [database.symbols.values(requests[:, at], kind) for at, kind in enumerate(call.types)]
+        answered, words = [], []
+        for number, value in enumerate(map(functor.apply, *columns)):
+            if value is not None and value is not False:
+                answered.append(number)
+                words.append(database.symbols.word(value))
+                if database.symbols.made_bytes > database.heap.budget:
+                    raise over_budget(memo.answers.home.rows.relation, database.heap.budget)
+        replies = requests[answered]
+        replies[:, -1] = words
+        database.set_plain(memo.answers, np.ascontiguousarray(replies[:, : memo.answers.arity]))
+
+    def free(self) -> None:
+        for relation in self._relations:
+            self._database.remove(relation.name)

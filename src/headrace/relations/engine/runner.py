@@ -1,0 +1,117 @@
+"""Launches the machine on a schedule, does what it asks of the host, and keeps the profile."""
+
+import os
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.relations.columns import Cost
+from headrace.relations.engine.heap import Growth, Heap
+from headrace.relations.engine.machine import TASK_SIZE, Descriptor, Machine, State, Status
+from headrace.relations.engine.schedule import Code, Schedule
+from headrace.relations.engine.stepping import advance
+from headrace.relations.rules import Clause
+
+_CACHE_LINE_WORDS = 32
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Sizes that change only the speed. See `Machine`."""
+
+    workers: int
+    candidate_words: int
+    block: int
+    narrow_steps: int
+    launch_steps: int
+
+
+def tuning_for(device: hr.Device) -> Tuning:
+    if device.is_gpu:
+        # The workers take at most a sixteenth of the largest array.
+        return Tuning(min(max(device.max_array_bytes >> 16, 1), 1 << 16), 512, 1, 128, 1 << 14)
+    workers = 2 * (os.cpu_count() or 1)
+    return Tuning(workers, max((1 << 20) // workers, 1 << 15), 128, 1 << 13, 1 << 24)
+
+
+class Runner:
+    def __init__(self, heap: Heap, *, profile: bool) -> None:
+        self._heap, self._profile, self._tuning = heap, profile, tuning_for(heap.device)
+        self._workers = heap.vector(0, "", Growth.WHOLE)
+        self._accounts: dict[tuple[str, Clause | None], int] = {}
+        self._seconds: dict[int, float] = {}
+        self._unprofiled = heap.descriptor()
+
+    def account(self, relation: str, clause: Clause | None = None) -> int:
+        """Where the work of a clause is counted, or with none, the upkeep of a relation."""
+        if self._profile and (relation, clause) not in self._accounts:
+            self._accounts[relation, clause] = self._heap.descriptor()
+        return self._accounts.get((relation, clause), self._unprofiled)
+
+    def run(self, schedule: Schedule, *, repeats: bool = False) -> bool:
+        """Whether it came to its end. If not, it stopped between two rounds, as its plans are out of date."""
+        heap, device = self._heap, self._heap.device
+        code = Code(schedule, self._unprofiled, repeats=repeats)
+        words, sizes = device.array(code.words), self._lay_out_workers(code)
+        heap.control[: len(State)] = 0
+        control, status = device.array(heap.control, copy=False), Status.PAUSED
+        while status not in (Status.FINISHED, Status.OUTGROWN):
+            started = time.perf_counter()
+            if status in (Status.FULL, Status.ASKING):
+                (code.entries[heap.control[State.TASK] // TASK_SIZE].answer or heap.grow)()
+                control = device.array(heap.control, copy=False)
+            machine = Machine(words, control, heap.words, self._workers.address, *sizes)
+            if status == Status.WIDE:
+                advance.launch(machine, True, threads=int(heap.control[State.WORKERS]))
+            advance.launch(machine, False, threads=1)
+            # The heap may move next, and the old one must be free to go.
+            del machine
+            device.read(control, heap.control)
+            status = Status(heap.control[State.STATUS])
+            if self._profile:
+                self._charge(time.perf_counter() - started, code.entries[heap.control[State.TASK] // TASK_SIZE].account)
+        return status == Status.FINISHED
+
+    def costs(self) -> list[Cost]:
+        control = self._heap.control.tolist()
+        costs = [
+            Cost(
+                relation,
+                clause,
+                self._seconds.get(account, 0.0),
+                control[account + Descriptor.TUPLES] + (control[account + Descriptor.TUPLES_HIGH] << 32),
+            )
+            for (relation, clause), account in self._accounts.items()
+        ]
+        return sorted(costs, key=lambda each: -each.seconds)
+
+    def _lay_out_workers(self, code: Code) -> tuple[int, int, int, int, int, int, int]:
+        """Gives the fields of `Machine` from `staging` on."""
+        heap, tuning = self._heap, self._tuning
+        candidates = code.registers + tuning.block * (code.key_words + 1)
+        claims = candidates + max(tuning.candidate_words, code.key_words + 2)
+        # The shortest candidate has three words, and needs one more in the list of claims.
+        stride = -(-(claims + (claims - candidates) // 3) // _CACHE_LINE_WORDS) * _CACHE_LINE_WORDS
+        if stride > self._workers.stride:
+            heap.free(self._workers)
+            self._workers = heap.vector(stride + 8 * _CACHE_LINE_WORDS, "", Growth.WHOLE)
+        return (
+            code.registers,
+            candidates,
+            claims,
+            tuning.workers,
+            tuning.block,
+            tuning.narrow_steps,
+            tuning.launch_steps,
+        )
+
+    def _charge(self, seconds: float, current: int) -> None:
+        """A kernel has no clock, so the time of a launch is shared out by the steps that each account took in it."""
+        accounts = np.fromiter(self._accounts.values(), np.intp)
+        steps = self._heap.control[accounts + Descriptor.STEPS]
+        self._heap.control[accounts + Descriptor.STEPS] = 0
+        shares = dict(zip(accounts[steps > 0].tolist(), steps[steps > 0].tolist(), strict=True)) or {current: 1}
+        for account, share in shares.items():
+            self._seconds[account] = self._seconds.get(account, 0.0) + seconds * share / sum(shares.values())

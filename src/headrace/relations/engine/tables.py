@@ -1,0 +1,97 @@
+"""How a relation is held: in tables, each with some of its columns, and in indexes on those."""
+
+from dataclasses import dataclass, field
+
+from headrace.relations.engine.heap import Growth, Heap, Vector
+from headrace.relations.engine.machine import ALL_BITS, Descriptor
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    rows: Vector
+    slots: Vector
+    positions: tuple[int, ...]
+    """Of the key's words in a row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Rows that a plan can start from."""
+
+    rows: Vector
+    columns: tuple[int, ...]
+    is_packed: bool
+    """Whether the last column is a base, with a mask after it. Rows that come from the host are plain."""
+
+
+class Table:
+    """The distinct tuples of some columns of a relation. The last of them is packed into masks.
+
+    A table of no columns has one word, which is 0.
+    """
+
+    def __init__(self, heap: Heap, relation: str, columns: tuple[int, ...], *, has_delta: bool) -> None:
+        self._heap, self.columns = heap, columns
+        self.key_words = max(len(columns), 1)
+        self.rows = heap.vector(self.key_words + 1 + has_delta, relation)
+        self.set = Index(self.rows, heap.vector(1, relation, Growth.REBUILT), tuple(range(self.key_words)))
+        self.changed = heap.vector(1, relation) if has_delta else None
+        self.delta = heap.vector(self.key_words + 1, relation) if has_delta else None
+        self.indexes: dict[tuple[int, ...], Index] = {}
+        heap.set(self.rows, Descriptor.OUTGROWN_AT, ALL_BITS)
+
+    @property
+    def tuple_count(self) -> int:
+        return self._heap.get(self.rows, Descriptor.TUPLES) + (self._heap.get(self.rows, Descriptor.TUPLES_HIGH) << 32)
+
+    def source(self, *, delta: bool = False) -> Source:
+        return Source(self.delta if delta and self.delta else self.rows, self.columns, is_packed=True)
+
+    def add_index(self, positions: tuple[int, ...]) -> Index:
+        slots = self._heap.vector(2, self.rows.relation, Growth.REBUILT)
+        self.indexes[positions] = Index(self.rows, slots, positions)
+        return self.indexes[positions]
+
+    def drop_index(self, positions: tuple[int, ...]) -> None:
+        self._heap.free(self.indexes.pop(positions).slots)
+
+    def drop_delta(self) -> None:
+        for vector in filter(None, (self.changed, self.delta)):
+            self._heap.free(vector)
+        self.changed = self.delta = None
+
+    def free(self) -> None:
+        self.drop_delta()
+        for vector in (self.rows, self.set.slots, *(each.slots for each in self.indexes.values())):
+            self._heap.free(vector)
+
+
+@dataclass(eq=False)
+class Relation:
+    name: str
+    arity: int
+    plain: Source | None = None
+    """Its input and its inline facts, as they were given."""
+    primary: Table | None = None
+    """Where its rules put their tuples. A relation with no rule needs none."""
+    copies: dict[tuple[int, ...], Table] = field(default_factory=dict)
+    """The tables with other columns, or another one packed, that plans have asked for."""
+    is_growing: bool = False
+
+    @property
+    def home(self) -> Source:
+        """All its tuples."""
+        if self.primary:
+            return self.primary.source()
+        assert self.plain
+        return self.plain
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*filter(None, [self.primary]), *self.copies.values()]
+
+    def free(self, heap: Heap) -> None:
+        for table in self.tables:
+            table.free()
+        if self.plain:
+            heap.free(self.plain.rows)
