@@ -104,6 +104,8 @@ class Values:
     """One row per global, constant, parameter and instruction."""
 
     op: Bytes
+    record_code: Bytes
+    """For an instruction, the code of its record in bitcode, which tells apart those that share an `op`."""
     detail: Words
     number: Numbers
     operands: Multimap

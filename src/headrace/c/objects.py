@@ -15,7 +15,7 @@ from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import distinct_values
 
 ObjectKind = Literal["function", "global", "local", "heap", "outside", "temporary"]
-_KINDS: tuple[ObjectKind, ...] = ("function", "global", "local", "heap", "outside", "temporary")
+KINDS: tuple[ObjectKind, ...] = ("function", "global", "local", "heap", "outside", "temporary")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,5 +100,5 @@ class Pointers:
         for each, row, (file, line, _) in zip(objects.tolist(), rows.tolist(), listing.places(rows), strict=True):
             name, owner = (None, NONE) if row == NONE else (listing.name(row), int(values.function[row]))
             function = None if owner == NONE else listing.function_name(owner)
-            found.append(MemoryObject(each, _KINDS[self._lowered.object_origin[each]], name, function, file, line))
+            found.append(MemoryObject(each, KINDS[self._lowered.object_origin[each]], name, function, file, line))
         return found

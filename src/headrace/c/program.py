@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
-from headrace.analysis.pointers.solver import Solution, solve
+from headrace.analysis.pointers.solver import solve
 from headrace.c.call_graph import CallGraph
 from headrace.c.dependence.network import Network
 from headrace.c.dependence.regions import Regions
@@ -18,8 +21,8 @@ from headrace.c.flow import ControlFlow
 from headrace.c.listing import Listing
 from headrace.c.models import Models
 from headrace.c.objects import MemoryObject, Pointee, Pointers
-from headrace.c.pointers.lowering import Entries, Lowered, lower
-from headrace.c.resolution import Calls, call_graph
+from headrace.c.pointers.lowering import Entries, lower
+from headrace.c.resolution import Analysed, Calls, call_graph
 from headrace.c.slicing import Line, Slicer, files_named
 from headrace.c.taint.binding import Binder, with_models_from_rules
 from headrace.c.taint.buffers import regions_for_taint
@@ -29,16 +32,6 @@ from headrace.c.taint.tracker import Tracker
 from headrace.c.uses import Uses
 from headrace.errors import InputError
 from headrace.ops.arrays import whole_number
-
-
-@dataclass(frozen=True)
-class Analysed:
-    """What the points-to analysis leaves for the others."""
-
-    uses: Uses
-    lowered: Lowered
-    solution: Solution
-    calls: Calls
 
 
 @dataclass(eq=False, repr=False)
@@ -96,6 +89,16 @@ class Program:
             raise InputError(f"`rule_files` is one path. Give a list: [{rule_files!r}].")
         return self._findings(read_rules(map(Path, rule_files)))
 
+    def query(self, text: str) -> dict[str, NDArray[Any]]:
+        """The outputs of Datalog rules that read this program's facts, as `relations.solve` gives them."""
+        # The other analyses do not need the engine, and should not wait for its import.
+        from headrace.c.facts import SCHEMA
+        from headrace.c.query import run_query
+        from headrace.relations.reading import parse_rules
+
+        outputs = run_query(self, parse_rules(text, SCHEMA)).evaluation.outputs
+        return {name: rows.as_array() for name, rows in outputs.items()}
+
     def _findings(self, rules: RuleSet) -> list[Finding]:
         if not self._listing.code.functions.is_defined.any():
             return []
@@ -124,9 +127,10 @@ class Program:
     def _solving(self, stage: str) -> Iterator[None]:
         if self._progress:
             self._progress(stage, 0, 1)
-        start = time.perf_counter()
+        # Stages nest, and the time of an inner one is part of the outer one's.
+        before, start = self.seconds["solve"], time.perf_counter()
         yield
-        self.seconds["solve"] += time.perf_counter() - start
+        self.seconds["solve"] = before + time.perf_counter() - start
 
     @cached_property
     def _analysed(self) -> Analysed:

@@ -1,5 +1,7 @@
 """Reads the call graph off the points-to solution."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from headrace.analysis.pointers.solver import Solution
@@ -62,6 +64,16 @@ class Calls:
         edges = np.hstack([[self.caller[entry], callee], [root, self.entries]])
         reached = closure(group(self._function_count + 1, *edges), np.array([self._function_count], np.uint32))
         return mask_of(reached.values, self._function_count + 1)[:-1]
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """What the points-to analysis leaves for the others."""
+
+    uses: Uses
+    lowered: Lowered
+    solution: Solution
+    calls: Calls
 
 
 def call_graph(listing: Listing, calls: Calls, is_unknown: Mask, device: str) -> CallGraph:

@@ -46,6 +46,10 @@ class Instruction(IntEnum):
     EXCHANGE = 59
 
 
+FLOAT_BINARY = 0
+"""Stands for the code of a `BINARY` record whose operands are floats, or vectors of them. No record has it."""
+
+
 class Role(IntEnum):
     IGNORED = 0
     UNKNOWN = 1

@@ -47,6 +47,7 @@ class Rows:
     """The last row is a constant that stands for every argument that is metadata."""
 
     op: hr.Out[hr.u8]
+    record_code: hr.Out[hr.u8]
     detail: hr.Out[hr.u32]
     """For an `ADDRESS`, `LOCAL`, `GLOBAL` or `CALL`, the type that it names."""
     number: hr.Out[hr.u64]
@@ -274,7 +275,7 @@ def read_values(module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u3
                 is_sound = is_sound and (row < module.shared_count or first_record != NONE)
             else:
                 value_type = read_instruction(module, rows, record, row, value_count)
-                rows.block[row] = block
+                rows.block[row], rows.record_code[row] = block, tag & END
                 is_sound = block < limit
             if role == Role.TERMINATOR:
                 edges = add_edges(module.stream, bodies, record, block, entry, limit, edges)
