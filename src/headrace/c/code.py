@@ -226,3 +226,7 @@ class Code:
     """Normalised paths, absolute if the compiler recorded its working directory."""
     pointer_size: int
     texts: Texts
+    modules: list[bytes]
+    """The bitcode that it was read from, for `type_linking` to read again."""
+    is_kept: Mask
+    """For each row of the modules, one after another, whether it is among `values`. Linking keeps their order."""

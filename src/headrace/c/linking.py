@@ -200,7 +200,9 @@ def _concatenate(units: Sequence[Unit], row_starts: Words) -> Code:
         **columns("texts", ["start"], starts_of([len(code.texts.characters) for code in codes], "characters")),
         **columns("texts", ["length", "characters"]),
     )
-    return Code(values, functions, initializers, edges, constructors, names, files, codes[0].pointer_size, texts)
+    origin = [module for code in codes for module in code.modules], column(lambda code: code.is_kept)
+    pointer_size = codes[0].pointer_size
+    return Code(values, functions, initializers, edges, constructors, names, files, pointer_size, texts, *origin)
 
 
 def _prune(code: Code, resolution: _Resolution) -> Code:
@@ -263,4 +265,5 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
         texts=Texts(
             new_row[texts.owner[keeps_text]], texts.start[keeps_text], texts.length[keeps_text], texts.characters
         ),
+        is_kept=keeps_row,
     )

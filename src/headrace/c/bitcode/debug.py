@@ -143,6 +143,23 @@ def read_places(
 
 
 @dataclass(frozen=True)
+class Strings:
+    """Where each string lies in the file. The last is empty, and stands for any number past the others."""
+
+    content: bytes
+    starts: Words
+    ends: Words
+
+    def raw(self, strings: Words) -> list[bytes]:
+        strings = np.minimum(strings, len(self.starts) - 1)
+        bounds = zip(self.starts[strings].tolist(), self.ends[strings].tolist(), strict=True)
+        return [self.content[start : min(end, start + _LONGEST_TEXT)] for start, end in bounds]
+
+    def decoded(self, strings: Words) -> list[str]:
+        return [text.decode(errors="backslashreplace") for text in self.raw(strings)]
+
+
+@dataclass(frozen=True)
 class Source:
     """The columns of `Values` with these names, and the lists that they index."""
 
@@ -152,6 +169,7 @@ class Source:
     column: Words
     names: list[str]
     files: list[str]
+    strings: Strings
 
 
 def read_source(
@@ -171,18 +189,14 @@ def read_source(
     metadata, places = Metadata(records.stream, nodes, starts, ends), Places(name, file, line, column)
     read_places.launch(metadata, words, ops, row_of_record, body_symbols, places, paths, threads=1, device="cpu")
 
-    def texts(strings: Words) -> list[bytes]:
-        strings = np.minimum(strings, string_count)
-        bounds = zip(starts[strings].tolist(), ends[strings].tolist(), strict=True)
-        return [content[start : min(end, start + _LONGEST_TEXT)] for start, end in bounds]
-
-    strings, name = _renumber(name, np.ones(string_count, np.bool_))
+    strings = Strings(content, starts, ends)
+    used, name = _renumber(name, np.ones(string_count, np.bool_))
     file_records, file = _renumber(file, tags == Tag.FILE.value)
     # The analyses take a line to mean that there is a file.
     line[file == NONE] = 0
-    parts = [os.fsdecode(text) for text in texts(paths[file_records].ravel())]
+    parts = [os.fsdecode(text) for text in strings.raw(paths[file_records].ravel())]
     files = [os.path.normpath(os.path.join(folder, path)) for path, folder in zip(parts[::2], parts[1::2], strict=True)]
-    return Source(name, file, line, column, [text.decode(errors="backslashreplace") for text in texts(strings)], files)
+    return Source(name, file, line, column, strings.decoded(used), files, strings)
 
 
 def _renumber(column: Words, is_allowed: NDArray[np.bool_]) -> tuple[Words, Words]:

@@ -68,6 +68,11 @@ class RowTable:
             raise UnreadableError("a constant names a value that does not exist")
         self.edges = np.stack([sources[:edge_count], targets[:edge_count]])
 
+    @property
+    def operand_counts(self) -> Words:
+        """With the constant indices that `flatten` drops."""
+        return np.diff(self._starts)
+
     def measure(self) -> tuple[Words, Words, Words]:
         """Fills in the offsets and sizes, and gives the columns `stride`, `span` and `field`."""
         count, result = len(self.op), np.zeros(1, np.uint32)

@@ -81,6 +81,8 @@ class Types:
     size: Words
     entries: list[_Type]
     pointer_size: int
+    names: dict[int, str]
+    """Of the structs that have one, by their numbers."""
 
     def function(self, number: int) -> _Type:
         if number >= len(self.entries) or self.entries[number].shape != Shape.FUNCTION:
@@ -190,11 +192,14 @@ class _Builder:
 def read_types(records: Records) -> Types:
     builder = _Builder(parse_layout("".join(records.texts(Tag.DATA_LAYOUT))))
     chosen, name = records.tags >> CODE_BITS == Block.TYPES.value, ""
+    names = {}
     try:
         for code, fields in zip((records.tags[chosen] & END).tolist(), records.lists(chosen), strict=True):
             if code == _NAME:
-                name = as_text(fields[: len("union.")])
+                name = as_text(fields)
             elif code not in (_COUNT, END):
+                if code == _STRUCT and name:
+                    names[len(builder.entries)] = name
                 builder.entries.append(builder.make(code, fields, name))
                 name = ""
     except IndexError:
@@ -208,4 +213,4 @@ def read_types(records: Records) -> Types:
     arrays = [np.array(column, np.uint32) for column in columns]
     table = TypeTable(*arrays, *implied)  # type: ignore[call-arg, arg-type]
     pointer_size, _ = builder.layout.pointer(0)
-    return Types(table, np.array(kind, np.uint8), np.array(size, np.uint32), builder.entries, pointer_size)
+    return Types(table, np.array(kind, np.uint8), np.array(size, np.uint32), builder.entries, pointer_size, names)

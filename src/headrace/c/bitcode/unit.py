@@ -43,7 +43,7 @@ class Unit:
 
 def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Records, symbols: list[Symbol]) -> Unit:
     types = read_types(records)
-    records = _with_ifunc_bodies(records, symbols, types)
+    records = with_ifunc_bodies(records, symbols, types)
     function_rows = [row for row, symbol in enumerate(symbols) if symbol.tag in (FUNCTION, IFUNC)]
     functions = [symbols[row] for row in function_rows]
     function_types = [types.function(symbol.type) for symbol in functions]
@@ -114,6 +114,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
         source.files,
         types.pointer_size,
         _texts(records, symbols, table),
+        [content],
+        np.ones(len(op), np.bool_),
     )
     if types.size.max() > MOST_VALUE_BYTES:
         _check_value_sizes(name, code.values)
@@ -156,7 +158,7 @@ def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Word
     return initializers.value[np.isin(initializers.owner, lists)] if lists else np.empty(0, np.uint32)
 
 
-def _with_ifunc_bodies(records: Records, symbols: list[Symbol], types: Types) -> Records:
+def with_ifunc_bodies(records: Records, symbols: list[Symbol], types: Types) -> Records:
     """An ifunc becomes a function that calls its resolver, and then calls what that returned."""
     more: list[tuple[int, list[int]]] = []
     call, leave = tag(Block.FUNCTION, Instruction.CALL), tag(Block.FUNCTION, Instruction.RETURN)

@@ -1,5 +1,7 @@
 """Facts of functions and calls."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from headrace.c.code import Op
@@ -61,6 +63,13 @@ def named_calls(subject: Subject) -> Words:
     calls = subject.values.having(Op.CALL)
     callees = direct_callees(subject.uses, calls)
     return select(np.stack([calls, callees]), callees != NONE)
+
+
+def calls_of(subject: Subject, names: Collection[str], least_arguments: int) -> Words:
+    """The direct calls of the functions with these names."""
+    calls, callees = named_calls(subject)
+    is_named = np.array([name in names for name in subject.function_names], np.bool_)
+    return calls[is_named[callees] & (subject.values.operands.counts[calls] > least_arguments)]
 
 
 def _listed(subject: Subject) -> tuple[Words, Words]:

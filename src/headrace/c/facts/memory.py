@@ -33,17 +33,17 @@ def memory_object(subject: Subject) -> Columns:
 
 
 def pointer_set(subject: Subject) -> Columns:
-    pointers, numbers, _ = _sets(subject)
+    pointers, numbers, _ = subject.shared(_sets)
     return pointers, numbers
 
 
 def set_object(subject: Subject) -> Columns:
-    _, _, objects = _sets(subject)
+    _, _, objects = subject.shared(_sets)
     return owners(objects.starts), objects.values
 
 
 def points_to(subject: Subject) -> Columns:
-    pointers, numbers, objects = _sets(subject)
+    pointers, numbers, objects = subject.shared(_sets)
     if (count := int(objects.counts[numbers].sum(dtype=np.int64))) > MOST_POINTS_TO:
         raise LimitError(
             f"`points_to` has {count:,} rows in this program, past the limit of {MOST_POINTS_TO:,}. "

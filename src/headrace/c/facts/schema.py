@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from headrace.c.facts import calls, control, memory, values
+from headrace.c.facts import calls, control, members, memory, values
 from headrace.c.facts.subject import Columns, Subject
 from headrace.relations.columns import Symbols, Tuples
 from headrace.relations.rules import Declaration, Type
@@ -48,6 +48,10 @@ _RELATIONS = {
         _relation(control.first_instruction, f=_NUMBER, i=_NUMBER),
         _relation(control.successor, i=_NUMBER, next=_NUMBER),
         _relation(control.branch, i=_NUMBER, condition=_NUMBER, if_true=_NUMBER, if_false=_NUMBER),
+        _relation(members.member_access, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
+        _relation(members.member_read, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
+        _relation(members.member_write, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
+        _relation(members.member_address, v=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
         _relation(memory.reaching_store, load=_NUMBER, store=_NUMBER),
         _relation(memory.points_to, v=_NUMBER, object=_NUMBER),
         _relation(memory.pointer_set, v=_NUMBER, set=_NUMBER),

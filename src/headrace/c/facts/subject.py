@@ -1,8 +1,9 @@
 """The program that facts are taken from, and what several relations share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from headrace.ops.arrays import NONE, Words, where
 from headrace.relations.columns import Column, Symbols
 
 Columns = Sequence[Column]
+Result = TypeVar("Result")
 
 _LIBRARY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 """The compiler turns calls of these library functions into intrinsics, and copies structs with them."""
@@ -33,6 +35,14 @@ class Subject:
     device: hr.Device
     analysed: Callable[[], Analysed]
     """Runs the points-to analysis, if it has not run yet."""
+    _shared: dict[object, Any] = field(default_factory=dict)
+
+    def shared(self, compute: Callable[["Subject"], Result]) -> Result:
+        """What `compute` gives for this program. It runs once, however many relations need it."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        result: Result = self._shared[compute]
+        return result
 
     @property
     def code(self) -> Code:
