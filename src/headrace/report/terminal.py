@@ -9,6 +9,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def on_one_line(text: str) -> str:
+    return text if text.isprintable() else printable(text).replace("\n", "\\n")
+
+
 def table(rows: Sequence[Sequence[object]]) -> str:
     cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

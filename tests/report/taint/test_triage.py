@@ -1,6 +1,6 @@
 import pytest
 
-from headrace.report.taint.comments import ignored_rules
+from headrace.report.findings.comments import ignored_rules
 from tests.report.taint.reports import finding, report_of, step
 
 

@@ -5,35 +5,16 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from headrace.report import baseline
 from headrace.report.document import json_document
+from headrace.report.findings.as_json import findings, outcome
 from headrace.report.taint.triage import TaintReport
 
 if TYPE_CHECKING:
     from headrace.c import Finding, PathStep
 
-_OF_SUPPRESSED = "rule", "function", "file", "line", "column"
-
 
 def render(report: TaintReport) -> str:
-    stats = {
-        "device": report.device,
-        "functions": report.functions,
-        "baselined": len(report.hidden),
-        "suppressed": len(report.suppressed),
-        "seconds": report.seconds,
-    }
-    return json_document(
-        {
-            "findings": [_finding(finding) | {"fingerprint": mark} for mark, finding in report.findings.items()],
-            "suppressed": [{key: getattr(finding, key) for key in _OF_SUPPRESSED} for finding in report.suppressed],
-            "baseline": baseline.stored(report.hidden),
-            "unknown_externals": report.unknown_externals,
-            "errors": report.errors,
-            "warnings": report.warnings,
-            "stats": stats,
-        }
-    )
+    return json_document(findings(report, _finding) | {"unknown_externals": report.unknown_externals} | outcome(report))
 
 
 def _finding(finding: Finding) -> dict[str, object]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headrace.report import baseline, sarif
+from headrace.report import sarif
+from headrace.report.findings.as_sarif import location, log
 from headrace.report.sources import Sources
 from headrace.report.taint.triage import TaintReport
 
@@ -15,14 +16,9 @@ if TYPE_CHECKING:
 
 
 def render(report: TaintReport, default_file: str) -> str:
-    """A finding in IR without debug information is put in `default_file`.
-
-    Suppressed findings are left out rather than marked, since GitHub would open an alert for each all the same.
-    """
+    """A finding in IR without debug information is put in `default_file`."""
     results = [_result(finding, mark, report.sources, default_file) for mark, finding in report.findings.items()]
-    properties = {"baseline": baseline.stored(report.hidden), "suppressed": len(report.suppressed)}
-    rules = list(map(_rule, report.rules))
-    return sarif.render(rules, results, errors=report.errors, warnings=report.warnings, properties=properties)
+    return log(report, list(map(_rule, report.rules)), results)
 
 
 def _rule(rule: Rule) -> sarif.Rule:
@@ -54,6 +50,4 @@ def _result(finding: Finding, fingerprint: str, sources: Sources, default_file: 
 
 
 def _location(step: PathStep, sources: Sources) -> sarif.Location:
-    word = sources.word(step.file, step.line, step.column)
-    column, end = (word[0] + 1, word[1] + 1) if word else (step.column, None)
-    return sarif.Location(step.file, step.line, column, step.line, end, step.function, step.message, step.depth)
+    return replace(location(step, sources), message=step.message, depth=step.depth)

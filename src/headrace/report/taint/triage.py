@@ -1,17 +1,15 @@
-"""Decides which findings a report shows: those that no comment suppresses and no baseline holds."""
+"""The taint findings that a report shows, and the warnings about what the analysis had to guess."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from headrace.report.baseline import Baseline, fingerprints
-from headrace.report.calls.wording import place
+from headrace.report.baseline import Baseline
+from headrace.report.findings.triage import FindingsReport, triage
 from headrace.report.sources import Sources
-from headrace.report.taint.comments import code_of, ignored_rules
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
@@ -23,51 +21,24 @@ _LIKENESS = 0.85
 
 
 @dataclass(frozen=True)
-class TaintReport:
+class TaintReport(FindingsReport["Finding"]):
     findings: dict[str, Finding] = field(default_factory=dict)
-    """By fingerprint, in the order of their places."""
-    hidden: list[str] = field(default_factory=list)
-    """The fingerprints of those that the baseline holds."""
-    suppressed: list[Finding] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     unknown_externals: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    device: str | None = None
-    functions: int = 0
-    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(("compile", "load", "solve"), 0.0))
-    sources: Sources = field(default_factory=Sources)
-
-    @property
-    def summary(self) -> str:
-        parts = [f"{counted(len(self.findings), 'finding')} in {counted(self.functions, 'function')}"]
-        if self.hidden:
-            parts.append(f"{len(self.hidden):,} hidden by the baseline")
-        if self.suppressed:
-            parts.append(f"{len(self.suppressed):,} suppressed by a comment")
-        timing = f"{sum(self.seconds.values()):.2f} s on {self.device}"
-        return f"{'Incomplete: ' if self.errors else ''}{', '.join(parts)}; {timing}"
 
 
 def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: Baseline | None = None) -> TaintReport:
-    baseline = baseline or Baseline()
-    kept: list[Finding] = []
-    suppressed: list[Finding] = []
-    warnings = [*program.warnings, *baseline.warnings]
-    for finding in program._findings(rules):
-        ignored = ignored_rules(sources.line(finding.file, finding.line) or "")
-        warnings += [_unknown_rule(name, finding) for name in ignored if name not in rules.rules]
-        (suppressed if finding.rule in ignored else kept).append(finding)
-    marked = dict(zip(fingerprints(_identity(finding, sources) for finding in kept), kept, strict=True))
-
+    warnings = list(program.warnings)
+    shown = triage(program._findings(rules), sources, baseline, is_rule=lambda name: name in rules.rules)
+    warnings += shown.warnings
     graph = program.call_graph()
     if unknown := _without_rules(graph.unknown_externals, rules):
         warnings.append(_guessed(unknown))
     warnings += _misspelt(rules, {function.name for function in graph.functions})
     return TaintReport(
-        findings={mark: finding for mark, finding in marked.items() if mark not in baseline.fingerprints},
-        hidden=[mark for mark in marked if mark in baseline.fingerprints],
-        suppressed=suppressed,
+        findings=shown.findings,
+        hidden=shown.hidden,
+        suppressed=shown.suppressed,
         rules=list(rules.rules.values()),
         unknown_externals=unknown,
         errors=program.errors,
@@ -77,18 +48,6 @@ def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: B
         seconds=program.seconds,
         sources=sources,
     )
-
-
-def _identity(finding: Finding, sources: Sources) -> tuple[str, ...]:
-    """Nothing that moves with an edit elsewhere or with the working directory: no line number, path or folder."""
-    code = code_of(sources.line(finding.file, finding.line) or "")
-    return finding.rule, PurePath(finding.file or "").name, finding.function, code
-
-
-def _unknown_rule(name: str, finding: Finding) -> str:
-    cause = f"the unknown rule `{name}`" if name else "no rule"
-    cure = f"To suppress the finding here, write `headrace: ignore[{finding.rule}]`"
-    return f"{place(finding.file, finding.line)}: the comment names {cause}. {cure}"
 
 
 def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:

@@ -1,0 +1,27 @@
+"""The members that every JSON report of findings has."""
+
+from collections.abc import Callable
+
+from headrace.report import baseline
+from headrace.report.findings.triage import FindingsReport, Found
+
+_OF_SUPPRESSED = "rule", "function", "file", "line", "column"
+
+
+def findings(report: FindingsReport[Found], members: Callable[[Found], dict[str, object]]) -> dict[str, object]:
+    return {
+        "findings": [members(finding) | {"fingerprint": mark} for mark, finding in report.findings.items()],
+        "suppressed": [{key: getattr(finding, key) for key in _OF_SUPPRESSED} for finding in report.suppressed],
+        "baseline": baseline.stored(report.hidden),
+    }
+
+
+def outcome(report: FindingsReport[Found], **more_stats: object) -> dict[str, object]:
+    stats = {
+        "device": report.device,
+        "functions": report.functions,
+        "baselined": len(report.hidden),
+        "suppressed": len(report.suppressed),
+        "seconds": report.seconds,
+    }
+    return {"errors": report.errors, "warnings": report.warnings, "stats": stats | more_stats}
