@@ -29,6 +29,7 @@ from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems
 from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
+from tests.relations import test_fact_files
 from tests.rust.test_against_oracle import check_oracles, random_oracles
 
 WORKLOADS = []
@@ -132,6 +133,12 @@ def borrow_check(device, rng):
 @workload
 def bitcode(device, rng):
     read_unit("small.ll", SMALL_IR.encode())
+
+
+@workload
+def fact_files(device, rng):
+    with tempfile.TemporaryDirectory() as folder:
+        test_fact_files.check_small_chunks(Path(folder), rng)
 
 
 @workload

@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cli.options import add_device_option
+from headrace.errors import InputError
 
 if TYPE_CHECKING:
     from headrace.c import Program
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
     parser.usage = "%(prog)s INPUT... [options] [-- COMPILER_FLAG...]"
     parser.set_defaults(compiler_flags=[])
     group = parser.add_argument_group("the program", "Compiler flags go last, after --, as in: -- -Iinclude -DNDEBUG")
     add = group.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help=".c, .ll or .bc files, folders or compile_commands.json")
+    count = "*" if is_optional else "+"
+    add(
+        "inputs", nargs=count, type=Path, metavar="INPUT", help=".c, .ll or .bc files, folders or compile_commands.json"
+    )
     add("--main", type=Path, metavar="FILE", help="take the program whose main is in FILE, and the units that it needs")
     add("--entry", action="append", default=[], metavar="F", help="F runs although nothing calls it; repeatable")
     add("--library", action="store_true", help="make every exported function an entry; the default without a main")
@@ -46,19 +50,25 @@ def is_taken_by(parser: ArgumentParser) -> bool:
     return parser.get_default("compiler_flags") is not None
 
 
+def has_options(options: Namespace) -> bool:
+    """Whether any option is given that means nothing without a program."""
+    chosen = options.main, options.entry, options.library, options.exclude, options.keep_going, options.models
+    return any(chosen) or bool(options.compiler_flags) or not options.type_filter
+
+
 def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
     """Inputs and options in any order, then the compiler's flags, which argparse would take for more inputs."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options, unknown = parser.parse_known_intermixed_args(arguments[:end])
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}. Flags for the compiler go last, after --")
-    if options.output and _is_input(options.output, options):
+    if options.output and is_input(options.output, options):
         parser.error(f"--output {options.output} would overwrite an input. Name another file")
     options.compiler_flags = list(arguments[end + 1 :])
     return options
 
 
-def _is_input(output: Path, options: Namespace) -> bool:
+def is_input(output: Path, options: Namespace) -> bool:
     """Any source counts: `-o *.c` takes the first file out of the inputs, and a folder's files are not yet known."""
     if not os.path.isfile(output):
         return False
@@ -66,6 +76,11 @@ def _is_input(output: Path, options: Namespace) -> bool:
     paths = [each for values in given for each in values if isinstance(each, Path)]
     is_named = os.path.realpath(output) in map(os.path.realpath, paths)
     return is_named or output.suffix in (".c", ".h") or output.name == "compile_commands.json"
+
+
+def no_function_error(options: Namespace) -> InputError:
+    place = ", ".join(map(str, options.inputs))
+    return InputError(f"No function is defined in {place}. If the code is under an #if, define its macro after `--`.")
 
 
 def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> Program:

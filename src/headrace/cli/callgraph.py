@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from headrace.cli import c_inputs
 from headrace.cli.options import add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
-from headrace.errors import InputError
 from headrace.report.calls import answers, as_dot, as_html, as_json, as_text
 
 if TYPE_CHECKING:
@@ -37,10 +36,7 @@ def run(options: Namespace) -> Status:
     tell("warning", program.warnings)
     tell("error", program.errors)
     if all(function.external for function in graph.functions):
-        place = ", ".join(map(str, options.inputs))
-        raise InputError(
-            f"No function is defined in {place}. If the code is under an #if, define its macro after `--`."
-        )
+        raise c_inputs.no_function_error(options)
     report = answers.CallReport(graph, _answer(graph, options), program.errors, program.warnings, program.seconds)
     write_result(_RENDERERS[options.format](report), options.output)
     return Status.INCOMPLETE if program.errors else Status.CLEAN

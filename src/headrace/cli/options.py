@@ -1,6 +1,6 @@
 """Options that commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from pathlib import Path
 
 
@@ -15,6 +15,15 @@ def settle_format(options: Namespace) -> None:
     if "formats" in options and options.format is None:
         suffix = options.output.suffix[1:].lower() if options.output else ""
         options.format = suffix if suffix in options.formats else "text"
+
+
+def add_baseline_option(parser: ArgumentParser) -> _ArgumentGroup:
+    """Gives the group of options about findings."""
+    group = parser.add_argument_group("findings", "A comment `headrace: ignore[RULE]` on its line suppresses one.")
+    group.add_argument(
+        "--baseline", type=Path, metavar="FILE", help="an earlier JSON or SARIF output; show only what is new since"
+    )
+    return group
 
 
 def add_device_option(parser: ArgumentParser) -> None:

@@ -12,6 +12,9 @@ from pathlib import Path
 from headrace.errors import HeadraceError
 from headrace.escaping import printable
 
+Content = Callable[[], Iterable[bytes | memoryview]]
+"""Gives a result block by block, from its start on each call."""
+
 _DESCRIPTOR_FOLDERS = Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")
 
 
@@ -46,15 +49,19 @@ def tell(level: str, messages: Iterable[str]) -> None:
 
 
 def write_result(text: str, output: Path | None) -> None:
-    content = text.encode(errors="backslashreplace")
+    write_blocks(lambda: [text.encode(errors="backslashreplace")], output)
+
+
+def write_blocks(content: Content, output: Path | None) -> None:
     try:
         if output:
             _write_file(output, content)
         else:
-            # Under `python -u`, one call may write only a part.
-            rest = memoryview(content)
-            while rest:
-                rest = rest[sys.stdout.buffer.write(rest) :]
+            for block in content():
+                # Under `python -u`, one call may write only a part.
+                rest = memoryview(block)
+                while rest:
+                    rest = rest[sys.stdout.buffer.write(rest) :]
             sys.stdout.buffer.flush()
     except BrokenPipeError:
         raise ReaderLeftError from None
@@ -63,12 +70,12 @@ def write_result(text: str, output: Path | None) -> None:
         raise OutputError(f"{output or 'stdout'}: cannot be written: {error.strerror}. {cure}") from error
 
 
-def _write_file(output: Path, content: bytes) -> None:
+def _write_file(output: Path, content: Content) -> None:
     """A regular file is replaced in one step, so that it is never seen half written."""
     if output.absolute().parent in _DESCRIPTOR_FOLDERS or (output.exists() and not output.is_file()):
         # Truncating /dev/stdout would undo the shell's `>>`.
         with output.open("ab") as stream:
-            stream.write(content)
+            stream.writelines(content())
         return
     target = Path(os.path.realpath(output))
     try:
@@ -77,10 +84,11 @@ def _write_file(output: Path, content: bytes) -> None:
         # The folder is not ours to change, or the file is mounted into a container.
         if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY):
             raise
-        target.write_bytes(content)
+        with target.open("wb") as file:
+            file.writelines(content())
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: Path, content: Content) -> None:
     draft = target.with_name(f".headrace-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
@@ -88,7 +96,7 @@ def _replace(target: Path, content: bytes) -> None:
                 # A rename would not ask whether the file is write-protected.
                 os.close(os.open(target, os.O_WRONLY))
                 draft.chmod(target.stat().st_mode & 0o777)
-            file.write(content)
+            file.writelines(content())
         draft.replace(target)
     finally:
         with suppress(OSError):

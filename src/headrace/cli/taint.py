@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from headrace.cli import c_inputs
-from headrace.cli.options import add_output_options
+from headrace.cli.options import add_baseline_option, add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
-from headrace.errors import InputError
 from headrace.report.baseline import read_baseline
 from headrace.report.sources import Sources
 from headrace.report.taint import as_html, as_json, as_sarif, as_text
@@ -21,8 +20,7 @@ failure_as_json = as_json.render_failure
 def configure(parser: ArgumentParser) -> None:
     c_inputs.configure(parser)
     add_output_options(parser, "sarif", "html")
-    group = parser.add_argument_group("findings", "A comment `headrace: ignore[RULE]` on its line suppresses one.")
-    group.add_argument(
+    add_baseline_option(parser).add_argument(
         "--rule-file",
         action="append",
         default=[],
@@ -30,9 +28,6 @@ def configure(parser: ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="a TOML file of more sources, sinks, propagators and sanitisers; repeatable",
-    )
-    group.add_argument(
-        "--baseline", type=Path, metavar="FILE", help="an earlier JSON or SARIF output; show only what is new since"
     )
 
 
@@ -47,10 +42,7 @@ def run(options: Namespace) -> Status:
     tell("warning", report.warnings)
     tell("error", report.errors)
     if not report.functions:
-        place = ", ".join(map(str, options.inputs))
-        raise InputError(
-            f"No function is defined in {place}. If the code is under an #if, define its macro after `--`."
-        )
+        raise c_inputs.no_function_error(options)
     renderers: dict[str, Callable[[TaintReport], str]] = {
         "text": as_text.render,
         "json": as_json.render,

@@ -1,5 +1,6 @@
 """Relations in files, as Soufflé reads and writes them: a row a line, a tab between cells, and no quoting."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,9 @@ from headrace.errors import InputError
 from headrace.relations.columns import Column, Symbols, Tuples
 from headrace.relations.fact_text.formatting import RowText
 from headrace.relations.fact_text.reader import FactReader
-from headrace.relations.rules import Declaration, RuleProgram, Transfer
+from headrace.relations.rules import Declaration, RuleProgram, Transfer, Type
 
+_PART_OF_A_NUMBER = re.compile(r"-|-?[0-9].*")
 _NOT_IN_A_CELL = {"\n": "a newline", "\r": "a carriage return", "\0": "a zero byte"}
 
 
@@ -42,7 +44,7 @@ def _joined(parts: list[Tuples]) -> Tuples:
 
 def _joined_column(parts: Sequence[Column]) -> Column:
     values = np.concatenate([part.codes if isinstance(part, Symbols) else part for part in parts])
-    return Symbols(values, parts[0].texts) if isinstance(parts[0], Symbols) else values
+    return Symbols(values.astype(np.uint32), parts[0].texts) if isinstance(parts[0], Symbols) else values
 
 
 class FactFile:
@@ -53,14 +55,20 @@ class FactFile:
     """
 
     def __init__(self, transfer: Transfer, declaration: Declaration, tuples: Tuples) -> None:
-        self._header = f"{transfer.delimiter.join(declaration.columns)}\n".encode() * transfer.has_headers
-        self._rows: Iterable[bytes | memoryview] = [b"()\n" * tuples.count]
+        self.header = f"{transfer.delimiter.join(declaration.columns)}\n".encode() * transfer.has_headers
+        self.rows: Iterable[bytes | memoryview] = [b"()\n" * tuples.count]
+        has_numbers = any(kind is not Type.SYMBOL for kind in declaration.types)
+        if has_numbers and _PART_OF_A_NUMBER.fullmatch(transfer.delimiter):
+            raise InputError(
+                f"The delimiter {transfer.delimiter!r} of `.output {transfer.relation}` could be read as a part of a "
+                "number. Choose another."
+            )
         if tuples.columns:
-            self._rows = RowText(tuples, transfer.delimiter, "\n", partial(_checked, transfer))
+            self.rows = RowText(tuples, transfer.delimiter, "\n", partial(_checked, transfer))
 
-    def __iter__(self) -> Iterator[bytes | memoryview]:
-        yield self._header
-        yield from self._rows
+    def blocks(self) -> Iterator[bytes | memoryview]:
+        yield self.header
+        yield from self.rows
 
 
 def _checked(transfer: Transfer, symbols: list[str]) -> list[str]:

@@ -35,6 +35,8 @@ class FactReader:
         words = np.zeros((_CHUNK_BYTES + MOST_LINE_BYTES + _PADDING) // 8 + 1, np.uint64)
         self._bytes = words.view(np.uint8)
         self._text = Text(bytes=self._bytes, words=words)
+        # Each cell ends with a separator, so a chunk has no more cells than bytes.
+        self._cells = np.empty(len(self._bytes), np.uint32)
 
     def read(self, path: Path, transfer: Transfer, declaration: Declaration) -> Tuples:
         with path.open("rb") as file:
@@ -50,14 +52,16 @@ class FactReader:
     def _scan(self, file: BufferedReader, path: Path, transfer: Transfer, declaration: Declaration) -> list[bytearray]:
         kinds = np.array([_KINDS[each] for each in declaration.types], np.uint32)
         layout = scanning.Layout(kinds, *scanning.separator_word(transfer.delimiter))
-        # Each cell ends with a separator, so a chunk has no more cells than bytes.
-        cells = np.empty((len(kinds), len(self._bytes) // len(kinds) + 1), np.uint32)
+        may_be_plain = layout.delimiter_length == 1 and Type.SYMBOL not in declaration.types
+        cells = self._cells[: len(self._cells) // len(kinds) * len(kinds)].reshape(len(kinds), -1)
         tally = np.zeros(scanning.TALLY_SIZE, np.uint32)
         # A `bytearray` grows in place, where joining arrays would need the memory twice.
         columns = [bytearray() for _ in kinds]
         line, rows, kept_rows = 1 + transfer.has_headers, 0, 0
         for end in self._chunks(file, path):
-            self._scan_chunk(end, layout, cells, tally)
+            if not (may_be_plain and self._scan_plain(end, layout, cells, tally)):
+                symbols = self._symbols.with_room_for(end)
+                scanning.scan_rows.launch(self._text, end, layout, symbols, cells, tally, threads=1, device="cpu")
             new_rows, new_lines, last_row_with_text, stopped_at, stopped_column = tally.tolist()
             try:
                 self._symbols.decode_new_symbols()
@@ -77,14 +81,11 @@ class FactReader:
         del columns[0][kept_rows * cells.itemsize :]
         return columns
 
-    def _scan_chunk(self, end: int, layout: scanning.Layout, cells: Words, tally: Words) -> None:
-        if layout.delimiter_length == 1 and scanning.SYMBOL not in layout.kinds:
-            shape = len(layout.kinds), layout.delimiter
-            scanning.scan_plain_rows.launch(self._text, end, *shape, cells, tally, threads=1, device="cpu")
-            if tally[scanning.STOPPED_AT] == end:
-                return
-        symbols = self._symbols.with_room_for(end)
-        scanning.scan_rows.launch(self._text, end, layout, symbols, cells, tally, threads=1, device="cpu")
+    def _scan_plain(self, end: int, layout: scanning.Layout, cells: Words, tally: Words) -> bool:
+        """Whether the fast kernel could scan the whole chunk."""
+        arity, delimiter = len(cells), layout.delimiter
+        scanning.scan_plain_rows.launch(self._text, end, arity, delimiter, cells, tally, threads=1, device="cpu")
+        return bool(tally[scanning.STOPPED_AT] == end)
 
     def _chunks(self, file: BufferedReader, path: Path) -> Iterator[int]:
         """Puts whole lines at the start of the buffer, and gives their length."""

@@ -1,0 +1,184 @@
+"""`headrace query`."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headrace.cli import c_inputs
+from headrace.cli.options import add_baseline_option, add_output_options
+from headrace.cli.streams import Status, progress_bar, tell, write_blocks, write_result
+from headrace.errors import InputError
+from headrace.report.baseline import Baseline, read_baseline
+from headrace.report.sources import Sources
+from headrace.report.terminal import table
+
+if TYPE_CHECKING:
+    from headrace.relations.rules import RuleProgram
+    from headrace.report.query.results import QueryReport
+
+_MEBIBYTE = 1 << 20
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "rules", nargs="?", type=Path, metavar="RULES", help="a file of rules in Soufflé's syntax, or an example's name"
+    )
+    add(
+        "--facts", "-F", type=Path, metavar="DIR", help="read each input from NAME.facts in DIR, and not from a program"
+    )
+    add("--output-dir", "-D", type=Path, metavar="DIR", help="write each output to NAME.csv in DIR; - is stdout")
+    add_output_options(parser, "sarif")
+    add("--profile", action="store_true", help="give the time and the tuples of each rule")
+    add("--memory-budget", type=_mebibytes, metavar="MIB", help="stop if the relations would need more memory")
+    add("--example", nargs="?", const="", metavar="NAME", help="list the example queries, or print the rules of one")
+    c_inputs.configure(parser, is_optional=True)
+    add_baseline_option(parser)
+    parser.usage = (
+        "%(prog)s RULES --facts DIR [options]\n"
+        "       %(prog)s RULES INPUT... [options] [-- COMPILER_FLAG...]\n"
+        "       %(prog)s --example [NAME]"
+    )
+
+
+def _mebibytes(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is no size. Give a whole number of MiB, such as 4096")
+    return int(text) * _MEBIBYTE
+
+
+def failure_as_json(error: str) -> str:
+    from headrace.report.query import as_json
+
+    return as_json.render_failure(error)
+
+
+def run(options: Namespace) -> Status:
+    from headrace.cli import query_outputs
+
+    if options.example is not None:
+        return _show_example(options)
+    # A mistake in any of these should not cost a compile or an evaluation.
+    _check_options(options)
+    rule_file = _rule_file(options.rules)
+    rules = _read_rules(rule_file, options)
+    baseline = options.baseline and read_baseline(options.baseline)
+    query_outputs.check_destinations(rules, rule_file, options)
+
+    report = (_on_program if options.inputs else _on_facts)(rules, rule_file, baseline, options)
+    report = replace(report, warnings=[*_unreported(rules), *report.warnings])
+    tell("warning", report.warnings)
+    tell("error", report.errors)
+    if options.inputs and not report.functions:
+        raise c_inputs.no_function_error(options)
+    if options.output_dir:
+        query_outputs.write_outputs(rules, report.relations, options.output_dir)
+    _write_report(report, options)
+    return Status.INCOMPLETE if report.errors else Status.FINDINGS if report.findings else Status.CLEAN
+
+
+def _check_options(options: Namespace) -> None:
+    if options.rules is None:
+        raise InputError("No rules are named. Give a .dl file, or a name that `headrace query --example` lists.")
+    if options.facts and options.inputs:
+        raise InputError(f"Both --facts and the program {options.inputs[0]} are named. Give one of them.")
+    if not options.inputs and c_inputs.has_options(options):
+        raise InputError("Some options are for a C program, and none is named. Name it after the rules, or drop them.")
+
+
+def _rule_file(named: Path) -> Path:
+    if named.exists() and not named.is_dir():
+        return named
+    from headrace.c.queries import EXAMPLES
+
+    if str(named) not in EXAMPLES:
+        raise InputError(f"{named} is no file. Name a file of rules first, or an example: {', '.join(EXAMPLES)}.")
+    return EXAMPLES[str(named)]
+
+
+def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
+    from headrace.relations.reading import read_rules
+
+    if options.facts:
+        return read_rules(rule_file)
+    from headrace.c.facts import SCHEMA
+    from headrace.c.query import check_declarations
+
+    rules = read_rules(rule_file, SCHEMA)
+    if rules.inputs and not options.inputs:
+        raise InputError(
+            f"{options.rules} reads `{rules.inputs[0].relation}`, and no input is named. "
+            "Give a folder of .facts files with --facts, or a C program after the rules."
+        )
+    if options.inputs:
+        check_declarations(rules)
+    return rules
+
+
+def _unreported(rules: RuleProgram) -> list[str]:
+    """A check that can never fail must not pass in silence."""
+    if "finding" not in rules.declarations or any(each.relation == "finding" for each in rules.outputs):
+        return []
+    return ["`finding` is no output, so its rows are not reported. Add `.output finding` to the rules"]
+
+
+def _on_facts(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
+    from headrace.relations.engine import evaluate
+    from headrace.relations.fact_files import read_facts
+    from headrace.report.query.results import report_on_facts
+
+    start = time.perf_counter()
+    inputs = read_facts(rules, options.facts) if options.facts else {}
+    loaded = time.perf_counter()
+    evaluation = evaluate(
+        rules, inputs, device=options.device, memory_budget=options.memory_budget, profile=options.profile
+    )
+    seconds = {"load": loaded - start, "solve": time.perf_counter() - loaded}
+    return replace(report_on_facts(rules, evaluation, rule_file, baseline), seconds=seconds)
+
+
+def _on_program(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
+    from headrace.c.query import run_query
+    from headrace.report.query.results import report_on_program
+
+    with progress_bar() as progress:
+        program = c_inputs.load(options, progress)
+        result = run_query(program, rules, memory_budget=options.memory_budget, profile=options.profile)
+    return report_on_program(program, rules, result, rule_file, Sources(), baseline)
+
+
+def _write_report(report: QueryReport, options: Namespace) -> None:
+    from headrace.report.query import as_json, as_sarif, as_text
+
+    if options.format == "json":
+        write_blocks(lambda: as_json.render(report), options.output)
+        return
+    if options.format == "sarif":
+        default_file = os.path.relpath(options.inputs[0] if options.inputs else report.rule_file)
+        write_result(as_sarif.render(report, default_file), options.output)
+    else:
+        write_blocks(lambda: as_text.render(report, with_rows=not options.output_dir), options.output)
+    if options.profile:
+        # Nobody may be listening, and the status still counts.
+        with suppress(OSError):
+            sys.stderr.write(as_text.profile(report.costs))
+
+
+def _show_example(options: Namespace) -> Status:
+    from headrace.c.queries import EXAMPLES
+
+    if options.rules:
+        raise InputError("--example only shows rules. To run one, put its name first: `headrace query NAME INPUT...`.")
+    texts = {name: path.read_text(encoding="utf-8") for name, path in EXAMPLES.items()}
+    if options.example and options.example not in texts:
+        raise InputError(f"There is no example `{options.example}`. Name one of {', '.join(texts)}.")
+    summaries = [(name, text.partition("\n")[0].lstrip("/ ")) for name, text in texts.items()]
+    write_result(texts[options.example] if options.example else table(summaries), options.output)
+    return Status.CLEAN

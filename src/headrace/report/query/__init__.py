@@ -1,0 +1,1 @@
+"""The relations and the findings of a query, in each format."""
