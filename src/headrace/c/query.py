@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace.c.code import Op
-from headrace.c.facts import SCHEMA, Subject, facts_of
+from headrace.c.facts import SCHEMA, Subject, inputs_of
 from headrace.c.program import Program
 from headrace.errors import InputError
 from headrace.ops.arrays import NONE, Integers, Words, where
@@ -43,7 +43,7 @@ def run_query(
     check_declarations(rules)
     subject = Subject(program._listing, program._entries, program._models, program._device, lambda: program._analysed)
     with program._solving("Collecting facts"):
-        inputs = {name: facts_of(subject, name) for name in dict.fromkeys(each.relation for each in rules.inputs)}
+        inputs = inputs_of(subject, rules)
     with program._solving("Evaluating rules"):
         evaluation = evaluate(rules, inputs, device=subject.device, memory_budget=memory_budget, profile=profile)
     rows = evaluation.outputs.get(_FINDING.name)

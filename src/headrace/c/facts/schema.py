@@ -1,12 +1,15 @@
 """Each relation's columns, and the function that computes it."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from headrace.c.facts import calls, control, members, memory, values
 from headrace.c.facts.subject import Columns, Subject
 from headrace.relations.columns import Symbols, Tuples
-from headrace.relations.rules import Declaration, Type
+from headrace.relations.engine import evaluate
+from headrace.relations.reading import read_rules
+from headrace.relations.rules import Declaration, RuleProgram, Type
 
 
 class _Relation(NamedTuple):
@@ -17,6 +20,11 @@ class _Relation(NamedTuple):
 def _relation(compute: Callable[[Subject], Columns], **columns: Type) -> _Relation:
     """The relation has the name of its function."""
     return _Relation(Declaration(compute.__name__, tuple(columns), tuple(columns.values())), compute)
+
+
+def zero_test(subject: Subject) -> Columns:
+    rules = read_rules(Path(__file__).with_name("zero_test.dl"), SCHEMA)
+    return evaluate(rules, inputs_of(subject, rules), device=subject.device).outputs["zero_test"].columns
 
 
 _NUMBER, _SYMBOL = Type.NUMBER, Type.SYMBOL
@@ -39,6 +47,7 @@ _RELATIONS = {
         _relation(values.load, i=_NUMBER, address=_NUMBER),
         _relation(values.store, i=_NUMBER, address=_NUMBER, v=_NUMBER),
         _relation(values.address_base, address=_NUMBER, base=_NUMBER),
+        _relation(values.expression, v=_NUMBER, first=_NUMBER),
         _relation(values.comparison, i=_NUMBER, predicate=_SYMBOL, left=_NUMBER, right=_NUMBER),
         _relation(values.integer, v=_NUMBER, value=_NUMBER),
         _relation(values.string, v=_NUMBER, text=_SYMBOL),
@@ -48,6 +57,7 @@ _RELATIONS = {
         _relation(control.first_instruction, f=_NUMBER, i=_NUMBER),
         _relation(control.successor, i=_NUMBER, next=_NUMBER),
         _relation(control.branch, i=_NUMBER, condition=_NUMBER, if_true=_NUMBER, if_false=_NUMBER),
+        _relation(zero_test, i=_NUMBER, v=_NUMBER, if_zero=_NUMBER, if_nonzero=_NUMBER),
         _relation(members.member_access, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
         _relation(members.member_read, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
         _relation(members.member_write, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
@@ -66,3 +76,8 @@ SCHEMA: Mapping[str, Declaration] = {name: each.declaration for name, each in _R
 def facts_of(subject: Subject, relation: str) -> Tuples:
     columns = _RELATIONS[relation].compute(subject)
     return Tuples(len(columns[0].codes if isinstance(columns[0], Symbols) else columns[0]), columns)
+
+
+def inputs_of(subject: Subject, rules: RuleProgram) -> dict[str, Tuples]:
+    """The facts that these rules read, and no others."""
+    return {name: facts_of(subject, name) for name in dict.fromkeys(each.relation for each in rules.inputs)}

@@ -5,6 +5,7 @@ import numpy as np
 from headrace.c.code import GlobalFlag, Kind, Op
 from headrace.c.facts.opcodes import opcodes, predicates
 from headrace.c.facts.subject import Columns, Subject, as_numbers, symbols
+from headrace.c.taint.expressions import Expressions
 from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.relations.columns import Symbols
 
@@ -37,6 +38,12 @@ def store(subject: Subject) -> Columns:
 def address_base(subject: Subject) -> Columns:
     rows = subject.values.having(Op.ADDRESS)
     return rows, subject.values.operand(rows, 0)
+
+
+def expression(subject: Subject) -> Columns:
+    rows = np.arange(len(subject.values), dtype=np.uint32)
+    _, first, which = np.unique(Expressions(subject.uses).names(rows), return_index=True, return_inverse=True)
+    return rows, first[which]
 
 
 def comparison(subject: Subject) -> Columns:
