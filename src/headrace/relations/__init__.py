@@ -27,18 +27,13 @@ def solve(
     than `memory_budget` bytes raises `LimitError`.
     """
     # Imported here, so that reading rules, which imports this package, pays for neither NumPy nor the kernels.
-    from headrace.ops.arrays import whole_number
+    from headrace.relations.engine import evaluate
     from headrace.relations.reading import parse_rules
     from headrace.relations.rows import input_tuples
 
     if not isinstance(text, str):
         raise InputError(f"The rules are a {type(text).__name__}. Give their text, as from `path.read_text()`.")
-    if memory_budget is not None:
-        memory_budget = whole_number(memory_budget, "memory_budget", least=1)
     program = parse_rules(text)
     tuples = input_tuples(program, {} if inputs is None else inputs)
-
-    from headrace.relations.engine import evaluate
-
     evaluation = evaluate(program, tuples, device=device, memory_budget=memory_budget)
     return {name: output.as_array() for name, output in evaluation.outputs.items()}
