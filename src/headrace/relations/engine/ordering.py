@@ -44,7 +44,9 @@ class Orderer:
             atoms = sorted((each for each in rest if isinstance(each, Atom)), key=lambda each: -self._size(each))
             starts = atoms[: _MOST_STARTS // 2] + atoms[_MOST_STARTS // 2 :][-_MOST_STARTS // 2 :] or [None]
         best = min((self._greedy(rest, each, bound) for each in starts), key=lambda each: each.cost)
-        return best.steps + [Step(each, best.bindings) for each in last]
+        for literal in last:
+            self._take(best, literal)
+        return best.steps
 
     def _greedy(self, body: Sequence[Literal], first: Atom | None, bound: Sequence[Variable]) -> _Order:
         order, waiting = _Order(distinct=dict.fromkeys(bound, 1.0)), list(body)
