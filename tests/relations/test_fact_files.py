@@ -119,6 +119,8 @@ def test_header_is_skipped_and_written(tmp_path):
     assert written(read(tmp_path, "\ufeffx,y\r\n1,2\r\n", *shape), *shape) == "from,to\n1,2\n"
     with pytest.raises(InputError, match=r"r.facts:3: "):
         read(tmp_path, "x,y\n1,2\n3\n", *shape)
+    with pytest.raises(InputError, match=r"r.facts:1: .*carriage return"):
+        read(tmp_path, "x,y\r1,2\r", *shape)
 
 
 def test_files_share_codes_in_the_order_of_first_appearance(tmp_path):

@@ -24,6 +24,7 @@ _MOST_SHOWN = 80
 _KINDS = {Type.NUMBER: scanning.NUMBER, Type.UNSIGNED: scanning.UNSIGNED, Type.SYMBOL: scanning.SYMBOL}
 _RANGES = {Type.NUMBER: "-2147483648 to 2147483647", Type.UNSIGNED: "0 to 4294967295"}
 _INTEGER = re.compile(r" *[-+]?([0-9]+|0x[0-9a-fA-F]+|0b[01]+) *")
+_STRAY_RETURN = "the line holds a carriage return. End lines with LF or CRLF."
 _NOT_UTF8 = "the line is not text in UTF-8. Save the file as UTF-8."
 
 
@@ -42,8 +43,9 @@ class FactReader:
         with path.open("rb") as file:
             if file.peek().startswith(codecs.BOM_UTF8):
                 file.read(len(codecs.BOM_UTF8))
-            if transfer.has_headers:
-                _rest_of_line(file, path)
+            # Where lines end with a carriage return alone, the whole file would pass for the header.
+            if transfer.has_headers and b"\r" in _rest_of_line(file, path).rstrip():
+                raise InputError(f"{path}:1: {_STRAY_RETURN}")
             if not declaration.types:
                 return _read_nullary(file, path, transfer)
             columns = self._scan(file, path, transfer, declaration)
@@ -144,7 +146,7 @@ def _fault(damaged: bytes, column: int, transfer: Transfer, declaration: Declara
     if "\0" in line:
         return "the line holds a zero byte, as UTF-16 and binary files do. Save the file as text in UTF-8."
     if "\r" in line:
-        return "the line holds a carriage return. End lines with LF or CRLF."
+        return _STRAY_RETURN
     name, cells = declaration.name, line.split(transfer.delimiter)
     if len(cells) != len(declaration.types):
         delimiter = "a tab" if transfer.delimiter == "\t" else repr(transfer.delimiter)
