@@ -168,6 +168,7 @@ def test_rules_are_checked_before_the_program_is_read(rules, message):
 def test_rules_that_read_facts_need_an_input():
     for rules in ("paths.dl", "no-shell.dl"):
         assert "no input is named" in run("query", rules).stderr
+    assert "Write `--facts facts`" in run("query", "paths.dl", "facts").stderr
 
 
 def test_findings_show_their_source_line():
@@ -249,3 +250,10 @@ def test_examples_are_listed_copied_and_run_by_name_unless_a_file_has_that_name(
 
 def test_help_imports_no_slow_library():
     assert imported_packages("query", "--help") & {"argparse", "numpy", "llvmlite", "rich"} == {"argparse"}
+
+
+def test_demo_shows_an_example_and_its_findings():
+    before, _, after = run("demo").stdout.partition(EXAMPLES["member-writers"].read_text())
+    assert "`headrace query member-writers`" in before
+    assert after.startswith("\nerror[member-writers]: ")
+    assert "      struct request request = {query, equals + 1};\n" in after

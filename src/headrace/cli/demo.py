@@ -1,14 +1,22 @@
 """`headrace demo`."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from headrace.cli.options import add_device_option
-from headrace.cli.streams import Status, write_result
+from headrace.cli.streams import Status, write_blocks, write_result
 from headrace.report import borrows
 from headrace.report.calls import answers, as_text
 from headrace.report.sources import Sources
 from headrace.report.taint import as_text as taint_as_text
 from headrace.report.taint.triage import taint_report
+
+if TYPE_CHECKING:
+    from headrace.c import Program
+
+_QUERY = "member-writers"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,6 +47,26 @@ def _show_c_program(device: str | None) -> None:
     report = answers.CallReport(graph, answers.everything(graph), program.errors, program.warnings, program.seconds)
     write_result(as_text.render(report), None)
 
-    write_result("\nAnd how outside input reaches a dangerous call in it:\n\n", None)
     sources = Sources({"admin.c": example.source()})
+    _show_query(program, sources)
+
+    write_result("\nAnd how outside input reaches a dangerous call in it:\n\n", None)
     write_result(taint_as_text.render(taint_report(program, read_rules(), sources)), None)
+
+
+def _show_query(program: Program, sources: Sources) -> None:
+    from headrace.c.facts import SCHEMA
+    from headrace.c.queries import EXAMPLES
+    from headrace.c.query import run_query
+    from headrace.relations.reading import read_rules
+    from headrace.report.query import as_text as query_as_text
+    from headrace.report.query.results import report_on_program
+
+    rule_file = EXAMPLES[_QUERY]
+    text = rule_file.read_text(encoding="utf-8")
+    write_result(
+        f"\nA check is a page of rules. This is `headrace query {_QUERY}`, and what it finds:\n\n{text}\n", None
+    )
+    rules = read_rules(rule_file, SCHEMA)
+    report = report_on_program(program, rules, run_query(program, rules), rule_file, sources, None)
+    write_blocks(lambda: query_as_text.render(report), None)

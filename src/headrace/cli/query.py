@@ -8,6 +8,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -117,6 +118,9 @@ def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
             f"{options.rules} reads `{rules.inputs[0].relation}`, and no input is named. "
             "Give a folder of .facts files with --facts, or a C program after the rules."
         )
+    for folder, transfer in product(options.inputs, rules.inputs):
+        if transfer.relation not in SCHEMA and (folder / transfer.file).is_file():
+            raise InputError(f"{folder} holds fact files, and was given as a program. Write `--facts {folder}`.")
     if options.inputs:
         check_declarations(rules)
     return rules
