@@ -64,6 +64,9 @@ def projects(tmp_path, monkeypatch):
             "build/config.c": "\n" * 30 + "int limit(void) { return 10; }\n",
             "build/compile_commands.json": json.dumps(units),
             "rules.toml": "version = 1\n",
+            "no-shell.dl": blocks(ROOT / "docs/query.md", "prolog")[0],
+            "paths.dl": ".decl edge(a: number, b: number) .input edge .output edge\n",
+            "facts/edge.facts": "1\t2\n",
         }
     )
     write_bodies(tmp_path / "path/to/facts", {"one": CLEAN})
