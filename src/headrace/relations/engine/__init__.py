@@ -110,13 +110,14 @@ def _solve(database: Database, stratum: Stratum) -> None:
     for relation in relations:
         assert relation.plain
         assert relation.primary
-        planner.add_copy(relation, relation.plain, relation.primary, planner.schedule.once)
+        planner.paths.fill(relation, relation.plain, relation.primary)
     for rule in stratum.rules:
         if own.isdisjoint(_relations_in(rule.body)):
             planner.add_rule(rule)
-    if variants:
-        planner.end_round(relations)
+    for relation in relations if variants else ():
+        planner.paths.end_round(relation)
     runner.run(planner.schedule)
+    planner.free()
     for relation in relations:
         assert relation.plain
         heap.free(relation.plain.rows)
@@ -127,13 +128,14 @@ def _solve(database: Database, stratum: Stratum) -> None:
         planner = Planner(database, memos)
         for rule, atom in variants:
             planner.add_rule(rule, atom)
-        planner.end_round(relations)
         for relation in relations:
+            planner.paths.end_round(relation)
             assert relation.primary
             limit = _GROWTH_BETWEEN_PLANS * relation.primary.tuple_count + _LEAST_TUPLES_BETWEEN_PLANS
             heap.set(relation.primary.rows, Descriptor.OUTGROWN_AT, min(limit, ALL_BITS))
             database.forget_statistics(relation.name)
         is_finished = runner.run(planner.schedule, repeats=True)
+        planner.free()
     memos.free()
     for relation in relations:
         relation.is_growing = False

@@ -5,6 +5,7 @@ import numpy as np
 from headrace.ops.arrays import Words
 from headrace.relations.engine.assembler import Assembler, Plan
 from headrace.relations.engine.heap import Heap
+from headrace.relations.engine.machine import Merge
 from headrace.relations.engine.runner import Runner
 from headrace.relations.engine.statistics import Statistics
 from headrace.relations.engine.symbols import SymbolTable
@@ -22,12 +23,22 @@ class Database:
         heap.write(self.unit.rows, np.zeros((1, 1), np.uint32))
 
     def add(
-        self, name: str, arity: int, owner: str, *, packed: int | None = None, is_growing: bool = False
+        self,
+        name: str,
+        arity: int,
+        owner: str,
+        *,
+        packed: int | None = None,
+        is_growing: bool = False,
+        merge: Merge = Merge.UNION,
     ) -> Relation:
         """A relation with a primary table, which by default packs the last column."""
         columns = tuple(sorted(range(arity), key=lambda column: column == packed))
         relation = self.relations.setdefault(name, Relation(name, arity))
-        relation.primary, relation.is_growing = Table(self.heap, owner, columns, has_delta=is_growing), is_growing
+        relation.primary, relation.is_growing = (
+            Table(self.heap, owner, columns, has_delta=is_growing, merge=merge),
+            is_growing,
+        )
         return relation
 
     def set_plain(self, relation: Relation, rows: Words) -> None:
@@ -52,7 +63,5 @@ class Database:
 
     def copying(self, relation: Relation, source: Source, table: Table) -> Plan:
         terms = [Variable(str(column)) for column in range(relation.arity)]
-        wanted = {terms[column] for column in table.columns}
-        assembler = Assembler(self.symbols.word)
-        assembler.scan(source, terms, wanted.__contains__)
-        return assembler.emit(table, terms)
+        ignored = {term for column, term in enumerate(terms) if column not in table.columns}
+        return Assembler(source, terms, ignored, self.symbols.word).emit(table, terms)

@@ -1,7 +1,8 @@
 """The device's memory as growable vectors in one buffer, so that one kernel can reach every relation.
 
-Vectors are laid end to end, and one that grows moves to the end. When the buffer is used up, the live vectors move to a
-new one. Space is never used twice, so a new vector holds zeros.
+A vector grows in place while its span lasts, and otherwise moves to a new span. A host gives memory only to the pages
+that are touched, so there the buffer is as large as the budget allows and large vectors get wide spans. When the buffer
+is used up, all vectors move to a new one.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ _LEAST_ROOM = 64
 _LEAST_HEAP_WORDS = 1 << 22
 _SMALL_VECTOR_WORDS = 1 << 18
 """A vector up to this size grows eightfold, since a trip to the host costs more than its memory."""
+_WIDE_SPAN_SHARE = 1 / 8
+"""Of the rest of the buffer, for a large vector."""
 _DESCRIPTORS_AT_A_TIME = 64
 
 
@@ -27,6 +30,12 @@ def _copy(source: hr.In[hr.u32], start: hr.u32, target: hr.Out[hr.u32], to: hr.u
     """One invocation copies one word. With no source, it copies within the target."""
     word = hr.global_id()
     target[to + word] = source[start + word] if len(source) != 0 else target[start + word]
+
+
+@hr.kernel(workgroup_size=256)
+def _clear(heap: hr.Out[hr.u32], start: hr.u32) -> None:
+    """One invocation clears one word."""
+    heap[start + hr.global_id()] = 0
 
 
 @hr.kernel(workgroup_size=256)
@@ -71,7 +80,8 @@ class Heap:
         self.control = np.zeros(len(State), np.uint32)
         """The host's copy, which is current between launches."""
         self._nothing = device.empty(0)
-        self._vectors: dict[Vector, None] = {}
+        self._spans: dict[Vector, range] = {}
+        self._free_spans: list[range] = []
         self._unused_descriptors: list[int] = []
         self._end = 0
 
@@ -86,11 +96,11 @@ class Heap:
     def vector(self, stride: int, relation: str, growth: Growth = Growth.APPENDED) -> Vector:
         vector = Vector(self.descriptor(), stride, growth, relation)
         self.control[vector.address + Descriptor.STRIDE] = stride
-        self._vectors[vector] = None
+        self._spans[vector] = range(0)
         return vector
 
     def free(self, vector: Vector) -> None:
-        del self._vectors[vector]
+        self._release(self._spans.pop(vector))
         self.control[vector.address :][: len(Descriptor)] = 0
         self._unused_descriptors.append(vector.address)
 
@@ -123,12 +133,10 @@ class Heap:
 
     def grow(self) -> None:
         """Gives each vector the room that it wants, and some more if the budget allows."""
-        asking = np.array([each.address for each in self._vectors])
+        asking = np.array([each.address for each in self._spans])
         is_short = self.control[asking + Descriptor.WANTED] > self.control[asking + Descriptor.ROOM]
         wanted = {
-            each: self.get(each, Descriptor.WANTED)
-            for each, short in zip(self._vectors, is_short, strict=True)
-            if short
+            each: self.get(each, Descriptor.WANTED) for each, short in zip(self._spans, is_short, strict=True) if short
         }
         rooms = {each: _room_for(each, count, 2) for each, count in wanted.items()}
         if self._excess(rooms) > 0:
@@ -136,7 +144,7 @@ class Heap:
         self._resize(rooms)
 
     def _sizes(self, rooms: dict[Vector, int]) -> dict[Vector, int]:
-        return {each: rooms.get(each, self.get(each, Descriptor.ROOM)) * each.stride for each in self._vectors}
+        return {each: rooms.get(each, self.get(each, Descriptor.ROOM)) * each.stride for each in self._spans}
 
     def _excess(self, rooms: dict[Vector, int]) -> int:
         sizes = self._sizes(rooms)
@@ -146,23 +154,58 @@ class Heap:
     def _resize(self, rooms: dict[Vector, int]) -> None:
         if self._excess(rooms) > 0:
             raise self._refusal(rooms)
-        moved, source = list(rooms), self._nothing
-        if self._end + sum(room * each.stride for each, room in rooms.items()) > self.words.size:
-            moved, source, self._end = list(self._vectors), self.words, 0
-            size = max(2 * sum(self._sizes(rooms).values()), _LEAST_HEAP_WORDS)
-            self.words = self.device.zeros(min(size, self._most_words))
-        for vector in moved:
-            room = self.get(vector, Descriptor.ROOM)
-            if vector.growth is Growth.REBUILT and vector in rooms:
-                room = 0
+        moving = {
+            each: room * each.stride for each, room in rooms.items() if room * each.stride > len(self._spans[each])
+        }
+        source = self._nothing
+        if self._end + sum(moving.values()) > self.words.size:
+            moving, source = self._sizes(rooms), self.words
+            self._replace_buffer(sum(moving.values()))
+        waiting = sum(moving.values())
+        for vector, size in moving.items():
+            waiting -= size
+            self._move(vector, source, self._allocate(size, waiting), vector in rooms)
+        for vector, room in rooms.items():
+            start, before = self._spans[vector].start, self.get(vector, Descriptor.ROOM)
+            if vector.growth is not Growth.APPENDED:
+                kept = before * vector.stride * (vector.growth is Growth.WHOLE)
+                _clear.launch(self.words, start + kept, threads=room * vector.stride - kept)
                 self.set(vector, Descriptor.COUNT, 0)
-            kept = self.get(vector, Descriptor.COUNT) if vector.growth is Growth.APPENDED else room
-            _copy.launch(
-                source, self.get(vector, Descriptor.START), self.words, self._end, threads=kept * vector.stride
+            self.set(vector, Descriptor.ROOM, room)
+
+    def _replace_buffer(self, needed: int) -> None:
+        least = min(2 * needed, self._most_words)
+        try:
+            self.words = self.device.zeros(
+                least if self.device.is_gpu else min(max(self.budget // 2, least), self._most_words)
             )
-            self.set(vector, Descriptor.START, self._end)
-            self.set(vector, Descriptor.ROOM, rooms.get(vector, room))
-            self._end += self.get(vector, Descriptor.ROOM) * vector.stride
+        except LimitError:
+            self.words = self.device.zeros(needed + needed // 4)
+        self._spans, self._free_spans, self._end = dict.fromkeys(self._spans, range(0)), [], 0
+
+    def _allocate(self, size: int, waiting: int) -> range:
+        """It leaves `waiting` words at the end for others."""
+        if size >= _SMALL_VECTOR_WORDS:
+            if span := max((each for each in self._free_spans if len(each) >= size), key=len, default=None):
+                self._free_spans.remove(span)
+                return span
+            size += int((self.words.size - self._end - waiting - size) * _WIDE_SPAN_SHARE)
+        self._end += size
+        return range(self._end - size, self._end)
+
+    def _release(self, span: range) -> None:
+        if len(span) >= _SMALL_VECTOR_WORDS:
+            self._free_spans.append(span)
+
+    def _move(self, vector: Vector, source: hr.Array, span: range, is_growing: bool) -> None:
+        kept = self.get(vector, Descriptor.COUNT if vector.growth is Growth.APPENDED else Descriptor.ROOM)
+        if not (is_growing and vector.growth is Growth.REBUILT):
+            _copy.launch(
+                source, self.get(vector, Descriptor.START), self.words, span.start, threads=kept * vector.stride
+            )
+        self._release(self._spans[vector])
+        self._spans[vector] = span
+        self.set(vector, Descriptor.START, span.start)
 
     def _refusal(self, rooms: dict[Vector, int]) -> LimitError:
         """Names the largest relation, which need not be the one that asked last."""

@@ -1,199 +1,179 @@
-"""Kernel functions that run a plan: nested loops, written as instructions that backtrack.
+"""Kernel functions that run a plan: nested loops over batches of bindings, as instructions that backtrack.
 
-A variable that comes from a row's mask stays in *lanes*, a base and a mask, until something needs its values one by
-one. So a rule that only carries it along, or tests it against other masks, handles 32 tuples in a step.
+A batch pays for decoding an instruction once, and lets a CPU overlap the cache misses of its probes.
 """
 
 from headrace import lang as hr
+from headrace.relations.engine.arithmetic import compute
 from headrace.relations.engine.machine import (
     ALL_BITS,
-    BASE_BITS,
-    LANES,
+    MOVE_SIZE,
     Descriptor,
     IndexField,
     Instruction,
     Machine,
+    Move,
     Opcode,
-    Operator,
     PlanField,
     State,
     Worker,
 )
-from headrace.relations.engine.probing import find, gather, rows_of, slots_of
+from headrace.relations.engine.probing import find, prefetch, rows_of, slots_of, stage
 
-FIRST_REGISTER = len(Worker)
-_BLOCKS_PER_WORKER = 4
-
-
-@hr.func
-def _power(base: hr.u32, exponent: hr.u32) -> hr.u32:
-    result = 1
-    for bit in range(32 - hr.leading_zeros(exponent)):
-        result *= base if exponent >> bit & 1 != 0 else 1
-        base *= base
-    return result
+FIRST_REGISTER = 16
+_STEPS_PER_INSTRUCTION = 4
 
 
 @hr.func
-def _compute(operator: hr.u32, sign: hr.u32, left: hr.u32, right: hr.u32) -> tuple[bool, hr.u32]:
-    """Whether it holds or has a value, and that value. `sign` is the sign bit, or 0 for unsigned numbers."""
-    is_less, holds, value = left ^ sign < right ^ sign, True, 0
-    # Each is all ones for a negative number, so that `(x ^ negative) - negative` is its magnitude.
-    left_negative, right_negative = 0 - ((left & sign) >> 31), 0 - ((right & sign) >> 31)
-    if operator <= Operator.NOT_EQUAL:
-        holds = (left == right) == (operator == Operator.EQUAL)
-    elif operator <= Operator.AT_MOST:
-        holds = is_less | ((left == right) & (operator == Operator.AT_MOST))
-    elif operator <= Operator.SUBTRACT:
-        value = left + right if operator == Operator.ADD else left - right
-    elif operator == Operator.MULTIPLY:
-        value = left * right
-    elif operator <= Operator.REMAINDER:
-        negative = left_negative ^ right_negative
-        quotient = ((left ^ left_negative) - left_negative) // ((right ^ right_negative) - right_negative)
-        quotient = (quotient ^ negative) - negative
-        holds, value = right != 0, quotient if operator == Operator.DIVIDE else left - quotient * right
-    elif operator == Operator.POWER:
-        # A negative power is a fraction, unless the base is 1 or -1. Of 0 it is a division by zero.
-        holds = (right_negative == 0) | (left != 0)
-        value = _power(left, right) if (right_negative == 0) | (left + 1 <= 2) else 0
-    elif operator <= Operator.OR:
-        value = left & right if operator == Operator.AND else left | right
-    elif operator == Operator.XOR:
-        value = left ^ right
-    elif operator <= Operator.SHIFT_RIGHT:
-        value = left << right if operator == Operator.SHIFT_LEFT else (left ^ left_negative) >> right ^ left_negative
-    else:
-        value = left if is_less == (operator == Operator.MINIMUM) else right
-    return holds, value
-
-
-@hr.func
-def _register(machine: Machine, own: hr.u32, field: hr.u32) -> hr.u32:
-    return machine.heap[own + machine.code[field]]
-
-
-@hr.func
-def _lanes(machine: Machine, own: hr.u32, at: hr.u32) -> hr.u32:
-    if machine.code[at + Instruction.MASK] == 0:
-        return 1 << _register(machine, own, at + Instruction.LEFT) % LANES
-    return _register(machine, own, at + Instruction.MASK)
-
-
-@hr.func
-def _narrow(machine: Machine, own: hr.u32, at: hr.u32, held: hr.u32) -> bool:
-    kept = _lanes(machine, own, at) & (held ^ machine.code[at + Instruction.FLIP])
-    machine.heap[own + machine.code[at + Instruction.RESULT]] = kept
-    return kept != 0
-
-
-@hr.func
-def _load(machine: Machine, own: hr.u32, at: hr.u32, row: hr.u32) -> None:
-    positions = at + Instruction.LISTS + machine.code[at + Instruction.KEY_WORDS]
-    count, first = machine.code[at + Instruction.LOADED_WORDS], own + machine.code[at + Instruction.RESULT]
-    gather(machine, row, positions, count, ALL_BITS, first)
-
-
-@hr.func
-def _probe(machine: Machine, own: hr.u32, at: hr.u32, last_bits: hr.u32) -> tuple[hr.u32, hr.u32]:
-    """The slot's content for the key in the registers, and the address of its row."""
-    key, count = own + machine.staging, machine.code[at + Instruction.KEY_WORDS]
-    hashed = gather(machine, own, at + Instruction.LISTS, count, last_bits, key)
-    _, entry, row = find(machine, machine.code[at + Instruction.SUBJECT], key, hashed, hashed)
-    return entry, row
-
-
-@hr.func
-def _scan(machine: Machine, own: hr.u32, at: hr.u32) -> bool:
-    source, row = machine.code[at + Instruction.SUBJECT], machine.heap[own + Worker.SOURCE]
-    if row >= machine.heap[own + Worker.SOURCE_END]:
-        count = machine.control[source + Descriptor.COUNT]
-        block = min(count // (_BLOCKS_PER_WORKER * machine.most_workers) + 1, machine.block)
-        row = count
-        if hr.atomic_load(machine.control, State.NEXT_SOURCE) < count:
-            row = hr.atomic_add(machine.control, State.NEXT_SOURCE, block)
-        if row >= count:
-            return False
-        machine.heap[own + Worker.SOURCE_END] = min(row + block, count)
-    machine.heap[own + Worker.SOURCE] = row + 1
+def _scan(machine: Machine, own: hr.u32, at: hr.u32) -> hr.u32:
+    source, result = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.RESULT]
+    total = machine.control[source + Descriptor.COUNT]
+    first, share = total, min(total // machine.most_workers + 1, machine.batch)
+    if hr.atomic_load(machine.control, State.NEXT_SOURCE) < total:
+        first = min(hr.atomic_add(machine.control, State.NEXT_SOURCE, share), total)
     rows, stride = rows_of(machine, source)
-    _load(machine, own, at, rows + row * stride)
-    return True
+    count = min(share, total - first)
+    for each in range(count):
+        machine.heap[result + each] = rows + (first + each) * stride
+    return count
 
 
 @hr.func
-def _lookup(machine: Machine, own: hr.u32, at: hr.u32, is_retry: bool) -> bool:
-    index, cursor = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.RIGHT]
+def _follow(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32, is_retry: bool) -> hr.u32:
+    """Takes one step along each of many chains at a time. `LEFT` and `RIGHT` are a stack of the unfinished ones."""
+    cursors, owners = own + machine.code[at + Instruction.LEFT], own + machine.code[at + Instruction.RIGHT]
+    result, picks = own + machine.code[at + Instruction.RESULT], own + machine.code[at + Instruction.PICKS]
+    index, place = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.PLACE]
     slots, last = slots_of(machine, index)
-    entry = machine.heap[cursor]
-    if not is_retry:
-        entry, _ = _probe(machine, own, at, ALL_BITS)
-    if entry == 0:
-        return False
     rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
-    machine.heap[cursor] = machine.heap[slots + last + (entry & last)]
-    _load(machine, own, at, rows + ((entry & last) - 1) * stride)
-    return True
+    waiting, found = machine.heap[place] if is_retry else 0, 0
+    for each in range(0 if is_retry else count):
+        cursor = machine.heap[cursors + each]
+        machine.heap[cursors + waiting], machine.heap[owners + waiting] = cursor, own + each
+        waiting += hr.u32(cursor != 0)
+    while waiting != 0 and found < machine.batch:
+        top = waiting
+        waiting -= min(waiting, machine.batch - found)
+        for each in range(waiting, top):
+            cursor, owner = machine.heap[cursors + each], machine.heap[owners + each]
+            machine.heap[result + found], machine.heap[picks + found] = rows + (cursor - 1) * stride, owner
+            found += 1
+            cursor = machine.heap[slots + last + cursor]
+            machine.heap[cursors + waiting], machine.heap[owners + waiting] = cursor, owner
+            waiting += hr.u32(cursor != 0)
+    machine.heap[place] = waiting
+    return found
 
 
 @hr.func
-def _expand(machine: Machine, own: hr.u32, at: hr.u32, is_retry: bool) -> bool:
-    mask = _register(machine, own, at + (Instruction.RIGHT if is_retry else Instruction.MASK))
-    if mask == 0:
-        return False
-    machine.heap[own + machine.code[at + Instruction.RIGHT]] = mask & mask - 1
-    value = _register(machine, own, at + Instruction.LEFT) + hr.trailing_zeros(mask)
-    machine.heap[own + machine.code[at + Instruction.RESULT]] = value
-    return True
+def _expand(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32, is_retry: bool) -> hr.u32:
+    """It uses up the masks, from the last binding to the first."""
+    bases, masks = own + machine.code[at + Instruction.LEFT], own + machine.code[at + Instruction.RIGHT]
+    result, picks = own + machine.code[at + Instruction.RESULT], own + machine.code[at + Instruction.PICKS]
+    place = own + machine.code[at + Instruction.PLACE]
+    waiting, found = machine.heap[place] if is_retry else count, 0
+    for _ in range(machine.batch):
+        if waiting == 0:
+            break
+        mask = machine.heap[masks + waiting - 1]
+        machine.heap[result + found] = machine.heap[bases + waiting - 1] + hr.trailing_zeros(mask)
+        machine.heap[picks + found] = own + waiting - 1
+        found += 1
+        machine.heap[masks + waiting - 1] = mask & mask - 1
+        waiting -= hr.u32(mask & mask - 1 == 0)
+    machine.heap[place] = waiting
+    return found
 
 
 @hr.func
-def _test(machine: Machine, own: hr.u32, at: hr.u32, opcode: hr.u32) -> bool:
-    """Runs an instruction that has at most one solution."""
-    if opcode == Opcode.MEMBER:
-        entry, row = _probe(machine, own, at, BASE_BITS)
-        held = machine.heap[row + machine.code[at + Instruction.KEY_WORDS]] if entry != 0 else 0
-        return _narrow(machine, own, at, held)
-    left, right = _register(machine, own, at + Instruction.LEFT), _register(machine, own, at + Instruction.RIGHT)
-    if opcode == Opcode.MATCH:
-        return _narrow(machine, own, at, 1 << right % LANES if right & BASE_BITS == left else 0)
-    holds, value = _compute(machine.code[at + Instruction.SUBJECT], machine.code[at + Instruction.FLIP], left, right)
-    machine.heap[own + machine.code[at + Instruction.RESULT]] = value
-    return holds
+def _filter(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> hr.u32:
+    tested, picks = own + machine.code[at + Instruction.LEFT], own + machine.code[at + Instruction.PICKS]
+    kept = 0
+    for each in range(count):
+        machine.heap[picks + kept] = own + each
+        kept += hr.u32(machine.heap[tested + each] != 0)
+    return kept
+
+
+@hr.func
+def _compute(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> None:
+    operator, sign = machine.code[at + Instruction.SUBJECT], machine.code[at + Instruction.DETAIL]
+    left, right = machine.code[at + Instruction.LEFT], machine.code[at + Instruction.RIGHT]
+    result = machine.code[at + Instruction.RESULT]
+    for each in range(own, own + count):
+        machine.heap[each + result] = compute(operator, sign, machine.heap[each + left], machine.heap[each + right])
+
+
+@hr.func
+def _probe(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> None:
+    index, result = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.RESULT]
+    keys, key_words = own + machine.staging, machine.code[at + Instruction.KEY_WORDS]
+    wants_mask = machine.code[at + Instruction.DETAIL] != ALL_BITS
+    _, last = slots_of(machine, index)
+    prefetch(machine, index, keys, count)
+    for each in range(count):
+        _, entry, row = find(machine, index, keys + each * (key_words + 2), 0)
+        machine.heap[result + each] = machine.heap[row + key_words] if wants_mask and entry != 0 else entry & last
+
+
+@hr.func
+def _move(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> None:
+    first = at + Instruction.LISTS + machine.code[at + Instruction.KEY_WORDS]
+    for number in range(machine.code[at + Instruction.MOVE_COUNT]):
+        move = first + number * MOVE_SIZE
+        addresses, target = own + machine.code[move + Move.ADDRESSES], own + machine.code[move + Move.TARGET]
+        offset = machine.code[move + Move.OFFSET]
+        for each in range(count):
+            machine.heap[target + each] = machine.heap[machine.heap[addresses + each] + offset]
 
 
 @hr.func
 def join(machine: Machine, plan: hr.u32, own: hr.u32, most_steps: hr.u32) -> None:
     """Derives candidates until the source is used up. It pauses if they fill its room, or after `most_steps`."""
-    jump = machine.heap[own + Worker.RESUME]
+    jump, count = machine.heap[own + Worker.RESUME], machine.heap[own + Worker.BINDINGS]
     if jump == 0:
         jump = machine.code[plan + PlanField.ENTRY]
-        machine.heap[own + Worker.SOURCE_END] = 0
-        for each in range(machine.code[plan + PlanField.CONSTANT_COUNT]):
-            machine.heap[own + FIRST_REGISTER + each] = machine.code[plan + PlanField.CONSTANTS + each]
-    width, first = machine.code[plan + PlanField.CANDIDATE_WORDS], own + machine.candidates
-    candidate, steps = first, 0
+        for number in range(machine.code[plan + PlanField.CONSTANT_COUNT]):
+            register = own + FIRST_REGISTER + number * machine.batch
+            constant = machine.code[plan + PlanField.CONSTANTS + number]
+            for each in range(machine.batch):
+                machine.heap[register + each] = constant
+    candidates, steps = 0, 0
     while jump != 0 and steps < most_steps:
-        at, is_retry, succeeds = jump >> 1, jump & 1 != 0, True
+        at, is_retry, before = jump >> 1, jump & 1 != 0, count
         opcode = machine.code[at + Instruction.OPCODE]
-        if opcode == Opcode.EMIT:
-            if candidate + width > own + machine.claims:
+        if opcode >= Opcode.PROBE:
+            key_words = machine.code[at + Instruction.KEY_WORDS]
+            width = key_words + 2
+            keys = machine.staging if opcode == Opcode.PROBE else machine.candidates + candidates * width
+            if keys + count * width > machine.claims:
                 break
-            hashed = gather(machine, own, at + Instruction.LISTS, width - 2, BASE_BITS, candidate)
-            candidate += width
-            machine.heap[candidate - 2], machine.heap[candidate - 1] = _lanes(machine, own, at), hashed
+            last_bits = machine.code[at + Instruction.DETAIL]
+            stage(machine, own, 1, count, at + Instruction.LISTS, key_words, last_bits, own + keys)
+            if opcode == Opcode.PROBE:
+                _probe(machine, own, at, count)
+            else:
+                values = own + machine.code[at + Instruction.LEFT]
+                for each in range(count):
+                    machine.heap[own + keys + each * width + key_words] = machine.heap[values + each]
+                candidates += count
+        elif opcode == Opcode.COMPUTE:
+            _compute(machine, own, at, count)
+        elif opcode == Opcode.FILTER:
+            count = _filter(machine, own, at, count)
         elif opcode == Opcode.EXPAND:
-            succeeds = _expand(machine, own, at, is_retry)
-        elif opcode == Opcode.LOOKUP:
-            succeeds = _lookup(machine, own, at, is_retry)
-        elif opcode == Opcode.SCAN:
-            succeeds = _scan(machine, own, at)
+            count = _expand(machine, own, at, count, is_retry)
+        elif opcode == Opcode.FOLLOW:
+            count = _follow(machine, own, at, count, is_retry)
         else:
-            succeeds = _test(machine, own, at, opcode)
-        jump = machine.code[at + (Instruction.SUCCESS if succeeds else Instruction.FAILURE)]
-        steps += 1
-    machine.heap[own + Worker.RESUME], machine.heap[own + Worker.FILLED] = jump, candidate - first
-    hr.atomic_add(machine.control, State.CANDIDATES, (candidate - first) // width)
+            count = _scan(machine, own, at)
+        if opcode < Opcode.FILTER or count < before:
+            _move(machine, own, at, count)
+        jump = machine.code[at + (Instruction.ONWARD if count != 0 else Instruction.BACK)]
+        steps += count + _STEPS_PER_INSTRUCTION
+    machine.heap[own + Worker.RESUME], machine.heap[own + Worker.BINDINGS] = jump, count
+    machine.heap[own + Worker.CANDIDATES] = candidates
+    hr.atomic_add(machine.control, State.CANDIDATES, candidates)
     hr.atomic_add(machine.control, State.STEPS, steps)
     if jump != 0:
         hr.atomic_or(machine.control, State.IS_SUSPENDED, 1)

@@ -47,9 +47,4 @@ def ignored(body: Iterable[Literal], wanted: Iterable[Term]) -> set[Variable]:
         mentions.update(mentioned(literal))
         if isinstance(literal, Negation):
             found |= literal.wildcards
-        elif isinstance(literal, Aggregate):
-            # A count or a sum tells apart two matches that differ in any variable.
-            is_counted = literal.function in ("count", "sum")
-            own = [each for inner in literal.body for each in mentioned(inner)] if is_counted else []
-            found |= ignored(literal.body, [literal.value, *literal.outer, *own])
     return found | {variable for variable, count in mentions.items() if count == 1}

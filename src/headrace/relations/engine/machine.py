@@ -27,14 +27,14 @@ class Machine:
     workers: hr.u32
     """The vector whose rows are the workers' own memory."""
     staging: hr.u32
-    """Where a worker's room for keys starts in its row. Its `Worker` fields and registers come before."""
+    """Where a worker's room for a batch of keys starts in its row. Its `Worker` fields and registers come before."""
     candidates: hr.u32
     """Where the rows start that it has derived, and that are not yet stored. Each is a key, a mask and a hash."""
     claims: hr.u32
     """Where it lists the candidates that need more work, up to the end of its row."""
     most_workers: hr.u32
-    block: hr.u32
-    """How many consecutive rows a worker takes at a time."""
+    batch: hr.u32
+    """How many rows or bindings a worker handles at a time, and so the words in a register."""
     narrow_steps: hr.u32
     """Work of up to this many steps is not worth a launch of its own."""
     launch_steps: hr.u32
@@ -99,12 +99,11 @@ class Worker(IntEnum):
 
     RESUME = 0
     """The jump that it makes when it goes on, or 0 if it is not in a join."""
-    SOURCE = 1
-    SOURCE_END = 2
-    FILLED = 3
-    """Words of candidates."""
-    NEW_ROWS = 4
-    CHANGED_ROWS = 5
+    BINDINGS = 1
+    """In the batch that it was working on."""
+    CANDIDATES = 2
+    NEW_ROWS = 3
+    CHANGED_ROWS = 4
 
 
 class Action(IntEnum):
@@ -139,6 +138,15 @@ class TableField(IntEnum):
     """The older rows that gained tuples in this round. It is 0 if the table keeps no delta."""
     DELTA = 3
     """Rows with the tuples that the last round added."""
+    MERGE = 4
+
+
+class Merge(IntEnum):
+    """What becomes of two rows with one key. Only a union packs: the others keep a plain value in place of a mask."""
+
+    UNION = 0
+    SUM = 1
+    MINIMUM = 2
 
 
 class IndexField(IntEnum):
@@ -152,67 +160,85 @@ class IndexField(IntEnum):
 
 
 class PlanField(IntEnum):
-    """The constants follow, which start a worker's registers."""
+    """The constants follow, which fill a worker's first registers."""
 
     SOURCE = 0
     ENTRY = 1
-    CANDIDATE_WORDS = 2
-    CONSTANT_COUNT = 3
-    CONSTANTS = 4
+    CONSTANT_COUNT = 2
+    CONSTANTS = 3
 
 
 class Instruction(IntEnum):
-    """A jump is twice an address, plus 1 if it asks that instruction for its next solution. 0 ends the join."""
+    """It works on a batch of bindings, of which a register holds one word each.
+
+    A jump is twice an address, plus 1 if it asks that instruction for its next batch. The jump 0 ends the join.
+    """
 
     OPCODE = 0
-    SUCCESS = 1
-    FAILURE = 2
+    ONWARD = 1
+    BACK = 2
+    """The jump when no binding is left."""
     SUBJECT = 3
     """A vector, an index or an `Operator`."""
-    RESULT = 4
-    LEFT = 5
-    RIGHT = 6
-    """These three are registers."""
-    MASK = 7
-    """The register with the lanes of `LEFT`, or 0 if `LEFT` is a single value."""
-    FLIP = 8
-    """Bits that are flipped before use: all of them to negate a test, or the sign to order signed numbers."""
-    KEY_WORDS = 9
-    LOADED_WORDS = 10
-    LISTS = 11
-    """The registers of the key, then the positions in a row of the words to load."""
+    DETAIL = 4
+    RESULT = 5
+    LEFT = 6
+    RIGHT = 7
+    PICKS = 8
+    """The register for the address of each binding that goes on, in the batch that came in."""
+    PLACE = 9
+    """The register in which it keeps its place between batches."""
+    KEY_WORDS = 10
+    MOVE_COUNT = 11
+    LISTS = 12
+    """The registers of the key. Then the moves, which fill the registers of the batch that goes on."""
+
+
+class Move(IntEnum):
+    """`target[i] = heap[addresses[i] + offset]`, which loads a word of a row or carries a register over."""
+
+    ADDRESSES = 0
+    OFFSET = 1
+    TARGET = 2
+
+
+MOVE_SIZE = len(Move)
 
 
 class Opcode(IntEnum):
     SCAN = 0
-    """Loads each row of the source, from `RESULT` on."""
-    LOOKUP = 1
-    """Loads each row with the key, from `RESULT` on. `RIGHT` keeps its place."""
+    """Gives the addresses of the source's rows."""
+    FOLLOW = 1
+    """Gives the address of each row on the chains that start at `LEFT`. It keeps their bindings in `RIGHT`."""
     EXPAND = 2
-    """Gives each value that the lanes hold. `RIGHT` keeps those that are left."""
-    MEMBER = 3
-    """Keeps the lanes whose tuples the table holds."""
-    MATCH = 4
-    """Keeps the lane that equals `RIGHT`."""
-    COMPUTE = 5
+    """Gives each value of the lanes with the base `LEFT` and the mask `RIGHT`."""
+    FILTER = 3
+    """Keeps the bindings where `LEFT` is not 0."""
+    COMPUTE = 4
+    """`DETAIL` is the sign bit if the numbers have a sign."""
+    PROBE = 5
+    """Gives the start of the key's chain, or if `DETAIL` packs the last word of the key, its mask. Else it gives 0."""
     EMIT = 6
+    """Makes candidates of the key, whose last word `DETAIL` masks, and `LEFT`."""
 
 
 class Operator(IntEnum):
-    EQUAL = 0
-    NOT_EQUAL = 1
-    LESS = 2
-    AT_MOST = 3
-    ADD = 4
-    SUBTRACT = 5
-    MULTIPLY = 6
-    DIVIDE = 7
-    REMAINDER = 8
-    POWER = 9
-    AND = 10
-    OR = 11
-    XOR = 12
-    SHIFT_LEFT = 13
-    SHIFT_RIGHT = 14
-    MINIMUM = 15
-    MAXIMUM = 16
+    AND = 0
+    AND_NOT = 1
+    OR = 2
+    XOR = 3
+    SHIFT_LEFT = 4
+    SHIFT_RIGHT = 5
+    LANE = 6
+    """The mask that has only the value on the right, for the base on the left."""
+    EQUAL = 7
+    NOT_EQUAL = 8
+    LESS = 9
+    AT_MOST = 10
+    MINIMUM = 11
+    MAXIMUM = 12
+    ADD = 13
+    SUBTRACT = 14
+    MULTIPLY = 15
+    DIVIDE = 16
+    POWER = 17

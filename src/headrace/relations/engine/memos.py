@@ -5,31 +5,28 @@ plan. The rule then joins with the *answers* as with any relation.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from headrace.relations.engine.database import Database
 from headrace.relations.engine.heap import over_budget
 from headrace.relations.engine.literals import operands
-from headrace.relations.engine.machine import LANES
+from headrace.relations.engine.machine import LANES, Merge
 from headrace.relations.engine.tables import Relation
 from headrace.relations.functors import FUNCTORS
-from headrace.relations.rules import Aggregate, Atom, Call, Variable
+from headrace.relations.rules import Aggregate, Call, Constant, Term
 
 
 @dataclass(frozen=True)
 class Memo:
-    RESULT: ClassVar[Variable] = Variable("#result")
-
     requests: Relation
     answers: Relation
+    """A function. A test has the value 1 where it holds."""
 
-    def request(self, literal: Call | Aggregate) -> Atom:
-        return Atom(self.requests.name, operands(literal))
 
-    def answer(self, literal: Call | Aggregate) -> Atom:
-        return Atom(self.answers.name, (*operands(literal), *filter(None, [literal.result])))
+def arguments(literal: Call | Aggregate) -> tuple[Term, ...]:
+    """The key of its memo, which cannot be empty."""
+    return operands(literal) or (Constant(0),)
 
 
 class Memos:
@@ -38,33 +35,21 @@ class Memos:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._memos: dict[object, Memo] = {}
-        self._relations: set[Relation] = set()
 
     def of(self, literal: Call | Aggregate, owner: str) -> Memo:
         """`owner` is the relation whose rule it is in."""
-        key = (
-            (literal.function, literal.types)
-            if isinstance(literal, Call)
-            else (literal.result, literal.function, literal.type, literal.value, literal.outer, frozenset(literal.body))
-        )
+        key = (literal.function, literal.types) if isinstance(literal, Call) else literal
         if key not in self._memos:
-            database, arity, number = self._database, len(operands(literal)), len(self._memos)
+            database, arity, number = self._database, len(arguments(literal)), len(self._memos)
+            merge = (
+                Merge.SUM if isinstance(literal, Aggregate) and literal.function in ("count", "sum") else Merge.MINIMUM
+            )
             requests = database.add(f"#requests{number}", arity, owner, is_growing=True)
-            answers = database.add(f"#answers{number}", arity + bool(literal.result), owner)
-            assert answers.primary
-            if literal.result:
-                answers.primary.add_index(tuple(range(arity)))
+            answers = database.add(f"#answers{number}", arity + 1, owner, merge=merge)
             if isinstance(literal, Call):
                 database.set_plain(answers, np.empty((0, answers.arity), np.uint32))
             self._memos[key] = Memo(requests, answers)
-            self._relations |= {requests, answers}
         return self._memos[key]
-
-    def owns(self, relation: Relation) -> bool:
-        return relation in self._relations
-
-    def owns_answers(self, atom: Atom) -> bool:
-        return atom.relation.startswith("#answers")
 
     def evaluate(self, memo: Memo, call: Call) -> None:
         database, functor = self._database, FUNCTORS[call.function]
@@ -83,8 +68,9 @@ class Memos:
                     raise over_budget(memo.answers.home.rows.relation, database.heap.budget)
         replies = requests[answered]
         replies[:, -1] = words
-        database.set_plain(memo.answers, np.ascontiguousarray(replies[:, : memo.answers.arity]))
+        database.set_plain(memo.answers, replies)
 
     def free(self) -> None:
-        for relation in self._relations:
-            self._database.remove(relation.name)
+        for memo in self._memos.values():
+            self._database.remove(memo.requests.name)
+            self._database.remove(memo.answers.name)

@@ -1,16 +1,18 @@
 """Chooses the order of a body from the sizes of its relations. The order in which it was written only breaks ties."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from headrace.relations.engine.literals import is_ready, mentioned
 from headrace.relations.engine.statistics import Statistics
-from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Constant, Literal, Variable
+from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Constant, Literal, Term, Variable
 
 _INDEXING_COST = 4
 """Of a tuple, where visiting one costs 1."""
 _MOST_STARTS = 8
+_LEAST_REPEATS = 2
 _SHARE_PASSING_A_TEST = 0.5
 
 
@@ -19,6 +21,8 @@ class Step:
     literal: Literal
     bindings: float
     """An estimate of how many ways there are to satisfy the body up to here."""
+    projection: tuple[Variable, ...] | None = None
+    """The variables that are needed later, if it repays to store their values here and drop the repeats."""
 
 
 @dataclass
@@ -36,31 +40,53 @@ class Orderer:
     word: Callable[[int | str], int]
     ignored: Container[Variable]
 
-    def order(self, body: Sequence[Literal], first: Atom | None = None, bound: Sequence[Variable] = ()) -> list[Step]:
-        """Greedy from `first`. With none, and nothing bound, it takes the best of several starts."""
-        rest, last = _set_aside_results(body, bound)
-        starts: Sequence[Atom | None] = [first]
-        if first is None and not bound:
-            atoms = sorted((each for each in rest if isinstance(each, Atom)), key=lambda each: -self._size(each))
-            starts = atoms[: _MOST_STARTS // 2] + atoms[_MOST_STARTS // 2 :][-_MOST_STARTS // 2 :] or [None]
-        best = min((self._greedy(rest, each, bound) for each in starts), key=lambda each: each.cost)
-        for literal in last:
-            self._take(best, literal)
-        return best.steps
+    def order(self, body: Sequence[Literal], wanted: Sequence[Term], first: Atom | None = None) -> list[Step]:
+        """Greedy from `first`, or else the best of such orders from several starts. `wanted` is for the head."""
+        rest, last = _set_aside_results(body)
+        atoms = sorted(
+            (each for each in rest if isinstance(each, Atom) and not first), key=lambda each: -self._size(each)
+        )
+        starts = [*atoms[: _MOST_STARTS // 2], *atoms[_MOST_STARTS // 2 :][-_MOST_STARTS // 2 :]] or [first]
+        best = min((self._greedy(rest, last, wanted, each) for each in starts), key=lambda each: each.cost)
+        # Storing the bindings costs about as much as the next step would if it did not multiply them.
+        return [
+            step
+            if any(each.bindings > _LEAST_REPEATS * step.bindings for each in best.steps[number:])
+            else Step(step.literal, step.bindings)
+            for number, step in enumerate(best.steps)
+        ]
 
-    def _greedy(self, body: Sequence[Literal], first: Atom | None, bound: Sequence[Variable]) -> _Order:
-        order, waiting = _Order(distinct=dict.fromkeys(bound, 1.0)), list(body)
-        if first:
-            waiting.remove(first)
-            self._take(order, first)
-            order.cost = self.statistics(first.relation).tuples
+    def _greedy(
+        self, body: Sequence[Literal], last: Sequence[Literal], wanted: Sequence[Term], first: Atom | None
+    ) -> _Order:
+        order, waiting = _Order(), list(body)
+        mentions = Counter([*wanted, *(each for literal in (*body, *last) for each in mentioned(literal))])
         while waiting:
-            chosen = min(
-                (each for each in waiting if is_ready(each, order.distinct)), key=lambda each: self._rank(order, each)
-            )
+            ready = (each for each in waiting if is_ready(each, order.distinct))
+            chosen = first if first and not order.steps else min(ready, key=lambda each: self._rank(order, each))
             waiting.remove(chosen)
+            mentions.subtract(mentioned(chosen))
             self._take(order, chosen)
+            self._project(order, tuple(each for each in order.distinct if mentions[each]))
+        order.steps += (Step(each, order.bindings) for each in last)
         return order
+
+    def _project(self, order: _Order, live: tuple[Variable, ...]) -> None:
+        """Bindings repeat when a variable is dropped, unless some atom determines it from those that stay."""
+        step, repeats = order.steps[-1], 1.0
+        for dropped in (each for each in mentioned(step.literal) if each not in live and each not in self.ignored):
+            choices = [
+                self._size(atom)
+                / self.statistics(atom.relation).distinct(
+                    frozenset(at for at, term in enumerate(atom.arguments) if term in live)
+                )
+                for atom in (each.literal for each in order.steps)
+                if isinstance(atom, Atom) and dropped in atom.arguments
+            ]
+            repeats *= max(min(choices, default=1.0), 1.0)
+        if repeats > _LEAST_REPEATS:
+            order.bindings = min(order.bindings, math.prod(order.distinct[each] for each in live))
+            order.steps[-1] = Step(step.literal, order.bindings, live)
 
     def _rank(self, order: _Order, literal: Literal) -> tuple[int, float]:
         """Tests and computations come first, since they add no bindings. Those that need the host come last of them."""
@@ -73,7 +99,7 @@ class Orderer:
         if isinstance(literal, Atom):
             statistics, size = self.statistics(literal.relation), self._size(literal)
             order.bindings *= self._matches(order, literal)
-            order.cost += order.bindings + _INDEXING_COST * statistics.tuples
+            order.cost += order.bindings + statistics.tuples * (_INDEXING_COST if order.steps else 1)
             for column, term in enumerate(literal.arguments):
                 if isinstance(term, Variable) and term not in self.ignored:
                     distinct = min(statistics.distinct(frozenset([column])), size)
@@ -82,9 +108,6 @@ class Orderer:
             order.distinct[unbound[0]] = max(order.distinct.get(each, 1.0) for each in mentioned(literal))
         else:
             order.bindings *= _SHARE_PASSING_A_TEST
-        if isinstance(literal, Aggregate):
-            inner = self.order(literal.body, bound=list(literal.outer))
-            literal = replace(literal, body=tuple(step.literal for step in inner))
         order.steps.append(Step(literal, order.bindings))
 
     def _is_test(self, order: _Order, atom: Atom) -> bool:
@@ -106,10 +129,10 @@ class Orderer:
         return min(matches, 1.0) if self._is_test(order, atom) else matches
 
 
-def _set_aside_results(body: Sequence[Literal], bound: Sequence[Variable]) -> tuple[list[Literal], list[Literal]]:
+def _set_aside_results(body: Sequence[Literal]) -> tuple[list[Literal], list[Literal]]:
     """The body without the computations that only the head needs, and those, which can wait for every test."""
     rest, last = list(body), list[Literal]()
-    mentions = Counter([*bound, *(each for literal in body for each in mentioned(literal))])
+    mentions = Counter(each for literal in body for each in mentioned(literal))
     while waiting := [
         each
         for each in rest

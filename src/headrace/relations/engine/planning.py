@@ -1,201 +1,161 @@
-"""Makes the plans of a stratum's rules, and the tables and indexes that they read."""
+"""Schedules the plans that evaluate a rule."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from headrace.relations.engine.assembler import Assembler, Plan
+from headrace.relations.engine.access import AccessPaths, Demand
+from headrace.relations.engine.assembler import Assembler
 from headrace.relations.engine.database import Database
 from headrace.relations.engine.literals import ignored, mentioned
-from headrace.relations.engine.machine import Action
-from headrace.relations.engine.memos import Memo, Memos
-from headrace.relations.engine.ordering import Orderer
+from headrace.relations.engine.machine import ALL_BITS, SIGN_BIT, Action, Merge
+from headrace.relations.engine.memos import Memo, Memos, arguments
+from headrace.relations.engine.ordering import Orderer, Step
 from headrace.relations.engine.schedule import Entry, Schedule, deriving
-from headrace.relations.engine.tables import Index, Relation, Source, Table
-from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Comparison, Literal, Negation, Rule, Term
-
-_BINDINGS_WORTH_A_COPY = 4
-"""A relation is copied to pack another column if a plan has this many bindings for each of its tuples."""
+from headrace.relations.engine.tables import Table
+from headrace.relations.rules import (
+    Aggregate,
+    Arithmetic,
+    Atom,
+    Call,
+    Comparison,
+    Constant,
+    Literal,
+    Negation,
+    Rule,
+    Term,
+    Type,
+    Variable,
+)
 
 
 @dataclass(frozen=True)
-class _Context:
-    """What the plans for one rule have in common."""
+class _Body:
+    """Literals in their order. The first is the source, if it is an atom of the rule's own."""
 
+    literals: tuple[Literal, ...]
+    from_delta: bool
     ignored: Container[Term]
     bindings: float
-    account: int
+
+    def then(self, *literals: Literal) -> "_Body":
+        return replace(self, literals=(*self.literals, *literals))
 
 
 class Planner:
+    """It serves one schedule."""
+
     def __init__(self, database: Database, memos: Memos) -> None:
-        self._database, self._memos = database, memos
         self.schedule = Schedule()
-        self._used: set[Table | Index] = set()
+        self.paths = AccessPaths(database, self.schedule)
+        self._database, self._memos = database, memos
+        self._projections: list[str] = []
+        self._owner, self._account = "", 0
 
     def add_rule(self, rule: Rule, changing: Atom | None = None) -> None:
         """With `changing`, that atom stands only for the tuples of the last round."""
-        database = self._database
-        unused = ignored(rule.body, rule.head.arguments)
-        steps = Orderer(database.statistics, database.symbols.word, unused).order(rule.body, changing)
-        bindings = max((step.bindings for step in steps), default=1.0)
-        context = _Context(unused, bindings, database.runner.account(rule.head.relation, rule.clause))
-        body = [step.literal for step in steps]
-        self._derive(rule.head, body, context, from_delta=changing is not None)
+        self._owner = self._table(rule.head).rows.relation
+        self._account = self._database.runner.account(self._owner, rule.clause)
+        self._derive(rule.head, self._ordered(rule.body, rule.head, changing))
 
-    def add_copy(self, relation: Relation, source: Source, table: Table, entries: list[Entry]) -> None:
-        entries += deriving(self._database.copying(relation, source, table), self._account(relation))
+    def free(self) -> None:
+        for name in self._projections:
+            self._database.remove(name)
 
-    def end_round(self, growing: Sequence[Relation]) -> None:
-        """Brings every table and index up to the primary ones, and drops those that no plan reads any more."""
-        for relation in growing:
-            assert relation.primary
-            account = self._account(relation)
-            for table in relation.tables:
-                if table is not relation.primary and table not in self._used:
-                    relation.copies.pop(table.columns).free()
-                    continue
-                if table is not relation.primary:
-                    self.add_copy(relation, relation.primary.source(delta=True), table, self.schedule.round)
-                self.schedule.round.append(Entry(Action.COMMIT, table, account))
-                for index in list(table.indexes.values()):
-                    if index in self._used:
-                        self.schedule.round.append(Entry(Action.LINK, index, account))
-                    else:
-                        table.drop_index(index.positions)
-
-    def _account(self, relation: Relation) -> int:
-        return self._database.runner.account(relation.home.rows.relation)
-
-    def _derive(self, head: Atom, body: Sequence[Literal], context: _Context, *, from_delta: bool) -> None:
-        steps = self._with_memos(head, [], body, context, from_delta=from_delta)
-        self.schedule.round += deriving(self._plan(head, steps, context, from_delta=from_delta), context.account)
-
-    def _with_memos(
-        self, head: Atom, before: list[Literal], body: Sequence[Literal], context: _Context, *, from_delta: bool
-    ) -> list[Literal]:
-        """The steps, with each call and aggregate as an atom of its memo. It adds the tasks that fill those."""
-        steps = list(before)
-        for literal in body:
-            if isinstance(literal, Call | Aggregate):
-                memo = self._memos.of(literal, self._database.relations[head.relation].home.rows.relation)
-                asking = self._plan(memo.request(literal), steps, context, from_delta=from_delta)
-                self.schedule.round += deriving(asking, context.account)
-                self.schedule.round.append(Entry(Action.COMMIT, asking.target, context.account))
-                self._answer(memo, literal, context)
-                literal = memo.answer(literal)
-            steps.append(literal)
-        return steps
-
-    def _answer(self, memo: Memo, literal: Call | Aggregate, context: _Context) -> None:
-        answers, entries = memo.answers.primary, self.schedule.round
-        assert answers
-        if isinstance(literal, Call):
-            assert memo.requests.primary
-            assert memo.answers.plain
-            requests = memo.requests.primary.source(delta=True).rows
-            entries.append(Entry(Action.ASK, requests, context.account, partial(self._memos.evaluate, memo, literal)))
-            entries += deriving(self._database.copying(memo.answers, memo.answers.plain, answers), context.account)
-        else:
-            request, head = memo.request(literal), memo.answer(replace(literal, result=memo.RESULT))
-            _, *body = self._with_memos(head, [request], literal.body, context, from_delta=True)
-            steps = [request, replace(literal, result=memo.RESULT, body=tuple(body))]
-            entries += deriving(self._plan(head, steps, context, from_delta=True), context.account)
-        entries += (Entry(Action.LINK, index, context.account) for index in answers.indexes.values())
-
-    def _plan(self, head: Atom, steps: Sequence[Literal], context: _Context, *, from_delta: bool) -> Plan:
-        database = self._database
-        target = database.relations[head.relation].primary
-        assert target
-        carried = head.arguments[target.columns[-1]] if target.columns else None
-        assembler = Assembler(database.symbols.word)
-        first = steps[0] if steps and isinstance(steps[0], Atom) and not self._memos.owns_answers(steps[0]) else None
-        if first:
-            source = self._source(first, carried, steps[1:], context, from_delta=from_delta)
-            assembler.scan(source, first.arguments, lambda term: term not in context.ignored)
-        else:
-            assembler.scan(database.unit, (), bool)
-        self._assemble(assembler, steps[bool(first) :], carried, context)
-        return assembler.emit(target, head.arguments)
-
-    def _assemble(
-        self, assembler: Assembler, steps: Sequence[Literal], carried: Term | None, context: _Context
-    ) -> None:
-        for step in steps:
-            match step:
-                case Atom():
-                    self._atom(assembler, step, carried, context, assembler.member)
-                case Negation():
-                    self._atom(assembler, step.atom, carried, context, partial(assembler.member, is_negated=True))
-                case Comparison():
-                    assembler.compare(step)
-                case Arithmetic():
-                    assembler.compute(step)
-                case Aggregate():
-                    with assembler.aggregate(step):
-                        self._assemble(assembler, step.body, None, context)
-
-    def _source(
-        self, atom: Atom, carried: Term | None, rest: Sequence[Literal], context: _Context, *, from_delta: bool
-    ) -> Source:
-        """The relation as it is, unless what follows multiplies its tuples so much that a better table repays."""
-        relation = self._database.relations[atom.relation]
-        columns = [at for at, term in enumerate(atom.arguments) if term not in context.ignored]
-        if not self._memos.owns(relation) and self._repays_a_copy(relation, context):
-            wishes = [at for at in columns if atom.arguments[at] == carried and not _is_key(carried, rest)]
-            if wishes or len(columns) < relation.arity:
-                return self._table(relation, columns, wishes or columns).source(delta=from_delta)
-        return relation.primary.source(delta=from_delta) if relation.primary else relation.home
-
-    def _atom(
-        self,
-        assembler: Assembler,
-        atom: Atom,
-        carried: Term | None,
-        context: _Context,
-        test: Callable[[Table, Sequence[Term]], None],
-    ) -> None:
-        relation, terms = self._database.relations[atom.relation], atom.arguments
-        is_memo = self._memos.owns(relation)
-        columns = [at for at, term in enumerate(terms) if is_memo or term not in context.ignored]
-        free = [at for at in columns if not assembler.is_bound(terms[at])]
-        packable = free or columns
-        if is_memo:
-            packable = columns[-1:]
-        elif self._repays_a_copy(relation, context) or not self._existing(relation, columns, packable):
-            wishes = free or [at for at in columns if assembler.is_in_lanes(terms[at])]
-            packable = [at for at in wishes if terms[at] == carried] or wishes or packable
-        table = self._table(relation, columns, packable)
-        if not free:
-            test(table, terms)
-            return
-        positions = tuple(at for at, column in enumerate(table.columns) if column not in free)
-        if not (index := table.indexes.get(positions)):
-            index = table.add_index(positions)
-            self.schedule.once.append(Entry(Action.LINK, index, self._account(relation)))
-        self._used.add(index)
-        assembler.lookup(table, index, terms)
-
-    def _repays_a_copy(self, relation: Relation, context: _Context) -> bool:
-        return context.bindings > _BINDINGS_WORTH_A_COPY * self._database.statistics(relation.name).tuples
-
-    def _existing(self, relation: Relation, columns: Sequence[int], packable: Sequence[int]) -> Table | None:
-        tables = (each for each in relation.tables if sorted(each.columns) == columns)
-        return next((each for each in tables if not columns or each.columns[-1] in packable), None)
-
-    def _table(self, relation: Relation, columns: Sequence[int], packable: Sequence[int]) -> Table:
-        """One with these columns that packs any of `packable`. It is made if there is none."""
-        if not (table := self._existing(relation, columns, packable)):
-            layout = (*(each for each in columns if each != packable[-1]), *packable[-1:])
-            table = Table(self._database.heap, relation.name, layout, has_delta=relation.is_growing)
-            relation.copies[layout] = table
-            self.add_copy(relation, relation.home, table, self.schedule.once)
-            if relation.is_growing:
-                self.schedule.once.append(Entry(Action.COMMIT, table, self._account(relation)))
-        self._used.add(table)
+    def _table(self, atom: Atom) -> Table:
+        table = self._database.relations[atom.relation].primary
+        assert table
         return table
 
+    def _ordered(self, literals: Sequence[Literal], head: Atom, changing: Atom | None) -> _Body:
+        """It schedules the plans that must come before the one for the head."""
+        database, table = self._database, self._table(head)
+        # A sum tells apart two solutions that differ in any variable.
+        counted = [each for literal in literals for each in mentioned(literal)] if table.merge is Merge.SUM else []
+        unused = ignored(literals, wanted := [*head.arguments, *counted])
+        steps = Orderer(database.statistics, database.symbols.word, unused).order(literals, wanted, changing)
+        body = _Body((), changing is not None, unused, max((step.bindings for step in steps), default=1.0))
+        for number, step in enumerate(steps):
+            literal = step.literal
+            body = body.then(*self._through_memo(literal, body) if isinstance(literal, Call | Aggregate) else [literal])
+            if step.projection is not None and number:
+                body = self._projected(
+                    body, step.projection, head.arguments[table.columns[-1]] if table.columns else None
+                )
+        return body
 
-def _is_key(term: Term | None, steps: Sequence[Literal]) -> bool:
-    """Whether the next step would take it out of its lanes."""
-    return any(term in mentioned(step) for step in steps[:1])
+    def _projected(self, body: _Body, live: tuple[Variable, ...], carried: Term | None) -> _Body:
+        """Stores the live variables, and goes on from the values that are new.
+
+        Old values need no second look: what has been added since then to a later atom has a variant of its own.
+        """
+        database, name = self._database, f"#projection{len(self._projections)}"
+        source = body.literals[0]
+        assert isinstance(source, Atom)
+        home = database.relations[source.relation].home
+        in_lanes = [source.arguments[home.columns[-1]]] if home.is_packed and home.columns else []
+        packed = next((live.index(each) for each in (*in_lanes, carried) if each in live), None)
+        database.add(name, len(live), self._owner, packed=packed, is_growing=True)
+        self._projections.append(name)
+        self._derive(atom := Atom(name, live), body)
+        self.schedule.round.append(Entry(Action.COMMIT, self._table(atom), self._account))
+        return replace(body, literals=(atom,), from_delta=True)
+
+    def _through_memo(self, literal: Call | Aggregate, before: _Body) -> list[Literal]:
+        """Schedules the filling of its memo, and gives the literals that read that."""
+        memo = self._memos.of(literal, self._owner)
+        request = Atom(memo.requests.name, arguments(literal))
+        self._derive(request, before)
+        self.schedule.round.append(Entry(Action.COMMIT, self._table(request), self._account))
+        stored = Variable(f"#stored{len(self.schedule.round)}")
+        answer = Atom(memo.answers.name, (*request.arguments, stored))
+        if isinstance(literal, Call):
+            self._ask_host(memo, literal)
+            reading: list[Literal] = [Comparison("=", Type.UNSIGNED, literal.result, stored)] if literal.result else []
+        else:
+            reading = [self._fold(literal, request, answer)]
+        table = self._table(answer)
+        self.schedule.round.append(Entry(Action.LINK, self.paths.index(table, table.set.positions), self._account))
+        return [answer, *reading]
+
+    def _ask_host(self, memo: Memo, call: Call) -> None:
+        requests, answers = memo.requests.primary, memo.answers
+        assert requests and answers.plain and answers.primary
+        evaluate = partial(self._memos.evaluate, memo, call)
+        self.schedule.round.append(Entry(Action.ASK, requests.source(delta=True).rows, self._account, evaluate))
+        self.schedule.round += deriving(self._database.copying(answers, answers.plain, answers.primary), self._account)
+
+    def _fold(self, aggregate: Aggregate, request: Atom, answer: Atom) -> Literal:
+        """Tables keep sums and unsigned minima. Flipping bits makes any extreme such a minimum, and gives it back."""
+        *key, stored = answer.arguments
+        assert isinstance(stored, Variable)
+        flip = 0
+        if self._table(answer).merge is Merge.SUM:
+            self._derive(Atom(answer.relation, (*key, Constant(0))), _Body((request,), True, (), 0))
+        else:
+            flip = ALL_BITS * (aggregate.function == "max") ^ SIGN_BIT * (aggregate.type is Type.NUMBER)
+        storing = Arithmetic(stored, "bxor", Type.UNSIGNED, aggregate.value, Constant(flip))
+        self._derive(answer, self._ordered((request, *aggregate.body, storing), answer, request))
+        return Arithmetic(aggregate.result, "bxor", Type.UNSIGNED, stored, Constant(flip))
+
+    def _derive(self, head: Atom, body: _Body) -> None:
+        database, table = self._database, self._table(head)
+        demand = Demand(body.ignored, head.arguments[table.columns[-1]] if table.columns else None, body.bindings)
+        source, terms, rest = database.unit, tuple[Term, ...](), body.literals
+        if rest and isinstance(first := rest[0], Atom) and not first.relation.startswith("#answers"):
+            terms, rest = first.arguments, rest[1:]
+            source = self.paths.source(first, rest, demand, delta=body.from_delta)
+        assembler = Assembler(source, terms, body.ignored, database.symbols.word)
+        for literal in rest:
+            match literal:
+                case Atom():
+                    self.paths.join(assembler, literal, demand)
+                case Negation():
+                    self.paths.join(assembler, literal.atom, demand, is_negated=True)
+                case Comparison():
+                    assembler.compare(literal)
+                case Arithmetic():
+                    assembler.compute(literal)
+        if table.merge is Merge.SUM:
+            assembler.expand_all()
+        self.schedule.round += deriving(assembler.emit(table, head.arguments), self._account)

@@ -5,24 +5,34 @@ While candidates are being claimed, it may also be `CLAIMED` plus the address of
 """
 
 from headrace import lang as hr
-from headrace.relations.engine.machine import Descriptor, IndexField, Machine
+from headrace.relations.engine.machine import ALL_BITS, Descriptor, IndexField, Machine
 
 CLAIMED = 0x80000000
 
 
 @hr.func
-def gather(machine: Machine, origin: hr.u32, positions: hr.u32, count: hr.u32, last_bits: hr.u32, to: hr.u32) -> hr.u32:
-    """Copies the words at these positions from `origin`, the last under a mask, and gives their hash."""
-    state = 0
+def stage(
+    machine: Machine,
+    origin: hr.u32,
+    step: hr.u32,
+    count: hr.u32,
+    positions: hr.u32,
+    key_words: hr.u32,
+    last_bits: hr.u32,
+    to: hr.u32,
+) -> None:
+    """Copies `count` keys that lie `step` apart, and hashes them. Each copy has a spare word and then its hash."""
+    width = key_words + 2
     for each in range(count):
-        word = machine.heap[origin + machine.code[positions + each]]
-        if each + 1 == count:
-            word &= last_bits
-        machine.heap[to + each] = word
-        state = (state ^ word) * 0x9E3779B1
-        state ^= state >> 15
-    state *= 0x85EBCA6B
-    return (state ^ state >> 15) % CLAIMED
+        state, key = 0, to + each * width
+        for word in range(key_words):
+            value = machine.heap[origin + each * step + machine.code[positions + word]]
+            value &= last_bits if word + 1 == key_words else ALL_BITS
+            machine.heap[key + word] = value
+            state = (state ^ value) * 0x9E3779B1
+            state ^= state >> 15
+        state *= 0x85EBCA6B
+        machine.heap[key + key_words + 1] = (state ^ state >> 15) % CLAIMED
 
 
 @hr.func
@@ -39,37 +49,46 @@ def rows_of(machine: Machine, vector: hr.u32) -> tuple[hr.u32, hr.u32]:
 
 
 @hr.func
-def find(machine: Machine, index: hr.u32, key: hr.u32, hashed: hr.u32, slot: hr.u32) -> tuple[hr.u32, hr.u32, hr.u32]:
-    """The first slot from `slot` on that is empty or has the key, its content, and the address of that row."""
+def prefetch(machine: Machine, index: hr.u32, keys: hr.u32, count: hr.u32) -> None:
+    """Touches the slots of staged keys, then their rows. In such tight loops a CPU overlaps the cache misses."""
     slots, last = slots_of(machine, index)
     rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
-    entry, row = 0, 0
+    width = machine.code[index + IndexField.KEY_WORDS] + 2
+    for each in range(count):
+        hr.atomic_load(machine.heap, slots + (machine.heap[keys + each * width + width - 1] & last))
+    for each in range(count):
+        hashed = machine.heap[keys + each * width + width - 1]
+        first = hr.atomic_load(machine.heap, slots + (hashed & last))
+        second = hr.atomic_load(machine.heap, slots + (hashed + 1 & last))
+        likely = max(first * hr.u32(first ^ hashed <= last), second * hr.u32(second ^ hashed <= last))
+        hr.atomic_load(machine.heap, rows + (max(likely & last, 1) - 1) * stride)
+
+
+@hr.func
+def find(machine: Machine, index: hr.u32, key: hr.u32, mine: hr.u32) -> tuple[hr.u32, hr.u32, hr.u32]:
+    """The address of a staged key's slot, its content, and the address of its row.
+
+    If the key is new, the content is 0, and the slot has been given `mine`.
+    """
+    slots, last = slots_of(machine, index)
+    rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
+    key_words = machine.code[index + IndexField.KEY_WORDS]
+    hashed = machine.heap[key + key_words + 1]
+    slot, entry, row = hashed, 0, 0
     while True:
         slot &= last
         entry = hr.atomic_load(machine.heap, slots + slot)
+        if entry == 0 and mine != 0:
+            entry = hr.atomic_compare_exchange(machine.heap, slots + slot, 0, mine)
         if entry == 0:
             break
         if entry >= CLAIMED or entry ^ hashed <= last:
             row = entry - CLAIMED if entry >= CLAIMED else rows + ((entry & last) - 1) * stride
             difference = 0
-            for each in range(machine.code[index + IndexField.KEY_WORDS]):
-                held = machine.heap[row + machine.code[index + IndexField.POSITIONS + each]]
-                difference |= held ^ machine.heap[key + each]
+            for word in range(key_words):
+                held = machine.heap[row + machine.code[index + IndexField.POSITIONS + word]]
+                difference |= held ^ machine.heap[key + word]
             if difference == 0:
                 break
         slot += 1
-    return slot, entry, row
-
-
-@hr.func
-def prefetch(machine: Machine, index: hr.u32, hashes: hr.u32, count: hr.u32, step: hr.u32) -> None:
-    """Touches the slots of several hashes, then their rows. In such tight loops a CPU overlaps the cache misses."""
-    slots, last = slots_of(machine, index)
-    rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
-    for each in range(count):
-        hr.atomic_load(machine.heap, slots + (machine.heap[hashes + each * step] & last))
-    for each in range(count):
-        hashed = machine.heap[hashes + each * step]
-        entry = hr.atomic_load(machine.heap, slots + (hashed & last))
-        is_likely = (entry ^ hashed <= last) & (entry != 0)
-        hr.atomic_load(machine.heap, rows + ((entry & last) - 1) * stride if is_likely else slots)
+    return slots + slot, entry, row

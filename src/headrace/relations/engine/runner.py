@@ -23,7 +23,7 @@ class Tuning:
 
     workers: int
     candidate_words: int
-    block: int
+    batch: int
     narrow_steps: int
     launch_steps: int
 
@@ -31,9 +31,9 @@ class Tuning:
 def tuning_for(device: hr.Device) -> Tuning:
     if device.is_gpu:
         # The workers take at most a sixteenth of the largest array.
-        return Tuning(min(max(device.max_array_bytes >> 16, 1), 1 << 16), 512, 1, 128, 1 << 14)
+        return Tuning(min(max(device.max_array_bytes >> 16, 1), 1 << 16), 512, 4, 512, 1 << 14)
     workers = 2 * (os.cpu_count() or 1)
-    return Tuning(workers, max((1 << 20) // workers, 1 << 15), 128, 1 << 13, 1 << 24)
+    return Tuning(workers, max((1 << 20) // workers, 1 << 15), 256, 1 << 15, 1 << 25)
 
 
 class Runner:
@@ -53,7 +53,7 @@ class Runner:
     def run(self, schedule: Schedule, *, repeats: bool = False) -> bool:
         """Whether it came to its end. If not, it stopped between two rounds, as its plans are out of date."""
         heap, device = self._heap, self._heap.device
-        code = Code(schedule, self._unprofiled, repeats=repeats)
+        code = Code(schedule, self._unprofiled, self._tuning.batch, repeats=repeats)
         words, sizes = device.array(code.words), self._lay_out_workers(code)
         heap.control[: len(State)] = 0
         control, status = device.array(heap.control, copy=False), Status.PAUSED
@@ -90,19 +90,19 @@ class Runner:
     def _lay_out_workers(self, code: Code) -> tuple[int, int, int, int, int, int, int]:
         """Gives the fields of `Machine` from `staging` on."""
         heap, tuning = self._heap, self._tuning
-        candidates = code.registers + tuning.block * (code.key_words + 1)
-        claims = candidates + max(tuning.candidate_words, code.key_words + 2)
+        candidates = code.registers + tuning.batch * (code.key_words + 2)
+        claims = candidates + max(tuning.candidate_words, tuning.batch * (code.key_words + 2))
         # The shortest candidate has three words, and needs one more in the list of claims.
         stride = -(-(claims + (claims - candidates) // 3) // _CACHE_LINE_WORDS) * _CACHE_LINE_WORDS
         if stride > self._workers.stride:
             heap.free(self._workers)
-            self._workers = heap.vector(stride + 8 * _CACHE_LINE_WORDS, "", Growth.WHOLE)
+            self._workers = heap.vector(stride + 64 * tuning.batch, "", Growth.WHOLE)
         return (
             code.registers,
             candidates,
             claims,
             tuning.workers,
-            tuning.block,
+            tuning.batch,
             tuning.narrow_steps,
             tuning.launch_steps,
         )

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from headrace.ops.arrays import Words
-from headrace.relations.engine.assembler import Jump, Operation, Plan, Register
+from headrace.relations.engine.assembler import Plan
+from headrace.relations.engine.encoding import encode_plan
 from headrace.relations.engine.heap import Vector
 from headrace.relations.engine.joining import FIRST_REGISTER
-from headrace.relations.engine.machine import TASK_SIZE, Action, Instruction, PlanField
+from headrace.relations.engine.machine import TASK_SIZE, Action
 from headrace.relations.engine.tables import Index, Table
 
 
@@ -44,7 +45,8 @@ class Schedule:
 class Code:
     """With `repeats`, the round is run until it changes nothing."""
 
-    def __init__(self, schedule: Schedule, account: int, *, repeats: bool) -> None:
+    def __init__(self, schedule: Schedule, account: int, batch: int, *, repeats: bool) -> None:
+        self._batch = batch
         last = Entry(Action.REPEAT if repeats else Action.STOP, len(schedule.once) * TASK_SIZE, account)
         self.entries = [*schedule.once, *schedule.round, last]
         self.registers = FIRST_REGISTER
@@ -60,52 +62,23 @@ class Code:
 
     def _address(self, subject: Plan | Table | Index | Vector | int | None) -> int:
         if isinstance(subject, Plan):
-            return self._plan(subject)
+            subjects, address = [self._address(each.subject) for each in subject.operations], len(self._words)
+            words, registers = encode_plan(subject, subjects, address, self._batch)
+            self._words += words
+            self.registers = max(self.registers, registers)
+            return address
         if isinstance(subject, Vector):
             return subject.address
         if not isinstance(subject, Table | Index):
             return subject or 0
         if subject not in self._addresses:
             if isinstance(subject, Table):
-                record = list(map(self._address, (subject.rows, subject.set, subject.changed, subject.delta)))
+                record = list(
+                    map(self._address, (subject.rows, subject.set, subject.changed, subject.delta, subject.merge))
+                )
             else:
                 record = [subject.rows.address, subject.slots.address, len(subject.positions), *subject.positions]
                 self.key_words = max(self.key_words, len(subject.positions))
             self._addresses[subject] = len(self._words)
             self._words += record
         return self._addresses[subject]
-
-    def _plan(self, plan: Plan) -> int:
-        operations = plan.operations
-        subjects = [self._address(each.subject) for each in operations]
-        # The results of one operation must be neighbours. Whatever is not a result is a constant, or a cursor.
-        results = dict.fromkeys(register for each in operations for register in each.results)
-        read = (register for each in operations for register in (each.left, each.right, *each.key))
-        constants = [register for register in dict.fromkeys(read) if register and register not in results]
-        numbers: dict[Register | None, int] = {None: 0}
-        numbers.update((register, number) for number, register in enumerate([*constants, *results], FIRST_REGISTER))
-        self.registers = max(self.registers, FIRST_REGISTER + len(numbers))
-
-        address = len(self._words)
-        starts = [address + PlanField.CONSTANTS + len(constants)]
-        for each in operations:
-            starts.append(starts[-1] + Instruction.LISTS + len(each.key) + len(each.loaded))
-
-        def target(jump: Jump | None) -> int:
-            return 2 * starts[jump.step] + jump.is_retry if jump else 0
-
-        def encoded(operation: Operation, subject: int) -> list[int]:
-            registers = next(iter(operation.results), None), operation.left, operation.right, operation.mask
-            return [
-                *(operation.opcode, target(operation.success), target(operation.failure), subject),
-                *map(numbers.__getitem__, registers),
-                *(operation.flip, len(operation.key), len(operation.loaded)),
-                *map(numbers.__getitem__, operation.key),
-                *operation.loaded,
-            ]
-
-        self._words += plan.source.address, target(Jump(0)), plan.target.key_words + 2, len(constants)
-        self._words += (each.constant for each in constants)
-        for operation, subject in zip(operations, subjects, strict=True):
-            self._words += encoded(operation, subject)
-        return address

@@ -42,7 +42,7 @@ def _reserve(machine: Machine, vector: hr.u32, count: hr.u32) -> None:
 def _share(machine: Machine, count: hr.u32) -> hr.u32:
     """The workers for a task on so many rows, or 0 if it is not worth a launch."""
     return (
-        min(count // machine.block + 1, machine.most_workers) if count > machine.narrow_steps // _STEPS_PER_ROW else 0
+        min(count // machine.batch + 1, machine.most_workers) if count > machine.narrow_steps // _STEPS_PER_ROW else 0
     )
 
 

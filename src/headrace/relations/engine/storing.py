@@ -5,22 +5,17 @@ launches: one candidate claims its slot, and then settles into a row.
 """
 
 from headrace import lang as hr
-from headrace.relations.engine.machine import ALL_BITS, Descriptor, IndexField, Machine, State, TableField, Worker
-from headrace.relations.engine.probing import CLAIMED, find, gather, prefetch, rows_of, slots_of
-
-
-@hr.func
-def _find_or_take(
-    machine: Machine, index: hr.u32, key: hr.u32, hashed: hr.u32, mine: hr.u32
-) -> tuple[hr.u32, hr.u32, hr.u32]:
-    """As `find`, but an empty slot gets `mine`."""
-    slots, _ = slots_of(machine, index)
-    slot, entry, row = hashed, 0, 0
-    while True:
-        slot, entry, row = find(machine, index, key, hashed, slot)
-        if entry != 0 or hr.atomic_compare_exchange(machine.heap, slots + slot, 0, mine) == 0:
-            break
-    return slot, entry, row
+from headrace.relations.engine.machine import (
+    ALL_BITS,
+    Descriptor,
+    IndexField,
+    Machine,
+    Merge,
+    State,
+    TableField,
+    Worker,
+)
+from headrace.relations.engine.probing import CLAIMED, find, prefetch, rows_of, slots_of, stage
 
 
 @hr.func
@@ -32,30 +27,33 @@ def _end_of(machine: Machine, own: hr.u32) -> hr.u32:
 def claim(machine: Machine, table: hr.u32, own: hr.u32) -> None:
     """Merges one worker's candidates into the rows with their keys, or else into the first candidate with each.
 
-    It lists the slots that it took from the start of its claims, and the rows that it was first to change from the end.
+    Its claims list the slots that it took, and from the other end, the rows that it was the first to change.
     """
     index, has_delta = machine.code[table + TableField.SET], machine.code[table + TableField.CHANGED] != 0
-    key_words = machine.code[index + IndexField.KEY_WORDS]
-    _, last = slots_of(machine, index)
+    key_words, merge = machine.code[index + IndexField.KEY_WORDS], machine.code[table + TableField.MERGE]
     width, first, end = key_words + 2, own + machine.candidates, _end_of(machine, own)
-    count, new_rows, changed_rows, new_tuples = machine.heap[own + Worker.FILLED] // width, 0, 0, 0
-    for start in range(0, count, machine.block):
-        stop = min(start + machine.block, count)
-        prefetch(machine, index, first + start * width + key_words + 1, stop - start, width)
+    count, new_rows, changed_rows, new_tuples = machine.heap[own + Worker.CANDIDATES], 0, 0, 0
+    for start in range(0, count, machine.batch):
+        stop = min(start + machine.batch, count)
+        prefetch(machine, index, first + start * width, stop - start)
         for each in range(start, stop):
             candidate = first + each * width
-            mask, hashed = hr.atomic_load(machine.heap, candidate + key_words), machine.heap[candidate + key_words + 1]
-            slot, entry, row = _find_or_take(machine, index, candidate, hashed, CLAIMED + candidate)
+            value = hr.atomic_load(machine.heap, candidate + key_words)
+            slot, entry, row = find(machine, index, candidate, CLAIMED + candidate)
             if entry == 0:
                 machine.heap[own + machine.claims + new_rows] = slot
                 new_rows += 1
-            elif mask & ~hr.atomic_load(machine.heap, row + key_words) != 0:
-                added = mask & ~hr.atomic_or(machine.heap, row + key_words, mask)
+            elif merge == Merge.SUM:
+                hr.atomic_add(machine.heap, row + key_words, value)
+            elif merge == Merge.MINIMUM:
+                hr.atomic_min(machine.heap, row + key_words, value)
+            elif value & ~hr.atomic_load(machine.heap, row + key_words) != 0:
+                added = value & ~hr.atomic_or(machine.heap, row + key_words, value)
                 if entry < CLAIMED and added != 0:
                     new_tuples += hr.popcount(added)
                     if has_delta and hr.atomic_or(machine.heap, row + key_words + 1, added) == 0:
                         changed_rows += 1
-                        machine.heap[end - changed_rows] = (entry & last) - 1
+                        machine.heap[end - changed_rows] = row
     machine.heap[own + Worker.NEW_ROWS], machine.heap[own + Worker.CHANGED_ROWS] = new_rows, changed_rows
     hr.atomic_add(machine.control, State.NEW_TUPLES, new_tuples)
 
@@ -64,18 +62,22 @@ def claim(machine: Machine, table: hr.u32, own: hr.u32) -> None:
 def settle(machine: Machine, table: hr.u32, own: hr.u32) -> None:
     """Makes a row of each candidate that took a slot. With a delta, a second mask holds the tuples of this round."""
     index, vector = machine.code[table + TableField.SET], machine.code[table + TableField.ROWS]
-    key_words = machine.code[index + IndexField.KEY_WORDS]
-    slots, last = slots_of(machine, index)
+    key_words, claims = machine.code[index + IndexField.KEY_WORDS], own + machine.claims
+    _, last = slots_of(machine, index)
     rows, stride = rows_of(machine, vector)
     count, new_tuples = machine.heap[own + Worker.NEW_ROWS], 0
     first = hr.atomic_add(machine.control, vector + Descriptor.COUNT, count)
-    for each in range(count):
-        slot = slots + machine.heap[own + machine.claims + each]
-        candidate, row = machine.heap[slot] - CLAIMED, rows + (first + each) * stride
-        for word in range(stride):
-            machine.heap[row + word] = machine.heap[candidate + min(word, key_words)]
-        new_tuples += hr.popcount(machine.heap[candidate + key_words])
-        machine.heap[slot] = machine.heap[candidate + key_words + 1] & ~last | first + each + 1
+    for start in range(0, count, machine.batch):
+        stop = min(start + machine.batch, count)
+        for each in range(start, stop):
+            hr.atomic_load(machine.heap, machine.heap[claims + each])
+        for each in range(start, stop):
+            slot = machine.heap[claims + each]
+            candidate, row = machine.heap[slot] - CLAIMED, rows + (first + each) * stride
+            for word in range(stride):
+                machine.heap[row + word] = machine.heap[candidate + min(word, key_words)]
+            new_tuples += hr.popcount(machine.heap[candidate + key_words])
+            machine.heap[slot] = machine.heap[candidate + key_words + 1] & ~last | first + each + 1
     hr.atomic_add(machine.control, State.NEW_TUPLES, new_tuples)
 
     count, changed = machine.heap[own + Worker.CHANGED_ROWS], machine.code[table + TableField.CHANGED]
@@ -83,7 +85,7 @@ def settle(machine: Machine, table: hr.u32, own: hr.u32) -> None:
         first = hr.atomic_add(machine.control, changed + Descriptor.COUNT, count)
         first, end = first + machine.control[changed + Descriptor.START], _end_of(machine, own)
         for each in range(count):
-            machine.heap[first + each] = machine.heap[end - 1 - each]
+            machine.heap[first + each] = machine.heap[end - 1 - each] - rows
 
 
 @hr.func
@@ -92,17 +94,15 @@ def commit(machine: Machine, table: hr.u32, worker: hr.u32) -> None:
     vector, changed = machine.code[table + TableField.ROWS], machine.code[table + TableField.CHANGED]
     rows, stride = rows_of(machine, vector)
     delta, width = rows_of(machine, machine.code[table + TableField.DELTA])
-    listed, listed_count = machine.control[changed + Descriptor.START], machine.control[changed + Descriptor.COUNT]
+    listed, old_count = machine.control[changed + Descriptor.START], machine.control[changed + Descriptor.COUNT]
     committed = machine.control[vector + Descriptor.COMMITTED]
-    count = listed_count + machine.control[vector + Descriptor.COUNT] - committed
-    for start in range(worker * machine.block, count, machine.control[State.WORKERS] * machine.block):
-        for each in range(start, min(start + machine.block, count)):
-            row = rows + stride * (
-                machine.heap[listed + each] if each < listed_count else committed + each - listed_count
-            )
-            for word in range(width):
-                machine.heap[delta + each * width + word] = machine.heap[row + word + hr.u32(word + 1 == width)]
-            machine.heap[row + width] = 0
+    count = old_count + machine.control[vector + Descriptor.COUNT] - committed
+    share = count // machine.control[State.WORKERS] + 1
+    for each in range(worker * share, min(worker * share + share, count)):
+        row = rows + (machine.heap[listed + each] if each < old_count else (committed + each - old_count) * stride)
+        for word in range(width):
+            machine.heap[delta + each * width + word] = machine.heap[row + word + hr.u32(word + 1 == width)]
+        machine.heap[row + width] = 0
 
 
 @hr.func
@@ -111,17 +111,17 @@ def link(machine: Machine, index: hr.u32, worker: hr.u32, own: hr.u32) -> None:
     vector, key_words = machine.code[index + IndexField.ROWS], machine.code[index + IndexField.KEY_WORDS]
     slots, last = slots_of(machine, index)
     rows, stride = rows_of(machine, vector)
-    first = machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.COUNT] + worker * machine.block
-    count, keys, width = machine.control[vector + Descriptor.COUNT], own + machine.staging, key_words + 1
-    for start in range(first, count, machine.control[State.WORKERS] * machine.block):
-        size = min(machine.block, count - start)
+    linked = machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.COUNT]
+    count, keys = machine.control[vector + Descriptor.COUNT], own + machine.staging
+    share = (count - linked) // machine.control[State.WORKERS] + 1
+    first, end = linked + worker * share, min(linked + worker * share + share, count)
+    for start in range(first, end, machine.batch):
+        size = min(machine.batch, end - start)
+        stage(machine, rows + start * stride, stride, size, index + IndexField.POSITIONS, key_words, ALL_BITS, keys)
+        prefetch(machine, index, keys, size)
         for each in range(size):
-            row, key = rows + (start + each) * stride, keys + each * width
-            machine.heap[key + key_words] = gather(machine, row, index + IndexField.POSITIONS, key_words, ALL_BITS, key)
-        prefetch(machine, index, keys + key_words, size, width)
-        for each in range(size):
-            key = keys + each * width
-            mine = machine.heap[key + key_words] & ~last | start + each + 1
-            slot, entry, _ = _find_or_take(machine, index, key, machine.heap[key + key_words], mine)
+            key, number = keys + each * (key_words + 2), start + each + 1
+            mine = machine.heap[key + key_words + 1] & ~last | number
+            slot, entry, _ = find(machine, index, key, mine)
             if entry != 0:
-                machine.heap[slots + last + start + each + 1] = hr.atomic_exchange(machine.heap, slots + slot, mine)
+                machine.heap[slots + last + number] = hr.atomic_exchange(machine.heap, slot, mine) & last

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from headrace.relations.engine.heap import Growth, Heap, Vector
-from headrace.relations.engine.machine import ALL_BITS, Descriptor
+from headrace.relations.engine.machine import ALL_BITS, Descriptor, Merge
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,20 @@ class Source:
 class Table:
     """The distinct tuples of some columns of a relation. The last of them is packed into masks.
 
-    A table of no columns has one word, which is 0.
+    A table of no columns has one word, which is 0. One that is no union is a function from the others to its last.
     """
 
-    def __init__(self, heap: Heap, relation: str, columns: tuple[int, ...], *, has_delta: bool) -> None:
-        self._heap, self.columns = heap, columns
-        self.key_words = max(len(columns), 1)
+    def __init__(
+        self,
+        heap: Heap,
+        relation: str,
+        columns: tuple[int, ...],
+        *,
+        has_delta: bool = False,
+        merge: Merge = Merge.UNION,
+    ) -> None:
+        self._heap, self.columns, self.merge = heap, columns, merge
+        self.key_words = max(len(columns), 1) if merge is Merge.UNION else len(columns) - 1
         self.rows = heap.vector(self.key_words + 1 + has_delta, relation)
         self.set = Index(self.rows, heap.vector(1, relation, Growth.REBUILT), tuple(range(self.key_words)))
         self.changed = heap.vector(1, relation) if has_delta else None
@@ -45,7 +53,9 @@ class Table:
         return self._heap.get(self.rows, Descriptor.TUPLES) + (self._heap.get(self.rows, Descriptor.TUPLES_HIGH) << 32)
 
     def source(self, *, delta: bool = False) -> Source:
-        return Source(self.delta if delta and self.delta else self.rows, self.columns, is_packed=True)
+        return Source(
+            self.delta if delta and self.delta else self.rows, self.columns, is_packed=self.merge is Merge.UNION
+        )
 
     def add_index(self, positions: tuple[int, ...]) -> Index:
         slots = self._heap.vector(2, self.rows.relation, Growth.REBUILT)
@@ -77,6 +87,10 @@ class Relation:
     copies: dict[tuple[int, ...], Table] = field(default_factory=dict)
     """The tables with other columns, or another one packed, that plans have asked for."""
     is_growing: bool = False
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.name.startswith("#")
 
     @property
     def home(self) -> Source:
