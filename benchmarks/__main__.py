@@ -21,6 +21,8 @@ SECTIONS = (
     "llvm_oracles",
     "slicing",
     "taint",
+    "relations",
+    "queries",
     "scale",
 )
 

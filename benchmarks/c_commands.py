@@ -1,4 +1,4 @@
-"""Headrace's commands on C programs, each run as a whole process with nothing cached but kernels."""
+"""Headrace's commands, each run as a whole process with nothing cached but kernels."""
 
 import shutil
 import sys
@@ -9,16 +9,23 @@ from benchmarks.timing import ROUNDS, Process, measure
 
 
 def run_command(*arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Process:
-    """The least time and the most memory of several runs, with the JSON that the last one printed."""
+    """The least time and the most memory of several runs, with the JSON that the fastest one printed."""
+    with TemporaryDirectory() as kernels:
+        # This run compiles the kernels.
+        run_once(Path(kernels), *arguments, statuses=statuses)
+        runs = [run_once(Path(kernels), *arguments, statuses=statuses) for _ in range(ROUNDS)]
+    fastest = min(runs, key=lambda run: run.seconds)
+    return Process(fastest.seconds, max(run.peak_megabytes for run in runs), fastest.output)
+
+
+def run_once(kernels: Path, *arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Process:
+    """One run that finds the compiled kernels of that folder in its cache, and adds its own to them."""
     command = (sys.executable, "-m", "headrace", *arguments, "--format", "json")
-    with TemporaryDirectory() as scratch:
-        first_cache = Path(scratch) / "first"
-        # This run compiles the kernels, and Python's bytecode as installing a wheel would.
-        variables = {"HEADRACE_CACHE_DIR": str(first_cache), "PYTHONDONTWRITEBYTECODE": ""}
-        measure(*command, variables=variables, statuses=statuses)
-        runs = []
-        for number in range(ROUNDS):
-            cache = Path(scratch) / str(number)
-            shutil.copytree(first_cache / "kernels", cache / "kernels")
-            runs.append(measure(*command, variables={"HEADRACE_CACHE_DIR": str(cache)}, statuses=statuses))
-    return Process(min(run.seconds for run in runs), max(run.peak_megabytes for run in runs), runs[-1].output)
+    with TemporaryDirectory() as cache:
+        shutil.copytree(kernels, Path(cache) / "kernels")
+        # Python keeps its bytecode, as it does after installing a wheel.
+        process = measure(
+            *command, variables={"HEADRACE_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}, statuses=statuses
+        )
+        shutil.copytree(Path(cache) / "kernels", kernels, dirs_exist_ok=True)
+    return process

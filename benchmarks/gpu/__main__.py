@@ -10,7 +10,7 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.workspace import REPOSITORY
 
 # The rest needs outside tools, or spends minutes compiling programs at the validator's limits.
-PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "rust/test_against_oracle.py")
+PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "relations", "rust/test_against_oracle.py")
 
 
 def main() -> int:

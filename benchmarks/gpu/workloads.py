@@ -15,6 +15,9 @@ from benchmarks.inputs.synthetic import (
     random_words,
     rmat_edges,
 )
+from benchmarks.inputs.synthetic_facts import borrow_facts, call_edges, control_flow_edges, pointer_assignments
+from benchmarks.rule_files import Relations, rule_file, with_outputs
+from headrace import relations
 from headrace.analysis import Accesses, dominators, merge_call_edges, static_single_assignment
 from headrace.analysis.conflicts import Contest
 from headrace.analysis.paths.flows import realizable_flows
@@ -113,6 +116,17 @@ def _points_to(nodes: int) -> Prepared:
     return _from_host(work)
 
 
+def _rules(name: str, generate: Callable[[int], Relations]) -> Callable[[int], Prepared]:
+    def prepare(size: int) -> Prepared:
+        text, inputs = with_outputs(rule_file(name)), generate(size)
+        return Prepared(
+            lambda device: lambda: relations.solve(text, inputs, device=device),
+            lambda outputs: np.concatenate(list(outputs.values()), axis=None),
+        )
+
+    return prepare
+
+
 MERGE = Workload("merge_call_edges", "words", 1 << 26, _merge)
 WORKLOADS = (
     MERGE,
@@ -122,4 +136,8 @@ WORKLOADS = (
     Workload("SSA, from the host", "functions", 20_000, _ssa),
     Workload("realisable flows, from the host", "nodes", 1 << 21, _flows),
     Workload("points-to, from the host", "nodes", 1 << 19, _points_to),
+    Workload("closure rules, from the host", "nodes", 1 << 13, _rules("closure", call_edges)),
+    Workload("same-generation rules, from the host", "nodes", 1 << 15, _rules("same_generation", control_flow_edges)),
+    Workload("points-to rules, from the host", "variables", 1 << 17, _rules("points_to", pointer_assignments)),
+    Workload("Polonius's rules, from the host", "points", 1 << 17, _rules("polonius", borrow_facts)),
 )

@@ -24,12 +24,14 @@ class Program:
     """Puts an archive of the sources in a scratch folder, and returns it."""
     root: str
     """The pattern of the archive's folder to keep."""
-    units: str
-    """The pattern of the files to compile."""
+    units: str = "*.c"
+    """The pattern of the files to compile, unless `configure` chooses them."""
     driver: str | None = None
     """Our `main`, for a library."""
     left_out: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    configure: Callable[[Path], tuple[set[Path], list[str]]] | None = None
+    """Runs the program's own configuration in its sources. Gives the units that it chose, and their flags."""
 
     @property
     def title(self) -> str:
@@ -61,6 +63,16 @@ def _npm_package(package: str, scratch: Path) -> Path:
     return scratch / run_tool("npm", "pack", package, folder=scratch).split()[-1]
 
 
+def _configure_nginx(source: Path) -> tuple[set[Path], list[str]]:
+    """Its default modules, without the one that needs PCRE. Only zlib's headers are used."""
+    zlib = sources(ZLIB)
+    options = f"--with-cc={CLANG}", f"--with-zlib={zlib}", "--without-pcre", "--without-http_rewrite_module"
+    run_tool(source / "configure", *options, folder=source)
+    makefile = (source / "objs" / "Makefile").read_text()
+    units = {source / unit for unit in re.findall(r"^\t+(\S+\.c)$", makefile, re.MULTILINE)}
+    return units, [f"-I{source / folder}" for folder in dict.fromkeys(re.findall(r"-I (\S+)", makefile))]
+
+
 CJSON = Program("cjson", "1.7.15", partial(_debian_source, "cjson", "1.7.15"), "cJSON-*", "cJSON.c", "cjson_main.c")
 ZLIB = Program(
     "zlib",
@@ -89,6 +101,7 @@ SQLITE = Program(
     driver="sqlite_main.c",
 )
 PROGRAMS = (CJSON, ZLIB, LUA, SQLITE)
+NGINX = Program("nginx", "1.22.1", partial(_debian_source, "nginx", "1.22.1"), "nginx-*", configure=_configure_nginx)
 
 
 def sources(program: Program) -> Path:
@@ -119,11 +132,12 @@ def _unpack(program: Program, folder: Path) -> None:
 
 def _compile(program: Program, folder: Path) -> None:
     source = sources(program)
-    units = [unit for unit in sorted(source.glob(program.units)) if unit.name not in program.left_out]
+    found, flags = program.configure(source) if program.configure else (source.glob(program.units), [f"-I{source}"])
+    units = [unit for unit in sorted(found) if unit.name not in program.left_out]
     if program.driver:
         units.append(DRIVERS / program.driver)
     with TemporaryDirectory() as scratch:
         outputs = [Path(scratch) / f"{unit.stem}.bc" for unit in units]
         for unit, output in zip(units, outputs, strict=True):
-            run_tool(CLANG, *_BITCODE_FLAGS, *program.flags, f"-I{source}", unit, "-o", output)
+            run_tool(CLANG, *_BITCODE_FLAGS, *program.flags, *flags, unit, "-o", output)
         run_tool("llvm-link-19", *outputs, "-o", folder / "program.bc")
