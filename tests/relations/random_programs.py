@@ -5,6 +5,7 @@ python -m tests.relations.random_programs FIRST LAST [DEVICE]
 
 import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from random import Random
 
 from headrace import relations
@@ -203,10 +204,42 @@ class Generator:
         names = [name, *self.random.choices(self.recursive, k=self.chance(0.15))]
         return [self.head(scope, each) for each in names], body
 
-    def declare(self, name):
+    def stepping_rule(self, name):
+        """Moves columns of a row along edges, or by a function. Few other random rules go on for many rounds."""
+        scope = Scope()
+        source = self.random.choice([each for each in self.recursive if self.columns[each] == self.columns[name]])
+        row = [scope.new(type) for type in self.columns[name]]
+        body = [Tree("atom", source, tuple(row))]
+        for at in self.random.sample(range(len(row)), min(len(row), self.random.choice([1, 1, 1, 2]))):
+            old, row[at] = row[at], scope.new(row[at].type)
+            edges = [each for each in self.complete + self.recursive if self.columns[each] == [old.type] * 2]
+            if edges and self.chance(0.8):
+                body.append(Tree("atom", self.random.choice(edges), tuple(self.random.sample([old, row[at]], 2))))
+            else:
+                body.append(Tree("let", parts=(row[at], self.successor(old))))
+        body += [self.extra(scope) for _ in range(self.random.choice([0, 0, 1]))]
+        if len(set(self.columns[name])) == 1 and self.chance(0.2):
+            self.random.shuffle(row)
+        return [Tree("atom", name, tuple(row))], Tree("and", parts=tuple(body))
+
+    def successor(self, old):
+        """One of finitely many values, however often it is applied."""
+        type = old.type
+        if type == "symbol":
+            start, length = (Tree("constant", self.random.randint(*each), type="number") for each in [(0, 1), (3, 8)])
+            return Tree(
+                "functor", "substr", (Tree("functor", "cat", (old, self.constant(type)), type), start, length), type
+            )
+        moved = Tree("operator", self.random.choice("++-*"), (old, self.constant(type)), type)
+        return Tree(
+            "operator", "%", (moved, Tree("constant", self.random.randint(5, 20 * self.scale), type=type)), type
+        )
+
+    def declare(self, name, like=None):
         arity = self.random.choice([0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5])
-        favourite = self.random.choice(self.types)
-        self.columns[name] = [favourite if self.chance(0.6) else self.random.choice(self.types) for _ in range(arity)]
+        favourite = self.types[0] if self.chance(0.5) else self.random.choice(self.types)
+        types = [favourite if self.chance(0.7) else self.random.choice(self.types) for _ in range(arity)]
+        self.columns[name] = like or types
         self.rows[name] = set()
 
     def fill(self, name, count):
@@ -223,7 +256,7 @@ class Generator:
     def stratum(self, number):
         self.recursive = [f"r{number}{letter}" for letter in "abc"[: self.random.choice([1, 1, 2, 2, 3])]]
         for name in self.recursive:
-            self.declare(name)
+            self.declare(name, self.columns.get(self.recursive[0]) if self.chance(0.6) else None)
             if self.chance(0.2):
                 self.fill(name, self.random.randint(1, 4))
         rules, start = [], self.rows
@@ -232,8 +265,9 @@ class Generator:
         for name, recursive_atoms in plan:
             # A rule that derives nothing tests little, so most are drawn again. One that derives too much always is.
             for attempts_left in reversed(range(self.random.choice([1, 3, 3, 3]))):
-                rule = self.rule(name, recursive_atoms)
-                database = Database(self.rows, 150 * self.scale**2, 3000 * self.scale)
+                is_stepping = recursive_atoms and self.chance(0.45)
+                rule = self.stepping_rule(name) if is_stepping else self.rule(name, recursive_atoms)
+                database = Database(self.rows, 150 * self.scale**2, 4000 * self.scale)
                 try:
                     database.saturate([*rules, rule])
                 except TooLargeError:
@@ -247,7 +281,13 @@ class Generator:
         self.complete += self.recursive
 
     def case(self):
-        for number in range(self.random.randint(2, 4)):
+        for type in self.types:
+            self.complete.append(name := f"next_{type}")
+            self.declare(name, [type, type])
+            nodes = self.random.sample(self.domains[type], len(self.domains[type]))
+            self.inputs[name] = [*pairwise(nodes), tuple(self.random.choices(nodes, k=2))]
+            self.rows[name] = set(self.inputs[name])
+        for number in range(self.random.randint(2, 3)):
             self.complete.append(name := f"e{number}")
             self.declare(name)
             size = min(len(self.columns[name]), 2) * self.scale
