@@ -92,7 +92,8 @@ class _Lowering:
             self.literals.append(Comparison(operator, self.types[left], self._term(left), self._term(right)))
 
     def _fresh(self) -> Variable:
-        return Variable(f"#{next(self.numbers)}")
+        """No written name has a `#`. Those that start with one are left to the engine."""
+        return Variable(f"_#{next(self.numbers)}")
 
     def _term(self, node: Node) -> Term:
         match node.kind:
