@@ -108,7 +108,7 @@ def _holders(nodes: Nodes, table: RowTable, types: Types) -> Words:
     # The record counts back from the next value, among the rows that give one.
     instructions = where((table.of_record != NONE) & (nodes.tags[:-1] != Tag.WRAPPED_VALUE.value))
     if len(records) and len(instructions):
-        gives_value = (table.block == NONE) | (types.table.shape[table.type] != Shape.VOID)
+        gives_value = (table.block == NONE) | (types.kind[table.type] != Kind.VOID)
         last_row = table.of_record[instructions[np.searchsorted(instructions, records) - 1]]
         position = starts_of(gives_value)[last_row + 1] - np.maximum(nodes.field(records, 3), 1)
         rows = where(gives_value)[position.clip(0)]

@@ -49,7 +49,7 @@ class Nodes:
         """One that is too large to be a size or a reference is 0 too."""
         is_there = position < self.field_count(records)
         fields = np.zeros(len(records), np.uint64)
-        fields[is_there] = self._fields[(self._starts[records] + position)[is_there]]
+        fields[is_there] = self._fields[np.add(self._starts[records], position)[is_there]]
         return np.where(fields < 1 << 48, fields, 0).astype(np.int64)
 
     def reference(self, records: Words, position: int | Words) -> Words:

@@ -61,8 +61,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     names = source.names + [symbols[row].name for row in unnamed]
 
     op, detail = table.op, table.detail
-    is_float = types.kind == Kind.FLOAT
-    is_float |= (types.table.shape == Shape.VECTOR) & is_float[types.table.element]
+    lane_kinds = [types.kind[each.element] if each.shape == Shape.VECTOR else each.kind for each in types.entries]
+    is_float = np.array(lane_kinds) == Kind.FLOAT
     binaries = where(op == Op.BINARY.value)
     table.record_code[binaries[is_float[table.type[binaries]]]] = FLOAT_BINARY
     indexed = detail[table.stays]

@@ -37,6 +37,8 @@ class _Move(IntEnum):
 
 
 class _Step(NamedTuple):
+    """What leads from a base to one pointer. The columns of `Evidence` have -1 here for `NONE`."""
+
     move: int
     declared: int
     held: int
@@ -53,7 +55,6 @@ class _Step(NamedTuple):
 class AddressTypes:
     def __init__(self, subject: Subject, anatomy: Anatomy) -> None:
         self._anatomy, self._typing = anatomy, anatomy.typing
-        self._casts = group(self._typing.unit_count, *self._typing.casts)
         self._structs_for = cache(self._guess_structs)
         pointers = where(subject.values.kind == Kind.POINTER)
         base, steps = _steps(subject, anatomy, pointers)
@@ -160,8 +161,9 @@ class AddressTypes:
         """The structs that an LLVM type stands for where no declaration says: after a cast, or in a temporary."""
         anatomy = self._anatomy
         if layout.is_merged:
-            targets = self._casts.values[self._casts.starts[unit] : self._casts.starts[unit + 1]] if unit >= 0 else []
-            cast_to = (each for target in list(targets) for each in self._with_union_members(int(target)))
+            units, targets = self._typing.casts
+            targets = targets[units == unit].tolist()
+            cast_to = (each for target in targets for each in self._with_union_members(target))
             if found := [each for each in dict.fromkeys(cast_to) if anatomy.has_layout(each, layout)]:
                 return found
             return self._only_struct_with(layout)
@@ -220,7 +222,7 @@ def _steps(subject: Subject, anatomy: Anatomy, pointers: Words) -> tuple[Words, 
     derive(sources[is_telling], _Move.TEMPORARY, targets[is_telling])
 
     is_address = values.op == Op.ADDRESS
-    steps = _Step(
+    steps = (
         move,
         evidence.declared,
         evidence.held,

@@ -69,7 +69,8 @@ def calls_of(subject: Subject, names: Collection[str], least_arguments: int) -> 
     """The direct calls of the functions with these names."""
     calls, callees = named_calls(subject)
     is_named = np.array([name in names for name in subject.function_names], np.bool_)
-    return calls[is_named[callees] & (subject.values.operands.counts[calls] > least_arguments)]
+    found: Words = calls[is_named[callees] & (subject.values.operands.counts[calls] > least_arguments)]
+    return found
 
 
 def _listed(subject: Subject) -> tuple[Words, Words]:

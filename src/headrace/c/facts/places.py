@@ -17,10 +17,13 @@ from headrace.c.source_types import Layout, TypeKind, Typing
 MOST_PLACES = 256
 """An address into nested unions is read in at most this many ways."""
 _ENDLESS = 1 << 60
-_VOID, _ARRAY, _STRUCT, _UNION = (
-    each.value for each in (TypeKind.VOID, TypeKind.ARRAY, TypeKind.STRUCT, TypeKind.UNION)
-)
-_SCALARS = {TypeKind.INTEGER: Kind.INTEGER, TypeKind.FLOAT: Kind.FLOAT, TypeKind.POINTER: Kind.POINTER}
+_ARRAY, _STRUCT, _UNION = TypeKind.ARRAY.value, TypeKind.STRUCT.value, TypeKind.UNION.value
+_LLVM_KINDS: dict[int, tuple[Kind, ...]] = {
+    TypeKind.INTEGER: (Kind.INTEGER,),
+    TypeKind.POINTER: (Kind.POINTER,),
+    # A complex number is a struct to LLVM.
+    TypeKind.FLOAT: (Kind.FLOAT, Kind.AGGREGATE),
+}
 
 
 class Member(NamedTuple):
@@ -77,7 +80,7 @@ class Anatomy:
         self._within = cache(self._touched_within)
 
     def name(self, struct: int) -> str:
-        return self.typing.names[self.typing.types.name[struct]]
+        return self.typing.names[int(self.typing.types.name[struct])]
 
     def overlapping(self, struct: int, start: int, end: int) -> list[Member]:
         """The members with a bit in this range."""
@@ -150,7 +153,7 @@ class Anatomy:
             rest = self._within(element, start - step, access) if reaches_next else _NOTHING
             return Touched(first.members | rest.members, first.fits and access.is_folded)
         if kind not in (_STRUCT, _UNION):
-            return Touched(frozenset(), (offset, size, _SCALARS.get(TypeKind(kind))) == (0, access.size, access.kind))
+            return Touched(frozenset(), (offset, size, self._llvm_kinds(whole)[0]) == (0, access.size, access.kind))
 
         parts, start = [], 8 * offset
         for member in self.overlapping(whole, start, start + 8 * access.size):
@@ -180,19 +183,13 @@ class Anatomy:
     def _has_layout(self, struct: int, layout: Layout) -> bool:
         """Whether the compiler may have made this LLVM type of that struct."""
         return (self.kind[struct], self.size[struct]) == (_STRUCT, layout.size) and all(
-            (each.start // 8, self.size[each.type], _SCALARS.get(TypeKind(self.kind[each.type]), Kind.AGGREGATE))
-            in layout.members
-            or (self.kind[each.type] not in (TypeKind.POINTER, TypeKind.INTEGER) and _has_any(layout, each, self.size))
+            any((each.start // 8, self.size[each.type], kind) in layout.members for kind in self._llvm_kinds(each.type))
             for each in self.members(struct)
             if not each.is_bit_field and self.size[each.type]
         )
 
-
-def _has_any(layout: Layout, member: Member, sizes: list[int]) -> bool:
-    """Complex numbers and vectors are of other kinds to LLVM than to the debug information."""
-    return any(
-        (member.start // 8, sizes[member.type], kind) in layout.members for kind in (Kind.AGGREGATE, Kind.VECTOR)
-    )
+    def _llvm_kinds(self, part: int) -> tuple[Kind, ...]:
+        return _LLVM_KINDS.get(self.kind[part], (Kind.AGGREGATE, Kind.VECTOR))
 
 
 def _start(member: Member) -> int:
