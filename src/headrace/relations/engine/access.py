@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from headrace.relations.engine.assembler import Assembler
 from headrace.relations.engine.database import Database
 from headrace.relations.engine.literals import mentioned
-from headrace.relations.engine.machine import Action, Merge
+from headrace.relations.engine.machine import Action
 from headrace.relations.engine.schedule import Entry, Schedule, deriving
 from headrace.relations.engine.tables import Index, Relation, Source, Table
 from headrace.relations.rules import Atom, Literal, Term
@@ -43,8 +43,8 @@ class AccessPaths:
 
     def join(self, assembler: Assembler, atom: Atom, demand: Demand, *, is_negated: bool = False) -> None:
         relation, terms = self._database.relations[atom.relation], atom.arguments
-        if (table := relation.primary) and table.merge is not Merge.UNION:
-            assembler.lookup(table, self.index(table, table.set.positions), terms)
+        if relation.is_function:
+            assembler.lookup(relation.table, self.index(relation.table, relation.table.set.positions), terms)
             return
         columns = [at for at, term in enumerate(terms) if term not in demand.ignored]
         free = [at for at in columns if not assembler.is_bound(terms[at])]
@@ -53,7 +53,9 @@ class AccessPaths:
             wishes = free or [at for at in columns if assembler.is_in_lanes(terms[at])]
             packable = [at for at in wishes if terms[at] == demand.carried] or wishes or packable
         table = self._table(relation, columns, packable)
-        if free:
+        if free and free == columns:
+            assembler.pair(table, terms)
+        elif free:
             positions = tuple(at for at, column in enumerate(table.columns) if column not in free)
             assembler.lookup(table, self.index(table, positions), terms)
         else:
@@ -71,16 +73,13 @@ class AccessPaths:
 
     def end_round(self, relation: Relation) -> None:
         """Brings its tables and indexes up to the primary one, and drops those that no plan reads any more."""
-        assert relation.primary
-        entries, account = self._schedule.round, self._account(relation.primary)
+        entries, account = self._schedule.round, self._account(relation.table)
         for table in relation.tables:
-            if table is not relation.primary:
+            if table is not relation.table:
                 if table not in self._used:
                     relation.copies.pop(table.columns).free()
                     continue
-                entries += deriving(
-                    self._database.copying(relation, relation.primary.source(delta=True), table), account
-                )
+                entries += deriving(self._database.copying(relation, relation.table.source(delta=True), table), account)
             entries.append(Entry(Action.COMMIT, table, account))
             for index in list(table.indexes.values()):
                 if index in self._used:
@@ -98,7 +97,7 @@ class AccessPaths:
         """One with these columns that packs any of `packable`. It is made if there is none."""
         if not (table := _existing(relation, columns, packable)):
             layout = (*(each for each in columns if each != packable[-1]), *packable[-1:])
-            table = Table(self._database.heap, relation.home.rows.relation, layout, has_delta=relation.is_growing)
+            table = Table(self._database.heap, relation.owner, layout, has_delta=relation.is_growing)
             relation.copies[layout] = table
             self.fill(relation, relation.home, table)
             if relation.is_growing:

@@ -100,6 +100,10 @@ class Assembler:
         positions = [at for at in range(len(table.columns)) if at not in index.positions]
         self._load(Operation(Opcode.FOLLOW, index, left=chains), table.source(), positions, terms)
 
+    def pair(self, table: Table, terms: Sequence[Term]) -> None:
+        """For an atom that has nothing bound."""
+        self._load(Operation(Opcode.PAIR, table.rows), table.source(), range(len(table.columns)), terms)
+
     def member(self, table: Table, terms: Sequence[Term], *, is_negated: bool = False) -> None:
         key, packed = self._key(table, terms)
         self._narrow(packed, self._add(Operation(Opcode.PROBE, table.set, BASE_BITS, key=key)), is_negated)

@@ -22,7 +22,15 @@ class Database:
         """One row, for a plan that starts from no relation."""
         heap.write(self.unit.rows, np.zeros((1, 1), np.uint32))
 
-    def add(
+    def add_primary(
+        self, relation: Relation, *, packed: int | None, is_growing: bool, merge: Merge = Merge.UNION
+    ) -> None:
+        """By default it packs the last column."""
+        columns = tuple(sorted(range(relation.arity), key=lambda column: column == packed))
+        relation.primary = Table(self.heap, relation.owner, columns, has_delta=is_growing, merge=merge)
+        relation.is_growing = is_growing
+
+    def add_temporary(
         self,
         name: str,
         arity: int,
@@ -32,21 +40,14 @@ class Database:
         is_growing: bool = False,
         merge: Merge = Merge.UNION,
     ) -> Relation:
-        """A relation with a primary table, which by default packs the last column."""
-        columns = tuple(sorted(range(arity), key=lambda column: column == packed))
-        relation = self.relations.setdefault(name, Relation(name, arity))
-        relation.primary, relation.is_growing = (
-            Table(self.heap, owner, columns, has_delta=is_growing, merge=merge),
-            is_growing,
-        )
+        relation = self.relations[name] = Relation(name, arity, owner)
+        self.add_primary(relation, packed=packed, is_growing=is_growing, merge=merge)
         return relation
 
     def set_plain(self, relation: Relation, rows: Words) -> None:
         if not relation.plain:
-            owner = relation.primary.rows.relation if relation.primary else relation.name
-            relation.plain = Source(
-                self.heap.vector(rows.shape[1], owner), tuple(range(relation.arity)), is_packed=False
-            )
+            vector = self.heap.vector(rows.shape[1], relation.owner)
+            relation.plain = Source(vector, tuple(range(relation.arity)), is_packed=False)
         self.heap.write(relation.plain.rows, rows)
 
     def remove(self, name: str) -> None:

@@ -7,7 +7,7 @@ from headrace.relations.engine.assembler import Operation, Plan, Value
 from headrace.relations.engine.joining import FIRST_REGISTER
 from headrace.relations.engine.machine import Instruction, Opcode, PlanField
 
-_MULTIPLYING = (Opcode.SCAN, Opcode.FOLLOW, Opcode.EXPAND)
+_MULTIPLYING = (Opcode.SCAN, Opcode.PAIR, Opcode.FOLLOW, Opcode.EXPAND)
 """These may give several batches for one, so theirs have new registers. The others work in place."""
 
 

@@ -18,7 +18,7 @@ from headrace.relations.engine.machine import (
     State,
     Worker,
 )
-from headrace.relations.engine.probing import find, prefetch, rows_of, slots_of, stage
+from headrace.relations.engine.probing import READING, find, row_of, rows_of, slots_of, stage
 
 FIRST_REGISTER = 16
 _STEPS_PER_INSTRUCTION = 4
@@ -36,6 +36,24 @@ def _scan(machine: Machine, own: hr.u32, at: hr.u32) -> hr.u32:
     for each in range(count):
         machine.heap[result + each] = rows + (first + each) * stride
     return count
+
+
+@hr.func
+def _pair(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32, is_retry: bool) -> hr.u32:
+    """Its place is the bindings that wait, and the rows that the last of them has met."""
+    result, picks = own + machine.code[at + Instruction.RESULT], own + machine.code[at + Instruction.PICKS]
+    vector, place = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.PLACE]
+    rows, stride = rows_of(machine, vector)
+    total, found = machine.control[vector + Descriptor.COUNT], 0
+    waiting, met = machine.heap[place] if is_retry else count, machine.heap[place + 1] if is_retry else 0
+    while waiting != 0 and found < machine.batch:
+        if met < total:
+            machine.heap[result + found], machine.heap[picks + found] = rows + met * stride, own + waiting - 1
+            found, met = found + 1, met + 1
+        else:
+            waiting, met = waiting - 1, 0
+    machine.heap[place], machine.heap[place + 1] = waiting, met
+    return found
 
 
 @hr.func
@@ -107,13 +125,16 @@ def _compute(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> None:
 @hr.func
 def _probe(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32) -> None:
     index, result = machine.code[at + Instruction.SUBJECT], own + machine.code[at + Instruction.RESULT]
-    keys, key_words = own + machine.staging, machine.code[at + Instruction.KEY_WORDS]
+    found, key_words = own + machine.found, machine.code[at + Instruction.KEY_WORDS]
     wants_mask = machine.code[at + Instruction.DETAIL] != ALL_BITS
     _, last = slots_of(machine, index)
-    prefetch(machine, index, keys, count)
+    rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
+    find(machine, index, own + machine.staging, count, READING, 0, found)
     for each in range(count):
-        _, entry, row = find(machine, index, keys + each * (key_words + 2), 0)
-        machine.heap[result + each] = machine.heap[row + key_words] if wants_mask and entry != 0 else entry & last
+        entry = machine.heap[found + 2 * each + 1] & last
+        if wants_mask and entry != 0:
+            entry = machine.heap[row_of(entry, last, rows, stride) + key_words]
+        machine.heap[result + each] = entry
 
 
 @hr.func
@@ -165,6 +186,8 @@ def join(machine: Machine, plan: hr.u32, own: hr.u32, most_steps: hr.u32) -> Non
             count = _expand(machine, own, at, count, is_retry)
         elif opcode == Opcode.FOLLOW:
             count = _follow(machine, own, at, count, is_retry)
+        elif opcode == Opcode.PAIR:
+            count = _pair(machine, own, at, count, is_retry)
         else:
             count = _scan(machine, own, at)
         if opcode < Opcode.FILTER or count < before:

@@ -26,8 +26,10 @@ class Machine:
     heap: hr.Out[hr.u32]
     workers: hr.u32
     """The vector whose rows are the workers' own memory."""
+    found: hr.u32
+    """Where a worker's row has the results of a batch of probes. Its `Worker` fields and registers come before."""
     staging: hr.u32
-    """Where a worker's room for a batch of keys starts in its row. Its `Worker` fields and registers come before."""
+    """Where it has the keys of those."""
     candidates: hr.u32
     """Where the rows start that it has derived, and that are not yet stored. Each is a key, a mask and a hash."""
     claims: hr.u32
@@ -207,18 +209,20 @@ MOVE_SIZE = len(Move)
 
 class Opcode(IntEnum):
     SCAN = 0
-    """Gives the addresses of the source's rows."""
-    FOLLOW = 1
+    """Gives the addresses of the source's rows, which the workers share out."""
+    PAIR = 1
+    """Gives the address of each row of a vector, for each binding."""
+    FOLLOW = 2
     """Gives the address of each row on the chains that start at `LEFT`. It keeps their bindings in `RIGHT`."""
-    EXPAND = 2
+    EXPAND = 3
     """Gives each value of the lanes with the base `LEFT` and the mask `RIGHT`."""
-    FILTER = 3
+    FILTER = 4
     """Keeps the bindings where `LEFT` is not 0."""
-    COMPUTE = 4
+    COMPUTE = 5
     """`DETAIL` is the sign bit if the numbers have a sign."""
-    PROBE = 5
+    PROBE = 6
     """Gives the start of the key's chain, or if `DETAIL` packs the last word of the key, its mask. Else it gives 0."""
-    EMIT = 6
+    EMIT = 7
     """Makes candidates of the key, whose last word `DETAIL` masks, and `LEFT`."""
 
 

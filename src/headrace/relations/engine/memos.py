@@ -44,8 +44,8 @@ class Memos:
             merge = (
                 Merge.SUM if isinstance(literal, Aggregate) and literal.function in ("count", "sum") else Merge.MINIMUM
             )
-            requests = database.add(f"#requests{number}", arity, owner, is_growing=True)
-            answers = database.add(f"#answers{number}", arity + 1, owner, merge=merge)
+            requests = database.add_temporary(f"#requests{number}", arity, owner, is_growing=True)
+            answers = database.add_temporary(f"#answers{number}", arity + 1, owner, merge=merge)
             if isinstance(literal, Call):
                 database.set_plain(answers, np.empty((0, answers.arity), np.uint32))
             self._memos[key] = Memo(requests, answers)
@@ -53,8 +53,7 @@ class Memos:
 
     def evaluate(self, memo: Memo, call: Call) -> None:
         database, functor = self._database, FUNCTORS[call.function]
-        assert memo.requests.primary
-        rows = database.heap.read(memo.requests.primary.source(delta=True).rows)
+        rows = database.heap.read(memo.requests.table.source(delta=True).rows)
         numbers, lanes = np.nonzero(rows[:, -1:] >> np.arange(LANES, dtype=np.uint32) & 1)
         requests = rows[numbers]
         requests[:, -2] += lanes.astype(np.uint32)
@@ -65,7 +64,7 @@ class Memos:
                 answered.append(number)
                 words.append(database.symbols.word(value))
                 if database.symbols.made_bytes > database.heap.budget:
-                    raise over_budget(memo.answers.home.rows.relation, database.heap.budget)
+                    raise over_budget(memo.answers.owner, database.heap.budget)
         replies = requests[answered]
         replies[:, -1] = words
         database.set_plain(memo.answers, replies)

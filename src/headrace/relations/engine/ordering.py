@@ -1,6 +1,5 @@
 """Chooses the order of a body from the sizes of its relations. The order in which it was written only breaks ties."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Constant
 _INDEXING_COST = 4
 """Of a tuple, where visiting one costs 1."""
 _MOST_STARTS = 8
-_LEAST_REPEATS = 2
+_LEAST_REPEATS = 1.5
 _SHARE_PASSING_A_TEST = 0.5
 
 
@@ -85,7 +84,7 @@ class Orderer:
             ]
             repeats *= max(min(choices, default=1.0), 1.0)
         if repeats > _LEAST_REPEATS:
-            order.bindings = min(order.bindings, math.prod(order.distinct[each] for each in live))
+            order.bindings = order.bindings if live else min(order.bindings, 1.0)
             order.steps[-1] = Step(step.literal, order.bindings, live)
 
     def _rank(self, order: _Order, literal: Literal) -> tuple[int, float]:

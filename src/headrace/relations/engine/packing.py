@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from headrace.relations.engine.literals import mentioned, operands
+from headrace.relations.engine.tables import Relation
 from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Comparison, Rule, Stratum, Variable
 
 _ROUNDS = 3
@@ -14,10 +15,10 @@ _FROM_EARLIER_STRATUM = 0.25
 """A rule that only reads finished relations runs once, so it weighs less than a recursive one."""
 
 
-def choose_packing(stratum: Stratum, arities: Mapping[str, int], earlier: Mapping[str, int]) -> dict[str, int]:
-    """`earlier` has the choices for finished relations. A column gains by each that it is carried from, in rounds."""
+def choose_packing(stratum: Stratum, relations: Mapping[str, Relation]) -> dict[str, int]:
+    """A column gains by each that it is carried from, and in later rounds by the gains of those."""
     carried = [(rule.head.relation, _carried(rule)) for rule in stratum.rules]
-    scores = {name: [0.0] * arities[name] for name in stratum.relations}
+    scores = {name: [0.0] * relations[name].arity for name in stratum.relations}
     for _ in range(_ROUNDS):
         before, scores = scores, {name: [0.0] * len(each) for name, each in scores.items()}
         for head, sources in carried:
@@ -26,7 +27,8 @@ def choose_packing(stratum: Stratum, arities: Mapping[str, int], earlier: Mappin
                 if relation in before:
                     gain = 1 + before[relation][position] / (1 + max(before[relation]))
                 else:
-                    gain = _FROM_EARLIER_STRATUM * (earlier.get(relation, position) == position)
+                    table = relations[relation].primary
+                    gain = _FROM_EARLIER_STRATUM * (not table or table.columns[-1] == position)
                 gains[column] = max(gains.get(column, 0.0), gain / mentions)
             for column, gain in gains.items():
                 scores[head][column] += gain

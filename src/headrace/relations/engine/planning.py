@@ -10,7 +10,7 @@ from headrace.relations.engine.database import Database
 from headrace.relations.engine.literals import ignored, mentioned
 from headrace.relations.engine.machine import ALL_BITS, SIGN_BIT, Action, Merge
 from headrace.relations.engine.memos import Memo, Memos, arguments
-from headrace.relations.engine.ordering import Orderer, Step
+from headrace.relations.engine.ordering import Orderer
 from headrace.relations.engine.schedule import Entry, Schedule, deriving
 from headrace.relations.engine.tables import Table
 from headrace.relations.rules import (
@@ -46,26 +46,27 @@ class Planner:
     """It serves one schedule."""
 
     def __init__(self, database: Database, memos: Memos) -> None:
-        self.schedule = Schedule()
-        self.paths = AccessPaths(database, self.schedule)
+        self._schedule = Schedule()
+        self.paths = AccessPaths(database, self._schedule)
         self._database, self._memos = database, memos
         self._projections: list[str] = []
         self._owner, self._account = "", 0
 
     def add_rule(self, rule: Rule, changing: Atom | None = None) -> None:
         """With `changing`, that atom stands only for the tuples of the last round."""
-        self._owner = self._table(rule.head).rows.relation
+        self._owner = self._database.relations[rule.head.relation].owner
         self._account = self._database.runner.account(self._owner, rule.clause)
         self._derive(rule.head, self._ordered(rule.body, rule.head, changing))
 
-    def free(self) -> None:
+    def run(self, *, repeats: bool = False) -> bool:
+        """As `Runner.run`."""
+        is_finished = self._database.runner.run(self._schedule, repeats=repeats)
         for name in self._projections:
             self._database.remove(name)
+        return is_finished
 
     def _table(self, atom: Atom) -> Table:
-        table = self._database.relations[atom.relation].primary
-        assert table
-        return table
+        return self._database.relations[atom.relation].table
 
     def _ordered(self, literals: Sequence[Literal], head: Atom, changing: Atom | None) -> _Body:
         """It schedules the plans that must come before the one for the head."""
@@ -95,10 +96,10 @@ class Planner:
         home = database.relations[source.relation].home
         in_lanes = [source.arguments[home.columns[-1]]] if home.is_packed and home.columns else []
         packed = next((live.index(each) for each in (*in_lanes, carried) if each in live), None)
-        database.add(name, len(live), self._owner, packed=packed, is_growing=True)
+        database.add_temporary(name, len(live), self._owner, packed=packed, is_growing=True)
         self._projections.append(name)
         self._derive(atom := Atom(name, live), body)
-        self.schedule.round.append(Entry(Action.COMMIT, self._table(atom), self._account))
+        self._schedule.round.append(Entry(Action.COMMIT, self._table(atom), self._account))
         return replace(body, literals=(atom,), from_delta=True)
 
     def _through_memo(self, literal: Call | Aggregate, before: _Body) -> list[Literal]:
@@ -106,8 +107,8 @@ class Planner:
         memo = self._memos.of(literal, self._owner)
         request = Atom(memo.requests.name, arguments(literal))
         self._derive(request, before)
-        self.schedule.round.append(Entry(Action.COMMIT, self._table(request), self._account))
-        stored = Variable(f"#stored{len(self.schedule.round)}")
+        self._schedule.round.append(Entry(Action.COMMIT, self._table(request), self._account))
+        stored = Variable(f"#stored{len(self._schedule.round)}")
         answer = Atom(memo.answers.name, (*request.arguments, stored))
         if isinstance(literal, Call):
             self._ask_host(memo, literal)
@@ -115,15 +116,15 @@ class Planner:
         else:
             reading = [self._fold(literal, request, answer)]
         table = self._table(answer)
-        self.schedule.round.append(Entry(Action.LINK, self.paths.index(table, table.set.positions), self._account))
+        self._schedule.round.append(Entry(Action.LINK, self.paths.index(table, table.set.positions), self._account))
         return [answer, *reading]
 
     def _ask_host(self, memo: Memo, call: Call) -> None:
-        requests, answers = memo.requests.primary, memo.answers
-        assert requests and answers.plain and answers.primary
+        requests, answers = memo.requests.table, memo.answers
+        assert answers.plain
         evaluate = partial(self._memos.evaluate, memo, call)
-        self.schedule.round.append(Entry(Action.ASK, requests.source(delta=True).rows, self._account, evaluate))
-        self.schedule.round += deriving(self._database.copying(answers, answers.plain, answers.primary), self._account)
+        self._schedule.round.append(Entry(Action.ASK, requests.source(delta=True).rows, self._account, evaluate))
+        self._schedule.round += deriving(self._database.copying(answers, answers.plain, answers.table), self._account)
 
     def _fold(self, aggregate: Aggregate, request: Atom, answer: Atom) -> Literal:
         """Tables keep sums and unsigned minima. Flipping bits makes any extreme such a minimum, and gives it back."""
@@ -142,7 +143,7 @@ class Planner:
         database, table = self._database, self._table(head)
         demand = Demand(body.ignored, head.arguments[table.columns[-1]] if table.columns else None, body.bindings)
         source, terms, rest = database.unit, tuple[Term, ...](), body.literals
-        if rest and isinstance(first := rest[0], Atom) and not first.relation.startswith("#answers"):
+        if rest and isinstance(first := rest[0], Atom) and not database.relations[first.relation].is_function:
             terms, rest = first.arguments, rest[1:]
             source = self.paths.source(first, rest, demand, delta=body.from_delta)
         assembler = Assembler(source, terms, body.ignored, database.symbols.word)
@@ -158,4 +159,4 @@ class Planner:
                     assembler.compute(literal)
         if table.merge is Merge.SUM:
             assembler.expand_all()
-        self.schedule.round += deriving(assembler.emit(table, head.arguments), self._account)
+        self._schedule.round += deriving(assembler.emit(table, head.arguments), self._account)

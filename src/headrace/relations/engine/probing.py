@@ -1,38 +1,18 @@
-"""Kernel functions that find a key in an index.
+"""Kernel functions that find a batch of keys in an index.
 
 A slot is 0, or a row's number plus one under the hash's higher bits, which spare most mismatches a visit to the row.
 While candidates are being claimed, it may also be `CLAIMED` plus the address of a candidate.
+
+Keys have few words, so the first and the last are handled in line, and only those between them in a loop.
 """
 
 from headrace import lang as hr
-from headrace.relations.engine.machine import ALL_BITS, Descriptor, IndexField, Machine
+from headrace.relations.engine.machine import Descriptor, IndexField, Machine
 
 CLAIMED = 0x80000000
-
-
-@hr.func
-def stage(
-    machine: Machine,
-    origin: hr.u32,
-    step: hr.u32,
-    count: hr.u32,
-    positions: hr.u32,
-    key_words: hr.u32,
-    last_bits: hr.u32,
-    to: hr.u32,
-) -> None:
-    """Copies `count` keys that lie `step` apart, and hashes them. Each copy has a spare word and then its hash."""
-    width = key_words + 2
-    for each in range(count):
-        state, key = 0, to + each * width
-        for word in range(key_words):
-            value = machine.heap[origin + each * step + machine.code[positions + word]]
-            value &= last_bits if word + 1 == key_words else ALL_BITS
-            machine.heap[key + word] = value
-            state = (state ^ value) * 0x9E3779B1
-            state ^= state >> 15
-        state *= 0x85EBCA6B
-        machine.heap[key + key_words + 1] = (state ^ state >> 15) % CLAIMED
+READING, CLAIMING, LINKING = range(3)
+"""What `find` does with an empty slot: nothing, give it to the candidate, or give it to the row."""
+_SLOTS_IN_CACHE = 1 << 14
 
 
 @hr.func
@@ -49,46 +29,88 @@ def rows_of(machine: Machine, vector: hr.u32) -> tuple[hr.u32, hr.u32]:
 
 
 @hr.func
-def prefetch(machine: Machine, index: hr.u32, keys: hr.u32, count: hr.u32) -> None:
-    """Touches the slots of staged keys, then their rows. In such tight loops a CPU overlaps the cache misses."""
-    slots, last = slots_of(machine, index)
-    rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
-    width = machine.code[index + IndexField.KEY_WORDS] + 2
-    for each in range(count):
-        hr.atomic_load(machine.heap, slots + (machine.heap[keys + each * width + width - 1] & last))
-    for each in range(count):
-        hashed = machine.heap[keys + each * width + width - 1]
-        first = hr.atomic_load(machine.heap, slots + (hashed & last))
-        second = hr.atomic_load(machine.heap, slots + (hashed + 1 & last))
-        likely = max(first * hr.u32(first ^ hashed <= last), second * hr.u32(second ^ hashed <= last))
-        hr.atomic_load(machine.heap, rows + (max(likely & last, 1) - 1) * stride)
+def _mix(state: hr.u32, word: hr.u32, factor: hr.u32) -> hr.u32:
+    state = (state ^ word) * factor
+    return state ^ state >> 15
 
 
 @hr.func
-def find(machine: Machine, index: hr.u32, key: hr.u32, mine: hr.u32) -> tuple[hr.u32, hr.u32, hr.u32]:
-    """The address of a staged key's slot, its content, and the address of its row.
+def stage(
+    machine: Machine,
+    origin: hr.u32,
+    step: hr.u32,
+    count: hr.u32,
+    positions: hr.u32,
+    key_words: hr.u32,
+    last_bits: hr.u32,
+    to: hr.u32,
+) -> None:
+    """Copies `count` keys that lie `step` apart. Each copy is followed by a spare word, and by its hash."""
+    width, first_bits = key_words + 2, last_bits if key_words == 1 else 0xFFFFFFFF
+    for word in range(1, key_words - 1):
+        source, key = origin + machine.code[positions + word], to
+        for _ in range(count):
+            value, state = machine.heap[source], machine.heap[key + width - 1] if word > 1 else 0
+            machine.heap[key + word], machine.heap[key + width - 1] = value, _mix(state, value, 0xC2B2AE35)
+            source, key = source + step, key + width
+    firsts, lasts = origin + machine.code[positions], origin + machine.code[positions + key_words - 1]
+    key = to
+    for each in range(count):
+        first, last = machine.heap[firsts + each * step] & first_bits, machine.heap[lasts + each * step] & last_bits
+        state = _mix(machine.heap[key + width - 1] if key_words > 2 else 0, first, 0x9E3779B1)
+        machine.heap[key], machine.heap[key + width - 3] = first, last
+        machine.heap[key + width - 1] = _mix(_mix(state, last, 0x85EBCA6B), 0, 0xC2B2AE35) % CLAIMED
+        key += width
 
-    If the key is new, the content is 0, and the slot has been given `mine`.
+
+@hr.func
+def find(
+    machine: Machine, index: hr.u32, keys: hr.u32, count: hr.u32, mode: hr.u32, first_row: hr.u32, found: hr.u32
+) -> None:
+    """For each staged key it writes two words to `found`: the address of its slot, and what that held, 0 if it is new.
+
+    When `LINKING`, the keys are those of the rows from `first_row` on.
     """
     slots, last = slots_of(machine, index)
     rows, stride = rows_of(machine, machine.code[index + IndexField.ROWS])
-    key_words = machine.code[index + IndexField.KEY_WORDS]
-    hashed = machine.heap[key + key_words + 1]
-    slot, entry, row = hashed, 0, 0
-    while True:
-        slot &= last
-        entry = hr.atomic_load(machine.heap, slots + slot)
-        if entry == 0 and mine != 0:
-            entry = hr.atomic_compare_exchange(machine.heap, slots + slot, 0, mine)
-        if entry == 0:
-            break
-        if entry >= CLAIMED or entry ^ hashed <= last:
-            row = entry - CLAIMED if entry >= CLAIMED else rows + ((entry & last) - 1) * stride
-            difference = 0
-            for word in range(key_words):
-                held = machine.heap[row + machine.code[index + IndexField.POSITIONS + word]]
-                difference |= held ^ machine.heap[key + word]
-            if difference == 0:
+    key_words, positions = machine.code[index + IndexField.KEY_WORDS], index + IndexField.POSITIONS
+    width, hashes = key_words + 2, keys + key_words + 1
+    if last >= _SLOTS_IN_CACHE:
+        # In loops as tight as these, a CPU overlaps the cache misses: first of the slots, then of their rows.
+        for each in range(count):
+            hr.atomic_load(machine.heap, slots + (machine.heap[hashes + each * width] & last))
+        for each in range(count):
+            hashed = machine.heap[hashes + each * width]
+            home = hr.atomic_load(machine.heap, slots + (hashed & last))
+            likely = hr.atomic_load(machine.heap, slots + (hashed + hr.u32(home ^ hashed > last) & last))
+            hr.atomic_load(machine.heap, rows + (max(likely & last * hr.u32(likely ^ hashed <= last), 1) - 1) * stride)
+
+    first, final = machine.code[positions], machine.code[positions + key_words - 1]
+    for each in range(count):
+        key = keys + each * width
+        hashed = machine.heap[key + key_words + 1]
+        slot, entry = hashed & last, 0
+        while True:
+            entry = hr.atomic_load(machine.heap, slots + slot)
+            if entry == 0 and mode != READING:
+                mine = CLAIMED + key if mode == CLAIMING else hashed & ~last | first_row + each + 1
+                entry = hr.atomic_compare_exchange(machine.heap, slots + slot, 0, mine)
+            if entry == 0:
                 break
-        slot += 1
-    return slots + slot, entry, row
+            if entry ^ hashed <= last or (mode == CLAIMING and entry >= CLAIMED):
+                row = row_of(entry, last, rows, stride)
+                difference = machine.heap[row + first] ^ machine.heap[key]
+                difference |= machine.heap[row + final] ^ machine.heap[key + key_words - 1]
+                if key_words > 2:
+                    for word in range(1, key_words - 1):
+                        difference |= machine.heap[row + machine.code[positions + word]] ^ machine.heap[key + word]
+                if difference == 0:
+                    break
+            slot = slot + 1 & last
+        machine.heap[found + 2 * each], machine.heap[found + 2 * each + 1] = slots + slot, entry
+
+
+@hr.func
+def row_of(entry: hr.u32, last: hr.u32, rows: hr.u32, stride: hr.u32) -> hr.u32:
+    """The address of the row or candidate that a slot holds."""
+    return entry - CLAIMED if entry >= CLAIMED else rows + ((entry & last) - 1) * stride

@@ -87,10 +87,11 @@ class Runner:
         ]
         return sorted(costs, key=lambda each: -each.seconds)
 
-    def _lay_out_workers(self, code: Code) -> tuple[int, int, int, int, int, int, int]:
+    def _lay_out_workers(self, code: Code) -> tuple[int, ...]:
         """Gives the fields of `Machine` from `staging` on."""
         heap, tuning = self._heap, self._tuning
-        candidates = code.registers + tuning.batch * (code.key_words + 2)
+        staging = code.registers + 2 * tuning.batch
+        candidates = staging + tuning.batch * (code.key_words + 2)
         claims = candidates + max(tuning.candidate_words, tuning.batch * (code.key_words + 2))
         # The shortest candidate has three words, and needs one more in the list of claims.
         stride = -(-(claims + (claims - candidates) // 3) // _CACHE_LINE_WORDS) * _CACHE_LINE_WORDS
@@ -99,6 +100,7 @@ class Runner:
             self._workers = heap.vector(stride + 64 * tuning.batch, "", Growth.WHOLE)
         return (
             code.registers,
+            staging,
             candidates,
             claims,
             tuning.workers,

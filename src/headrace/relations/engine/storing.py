@@ -15,7 +15,7 @@ from headrace.relations.engine.machine import (
     TableField,
     Worker,
 )
-from headrace.relations.engine.probing import CLAIMED, find, prefetch, rows_of, slots_of, stage
+from headrace.relations.engine.probing import CLAIMED, CLAIMING, LINKING, find, row_of, rows_of, slots_of, stage
 
 
 @hr.func
@@ -31,17 +31,22 @@ def claim(machine: Machine, table: hr.u32, own: hr.u32) -> None:
     """
     index, has_delta = machine.code[table + TableField.SET], machine.code[table + TableField.CHANGED] != 0
     key_words, merge = machine.code[index + IndexField.KEY_WORDS], machine.code[table + TableField.MERGE]
+    _, last = slots_of(machine, index)
+    rows, stride = rows_of(machine, machine.code[table + TableField.ROWS])
+    found = own + machine.found
     width, first, end = key_words + 2, own + machine.candidates, _end_of(machine, own)
     count, new_rows, changed_rows, new_tuples = machine.heap[own + Worker.CANDIDATES], 0, 0, 0
     for start in range(0, count, machine.batch):
-        stop = min(start + machine.batch, count)
-        prefetch(machine, index, first + start * width, stop - start)
-        for each in range(start, stop):
-            candidate = first + each * width
-            value = hr.atomic_load(machine.heap, candidate + key_words)
-            slot, entry, row = find(machine, index, candidate, CLAIMED + candidate)
+        size, keys = min(machine.batch, count - start), first + start * width
+        find(machine, index, keys, size, CLAIMING, 0, found)
+        for each in range(size):
+            entry = machine.heap[found + 2 * each + 1]
+            row, value = (
+                row_of(entry, last, rows, stride),
+                hr.atomic_load(machine.heap, keys + each * width + key_words),
+            )
             if entry == 0:
-                machine.heap[own + machine.claims + new_rows] = slot
+                machine.heap[own + machine.claims + new_rows] = machine.heap[found + 2 * each]
                 new_rows += 1
             elif merge == Merge.SUM:
                 hr.atomic_add(machine.heap, row + key_words, value)
@@ -112,16 +117,15 @@ def link(machine: Machine, index: hr.u32, worker: hr.u32, own: hr.u32) -> None:
     slots, last = slots_of(machine, index)
     rows, stride = rows_of(machine, vector)
     linked = machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.COUNT]
-    count, keys = machine.control[vector + Descriptor.COUNT], own + machine.staging
+    count, keys, found = machine.control[vector + Descriptor.COUNT], own + machine.staging, own + machine.found
     share = (count - linked) // machine.control[State.WORKERS] + 1
     first, end = linked + worker * share, min(linked + worker * share + share, count)
     for start in range(first, end, machine.batch):
         size = min(machine.batch, end - start)
         stage(machine, rows + start * stride, stride, size, index + IndexField.POSITIONS, key_words, ALL_BITS, keys)
-        prefetch(machine, index, keys, size)
+        find(machine, index, keys, size, LINKING, start, found)
         for each in range(size):
-            key, number = keys + each * (key_words + 2), start + each + 1
-            mine = machine.heap[key + key_words + 1] & ~last | number
-            slot, entry, _ = find(machine, index, key, mine)
+            entry, number = machine.heap[found + 2 * each + 1], start + each + 1
             if entry != 0:
-                machine.heap[slots + last + number] = hr.atomic_exchange(machine.heap, slot, mine) & last
+                front = hr.atomic_exchange(machine.heap, machine.heap[found + 2 * each], entry & ~last | number)
+                machine.heap[slots + last + number] = front & last

@@ -80,6 +80,8 @@ class Table:
 class Relation:
     name: str
     arity: int
+    owner: str
+    """Its name, or for one that the engine made, that of the relation whose rule needs it."""
     plain: Source | None = None
     """Its input and its inline facts, as they were given."""
     primary: Table | None = None
@@ -90,7 +92,17 @@ class Relation:
 
     @property
     def is_temporary(self) -> bool:
-        return self.name.startswith("#")
+        return self.name != self.owner
+
+    @property
+    def is_function(self) -> bool:
+        return self.primary is not None and self.primary.merge is not Merge.UNION
+
+    @property
+    def table(self) -> Table:
+        """The primary one, of a relation that has it."""
+        assert self.primary
+        return self.primary
 
     @property
     def home(self) -> Source:
@@ -104,8 +116,17 @@ class Relation:
     def tables(self) -> list[Table]:
         return [*filter(None, [self.primary]), *self.copies.values()]
 
-    def free(self, heap: Heap) -> None:
-        for table in self.tables:
-            table.free()
+    def drop_plain(self, heap: Heap) -> None:
         if self.plain:
             heap.free(self.plain.rows)
+        self.plain = None
+
+    def finish(self) -> None:
+        self.is_growing = False
+        for table in self.tables:
+            table.drop_delta()
+
+    def free(self, heap: Heap) -> None:
+        self.drop_plain(heap)
+        for table in self.tables:
+            table.free()
