@@ -12,6 +12,7 @@ CPU_ONLY_MODULES = (
     "headrace.analysis.paths.witnesses",
     "headrace.c.bitcode.",
     "headrace.ops.relations",
+    "headrace.relations.engine.results",
     "headrace.relations.fact_text.",
     "headrace.graphs.order",
     "headrace.graphs.chains",

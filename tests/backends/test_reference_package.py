@@ -29,7 +29,7 @@ from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems
 from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
-from tests.relations import test_fact_files
+from tests.relations import random_programs, test_engine, test_fact_files
 from tests.rust.test_against_oracle import check_oracles, random_oracles
 
 WORKLOADS = []
@@ -133,6 +133,13 @@ def borrow_check(device, rng):
 @workload
 def bitcode(device, rng):
     read_unit("small.ll", SMALL_IR.encode())
+
+
+@workload
+def rules(device, rng):
+    test_engine.check_cramped(0, device)
+    with test_engine.cramped():
+        random_programs.check(100, device)
 
 
 @workload

@@ -19,10 +19,12 @@ from headrace.relations.engine.machine import Descriptor, State
 _LEAST_ROOM = 64
 _LEAST_HEAP_WORDS = 1 << 22
 _SMALL_VECTOR_WORDS = 1 << 18
-"""A vector up to this size grows eightfold, since a trip to the host costs more than its memory."""
+_SMALL_VECTOR_GROWTH = 2
+"""A small vector grows by this much more than a large one, since a trip to the host costs more than its memory."""
 _WIDE_SPAN_SHARE = 1 / 8
 """Of the rest of the buffer, for a large vector."""
 _DESCRIPTORS_AT_A_TIME = 64
+_CHECK = "Check its rules for a cross product or a recursion that never ends"
 
 
 @hr.kernel(workgroup_size=256)
@@ -67,8 +69,8 @@ class Vector:
 
 def over_budget(relation: str, budget: int) -> LimitError:
     return LimitError(
-        f"The relation `{relation}` would pass the memory budget of {budget / 2**20:,.0f} MiB. Check its rules for a "
-        "cross product or a recursion that never ends, or raise the budget with --memory-budget or `memory_budget=`."
+        f"The relation `{relation}` would pass the memory budget of {budget / 2**20:,.6g} MiB. {_CHECK}, "
+        "or raise the budget with --memory-budget or `memory_budget=`."
     )
 
 
@@ -76,7 +78,7 @@ class Heap:
     def __init__(self, device: hr.Device, budget: int) -> None:
         self.device, self.budget = device, budget
         self._most_words = min(device.max_array_bytes // 4, MAX_ELEMENTS - 1)
-        self.words = device.zeros(min(_LEAST_HEAP_WORDS, self._most_words))
+        self.words = device.empty(min(_LEAST_HEAP_WORDS, self._most_words))
         self.control = np.zeros(len(State), np.uint32)
         """The host's copy, which is current between launches."""
         self._nothing = device.empty(0)
@@ -138,9 +140,9 @@ class Heap:
         wanted = {
             each: self.get(each, Descriptor.WANTED) for each, short in zip(self._spans, is_short, strict=True) if short
         }
-        rooms = {each: _room_for(each, count, 2) for each, count in wanted.items()}
+        rooms = {each: _room_for(each, count, is_tight=False) for each, count in wanted.items()}
         if self._excess(rooms) > 0:
-            rooms = {each: _room_for(each, count, 1.125) for each, count in wanted.items()}
+            rooms = {each: _room_for(each, count, is_tight=True) for each, count in wanted.items()}
         self._resize(rooms)
 
     def _sizes(self, rooms: dict[Vector, int]) -> dict[Vector, int]:
@@ -166,21 +168,20 @@ class Heap:
             waiting -= size
             self._move(vector, source, self._allocate(size, waiting), vector in rooms)
         for vector, room in rooms.items():
-            start, before = self._spans[vector].start, self.get(vector, Descriptor.ROOM)
-            if vector.growth is not Growth.APPENDED:
-                kept = before * vector.stride * (vector.growth is Growth.WHOLE)
-                _clear.launch(self.words, start + kept, threads=room * vector.stride - kept)
+            start, size = self._spans[vector].start, self.get(vector, Descriptor.ROOM) * vector.stride
+            if vector.growth is Growth.REBUILT:
+                _clear.launch(self.words, start, threads=room)
                 self.set(vector, Descriptor.COUNT, 0)
+            elif vector.growth is Growth.WHOLE:
+                _clear.launch(self.words, start + size, threads=room * vector.stride - size)
             self.set(vector, Descriptor.ROOM, room)
 
     def _replace_buffer(self, needed: int) -> None:
-        least = min(2 * needed, self._most_words)
+        wished = 2 * needed if self.device.is_gpu else max(2 * needed, self.budget // 2)
         try:
-            self.words = self.device.zeros(
-                least if self.device.is_gpu else min(max(self.budget // 2, least), self._most_words)
-            )
+            self.words = self.device.empty(min(wished, self._most_words))
         except LimitError:
-            self.words = self.device.zeros(needed + needed // 4)
+            self.words = self.device.empty(min(needed + needed // 4, self._most_words))
         self._spans, self._free_spans, self._end = dict.fromkeys(self._spans, range(0)), [], 0
 
     def _allocate(self, size: int, waiting: int) -> range:
@@ -218,13 +219,15 @@ class Heap:
             return over_budget(relation, self.budget)
         return LimitError(
             f"The relation `{relation}` would pass the {self._most_words / 2**18:,.0f} MiB that rules can use on "
-            f"{self.device.name}. Check its rules for a cross product or a recursion that never ends, or split the input."
+            f"{self.device.name}. {_CHECK}, or split the input."
         )
 
 
-def _room_for(vector: Vector, count: int, factor: float) -> int:
+def _room_for(vector: Vector, count: int, *, is_tight: bool) -> int:
     if vector.growth is Growth.WHOLE:
         return count
-    if factor == 2 and count * vector.stride < _SMALL_VECTOR_WORDS:
-        count = max(4 * count, _LEAST_ROOM)
-    return 1 << (count - 1).bit_length() if vector.growth is Growth.REBUILT else int(factor * count)
+    if not is_tight and count * vector.stride < _SMALL_VECTOR_WORDS:
+        count = max(_SMALL_VECTOR_GROWTH * count, _LEAST_ROOM)
+    if vector.growth is Growth.REBUILT:
+        return 1 << (count - 1).bit_length()
+    return count + count // 8 if is_tight else 2 * count

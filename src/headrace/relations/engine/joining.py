@@ -1,6 +1,7 @@
 """Kernel functions that run a plan: nested loops over batches of bindings, as instructions that backtrack.
 
-A batch pays for decoding an instruction once, and lets a CPU overlap the cache misses of its probes.
+A batch pays for decoding an instruction once, and lets a CPU overlap the cache misses of its probes. Vectors may move
+while a join is suspended, so no address is kept from one instruction to the next.
 """
 
 from headrace import lang as hr
@@ -67,14 +68,14 @@ def _follow(machine: Machine, own: hr.u32, at: hr.u32, count: hr.u32, is_retry: 
     waiting, found = machine.heap[place] if is_retry else 0, 0
     for each in range(0 if is_retry else count):
         cursor = machine.heap[cursors + each]
-        machine.heap[cursors + waiting], machine.heap[owners + waiting] = cursor, own + each
+        machine.heap[cursors + waiting], machine.heap[owners + waiting] = cursor, each
         waiting += hr.u32(cursor != 0)
     while waiting != 0 and found < machine.batch:
         top = waiting
         waiting -= min(waiting, machine.batch - found)
         for each in range(waiting, top):
             cursor, owner = machine.heap[cursors + each], machine.heap[owners + each]
-            machine.heap[result + found], machine.heap[picks + found] = rows + (cursor - 1) * stride, owner
+            machine.heap[result + found], machine.heap[picks + found] = rows + (cursor - 1) * stride, own + owner
             found += 1
             cursor = machine.heap[slots + last + cursor]
             machine.heap[cursors + waiting], machine.heap[owners + waiting] = cursor, owner

@@ -141,6 +141,8 @@ class TableField(IntEnum):
     DELTA = 3
     """Rows with the tuples that the last round added."""
     MERGE = 4
+    IS_PROFILED = 5
+    """Whether its tuples count in the profile, as those of a copy or of a relation that the engine made do not."""
 
 
 class Merge(IntEnum):

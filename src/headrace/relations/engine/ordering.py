@@ -45,7 +45,8 @@ class Orderer:
         atoms = sorted(
             (each for each in rest if isinstance(each, Atom) and not first), key=lambda each: -self._size(each)
         )
-        starts = [*atoms[: _MOST_STARTS // 2], *atoms[_MOST_STARTS // 2 :][-_MOST_STARTS // 2 :]] or [first]
+        half = _MOST_STARTS // 2
+        starts: Sequence[Atom | None] = [*atoms[:half], *atoms[half:][-half:]] if atoms else [first]
         best = min((self._greedy(rest, last, wanted, each) for each in starts), key=lambda each: each.cost)
         # Storing the bindings costs about as much as the next step would if it did not multiply them.
         return [

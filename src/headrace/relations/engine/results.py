@@ -95,7 +95,7 @@ def _ordered(words: Words, kind: Type) -> Words:
 def _popcount(masks: Words) -> Words:
     masks = masks - (masks >> 1 & 0x55555555)
     masks = (masks & 0x33333333) + (masks >> 2 & 0x33333333)
-    return (masks + (masks >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24
+    return ((masks + (masks >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24).astype(np.uint32)
 
 
 def _alphabetical(words: Words, texts: Sequence[str]) -> Symbols:
@@ -114,11 +114,7 @@ def _sorting_order(keys: Sequence[Words]) -> Words:
     """
     count = len(keys[0])
     order, place_bits = np.arange(count, dtype=np.uint32), max(count - 1, 1).bit_length()
-    waiting = [
-        (key, least, int(key.max(initial=0) - least).bit_length())
-        for key in keys
-        for least in [key.min(initial=key.max(initial=0))]
-    ]
+    waiting = [(key, key.min(), int(np.ptp(key)).bit_length()) for key in keys if count]
     while waiting:
         numbers, bits = np.arange(count, dtype=np.uint64), place_bits
         while waiting and bits + waiting[-1][2] <= 64:

@@ -28,17 +28,21 @@ class Tuning:
     launch_steps: int
 
 
-def tuning_for(device: hr.Device) -> Tuning:
+def tuning_for(device: hr.Device, budget: int) -> Tuning:
+    """A table must have room for all candidates that wait, so those get only a small share of the memory."""
+    words = min(budget, device.max_array_bytes) // 64
     if device.is_gpu:
-        # The workers take at most a sixteenth of the largest array.
-        return Tuning(min(max(device.max_array_bytes >> 16, 1), 1 << 16), 512, 4, 512, 1 << 14)
+        return Tuning(
+            min(words // 1024 + 1, 1 << 16), candidate_words=512, batch=4, narrow_steps=512, launch_steps=1 << 15
+        )
     workers = 2 * (os.cpu_count() or 1)
-    return Tuning(workers, max((1 << 20) // workers, 1 << 15), 256, 1 << 15, 1 << 25)
+    candidate_words = min(max((1 << 20) // workers, 1 << 15), words // workers)
+    return Tuning(workers, candidate_words, batch=256, narrow_steps=1 << 15, launch_steps=1 << 25)
 
 
 class Runner:
     def __init__(self, heap: Heap, *, profile: bool) -> None:
-        self._heap, self._profile, self._tuning = heap, profile, tuning_for(heap.device)
+        self._heap, self._profile, self._tuning = heap, profile, tuning_for(heap.device, heap.budget)
         self._workers = heap.vector(0, "", Growth.WHOLE)
         self._accounts: dict[tuple[str, Clause | None], int] = {}
         self._seconds: dict[int, float] = {}

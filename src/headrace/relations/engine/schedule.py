@@ -73,9 +73,8 @@ class Code:
             return subject or 0
         if subject not in self._addresses:
             if isinstance(subject, Table):
-                record = list(
-                    map(self._address, (subject.rows, subject.set, subject.changed, subject.delta, subject.merge))
-                )
+                parts = subject.rows, subject.set, subject.changed, subject.delta
+                record = [*map(self._address, parts), subject.merge, subject.is_profiled]
             else:
                 record = [subject.rows.address, subject.slots.address, len(subject.positions), *subject.positions]
                 self.key_words = max(self.key_words, len(subject.positions))

@@ -45,7 +45,7 @@ class Statistics:
         return float(self.tuples * (self._weights[matches].sum() + 0.5) / (self._weights.sum() + 0.5))
 
     def distinct(self, columns: frozenset[int]) -> float:
-        """One over the chance that two tuples agree in these columns. Unlike a count of keys, it heeds a crowded key."""
+        """One over the chance that two tuples agree in these columns. Unlike a count of keys, it allows for skew."""
         if not columns or not self.tuples:
             return 1.0
         if columns not in self._distinct:

@@ -124,7 +124,8 @@ def _finish(machine: Machine, task: hr.u32) -> hr.u32:
         rows, index = machine.code[subject + TableField.ROWS], machine.code[subject + TableField.SET]
         machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.COUNT] = _count(machine, rows)
         _add_tuples(machine, rows, machine.control[State.NEW_TUPLES])
-        _add_tuples(machine, account, machine.control[State.NEW_TUPLES])
+        if machine.code[subject + TableField.IS_PROFILED] != 0:
+            _add_tuples(machine, account, machine.control[State.NEW_TUPLES])
         machine.control[State.NEW_TUPLES], machine.control[State.CANDIDATES] = 0, 0
         if machine.control[State.IS_SUSPENDED] != 0:
             following = task - Action.SETTLE * TASK_SIZE

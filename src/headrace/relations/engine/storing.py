@@ -116,6 +116,7 @@ def link(machine: Machine, index: hr.u32, worker: hr.u32, own: hr.u32) -> None:
     vector, key_words = machine.code[index + IndexField.ROWS], machine.code[index + IndexField.KEY_WORDS]
     slots, last = slots_of(machine, index)
     rows, stride = rows_of(machine, vector)
+    has_links = machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.STRIDE] == 2
     linked = machine.control[machine.code[index + IndexField.SLOTS] + Descriptor.COUNT]
     count, keys, found = machine.control[vector + Descriptor.COUNT], own + machine.staging, own + machine.found
     share = (count - linked) // machine.control[State.WORKERS] + 1
@@ -127,5 +128,6 @@ def link(machine: Machine, index: hr.u32, worker: hr.u32, own: hr.u32) -> None:
         for each in range(size):
             entry, number = machine.heap[found + 2 * each + 1], start + each + 1
             if entry != 0:
-                front = hr.atomic_exchange(machine.heap, machine.heap[found + 2 * each], entry & ~last | number)
-                machine.heap[slots + last + number] = front & last
+                entry = hr.atomic_exchange(machine.heap, machine.heap[found + 2 * each], entry & ~last | number)
+            if has_links:
+                machine.heap[slots + last + number] = entry & last

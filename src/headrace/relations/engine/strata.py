@@ -7,7 +7,7 @@ from headrace.relations.engine.machine import ALL_BITS, Descriptor
 from headrace.relations.engine.memos import Memos
 from headrace.relations.engine.packing import choose_packing
 from headrace.relations.engine.planning import Planner
-from headrace.relations.engine.splitting import split
+from headrace.relations.engine.splitting import split_condition, split_edges
 from headrace.relations.engine.tables import Relation
 from headrace.relations.rules import Atom, Rule, Stratum
 
@@ -17,6 +17,20 @@ _LEAST_TUPLES_BETWEEN_PLANS = 1000
 
 def solve_stratum(database: Database, stratum: Stratum) -> None:
     """Runs the rules that read only earlier strata, and then the others, in rounds on what the last round added."""
+    rules, conditions = list[Rule](), list[str]()
+    for rule in stratum.rules:
+        while parts := split_condition(rule, stratum.relations, name := f"#condition{len(conditions)}"):
+            database.relations[name] = Relation(name, 0, rule.head.relation)
+            conditions.append(name)
+            _solve(database, Stratum((name,), (parts.part,)))
+            rule = parts.rest
+        rules.append(rule)
+    _solve(database, Stratum(stratum.relations, tuple(rules)))
+    for name in conditions:
+        database.remove(name)
+
+
+def _solve(database: Database, stratum: Stratum) -> None:
     recursive = [rule for rule in stratum.rules if _changing(rule, stratum.relations)]
     relations = [database.relations[name] for name in stratum.relations]
     packing = choose_packing(stratum, database.relations)
@@ -51,10 +65,10 @@ def _start(database: Database, memos: Memos, relations: Sequence[Relation], rule
 def _iterate(database: Database, memos: Memos, own: Sequence[Relation], given: Sequence[Rule]) -> None:
     relations, rules = list(own), list[Rule]()
     for rule in given:
-        if parts := split(database, rule, [each.name for each in own], f"#edges{len(relations)}"):
-            head, owner = parts.edges.head, rule.head.relation
+        if parts := split_edges(database, rule, [each.name for each in own], f"#edges{len(relations)}"):
+            head, owner = parts.part.head, rule.head.relation
             relations.append(database.add_temporary(head.relation, len(head.arguments), owner, is_growing=True))
-        rules += (parts.edges, parts.carrying) if parts else [rule]
+        rules += parts or [rule]
 
     is_finished, names = False, [each.name for each in relations]
     while not is_finished:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from headrace.ops.arrays import Words
-from headrace.relations.columns import Column, Symbols, Tuples
+from headrace.relations.columns import Symbols, Tuples
 from headrace.relations.engine.machine import ALL_BITS
 from headrace.relations.rules import Type
 
@@ -36,13 +36,6 @@ class SymbolTable:
         for position, column in enumerate(tuples.columns):
             rows[:, position] = self._translated(column.texts)[column.codes] if isinstance(column, Symbols) else column
         return rows
-
-    def column(self, words: Words, kind: Type) -> Column:
-        return (
-            Symbols(words, self.texts)
-            if kind is Type.SYMBOL
-            else words.view(np.int32 if kind is Type.NUMBER else np.uint32)
-        )
 
     def values(self, words: Words, kind: Type) -> list[int] | list[str]:
         numbers: list[int] = words.view(np.int32 if kind is Type.NUMBER else np.uint32).tolist()
