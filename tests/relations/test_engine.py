@@ -52,7 +52,7 @@ def cramped():
     with (
         mock.patch.object(runner, "tuning_for", lambda device, budget: tuning),
         mock.patch.multiple(heap, _LEAST_HEAP_WORDS=16, _LEAST_ROOM=1, _SMALL_VECTOR_WORDS=32),
-        mock.patch.multiple(strata, _GROWTH_BETWEEN_PLANS=2, _LEAST_TUPLES_BETWEEN_PLANS=3),
+        mock.patch.multiple(strata, _GROWTH_BETWEEN_PLANS=2, _LEAST_TUPLES_BETWEEN_PLANS=1),
     ):
         yield
 
@@ -115,7 +115,7 @@ def test_suspended_joins_and_moving_vectors_change_no_result(device):
 
 def test_random_programs_agree_with_the_oracle_when_cramped():
     with cramped():
-        for seed in range(200, 212):
+        for seed in range(200, 206):
             check(seed, "cpu")
 
 

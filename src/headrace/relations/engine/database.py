@@ -27,7 +27,9 @@ class Database:
     ) -> None:
         """By default it packs the last column."""
         columns = tuple(sorted(range(relation.arity), key=lambda column: column == packed))
-        relation.primary = Table(self.heap, relation.owner, columns, has_delta=is_growing, merge=merge)
+        relation.primary = Table(
+            self.heap, relation.owner, columns, has_delta=is_growing, merge=merge, is_profiled=not relation.is_temporary
+        )
         relation.is_growing = is_growing
 
     def add_temporary(

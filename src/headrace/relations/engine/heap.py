@@ -5,6 +5,7 @@ that are touched, so there the buffer is as large as the budget allows and large
 is used up, all vectors move to a new one.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -86,6 +87,9 @@ class Heap:
         self._free_spans: list[range] = []
         self._unused_descriptors: list[int] = []
         self._end = 0
+        self._by_address: dict[int, Vector] = {}
+        self._sizes = Counter[Growth]()
+        """The words in the rooms of all vectors of each kind."""
 
     def descriptor(self) -> int:
         """The address of a new one, all zeros."""
@@ -98,11 +102,12 @@ class Heap:
     def vector(self, stride: int, relation: str, growth: Growth = Growth.APPENDED) -> Vector:
         vector = Vector(self.descriptor(), stride, growth, relation)
         self.control[vector.address + Descriptor.STRIDE] = stride
-        self._spans[vector] = range(0)
+        self._spans[vector], self._by_address[vector.address] = range(0), vector
         return vector
 
     def free(self, vector: Vector) -> None:
         self._release(self._spans.pop(vector))
+        self._sizes[vector.growth] -= self._size(vector, {})
         self.control[vector.address :][: len(Descriptor)] = 0
         self._unused_descriptors.append(vector.address)
 
@@ -135,33 +140,38 @@ class Heap:
 
     def grow(self) -> None:
         """Gives each vector the room that it wants, and some more if the budget allows."""
-        asking = np.array([each.address for each in self._spans])
-        is_short = self.control[asking + Descriptor.WANTED] > self.control[asking + Descriptor.ROOM]
-        wanted = {
-            each: self.get(each, Descriptor.WANTED) for each, short in zip(self._spans, is_short, strict=True) if short
-        }
+        descriptors = self.control[len(State) :].reshape(-1, len(Descriptor))
+        short = np.flatnonzero(descriptors[:, Descriptor.WANTED] > descriptors[:, Descriptor.ROOM])
+        asking = [self._by_address[len(State) + each * len(Descriptor)] for each in short.tolist()]
+        wanted = {each: self.get(each, Descriptor.WANTED) for each in asking}
         rooms = {each: _room_for(each, count, is_tight=False) for each, count in wanted.items()}
-        if self._excess(rooms) > 0:
+        if not self._fits(rooms):
             rooms = {each: _room_for(each, count, is_tight=True) for each, count in wanted.items()}
         self._resize(rooms)
 
-    def _sizes(self, rooms: dict[Vector, int]) -> dict[Vector, int]:
-        return {each: rooms.get(each, self.get(each, Descriptor.ROOM)) * each.stride for each in self._spans}
+    def _size(self, vector: Vector, rooms: dict[Vector, int]) -> int:
+        return rooms.get(vector, self.get(vector, Descriptor.ROOM)) * vector.stride
 
-    def _excess(self, rooms: dict[Vector, int]) -> int:
-        sizes = self._sizes(rooms)
-        counted = sum(size for each, size in sizes.items() if each.growth is not Growth.WHOLE)
-        return max(counted - self.budget // 4, sum(sizes.values()) - self._most_words)
+    def _sizes_with(self, rooms: dict[Vector, int]) -> Counter[Growth]:
+        sizes = self._sizes.copy()
+        for vector in rooms:
+            sizes[vector.growth] += self._size(vector, rooms) - self._size(vector, {})
+        return sizes
+
+    def _fits(self, rooms: dict[Vector, int]) -> bool:
+        sizes = self._sizes_with(rooms)
+        return sizes.total() <= self._most_words and sizes.total() - sizes[Growth.WHOLE] <= self.budget // 4
 
     def _resize(self, rooms: dict[Vector, int]) -> None:
-        if self._excess(rooms) > 0:
+        if not self._fits(rooms):
             raise self._refusal(rooms)
+        self._sizes = self._sizes_with(rooms)
         moving = {
             each: room * each.stride for each, room in rooms.items() if room * each.stride > len(self._spans[each])
         }
         source = self._nothing
         if self._end + sum(moving.values()) > self.words.size:
-            moving, source = self._sizes(rooms), self.words
+            moving, source = {each: self._size(each, rooms) for each in self._spans}, self.words
             self._replace_buffer(sum(moving.values()))
         waiting = sum(moving.values())
         for vector, size in moving.items():
@@ -210,12 +220,11 @@ class Heap:
 
     def _refusal(self, rooms: dict[Vector, int]) -> LimitError:
         """Names the largest relation, which need not be the one that asked last."""
-        totals: dict[str, int] = {}
-        for vector, size in self._sizes(rooms).items():
-            if vector.growth is not Growth.WHOLE:
-                totals[vector.relation] = totals.get(vector.relation, 0) + size
+        totals = Counter[str]()
+        for vector in self._spans:
+            totals[vector.relation] += self._size(vector, rooms) * (vector.growth is not Growth.WHOLE)
         relation = max(totals, key=totals.__getitem__)
-        if sum(totals.values()) > self.budget // 4:
+        if totals.total() > self.budget // 4:
             return over_budget(relation, self.budget)
         return LimitError(
             f"The relation `{relation}` would pass the {self._most_words / 2**18:,.0f} MiB that rules can use on "

@@ -1,6 +1,6 @@
 """Evaluates one stratum semi-naively."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from headrace.relations.engine.database import Database
 from headrace.relations.engine.machine import ALL_BITS, Descriptor
@@ -12,7 +12,8 @@ from headrace.relations.engine.tables import Relation
 from headrace.relations.rules import Atom, Rule, Stratum
 
 _GROWTH_BETWEEN_PLANS = 8
-_LEAST_TUPLES_BETWEEN_PLANS = 1000
+_LEAST_TUPLES_BETWEEN_PLANS = 500
+"""For each rule, since planning one takes about as long as deriving some thousands of tuples."""
 
 
 def solve_stratum(database: Database, stratum: Stratum) -> None:
@@ -43,7 +44,7 @@ def _solve(database: Database, stratum: Stratum) -> None:
     memos.free()
 
 
-def _changing(rule: Rule, growing: Sequence[str]) -> list[Atom]:
+def _changing(rule: Rule, growing: Container[str]) -> list[Atom]:
     return [each for each in dict.fromkeys(rule.body) if isinstance(each, Atom) and each.relation in growing]
 
 
@@ -63,18 +64,18 @@ def _start(database: Database, memos: Memos, relations: Sequence[Relation], rule
 
 
 def _iterate(database: Database, memos: Memos, own: Sequence[Relation], given: Sequence[Rule]) -> None:
-    relations, rules = list(own), list[Rule]()
+    relations, rules, names = list(own), list[Rule](), {each.name for each in own}
     for rule in given:
-        if parts := split_edges(database, rule, [each.name for each in own], f"#edges{len(relations)}"):
+        if parts := split_edges(database, rule, names, f"#edges{len(relations)}"):
             head, owner = parts.part.head, rule.head.relation
             relations.append(database.add_temporary(head.relation, len(head.arguments), owner, is_growing=True))
         rules += parts or [rule]
 
-    is_finished, names = False, [each.name for each in relations]
+    is_finished, names = False, {each.name for each in relations}
     while not is_finished:
         for relation in relations:
             database.forget_statistics(relation.name)
-            limit = _GROWTH_BETWEEN_PLANS * relation.table.tuple_count + _LEAST_TUPLES_BETWEEN_PLANS
+            limit = _GROWTH_BETWEEN_PLANS * relation.table.tuple_count + _LEAST_TUPLES_BETWEEN_PLANS * len(rules)
             database.heap.set(relation.table.rows, Descriptor.OUTGROWN_AT, min(limit, ALL_BITS))
         planner = Planner(database, memos)
         for rule in rules:

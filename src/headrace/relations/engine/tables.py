@@ -38,8 +38,9 @@ class Table:
         *,
         has_delta: bool = False,
         merge: Merge = Merge.UNION,
+        is_profiled: bool = False,
     ) -> None:
-        self._heap, self.columns, self.merge = heap, columns, merge
+        self._heap, self.columns, self.merge, self.is_profiled = heap, columns, merge, is_profiled
         self.key_words = max(len(columns), 1) if merge is Merge.UNION else len(columns) - 1
         self.rows = heap.vector(self.key_words + 1 + has_delta, relation)
         self.set = Index(self.rows, heap.vector(1, relation, Growth.REBUILT), tuple(range(self.key_words)))
