@@ -50,6 +50,8 @@ class TypeTable:
     members: hr.In[hr.u32]
     """The types of members and parameters."""
     offsets: hr.In[hr.u32]
+    lane_kind: hr.In[hr.u32]
+    """The `Kind` of a vector's elements, or else its own."""
     pointer: hr.u32
     boolean: hr.u32
     void: hr.u32
@@ -209,7 +211,8 @@ def read_types(records: Records) -> Types:
         *builder.entries, strict=True
     )
     key = [field_key(each, 0) for each in identity]
-    columns = (shape, stride, length, element, field, key, first_member, builder.members, builder.offsets)
+    lane_kind = [kind[each.element] if each.shape == Shape.VECTOR else each.kind for each in builder.entries]
+    columns = (shape, stride, length, element, field, key, first_member, builder.members, builder.offsets, lane_kind)
     arrays = [np.array(column, np.uint32) for column in columns]
     table = TypeTable(*arrays, *implied)  # type: ignore[call-arg, arg-type]
     pointer_size, _ = builder.layout.pointer(0)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.c.bitcode.debug import read_source
-from headrace.c.bitcode.forms import FLOAT_BINARY, Instruction
+from headrace.c.bitcode.forms import Instruction
 from headrace.c.bitcode.records import Block, Records, Tag, UnreadableError, tag
 from headrace.c.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Binding, Symbol
 from headrace.c.bitcode.table import RowTable, shared_count
 from headrace.c.bitcode.types import Shape, Types, read_types
-from headrace.c.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Kind, Op, Texts, Values
+from headrace.c.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
 from headrace.errors import LimitError
 from headrace.ops.arrays import NONE, Words, owners, starts_of, where
 
@@ -61,10 +61,6 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     names = source.names + [symbols[row].name for row in unnamed]
 
     op, detail = table.op, table.detail
-    lane_kinds = [types.kind[each.element] if each.shape == Shape.VECTOR else each.kind for each in types.entries]
-    is_float = np.array(lane_kinds) == Kind.FLOAT
-    binaries = where(op == Op.BINARY.value)
-    table.record_code[binaries[is_float[table.type[binaries]]]] = FLOAT_BINARY
     indexed = detail[table.stays]
     detail[(op == Op.ADDRESS.value) | (op == Op.LOCAL.value)] = 0
     detail[table.stays] = np.where(types.table.shape[indexed] == Shape.ARRAY, types.table.stride[indexed], 1).clip(1)

@@ -7,6 +7,7 @@ written as those numbers, and become rows when their function ends and its forwa
 from headrace import lang as hr
 from headrace.c.bitcode.forms import (
     ALL,
+    FLOAT_BINARY,
     FORM_SIZE,
     LEAST,
     MOST,
@@ -22,7 +23,7 @@ from headrace.c.bitcode.forms import (
 )
 from headrace.c.bitcode.records import END, Stream, Tag, signed, word
 from headrace.c.bitcode.types import Shape, TypeTable
-from headrace.c.code import Op
+from headrace.c.code import Kind, Op
 from headrace.ops.arrays import NONE
 
 BITCAST = 11
@@ -277,6 +278,8 @@ def read_values(module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u3
                 value_type = read_instruction(module, rows, record, row, value_count)
                 rows.block[row], rows.record_code[row] = block, tag & END
                 is_sound = block < limit
+                if tag & END == Instruction.BINARY and module.types.lane_kind[value_type] == Kind.FLOAT:
+                    rows.record_code[row] = FLOAT_BINARY
             if role == Role.TERMINATOR:
                 edges = add_edges(module.stream, bodies, record, block, entry, limit, edges)
                 block += 1
