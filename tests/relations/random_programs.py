@@ -43,7 +43,7 @@ class Generator:
     def __init__(self, seed):
         self.random = Random(seed)
         # A few programs are large enough to make the engine's tables grow.
-        self.scale = 8 if self.chance(0.1) else 1
+        self.scale = 5 if seed % 8 == 7 else 1
         self.types = self.random.choice([TYPES, TYPES, TYPES[:1], TYPES[:1], TYPES[:2], TYPES[1:], TYPES[::2]])
         self.domains = {type: self.domain(type) for type in TYPES}
         self.columns, self.rows, self.inputs, self.rules = {}, {}, {}, []
@@ -85,10 +85,10 @@ class Generator:
                     ("to_string", self.bound_type(scope)),
                 ]
             )
-        elif self.chance(0.2):
-            other = self.bound_type(scope)
-            names = [f"to_{type}", "as" if other != "symbol" else "strlen" if type == "number" else "to_unsigned"]
-            name, types = self.random.choice(names), [other]
+        elif self.chance(0.25):
+            other = self.random.choice(self.types)
+            names = ["as"] if other != "symbol" else ["strlen"] * 2 if type == "number" else []
+            name, types = self.random.choice([f"to_{type}", *names]), [other]
         else:
             prefixes = ["bnot", "lnot", *["-"] * (type == "number")]
             name = self.random.choice([*LEVELS, *prefixes, *"++--*/%"])
@@ -267,9 +267,11 @@ class Generator:
             for attempts_left in reversed(range(self.random.choice([1, 3, 3, 3]))):
                 is_stepping = recursive_atoms and self.chance(0.45)
                 rule = self.stepping_rule(name) if is_stepping else self.rule(name, recursive_atoms)
-                database = Database(self.rows, 150 * self.scale**2, 4000 * self.scale)
+                database = Database(self.rows, 150 * self.scale**2, 3000 * self.scale**2)
                 try:
-                    database.saturate([*rules, rule])
+                    database.saturate([rule])
+                    if database.rows != self.rows:
+                        database.saturate([*rules, rule])
                 except TooLargeError:
                     continue
                 if database.rows != self.rows or not attempts_left:
