@@ -12,7 +12,7 @@ from functools import cached_property
 
 from headrace import cli
 
-PACKAGES = ("headrace", *(f"headrace.{name}" for name in ("analysis", "c", "graphs", "ir", "ops", "rust")))
+PACKAGES = ("headrace", *(f"headrace.{name}" for name in ("analysis", "c", "graphs", "ir", "ops", "relations", "rust")))
 # Only these classes, and those of the IR, are for users to construct. Functions make the others.
 CONSTRUCTED = ("Accesses", "Array", "BorrowFacts", "Conflict", "GraphBatch", "Kernel", "Soundness", "Step")
 # These are only for calling.

@@ -17,7 +17,7 @@ from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import Words
 from headrace.relations.engine.machine import Descriptor, State
 
-_LEAST_ROOM = 64
+_LEAST_ROOM = 256
 _LEAST_HEAP_WORDS = 1 << 22
 _SMALL_VECTOR_WORDS = 1 << 18
 _SMALL_VECTOR_GROWTH = 2
@@ -101,7 +101,9 @@ class Heap:
 
     def vector(self, stride: int, relation: str, growth: Growth = Growth.APPENDED) -> Vector:
         vector = Vector(self.descriptor(), stride, growth, relation)
-        self.control[vector.address + Descriptor.STRIDE] = stride
+        self.set(vector, Descriptor.STRIDE, stride)
+        # All new vectors then get their first room in one trip to the host.
+        self.set(vector, Descriptor.WANTED, 1)
         self._spans[vector], self._by_address[vector.address] = range(0), vector
         return vector
 
@@ -210,7 +212,7 @@ class Heap:
 
     def _move(self, vector: Vector, source: hr.Array, span: range, is_growing: bool) -> None:
         kept = self.get(vector, Descriptor.COUNT if vector.growth is Growth.APPENDED else Descriptor.ROOM)
-        if not (is_growing and vector.growth is Growth.REBUILT):
+        if kept and not (is_growing and vector.growth is Growth.REBUILT):
             _copy.launch(
                 source, self.get(vector, Descriptor.START), self.words, span.start, threads=kept * vector.stride
             )
