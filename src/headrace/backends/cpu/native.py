@@ -86,6 +86,8 @@ def optimize(text: str) -> tuple[Any, Any]:
     if level:
         options = llvm.create_pipeline_tuning_options(speed_level=level)
         options.loop_vectorization = options.slp_vectorization = True
+        # In a large kernel, unrolling doubles the time to compile and gains next to nothing.
+        options.loop_unrolling = options.loop_interleaving = level == 3
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(parsed, passes)
     return parsed, machine
