@@ -130,17 +130,17 @@ def test_results_large_enough_for_all_cores(spread):
 @contextmanager
 def counting():
     """The launches of the machine and its steps, which stand for time."""
-    work, advance = {"launches": 0, "steps": 0}, runner.advance.launch
+    work, advance = {"launches": 0, "steps": 0}, hr.device("cpu").launch
 
-    def launch(*arguments, **keywords):
-        work["launches"] += 1
-        advance(*arguments, **keywords)
+    def launch(program, *arguments):
+        work["launches"] += program.signature.name == "advance"
+        advance(program, *arguments)
 
     def costs(self):
         work["steps"] = int(self._heap.control[self._unprofiled + Descriptor.STEPS])
         return []
 
-    with mock.patch.object(runner.advance, "launch", launch), mock.patch.object(runner.Runner, "costs", costs):
+    with mock.patch.object(hr.device("cpu"), "launch", launch), mock.patch.object(runner.Runner, "costs", costs):
         yield work
 
 
@@ -149,7 +149,7 @@ def test_many_narrow_rounds_take_few_launches():
     with counting() as work:
         result = relations.solve(text, {"edge": list(pairwise(range(50_000)))}, device="cpu")
     assert len(result["reached"]) == 50_000
-    assert work["launches"] < 100
+    assert 0 < work["launches"] < 100
 
 
 COUNT = 3000

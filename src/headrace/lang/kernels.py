@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ParamSpec, TypeVar, overload
 
 import numpy as np
@@ -99,6 +99,14 @@ def launch(
             target.read(resident, values)
             if values is not given:
                 given[...] = values
+
+
+def bind(kernel: Kernel, *arguments: object) -> Callable[[int], None]:
+    """Checks resident arguments once, for many launches. The result takes the number of threads."""
+    program, checked = kernel._validated, kernel._binder.bind(arguments, {}, in_place=False)
+    resident = [each for each in checked if not isinstance(each, np.ndarray)]
+    assert len(resident) == len(checked)
+    return partial(device_for(None, resident).launch, program, resident)
 
 
 def _check_threads(program: ValidatedProgram, threads: object) -> None:

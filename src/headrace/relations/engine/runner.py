@@ -2,15 +2,17 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from headrace import lang as hr
+from headrace.lang.kernels import bind
 from headrace.relations.columns import Cost
 from headrace.relations.engine.heap import Growth, Heap
 from headrace.relations.engine.machine import TASK_SIZE, Descriptor, Machine, State, Status
-from headrace.relations.engine.schedule import Code, Schedule
+from headrace.relations.engine.schedule import Code, Entry, Schedule
 from headrace.relations.engine.stepping import advance
 from headrace.relations.rules import Clause
 
@@ -60,23 +62,34 @@ class Runner:
         code = Code(schedule, self._unprofiled, self._tuning.batch, repeats=repeats)
         words, sizes = device.array(code.words), self._lay_out_workers(code)
         heap.control[: len(State)] = 0
-        control, status = device.array(heap.control, copy=False), Status.PAUSED
-        while status not in (Status.FINISHED, Status.OUTGROWN):
+        heap.grow()
+        status = Status.FULL
+        while status in (Status.FULL, Status.ASKING):
+            status = self._advance(code, words, sizes)
             started = time.perf_counter()
             if status in (Status.FULL, Status.ASKING):
-                (code.entries[heap.control[State.TASK] // TASK_SIZE].answer or heap.grow)()
-                control = device.array(heap.control, copy=False)
-            machine = Machine(words, control, heap.words, self._workers.address, *sizes)
-            if status == Status.WIDE:
-                advance.launch(machine, True, threads=int(heap.control[State.WORKERS]))
-            advance.launch(machine, False, threads=1)
-            # The heap may move next, and the old one must be free to go.
-            del machine
-            device.read(control, heap.control)
-            status = Status(heap.control[State.STATUS])
-            if self._profile:
-                self._charge(time.perf_counter() - started, code.entries[heap.control[State.TASK] // TASK_SIZE].account)
+                (self._current(code).answer or heap.grow)()
+            self._charge(started, code)
         return status == Status.FINISHED
+
+    def _advance(self, code: Code, words: hr.Array, sizes: Sequence[int]) -> Status:
+        """Goes on until the host must change the heap, which nothing refers to afterwards."""
+        heap, status = self._heap, Status.PAUSED
+        control = heap.device.array(heap.control, copy=False)
+        machine = Machine(words, control, heap.words, self._workers.address, *sizes)
+        alone, together = bind(advance, machine, False), bind(advance, machine, True)
+        while status in (Status.PAUSED, Status.WIDE):
+            started = time.perf_counter()
+            if status == Status.WIDE:
+                together(int(heap.control[State.WORKERS]))
+            alone(1)
+            heap.device.read(control, heap.control)
+            status = Status(heap.control[State.STATUS])
+            self._charge(started, code)
+        return status
+
+    def _current(self, code: Code) -> Entry:
+        return code.entries[int(self._heap.control[State.TASK]) // TASK_SIZE]
 
     def costs(self) -> list[Cost]:
         control = self._heap.control.tolist()
@@ -113,8 +126,11 @@ class Runner:
             tuning.launch_steps,
         )
 
-    def _charge(self, seconds: float, current: int) -> None:
+    def _charge(self, started: float, code: Code) -> None:
         """A kernel has no clock, so the time of a launch is shared out by the steps that each account took in it."""
+        if not self._profile:
+            return
+        seconds, current = time.perf_counter() - started, self._current(code).account
         accounts = np.fromiter(self._accounts.values(), np.intp)
         steps = self._heap.control[accounts + Descriptor.STEPS]
         self._heap.control[accounts + Descriptor.STEPS] = 0
