@@ -38,8 +38,8 @@ def tuning_for(device: hr.Device, budget: int) -> Tuning:
             min(words // 1024 + 1, 1 << 16), candidate_words=512, batch=4, narrow_steps=512, launch_steps=1 << 15
         )
     workers = 2 * (os.cpu_count() or 1)
-    candidate_words = min(max((1 << 20) // workers, 1 << 15), words // workers)
-    return Tuning(workers, candidate_words, batch=256, narrow_steps=1 << 15, launch_steps=1 << 25)
+    candidate_words = min(max((1 << 19) // workers, 1 << 15), words // workers)
+    return Tuning(workers, candidate_words, batch=256, narrow_steps=1 << 14, launch_steps=1 << 25)
 
 
 class Runner:
