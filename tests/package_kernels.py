@@ -10,7 +10,7 @@ from headrace.lang.kernels import PythonKernel
 CPU_ONLY_MODULES = (
     "headrace.rust.",
     "headrace.analysis.paths.witnesses",
-    "headrace.c.bitcode.",
+    "headrace.llvm.bitcode.",
     "headrace.ops.relations",
     "headrace.relations.engine.results",
     "headrace.relations.fact_text.",

@@ -10,8 +10,8 @@ from benchmarks.printing import at_least, print_table, print_targets
 from benchmarks.timing import ROUNDS, best_seconds
 from benchmarks.workspace import BenchmarkError, run_tool
 from headrace import analysis
-from headrace.c.code import Code
 from headrace.graphs import GraphBatch
+from headrace.llvm.code import Code
 from tests.analysis.flow.llvm_oracle import OPT, block_graphs, llvm_facts, our_facts, read_code
 
 GOAL, COPIES = 30, 10

@@ -11,7 +11,7 @@ from benchmarks.inputs.c_programs import LUA, NGINX, bitcode
 from benchmarks.printing import Target, print_table, print_targets, under
 from benchmarks.timing import ROUNDS
 from benchmarks.workspace import REPOSITORY, cached, run_tool
-from headrace.c.queries import EXAMPLES
+from headrace.checks.queries import EXAMPLES
 
 EXTRA_SECONDS_GOAL, CALL_GRAPH_GOAL = 1, 2
 QUERIES = REPOSITORY / "benchmarks" / "queries"

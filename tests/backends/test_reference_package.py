@@ -12,10 +12,10 @@ import headrace as hr
 from headrace import analysis, ops
 from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.analysis.flow.lattice_sweeps import sweeps
-from headrace.c.bitcode import read_unit
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
+from headrace.llvm.bitcode import read_unit
 from headrace.ops.call import NUMBERS, Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
@@ -24,9 +24,9 @@ from tests.analysis.flow import interval_oracle, test_custom, test_dataflow, tes
 from tests.analysis.flow.control_oracle import Sample
 from tests.analysis.paths import test_flows
 from tests.analysis.test_conflicts import random_function
-from tests.c.bitcode_samples import SMALL_IR
 from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems
+from tests.llvm.bitcode_samples import SMALL_IR
 from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
 from tests.relations import random_programs, test_engine, test_fact_files

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from headrace import c
-from headrace.c.call_graph import NoTarget
-from tests.c import call_graphs as graphs
-from tests.c.call_graphs import call, graph_of, random_graph, sample, with_copies
+from headrace.checks.call_graph import NoTarget
+from tests.checks import call_graphs as graphs
+from tests.checks.call_graphs import call, graph_of, random_graph, sample, with_copies
 from tests.cli.running import run
 
 QUESTIONS = [[], ["--callers", "puts"], ["--callees", "main"], ["--path", "main", "puts"], ["--unreachable"]]

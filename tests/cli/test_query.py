@@ -9,7 +9,7 @@ import pytest
 
 from headrace import cli
 from headrace.c import example
-from headrace.c.queries import EXAMPLES
+from headrace.checks.queries import EXAMPLES
 from headrace.relations.fact_files import FactFile
 from headrace.relations.fact_text import formatting
 from tests.c.projects import write

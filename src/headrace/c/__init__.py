@@ -1,12 +1,13 @@
 """Call graphs, slices and taint paths for C, from LLVM bitcode."""
 
-from headrace.c.call_graph import Call, CallGraph, Function, NoTarget
-from headrace.c.flow import ControlFlow
 from headrace.c.loading import load
-from headrace.c.objects import MemoryObject, Pointee
 from headrace.c.program import Program
-from headrace.c.slicing import Line
-from headrace.c.taint.findings import Finding, PathStep
+from headrace.checks.call_graph import Call, CallGraph, NoTarget
+from headrace.checks.control_flow import ControlFlow
+from headrace.checks.slices.slicer import Line
+from headrace.checks.taint.findings import Finding, PathStep
+from headrace.llvm.functions import Function
+from headrace.memory.objects import MemoryObject, Pointee
 
 __all__ = [
     "Call",

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from headrace.backends.selection import DeviceLike, device_for
-from headrace.c.bitcode import Unit, read_unit
-from headrace.c.linking import link, pull
-from headrace.c.listing import Listing
-from headrace.c.models import read_models
-from headrace.c.pointers.lowering import Entries
 from headrace.c.program import Program
 from headrace.c.sources import shown
 from headrace.c.units import Compiled, Gathered, gather
 from headrace.errors import InputError, LimitError
 from headrace.files import ends_with
+from headrace.llvm.bitcode import Unit, read_unit
+from headrace.llvm.linking import link, pull
+from headrace.llvm.listing import Listing
+from headrace.memory.models import read_models
+from headrace.memory.pointers.lowering import Entries
 from headrace.ops.arrays import where
 
 PathLike = str | os.PathLike[str]

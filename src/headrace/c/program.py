@@ -14,23 +14,23 @@ from numpy.typing import NDArray
 from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
 from headrace.analysis.pointers.solver import solve
-from headrace.c.call_graph import CallGraph
-from headrace.c.dependence.network import Network
-from headrace.c.dependence.regions import Regions
-from headrace.c.flow import ControlFlow
-from headrace.c.listing import Listing
-from headrace.c.models import Models
-from headrace.c.objects import MemoryObject, Pointee, Pointers
-from headrace.c.pointers.lowering import Entries, lower
-from headrace.c.resolution import Analysed, Calls, call_graph
-from headrace.c.slicing import Line, Slicer, files_named
-from headrace.c.taint.binding import Binder, with_models_from_rules
-from headrace.c.taint.buffers import regions_for_taint
-from headrace.c.taint.findings import Finding
-from headrace.c.taint.rules import RuleSet, read_rules
-from headrace.c.taint.tracker import Tracker
-from headrace.c.uses import Uses
+from headrace.checks.call_graph import CallGraph, call_graph
+from headrace.checks.control_flow import ControlFlow
+from headrace.checks.slices.slicer import Line, Slicer, files_named
+from headrace.checks.taint.binding import Binder, with_models_from_rules
+from headrace.checks.taint.buffers import regions_for_taint
+from headrace.checks.taint.findings import Finding
+from headrace.checks.taint.rules import RuleSet, read_rules
+from headrace.checks.taint.tracker import Tracker
 from headrace.errors import InputError
+from headrace.llvm.listing import Listing
+from headrace.llvm.uses import Uses
+from headrace.memory.calls import Analysed, Calls
+from headrace.memory.dependence.network import Network
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.models import Models
+from headrace.memory.objects import MemoryObject, Pointee, Pointers
+from headrace.memory.pointers.lowering import Entries, lower
 from headrace.ops.arrays import whole_number
 
 
@@ -92,8 +92,8 @@ class Program:
     def query(self, text: str) -> dict[str, NDArray[Any]]:
         """The outputs of Datalog rules that read this program's facts, as `relations.solve` gives them."""
         # The other analyses do not need the engine, and should not wait for its import.
-        from headrace.c.facts import SCHEMA
         from headrace.c.query import run_query
+        from headrace.checks.facts import SCHEMA
         from headrace.relations.reading import parse_rules
 
         outputs = run_query(self, parse_rules(text, SCHEMA)).evaluation.outputs

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.c.code import Op
-from headrace.c.facts import SCHEMA, Subject, inputs_of
 from headrace.c.program import Program
+from headrace.checks.facts import SCHEMA, Subject, inputs_of
 from headrace.errors import InputError
+from headrace.llvm.code import Op
 from headrace.ops.arrays import NONE, Integers, Words, where
 from headrace.relations.columns import Evaluation, Symbols, Tuples
 from headrace.relations.engine import evaluate

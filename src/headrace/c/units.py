@@ -8,7 +8,6 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from headrace.c.bitcode.bitstream import MOST_BYTES
 from headrace.c.compilation import compile_all
 from headrace.c.compiler import find_compiler
 from headrace.c.flags import anchored, search_folders, with_responses
@@ -18,6 +17,7 @@ from headrace.c.sources import IR_SUFFIXES, Compiled, Failure, Source, shown
 from headrace.c.unit_cache import Outcome
 from headrace.errors import LimitError
 from headrace.files import read_at_most
+from headrace.llvm.bitcode.bitstream import MOST_BYTES
 
 __all__ = ["Compiled", "Failure", "Gathered", "gather"]
 

@@ -11,7 +11,7 @@ from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report.calls import answers, as_dot, as_html, as_json, as_text
 
 if TYPE_CHECKING:
-    from headrace.c.call_graph import CallGraph
+    from headrace.checks.call_graph import CallGraph
 
 failure_as_json = as_json.render_failure
 _RENDERERS = {"text": as_text.render, "json": as_json.render, "dot": as_dot.render, "html": as_html.render}

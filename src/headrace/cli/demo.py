@@ -38,7 +38,7 @@ def _show_borrow_check(device: str | None) -> None:
 
 def _show_c_program(device: str | None) -> None:
     from headrace.c import example
-    from headrace.c.taint.rules import read_rules
+    from headrace.checks.taint.rules import read_rules
 
     lines = (f"{number:2}  {line}".rstrip() for number, line in enumerate(example.source().splitlines(), 1))
     write_result("\n".join(["", *lines, "", "Headrace's call graph, from the bitcode of this program:", "", ""]), None)
@@ -55,9 +55,9 @@ def _show_c_program(device: str | None) -> None:
 
 
 def _show_query(program: Program, sources: Sources) -> None:
-    from headrace.c.facts import SCHEMA
-    from headrace.c.queries import EXAMPLES
     from headrace.c.query import run_query
+    from headrace.checks.facts import SCHEMA
+    from headrace.checks.queries import EXAMPLES
     from headrace.relations.reading import read_rules
     from headrace.report.query import as_text as query_as_text
     from headrace.report.query.results import report_on_program

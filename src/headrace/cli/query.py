@@ -97,7 +97,7 @@ def _check_options(options: Namespace) -> None:
 def _rule_file(named: Path) -> Path:
     if named.exists() and not named.is_dir():
         return named
-    from headrace.c.queries import EXAMPLES
+    from headrace.checks.queries import EXAMPLES
 
     if str(named) not in EXAMPLES:
         raise InputError(f"{named} is no file. Name a file of rules first, or an example: {', '.join(EXAMPLES)}.")
@@ -109,8 +109,8 @@ def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
 
     if options.facts:
         return read_rules(rule_file)
-    from headrace.c.facts import SCHEMA
     from headrace.c.query import check_declarations
+    from headrace.checks.facts import SCHEMA
 
     rules = read_rules(rule_file, SCHEMA)
     if rules.inputs and not options.inputs:
@@ -176,7 +176,7 @@ def _write_report(report: QueryReport, options: Namespace) -> None:
 
 
 def _show_example(options: Namespace) -> Status:
-    from headrace.c.queries import EXAMPLES
+    from headrace.checks.queries import EXAMPLES
 
     if options.rules:
         raise InputError("--example only shows rules. To run one, put its name first: `headrace query NAME INPUT...`.")

@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
-    from headrace.c.taint.rules import read_rules
+    from headrace.checks.taint.rules import read_rules
 
     # A typo in either should not cost a compile of the whole program.
     rules = read_rules(options.rule_files)

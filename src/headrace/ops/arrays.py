@@ -1,6 +1,6 @@
 """Array types, and the checks that public functions make on arrays."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from headrace.ir.types import MAX_ELEMENTS
 Words = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.integer[Any]]
+Element = TypeVar("Element", bound=np.generic)
 
 NONE = 0xFFFFFFFF
 """In an array of indices: no index."""
@@ -77,3 +78,13 @@ def mask_of(members: Integers, count: int) -> Mask:
 
 def where(mask: Mask) -> Words:
     return np.flatnonzero(mask).astype(np.uint32)
+
+
+def lookup(column: NDArray[Element], rows: Words, default: float) -> NDArray[Element]:
+    """`column[rows]`, with `default` where a row is `NONE`. Any other row outside the column is an `IndexError`."""
+    is_none = rows == NONE
+    if not is_none.any():
+        return column.take(rows)
+    found = np.full(rows.shape, default, column.dtype)
+    found[~is_none] = column.take(rows[~is_none])
+    return found

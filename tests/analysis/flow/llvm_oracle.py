@@ -7,9 +7,9 @@ from collections import defaultdict
 import numpy as np
 
 from headrace import analysis
-from headrace.c.bitcode import read_unit
-from headrace.c.linking import link
 from headrace.graphs import GraphBatch
+from headrace.llvm.bitcode import read_unit
+from headrace.llvm.linking import link
 
 OPT = "opt-19"
 _PASSES = "function(instnamer,print<domtree>,print<postdomtree>,print<domfrontier>,print<loops>)"

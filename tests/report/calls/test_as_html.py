@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from headrace.report.calls import answers, as_html
 from tests.browser import browser, open_page  # noqa: F401
-from tests.c.call_graphs import call, graph_of, random_graph, sample, write_sources
+from tests.checks.call_graphs import call, graph_of, random_graph, sample, write_sources
 
 
 @pytest.fixture

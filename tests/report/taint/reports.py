@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from headrace.c import Finding, PathStep
-from headrace.c.taint.rules import RuleSet
+from headrace.checks.taint.rules import RuleSet
 from headrace.report.sources import Sources
 from headrace.report.taint.triage import taint_report
 

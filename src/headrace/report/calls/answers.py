@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
-    from headrace.c.call_graph import Call, CallGraph, Function
+    from headrace.checks.call_graph import Call, CallGraph
+    from headrace.llvm.functions import Function
 
 
 class Site(NamedTuple):

@@ -15,7 +15,7 @@ from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, 
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
-    from headrace.c.call_graph import Call, CallGraph
+    from headrace.checks.call_graph import Call, CallGraph
 
 _MOST_NAMES = 12
 """Of a pointer's targets in the full listing, and of the entries. `--callees` and JSON have them all."""

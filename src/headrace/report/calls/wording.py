@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
-    from headrace.c.call_graph import Call
+    from headrace.checks.call_graph import Call
     from headrace.report.calls.answers import CallReport
 
 

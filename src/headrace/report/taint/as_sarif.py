@@ -12,7 +12,7 @@ from headrace.report.taint.triage import TaintReport
 
 if TYPE_CHECKING:
     from headrace.c import Finding, PathStep
-    from headrace.c.taint.rules import Rule
+    from headrace.checks.taint.rules import Rule
 
 
 def render(report: TaintReport, default_file: str) -> str:

@@ -14,7 +14,7 @@ from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
     from headrace.c import Finding, Program
-    from headrace.c.taint.rules import Rule, RuleSet
+    from headrace.checks.taint.rules import Rule, RuleSet
 
 _MOST_NAMES = 12
 _LIKENESS = 0.85
@@ -51,7 +51,7 @@ def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: B
 
 
 def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:
-    from headrace.c.models import spellings
+    from headrace.memory.models import spellings
 
     described = {name for entry in rules.entries for name in entry.functions}
     return [symbol for symbol in symbols if described.isdisjoint(spellings(symbol))]
@@ -59,7 +59,7 @@ def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:
 
 def _misspelt(rules: RuleSet, names: set[str]) -> Iterator[str]:
     """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
-    from headrace.c.models import spellings
+    from headrace.memory.models import spellings
 
     if not (own := [entry for entry in rules.entries if not entry.is_built_in]):
         return

@@ -1,0 +1,1 @@
+"""What users ask of a program: call graphs, slices, taint paths and queries."""

@@ -1,0 +1,194 @@
+"""Who can call whom."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.errors import InputError
+from headrace.llvm.functions import Function, find_functions, qualified
+from headrace.llvm.listing import Listing
+from headrace.memory.calls import Calls
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.relations import distinct, distinct_values, group
+from headrace.ops.traversal import bfs_levels
+
+
+class NoTarget(StrEnum):
+    """Why a call through a pointer has no callee."""
+
+    UNREACHABLE = "unreachable"
+    """No entry reaches the caller, so nothing gives the pointer a value."""
+    EXTERNAL = "external"
+    """The pointer comes from outside the program."""
+    FILTERED = "filtered"
+    """Functions reach the pointer, but the type filter removed them all."""
+    NEVER_SET = "never-set"
+    """No function's address reaches the pointer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    caller_id: int
+    callee_ids: tuple[int, ...]
+    indirect: bool
+    via: str | None
+    """For a callback: the external function, called here, that makes it."""
+    file: str | None
+    line: int | None
+    column: int | None
+    may_be_external: bool
+    """Whether the pointer may also hold a function from outside the program."""
+    no_target: NoTarget | None
+
+
+@dataclass(frozen=True)
+class CallGraph:
+    """Methods take a `Function`, or a name as `find` does. A name stands for every copy of that function."""
+
+    functions: list[Function]
+    calls: list[Call]
+    entries: list[int]
+    """The functions that run without a call from the program."""
+    unknown_externals: list[str]
+    """External functions that are used and have no model."""
+    device: str
+
+    def find(self, name: str) -> Function:
+        """The function `name` or `file.c:name`, where any unique suffix of the path will do.
+
+        Each unit has its own copy of a header's `static` function. This gives the first, and `find_all` gives all.
+        """
+        return self.find_all(name)[0]
+
+    def find_all(self, name: str) -> list[Function]:
+        return find_functions(self.functions, name)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """For each function, what `find` needs to be told: its name, with its file if the name is not enough."""
+        files = defaultdict(set)
+        for function in self.functions:
+            files[function.name].add(function.file)
+        return [each.name if len(files[each.name]) == 1 else qualified(each) for each in self.functions]
+
+    def edges(self) -> Words:
+        """The distinct (caller, callee) rows of ids in ascending order, callbacks included."""
+        return self._edges.T.copy()
+
+    def callers(self, function: Function | str) -> list[Function]:
+        callers, callees = self._edges
+        return self._with_ids(callers[self._mask(function)[callees]])
+
+    def callees(self, function: Function | str) -> list[Function]:
+        callers, callees = self._edges
+        return self._with_ids(callees[self._mask(function)[callers]])
+
+    def path(self, start: Function | str, end: Function | str) -> list[Function] | None:
+        """A shortest chain of calls, both ends included, or None if there is none."""
+        callers, callees = self._edges
+        starts, distances = self._ids(start), self._distances(self._ids(end), callees, callers)
+        connected = [each for each in starts if distances[each] >= 0]
+        if not connected:
+            return None
+        steps = [min(connected, key=distances.item)]
+        while distances[steps[-1]]:
+            first, last = np.searchsorted(callers, np.array([steps[-1], steps[-1] + 1], np.uint32))
+            onward = callees[first:last]
+            steps.append(int(onward[distances[onward] == distances[steps[-1]] - 1][0]))
+        return [self.functions[step] for step in steps]
+
+    def unreachable(self) -> list[Function]:
+        """The defined functions that no entry reaches."""
+        missed = np.flatnonzero(self._distances(self.entries, *self._edges) < 0).tolist()
+        return [self.functions[each] for each in missed if not self.functions[each].external]
+
+    def to_networkx(self) -> Any:
+        """A `networkx.DiGraph` over the ids.
+
+        A node has `name`, `file`, `line`, `external` and `entry`. An edge has `indirect`: no call on it is direct.
+        """
+        try:
+            import networkx  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise ImportError("`to_networkx` needs NetworkX. Run `pip install networkx`, or use `edges()`.") from error
+
+        graph, entries = networkx.DiGraph(), set(self.entries)
+        for each in self.functions:
+            place = {"file": each.file, "line": each.line}
+            graph.add_node(each.id, name=each.name, **place, external=each.external, entry=each.id in entries)
+        graph.add_edges_from(self._edges.T.tolist(), indirect=True)
+        direct = (call for call in self.calls if not call.indirect and call.via is None)
+        graph.add_edges_from(((call.caller_id, each) for call in direct for each in call.callee_ids), indirect=False)
+        return graph
+
+    def __repr__(self) -> str:
+        return f"CallGraph({len(self.functions)} functions, {len(self.calls)} calls)"
+
+    @cached_property
+    def _edges(self) -> Words:
+        """Callers, then callees."""
+        targets = [call.callee_ids for call in self.calls]
+        sites = np.array([call.caller_id for call in self.calls], np.uint32)
+        callers = sites.repeat(np.fromiter(map(len, targets), np.intp))
+        return distinct(np.stack([callers, np.fromiter(chain.from_iterable(targets), np.uint32)]))
+
+    def _distances(self, sources: list[int], near: Words, far: Words) -> NDArray[np.int32]:
+        # The search is over before a GPU could start.
+        lists = group(len(self.functions), near, far)
+        return np.asarray(bfs_levels(lists.starts, lists.values, np.array(sources, np.uint32), device="cpu"))
+
+    def _ids(self, function: Function | str) -> list[int]:
+        if isinstance(function, str):
+            return [each.id for each in self.find_all(function)]
+        if not isinstance(function, Function) or self.functions[function.id : function.id + 1] != [function]:
+            raise InputError(f"{function!r} is not in this call graph. Give a name, or an item of `functions`.")
+        return [function.id]
+
+    def _mask(self, function: Function | str) -> NDArray[np.bool_]:
+        return mask_of(np.array(self._ids(function)), len(self.functions))
+
+    def _with_ids(self, ids: Words) -> list[Function]:
+        return [self.functions[each] for each in distinct_values(ids).tolist()]
+
+
+def call_graph(listing: Listing, calls: Calls, is_unknown: Mask, device: str) -> CallGraph:
+    functions: list[Function] = listing.functions
+    ids, code = listing.function_ids, listing.code
+    named = calls.callees.values.take(calls.callees.starts[:-1], mode="clip") if len(calls.callees.values) else None
+    is_shown = calls.is_indirect if named is None else calls.is_indirect | (ids[named] != NONE)
+    reasons = np.select(
+        [calls.callees.counts > 0, calls.may_be_external, ~calls.reachable()[calls.caller], calls.holds_function],
+        [0, 1, 2, 3],
+        4,
+    )
+    explained = None, NoTarget.EXTERNAL, NoTarget.UNREACHABLE, NoTarget.FILTERED, NoTarget.NEVER_SET
+    targets, shown = ids[calls.callees.values].tolist(), where(is_shown)
+    columns = (ids[calls.caller], calls.callees.starts[:-1], calls.callees.starts[1:], calls.is_indirect, calls.via)
+    rows = zip(
+        *(column[shown].tolist() for column in (*columns, calls.may_be_external, reasons)),
+        listing.places(calls.row[shown]),
+        strict=True,
+    )
+    symbols = code.functions.symbols
+    found = [
+        Call(
+            caller,
+            tuple(targets[first:last]),
+            indirect,
+            None if via == NONE else symbols[via],
+            file,
+            line,
+            column,
+            outside,
+            explained[reason],
+        )
+        for caller, first, last, indirect, via, outside, reason, (file, line, column) in rows
+    ]
+    unknown = sorted(symbols[each] for each in where(is_unknown))
+    return CallGraph(functions, found, ids[calls.entries].tolist(), unknown, device)

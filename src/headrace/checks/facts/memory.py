@@ -1,0 +1,73 @@
+"""Facts of what memory holds: the values of plain locals, and points-to."""
+
+import numpy as np
+
+from headrace.checks.facts.subject import Columns, Subject
+from headrace.errors import LimitError
+from headrace.llvm.code import Op
+from headrace.memory.objects import KINDS
+from headrace.memory.versions import link_versions
+from headrace.ops.arrays import NONE, Words, mask_of, owners, where
+from headrace.ops.relations import Multimap, closure, distinct, group, join, number_rows, select
+from headrace.relations.columns import Symbols
+
+MOST_POINTS_TO = 20_000_000
+
+
+def reaching_store(subject: Subject) -> Columns:
+    uses = subject.uses
+    slots = where(uses.is_access & uses.is_variable[uses.used])
+    rows, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
+    links, phis = link_versions(uses, rows, uses.used[slots], is_store, subject.device)
+    # reaches(store, node) :- link(store, node).
+    # reaches(store, node) :- reaches(store, phi), link(phi, node).
+    stores, node_count = where(is_store), len(rows) + len(phis)
+    reached = closure(group(node_count, *links), stores)
+    is_load = mask_of(where(~is_store), node_count)[reached.values]
+    return rows[reached.values[is_load]], rows[stores[owners(reached.starts)[is_load]]]
+
+
+def memory_object(subject: Subject) -> Columns:
+    objects, kinds = distinct(np.stack([_object_ids(subject), subject.analysed().lowered.object_origin]))
+    return objects, Symbols(kinds, KINDS)
+
+
+def pointer_set(subject: Subject) -> Columns:
+    pointers, numbers, _ = subject.shared(_sets)
+    return pointers, numbers
+
+
+def set_object(subject: Subject) -> Columns:
+    _, _, objects = subject.shared(_sets)
+    return owners(objects.starts), objects.values
+
+
+def points_to(subject: Subject) -> Columns:
+    pointers, numbers, objects = subject.shared(_sets)
+    if (count := int(objects.counts[numbers].sum(dtype=np.int64))) > MOST_POINTS_TO:
+        raise LimitError(
+            f"`points_to` has {count:,} rows in this program, past the limit of {MOST_POINTS_TO:,}. "
+            "Write `pointer_set(v, set), set_object(set, o)` for `points_to(v, o)`: those two hold each set once."
+        )
+    pointees, pointers = join(objects, numbers, pointers)
+    return pointers, pointees
+
+
+def _object_ids(subject: Subject) -> Words:
+    """An object goes by the value that makes it. All that no value makes share the id after the last value's."""
+    return np.minimum(subject.analysed().lowered.object_row, len(subject.values))
+
+
+def _sets(subject: Subject) -> tuple[Words, Words, Multimap]:
+    """The values that point somewhere, the number of each one's set, and the objects of each set."""
+    analysed, values, uses = subject.analysed(), subject.values, subject.uses
+    # The analysis folds an address into the accesses that use it, so an address takes the objects of its base.
+    base = np.arange(len(values), dtype=np.uint32)
+    base[values.op == Op.ADDRESS] = uses.places(values.having(Op.ADDRESS)).base
+    # The node of a plain local stands for what it holds, and so does that of a store to one.
+    has_node = (analysed.lowered.node_of[base] != NONE) & ~uses.is_variable & (values.op != Op.STORE)
+    pointers = where(has_node)
+    sets = analysed.solution.sets[analysed.lowered.node_of[base[pointers]]]
+    pointers, sets = select(np.stack([pointers, sets]), sets != 0)
+    numbers, (names,) = number_rows(sets[None])
+    return pointers, numbers, analysed.solution.images(names, _object_ids(subject))

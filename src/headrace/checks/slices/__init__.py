@@ -1,0 +1,1 @@
+"""What a line depends on, or what depends on it."""

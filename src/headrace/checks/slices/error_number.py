@@ -1,0 +1,44 @@
+"""`errno` as a variable of its own.
+
+To the points-to analysis it is part of the library's memory, where `errno = 0` would reach every read of `argv`.
+"""
+
+import numpy as np
+
+from headrace.llvm.code import Op
+from headrace.llvm.uses import Uses
+from headrace.memory.dependence.leaving import calls_to
+from headrace.memory.dependence.network import Moment, Network
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
+
+_LOCATORS = ("__errno_location", "__error", "__errno", "_errno")
+
+
+def _is_locator(uses: Uses) -> Mask:
+    functions = uses.code.functions
+    return np.array([symbol in _LOCATORS for symbol in functions.symbols], np.bool_) & ~functions.is_defined
+
+
+def errno_accesses(uses: Uses) -> Words:
+    values, calls = uses.values, uses.values.having(Op.CALL)
+    calls = calls[mask_of(uses.code.functions.value[_is_locator(uses)], len(values))[values.operand(calls, 0)]]
+    return uses.user.compress(uses.is_access & mask_of(calls, len(values))[uses.used])
+
+
+def add_errno(network: Network) -> None:
+    """A read depends on every assignment, and on its own function's external calls since the last one there."""
+    values, functions, rows = network.values, network.functions, errno_accesses(network.uses)
+    loads, stores, hub = rows[values.op[rows] == Op.LOAD], rows[values.op[rows] == Op.STORE], network.relays([NONE])
+    network.jumps.add(stores, hub)
+    network.jumps.add(hub, loads)
+
+    # A variable is named by a row, and no local is the first.
+    variable = 0
+    network.assign(Moment.READ, rows, variable, rows, values.op[rows] == Op.STORE)
+    is_intrinsic = np.array([symbol.startswith("llvm.") for symbol in functions.symbols], np.bool_)
+    calls = calls_to(network.calls, ~functions.is_defined & ~is_intrinsic & ~_is_locator(network.uses))
+    calls = calls[mask_of(values.function[loads], len(functions))[values.function[calls]]]
+    versions = network.relays(values.function[calls], calls)
+    network.local.add(calls, versions)
+    network.assign(Moment.READ, calls, variable, versions, False)
+    network.assign(Moment.WRITE, calls, variable, versions, True)

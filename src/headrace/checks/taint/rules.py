@@ -1,0 +1,183 @@
+"""Sources, sinks, propagators and sanitisers, read from TOML."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from headrace.checks.taint.formats import Dialect
+from headrace.memory.toml_tables import Table, nearest, read_document
+
+VERSION = 1
+_BUILT_IN = Path(__file__).with_name("rules.toml")
+_SELECTOR = re.compile(r"(?P<behind>\*)?(?P<kind>arg|parameter)(?P<position>[0-9]{1,2})(?P<onward>\.\.\.)?")
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]*")
+_SYMBOL = re.compile(r"(.+:)?[\w$.]+")
+_EXAMPLES = {
+    "arg": '"arg0", "arg1...", "*arg0"',
+    "parameter": '"parameter1"',
+    "result": '"result"',
+    "input": '"input"',
+}
+_WRITING = ("functions", "to", "size", "replaces", "number", "format", "dialect")
+_KEYS = {
+    "rule": ("id", "cwe", "message"),
+    "source": (*_WRITING, "variables", "rules", "message"),
+    "sink": ("functions", "rules", "from", "into", "number", "format", "dialect"),
+    "propagator": (*_WRITING, "from", "cleans"),
+    "sanitizer": ("functions", "to", "rules"),
+}
+
+
+@dataclass(frozen=True)
+class Selector:
+    """`arg1`, `arg1...` for all from there on, `*arg1` for what lies behind it, `parameter1`, `result` or `input`."""
+
+    kind: str
+    position: int = 0
+    is_onward: bool = False
+    is_behind: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    id: str
+    cwe: int | None
+    message: str
+    """What the input becomes, such as "a shell command"."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What some functions do: they read `inputs`, and write `outputs`."""
+
+    functions: tuple[str, ...]
+    inputs: tuple[Selector, ...] = ()
+    outputs: tuple[Selector, ...] = ()
+    rules: frozenset[str] = frozenset()
+    """Those that it applies to. None at all means every one."""
+    size: tuple[Selector, ...] = ()
+    """The arguments whose product is the count of bytes written."""
+    replaces: bool = False
+    message: str = ""
+    variables: tuple[str, ...] = ()
+    is_number: bool = False
+    """It writes a number or, if it is a sink, a number can harm it."""
+    cleans: frozenset[str] = frozenset()
+    format: Selector | None = None
+    dialect: Dialect = Dialect.PRINTF
+    into: Selector | None = None
+    """The buffer that a sink may overflow."""
+    is_built_in: bool = False
+
+    def applies_to(self, rule: str) -> bool:
+        return not self.rules or rule in self.rules
+
+    def with_arguments_inserted(self, position: int, count: int) -> "Entry":
+        def moved(each: Selector) -> Selector:
+            is_later = each.kind == "arg" and each.position >= position
+            return replace(each, position=each.position + count) if is_later else each
+
+        return replace(
+            self,
+            inputs=tuple(map(moved, self.inputs)),
+            outputs=tuple(map(moved, self.outputs)),
+            size=tuple(map(moved, self.size)),
+            format=self.format and moved(self.format),
+            into=self.into and moved(self.into),
+        )
+
+
+@dataclass
+class RuleSet:
+    rules: dict[str, Rule] = field(default_factory=dict)
+    sources: list[Entry] = field(default_factory=list)
+    sinks: list[Entry] = field(default_factory=list)
+    propagators: list[Entry] = field(default_factory=list)
+    sanitizers: list[Entry] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.sources, *self.sinks, *self.propagators, *self.sanitizers]
+
+
+def read_rules(paths: Iterable[Path] = ()) -> RuleSet:
+    """The built-in rules, and what the files add. An entry may name a rule of any file."""
+    files = [read_document(path, VERSION, _KEYS)[1] for path in (_BUILT_IN, *paths)]
+    rules = {rule.id: rule for tables in files for rule in map(_rule, tables["rule"])}
+
+    def entries(kind: str) -> list[Entry]:
+        return [_entry(table, kind, rules) for tables in files for table in tables[kind]]
+
+    return RuleSet(rules, entries("source"), entries("sink"), entries("propagator"), entries("sanitizer"))
+
+
+def _rule(table: Table) -> Rule:
+    name, cwe = table.values.get("id"), table.values.get("cwe")
+    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
+        found = "missing" if name is None else repr(name)
+        raise table.error("id", f'is {found}. Give a name without spaces, such as "log-injection".')
+    if cwe is not None and (type(cwe) is not int or cwe < 1):
+        raise table.error("cwe", f"is {cwe!r}. Give its number alone, such as 78.")
+    return Rule(name, cwe, table.get("message", "a sink"))
+
+
+def _entry(table: Table, kind: str, rules: Collection[str]) -> Entry:
+    if table.strings("functions") or not table.strings("variables"):
+        for key in ("functions", *(("rules", "from") if kind == "sink" else ("to",))):
+            if not table.strings(key):
+                raise table.error(key, "is missing or empty. Give it a list of strings.")
+    for key in ("functions", "variables"):
+        for name in (name for name in table.strings(key) if not _SYMBOL.fullmatch(name)):
+            raise table.error(key, f'has {name!r}. Give each name alone, such as "run" or "shell.c:run".')
+    for key in ("rules", "cleans"):
+        for name in (name for name in table.strings(key) if name not in rules):
+            raise table.error(key, f"has the unknown rule `{name}`. Use {nearest(name, rules)}, or add a `[[rule]]`.")
+    dialects = [each.value for each in Dialect]
+    if (dialect := table.get("dialect", "printf")) not in dialects:
+        raise table.error("dialect", f"is {dialect!r}. Use {nearest(dialect, dialects)}.")
+    if "dialect" in table.values and "format" not in table.values:
+        raise table.error("dialect", 'describes no format. Add one, such as `format = "arg1"`.')
+    inputs = tuple(_selectors(table, "from", table.strings("from"), "arg", *["input"] * (kind == "sink")))
+    outputs = tuple(_selectors(table, "to", table.strings("to"), "result", "arg", *["parameter"] * (kind == "source")))
+    if kind == "propagator" and not inputs and not table.get("replaces", False) and Selector("result") not in outputs:
+        raise table.error("from", "is missing, so this does nothing. Add it, or `replaces = true` to clear `to`.")
+    if kind == "sanitizer" and any(each.is_behind for each in outputs):
+        raise table.error("to", 'has a `*`. Name the pointer that is cleaned, such as "arg0".')
+    return Entry(
+        functions=tuple(table.strings("functions")),
+        inputs=inputs,
+        outputs=outputs,
+        rules=frozenset(table.strings("rules")),
+        size=_arguments(table, "size", most=2),
+        replaces=table.get("replaces", False),
+        message=table.get("message", ""),
+        variables=tuple(table.strings("variables")),
+        is_number=table.get("number", False),
+        cleans=frozenset(table.strings("cleans")),
+        format=next(iter(_arguments(table, "format", most=1)), None),
+        dialect=Dialect(dialect),
+        into=next(_selectors(table, "into", [table.get("into", "")] * ("into" in table.values), "arg"), None),
+        is_built_in=table.path == _BUILT_IN,
+    )
+
+
+def _arguments(table: Table, key: str, *, most: int) -> tuple[Selector, ...]:
+    if key not in table.values:
+        return ()
+    matches = [re.fullmatch(r"\s*arg([0-9]{1,2})\s*", each) for each in table.get(key, "").split("*")]
+    if not all(matches) or len(matches) > most:
+        product = ', or a product, such as "arg1 * arg2"' if most > 1 else ""
+        raise table.error(key, f'is {table.values[key]!r}. Name an argument, such as "arg2"{product}.')
+    return tuple(Selector("arg", int(match[1])) for match in matches if match)
+
+
+def _selectors(table: Table, key: str, texts: list[str], *kinds: str) -> Iterator[Selector]:
+    for text in texts:
+        match = _SELECTOR.fullmatch(text)
+        if text in ("result", "input") and text in kinds:
+            yield Selector(text)
+        elif match and match["kind"] in kinds:
+            yield Selector(match["kind"], int(match["position"]), bool(match["onward"]), bool(match["behind"]))
+        else:
+            raise table.error(key, f"has {text!r}. Use a form such as {', '.join(_EXAMPLES[each] for each in kinds)}.")

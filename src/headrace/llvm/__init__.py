@@ -1,0 +1,1 @@
+"""Bitcode in, and one linked program out, with named columns, types and source names. It knows no analysis."""

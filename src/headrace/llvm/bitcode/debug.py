@@ -1,0 +1,208 @@
+"""Source names and places, from a module's debug information. What is missing or damaged there is left blank."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace import lang as hr
+from headrace.llvm.bitcode.bitstream import variable
+from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Stream, Tag, UnreadableError, word
+from headrace.llvm.code import Bytes, Op
+from headrace.ops.arrays import NONE, Words, mask_of
+
+UNNUMBERED = sum(1 << code for code in (4, 6, 10, 36, 38, 39))
+"""The codes of the metadata records that are not nodes: names, kinds, attachments and indexes."""
+IS_STRING = 1 << 31
+DEBUG_KIND = 0
+ARTIFICIAL = 1 << 6
+DEEPEST_WRAPPER = 8
+_LONGEST_TEXT = 4096
+
+
+@hr.struct
+class Metadata:
+    stream: Stream
+    nodes: hr.Out[hr.u32]
+    """By a node's number plus one: its record, or `IS_STRING` and its number among all strings. The first is `NONE`."""
+    string_starts: hr.Out[hr.u32]
+    string_ends: hr.Out[hr.u32]
+    """Into the file."""
+
+
+@hr.struct
+class Places:
+    """Per row. A name is the number of a string, and a file is a record."""
+
+    name: hr.Out[hr.u32]
+    file: hr.Out[hr.u32]
+    line: hr.Out[hr.u32]
+    column: hr.Out[hr.u32]
+
+
+@hr.func
+def field_of(stream: Stream, record: hr.u32, position: hr.u32) -> hr.u32:
+    """0, which is also the null node, if there is no such record."""
+    return word(stream, stream.starts[record] + position) if record < len(stream.tags) else 0
+
+
+@hr.func
+def string_of(nodes: hr.Out[hr.u32], number: hr.u32) -> hr.u32:
+    return nodes[number] - IS_STRING if IS_STRING <= nodes[number] < NONE else NONE
+
+
+@hr.func
+def add_strings(metadata: Metadata, words: hr.In[hr.u64], record: hr.u32, node: hr.u32, string: hr.u32) -> hr.u32:
+    """The record's blob holds all the lengths and then all the text. Gives their count."""
+    start = metadata.stream.starts[record]
+    count, blob = word(metadata.stream, start), word(metadata.stream, start + 2)
+    position, text = 8 * blob, blob + word(metadata.stream, start + 1)
+    for each in range(count):
+        length, position = variable(words, position, 6)
+        metadata.nodes[node + each] = IS_STRING + string + each
+        metadata.string_starts[string + each] = text
+        text += hr.u32(length)
+        metadata.string_ends[string + each] = text
+    return count
+
+
+@hr.kernel
+def read_places(
+    metadata: Metadata,
+    words: hr.In[hr.u64],
+    ops: hr.In[hr.u8],
+    row_of_record: hr.In[hr.u32],
+    body_symbols: hr.In[hr.u32],
+    places: Places,
+    paths: hr.Out[hr.u32],
+) -> None:
+    """One invocation reads the whole module. `paths` gets the name and the folder of each record of a file."""
+    node, shared_nodes, strings, body, last_row, file, line, column = 1, 1, 0, 0, 0, NONE, 0, 0
+    for record in range(len(metadata.stream.tags)):
+        tag, start = metadata.stream.tags[record], metadata.stream.starts[record]
+        if tag == Tag.LOCATION or tag == Tag.LOCATION_AGAIN:
+            if tag == Tag.LOCATION:
+                line, column = word(metadata.stream, start), word(metadata.stream, start + 1)
+                scope = metadata.nodes[word(metadata.stream, start + 2)]
+                # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
+                call = metadata.nodes[word(metadata.stream, start + 3)]
+                for _ in range(DEEPEST_WRAPPER):
+                    if call == NONE or metadata.stream.tags[scope] != Tag.SUBPROGRAM:
+                        break
+                    if field_of(metadata.stream, scope, 11) & ARTIFICIAL == 0:
+                        break
+                    line, column = field_of(metadata.stream, call, 1), field_of(metadata.stream, call, 2)
+                    scope = metadata.nodes[field_of(metadata.stream, call, 3) + 1]
+                    call = metadata.nodes[field_of(metadata.stream, call, 4)]
+                position = 4 if metadata.stream.tags[scope] == Tag.SUBPROGRAM else 2
+                file = metadata.nodes[field_of(metadata.stream, scope, position)]
+            if places.name[last_row] == NONE:
+                places.file[last_row], places.line[last_row], places.column[last_row] = file, line, column
+        elif tag == Tag.DECLARE or tag == Tag.ASSIGN:
+            wrapped = metadata.nodes[word(metadata.stream, start + (3 if tag == Tag.DECLARE else 6)) + 1]
+            row = row_of_record[wrapped] if wrapped < len(row_of_record) else NONE
+            if row != NONE and ops[row] == Op.LOCAL and places.name[row] == NONE:
+                described = metadata.nodes[word(metadata.stream, start + 1) + 1]
+                places.name[row] = string_of(metadata.nodes, field_of(metadata.stream, described, 2))
+                places.file[row] = metadata.nodes[field_of(metadata.stream, described, 3)]
+                places.line[row] = field_of(metadata.stream, described, 4)
+                places.column[row] = field_of(metadata.stream, metadata.nodes[word(metadata.stream, start) + 1], 2)
+        elif tag == Tag.SYMBOL_ATTACHMENT or tag == Tag.ATTACHMENT:
+            # Pairs of a kind and a node follow the symbol or instruction. A body's own record has pairs alone.
+            end = metadata.stream.starts[record + 1]
+            first = start + (end - start) % 2
+            if tag == Tag.ATTACHMENT and first != start:
+                continue
+            row = body_symbols[body] if tag == Tag.ATTACHMENT else word(metadata.stream, start)
+            if first < end and word(metadata.stream, first) == DEBUG_KIND:
+                described = metadata.nodes[word(metadata.stream, first + 1) + 1]
+                if metadata.stream.tags[described] == Tag.VARIABLE_EXPRESSION:
+                    described = metadata.nodes[field_of(metadata.stream, described, 1)]
+                places.name[row] = string_of(metadata.nodes, field_of(metadata.stream, described, 2))
+                places.file[row] = metadata.nodes[field_of(metadata.stream, described, 4)]
+                places.line[row] = field_of(metadata.stream, described, 5)
+        elif tag == Tag.STRINGS:
+            count = add_strings(metadata, words, record, node, strings)
+            node += count
+            strings += count
+        elif tag >> CODE_BITS == Block.METADATA:
+            if tag & END != END and (tag & END >= 64 or hr.u64(UNNUMBERED) >> (tag & END) & 1 == 0):
+                metadata.nodes[node] = record
+                node += 1
+            # Strings come before the nodes that use them.
+            if tag == Tag.FILE:
+                paths[2 * record] = string_of(metadata.nodes, word(metadata.stream, start + 1))
+                paths[2 * record + 1] = string_of(metadata.nodes, word(metadata.stream, start + 2))
+        elif tag == Tag.BODY:
+            shared_nodes = node
+        elif tag == Tag.BODY_END:
+            node, body = shared_nodes, body + 1
+        elif row_of_record[record] != NONE:
+            last_row = row_of_record[record]
+
+
+@dataclass(frozen=True)
+class Strings:
+    """Where each string lies in the file. The last is empty, and stands for any number past the others."""
+
+    content: bytes
+    starts: Words
+    ends: Words
+
+    def raw(self, strings: Words) -> list[bytes]:
+        strings = np.minimum(strings, len(self.starts) - 1)
+        bounds = zip(self.starts[strings].tolist(), self.ends[strings].tolist(), strict=True)
+        return [self.content[start : min(end, start + _LONGEST_TEXT)] for start, end in bounds]
+
+    def decoded(self, strings: Words) -> list[str]:
+        return [text.decode(errors="backslashreplace") for text in self.raw(strings)]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The columns of `Values` with these names, and the lists that they index."""
+
+    name: Words
+    file: Words
+    line: Words
+    column: Words
+    names: list[str]
+    files: list[str]
+    strings: Strings
+
+
+def read_source(
+    records: Records, content: bytes, words: NDArray[np.uint64], ops: Bytes, row_of_record: Words, body_symbols: Words
+) -> Source:
+    tags = records.tags
+    counts = records.fields.take(records.starts[:-1][tags == Tag.STRINGS.value], mode="clip")
+    string_count = int(counts.sum(dtype=np.float64))
+    # A string's length alone takes six bits.
+    if string_count > 2 * len(content):
+        raise UnreadableError("its debug information is damaged")
+    nodes = np.full(1 + string_count + np.count_nonzero(tags >> CODE_BITS == Block.METADATA.value), NONE, np.uint32)
+    starts, ends = np.zeros(string_count + 1, np.uint32), np.zeros(string_count + 1, np.uint32)
+    name, file = np.full(len(ops), NONE, np.uint32), np.full(len(ops), NONE, np.uint32)
+    line, column = np.zeros(len(ops), np.uint32), np.zeros(len(ops), np.uint32)
+    paths = np.empty((len(tags), 2), np.uint32)
+    metadata, places = Metadata(records.stream, nodes, starts, ends), Places(name, file, line, column)
+    read_places.launch(metadata, words, ops, row_of_record, body_symbols, places, paths, threads=1, device="cpu")
+
+    strings = Strings(content, starts, ends)
+    used, name = _renumber(name, np.ones(string_count, np.bool_))
+    file_records, file = _renumber(file, tags == Tag.FILE.value)
+    # The analyses take a line to mean that there is a file.
+    line[file == NONE] = 0
+    parts = [os.fsdecode(text) for text in strings.raw(paths[file_records].ravel())]
+    files = [os.path.normpath(os.path.join(folder, path)) for path, folder in zip(parts[::2], parts[1::2], strict=True)]
+    return Source(name, file, line, column, strings.decoded(used), files, strings)
+
+
+def _renumber(column: Words, is_allowed: NDArray[np.bool_]) -> tuple[Words, Words]:
+    """The allowed numbers that the column holds, and the column as positions among those, or `NONE`."""
+    column = np.minimum(column, len(is_allowed))
+    used = np.flatnonzero(mask_of(column, len(is_allowed) + 1)[:-1] & is_allowed).astype(np.uint32)
+    positions = np.full(len(is_allowed) + 1, NONE, np.uint32)
+    positions[used] = np.arange(len(used))
+    return used, positions[column]

@@ -1,0 +1,122 @@
+"""A module's variables, functions, aliases and ifuncs. They are its first values, in the order of their records."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace.llvm.bitcode.records import Records, Tag, UnreadableError
+from headrace.ops.arrays import NONE
+
+VARIABLE, FUNCTION, ALIAS, IFUNC = Tag.VARIABLE.value, Tag.FUNCTION.value, Tag.ALIAS.value, Tag.IFUNC.value
+
+_CONSTRUCTOR_LISTS = ("llvm.global_ctors", "llvm.global_dtors")
+_CONSTRUCTOR_SECTIONS = (".init_array", ".preinit_array", ".fini_array", ".ctors", ".dtors")
+_HIDDEN = 1
+_PRIVATE = (9, 13, 14)
+_BY_VALUE = 3
+
+
+class Binding(IntEnum):
+    """How a symbol links. From `WEAK_REFERENCE` on, a later one overrides an earlier one."""
+
+    LOCAL = 0
+    LIST = 1
+    """An array that is addressed to the code generator, such as `llvm.used`."""
+    WEAK_REFERENCE = 2
+    REFERENCE = 3
+    INLINE_COPY = 4
+    """`available_externally`: a body that stands in for the one that some other unit or library has."""
+    WEAK = 5
+    COMMON = 6
+    STRONG = 7
+
+
+_BINDINGS = {
+    **dict.fromkeys((3, *_PRIVATE), Binding.LOCAL),
+    **dict.fromkeys((1, 4, 10, 11, 16, 17, 18, 19), Binding.WEAK),
+    2: Binding.LIST,
+    7: Binding.WEAK_REFERENCE,
+    8: Binding.COMMON,
+    12: Binding.INLINE_COPY,
+}
+
+
+class Symbol(NamedTuple):
+    name: str
+    tag: int
+    binding: Binding
+    type: int
+    target: int
+    """The value of a variable's initializer, of an alias or of an ifunc's resolver. Else `NONE`."""
+    is_defined: bool
+    is_exported: bool
+    is_constant: bool
+    is_anonymous: bool
+    """The compiler made it up."""
+    lists_constructors: bool
+
+
+def read_symbols(records: Records, content: bytes) -> list[Symbol]:
+    tables = records.lists(records.tags == Tag.STRING_TABLE.value)
+    if not tables or len(tables[0]) != 2:
+        raise UnreadableError("it is cut short")
+    strings = content[tables[0][0] : sum(tables[0])]
+    sections = enumerate(records.texts(Tag.SECTION), start=1)
+    run_sections = {number for number, name in sections if name.startswith(_CONSTRUCTOR_SECTIONS)}
+    tags = records.tags
+    chosen = (tags == VARIABLE) | (tags == FUNCTION) | (tags == ALIAS) | (tags == IFUNC)
+    symbols = []
+    for tag, fields in zip(tags[chosen].tolist(), records.lists(chosen), strict=True):
+        if len(fields) < 7 or fields[0] + fields[1] > len(strings):
+            raise UnreadableError("its table of symbols is damaged")
+        # A variable's record ends early when the rest is zero.
+        start, size, value_type, flags, link, linkage, seventh, section, ninth, tenth = (*fields, 0, 0, 0)[:10]
+        name = strings[start : start + size].removeprefix(b"\x01").decode(errors="backslashreplace")
+        if tag == VARIABLE:
+            target, is_defined, visibility = link - 1 if link else NONE, link != 0, ninth
+        elif tag == FUNCTION:
+            target, is_defined, visibility = NONE, link == 0, tenth
+        else:
+            target, is_defined, visibility = link, True, seventh
+        binding = _BINDINGS.get(linkage, Binding.STRONG if is_defined else Binding.REFERENCE)
+        if binding == Binding.LIST and tag != VARIABLE:
+            raise UnreadableError("its table of symbols is damaged")
+        symbols.append(
+            Symbol(
+                name,
+                tag,
+                binding,
+                value_type,
+                target,
+                is_defined,
+                binding not in (Binding.LOCAL, Binding.INLINE_COPY) and visibility != _HIDDEN,
+                tag == VARIABLE and bool(flags & 1),
+                not name or (tag == VARIABLE and (linkage in _PRIVATE or name.startswith("."))),
+                tag == VARIABLE and (name in _CONSTRUCTOR_LISTS or section in run_sections),
+            )
+        )
+    return symbols
+
+
+def by_value_masks(records: Records) -> NDArray[np.uint64]:
+    """For each attribute list, counted from 1: bit `i` is set if it makes argument `i` `byval`."""
+    bits = {}
+    for fields in records.lists(records.tags == Tag.ATTRIBUTE_GROUP.value):
+        if len(fields) > 3 and 1 <= fields[1] <= 64 and _has_by_value(fields):
+            bits[fields[0]] = 1 << fields[1] - 1
+    is_list = records.tags == Tag.ATTRIBUTE_LIST.value
+    if not bits:
+        return np.zeros(np.count_nonzero(is_list) + 1, np.uint64)
+    return np.array([0, *(sum({bits.get(group, 0) for group in each}) for each in records.lists(is_list))], np.uint64)
+
+
+def _has_by_value(fields: list[int]) -> bool:
+    """A group lists its flags (form 0) and then its types (form 6) before any other form of attribute."""
+    position = 2
+    while position + 1 < len(fields) and fields[position] in (0, 6):
+        if fields[position + 1] == _BY_VALUE:
+            return True
+        position += 2 if fields[position] == 0 else 3
+    return False

@@ -1,0 +1,104 @@
+"""The types of the source, as the debug information gives them, and what says which value has which.
+
+LLVM's own types are weak evidence: pointers have none, and a linker merges structs that have the same layout.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from headrace.llvm.code import Bytes, Kind, Numbers
+from headrace.ops.arrays import Words
+
+VOID = 0
+"""The row of the type `void`, which also stands for a type that is missing or damaged."""
+DEEPEST_TYPE = 64
+"""A type that nests more structs, unions and arrays than this is `void`. So no type contains itself."""
+
+
+class TypeKind(IntEnum):
+    VOID = 0
+    INTEGER = 1
+    """Or an enum, or `_Bool`."""
+    FLOAT = 2
+    POINTER = 3
+    ARRAY = 4
+    """All of its dimensions at once."""
+    STRUCT = 5
+    UNION = 6
+    FUNCTION = 7
+
+
+@dataclass(frozen=True)
+class SourceTypes:
+    """One row per type, with typedefs and qualifiers looked through. Each compile unit has its own copy of a struct."""
+
+    kind: Bytes
+    name: Words
+    """Of a struct or union, into `Typing.names`: its tag, else its typedef, else what declares it.
+
+    That is a variable's name, or `outer.member`. The type of a member with no name has that of the outer struct.
+    """
+    size: Numbers
+    """In bytes. It is 0 for an incomplete struct, and for an array of unknown length."""
+    target: Words
+    """What a pointer points to, an array holds, or a function returns."""
+
+
+@dataclass(frozen=True)
+class Members:
+    """One row per member of a struct or union, in the order of owners and then of offsets."""
+
+    owner: Words
+    name: Words
+    """Into `Typing.names`. An anonymous struct or union has the empty name."""
+    type: Words
+    bit_offset: Numbers
+    bit_width: Numbers
+    """Of a bit-field, else 0."""
+
+
+class Layout(NamedTuple):
+    """An LLVM type, as far as it can be compared with a type of the source."""
+
+    size: int
+    element_size: int
+    """Of an array's innermost elements, else the same as `size`."""
+    is_array: bool
+    name: str | None
+    """Of a struct or union that the compiler named: the tag or typedef, or `anon`."""
+    members: frozenset[tuple[int, int, Kind]]
+    """The offset, size and kind of each."""
+    is_merged: bool
+    """Its module came from a linker, so the name may be that of another struct with this layout."""
+    module_types: range
+    """The rows of `SourceTypes` that its module brought."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One row per row of `Code.values`."""
+
+    declared: Words
+    """The type of the function, or of the variable, that the value is the address of. Else `VOID`."""
+    held: Words
+    """In optimised code, the type of a variable that holds the value. Else `VOID`."""
+    layout: Words
+    """Into `Typing.layouts`: the LLVM type that a `LOCAL` holds or an `ADDRESS` indexes. Else `NONE`."""
+    index_count: Words
+    """Of an `ADDRESS`, with the constant ones."""
+    unit: Words
+    """The compile unit of a function's body, for each row of that body. Else `NONE`."""
+
+
+@dataclass(frozen=True)
+class Typing:
+    types: SourceTypes
+    members: Members
+    names: list[str]
+    layouts: list[Layout]
+    evidence: Evidence
+    casts: Words
+    """Compile units, then the structs and unions that an explicit cast in each of them leads to."""
+    unit_count: int
+    is_big_endian: bool

@@ -1,0 +1,1 @@
+"""One model of memory: objects, points-to, who writes what, and the models of library functions."""

@@ -1,0 +1,115 @@
+import tomllib
+from collections import Counter
+from importlib.resources import files
+
+import pytest
+
+from headrace.errors import InputError
+from headrace.memory.models import Term, read_models
+
+BUILT_IN = read_models()
+
+
+def argument(number):
+    return Term("arg", name=number)
+
+
+def read(folder, text):
+    path = folder / "my modèls.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_models([path])
+
+
+def with_effect(effect):
+    return f'[[model]]\nfunctions = ["f"]\neffects = ["{effect}"]'
+
+
+def test_no_function_has_two_built_in_models():
+    entries = tomllib.loads((files("headrace.c") / "libc.toml").read_text(encoding="utf-8"))["model"]
+    counts = Counter(name for entry in entries for name in entry["functions"])
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("__isoc99_sscanf", "sscanf"),
+        ("__isoc23_strtol", "strtol"),
+        ("__memcpy_chk", "memcpy"),
+        ("__fgets_unlocked_chk", "fgets"),
+        ("__recvfrom_chk", "__recvfrom_chk"),
+        ("__open64_2", "open"),
+        ("__sigsetjmp", "sigsetjmp"),
+        ("__fstat64_time64", "fstat"),
+        ("readdir64_r", "readdir_r"),
+        ("stat$INODE64", "stat"),
+        ("\x01_fopen", "fopen"),
+        ("\x01_realpath$DARWIN_EXTSN", "realpath"),
+        ("llvm.memcpy.inline.p0.p0.i64", "llvm.memcpy"),
+        ("llvm.vector.reduce.or.v2i64", "llvm.vector.reduce"),
+        ("llvm.lifetime.start.p0", "llvm"),
+    ],
+)
+def test_decorated_symbol_finds_its_closest_model(symbol, name):
+    assert BUILT_IN.find(symbol) == BUILT_IN.functions[name]
+
+
+@pytest.mark.parametrize("symbol", ["my_malloc", "llvm_malloc", "syscall", "timer_create", "__atomic_load_16", ""])
+def test_other_symbol_has_no_model(symbol):
+    assert BUILT_IN.find(symbol) is None
+
+
+def test_effects_are_read_as_terms(tmp_path):
+    effects = '["result = load(inside(arg0, arg12))", " hidden.kept = call(arg1, hidden.kept)", "write(rest)"]'
+    assert read(tmp_path, f'[[model]]\nfunctions = ["f"]\neffects = {effects}').find("f") == (
+        Term("result", (Term("load", (Term("inside", (argument(0), argument(12))),)),)),
+        Term("hidden", (Term("call", (argument(1), Term("hidden", name="kept"))),), "kept"),
+        Term("write", (Term("rest"),)),
+    )
+
+
+def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
+    models = read(tmp_path, '\ufeffvariables = ["screen"]\r\n[[model]]\r\nfunctions = ["malloc", "draw"]\r\n')
+    assert models.find("malloc") == models.find("draw") == ()
+    assert models.find("valloc") == (Term("result", (Term("new"),)),)
+    assert {"screen", "stdin"} <= models.variables
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[model]", "line 1.*Save it as TOML"),
+        ("version = 1".encode("utf-16"), "in UTF-8"),
+        ("version = 2", "`version` is 2"),
+        ("[[models]]", "unknown key `models`"),
+        ("[model]", r"Start each with `\[\[model\]\]`"),
+        ("[[model]]", "model 1 names no function"),
+        ('[[model]]\nfunctions = ["f"]\n[[model]]\neffect = []', "model 2: unknown key `effect`"),
+        ('[[model]]\nfunctions = "f"', "`functions` is 'f'. Give a list of strings"),
+        ("variables = [1]", "Give a list of strings"),
+        (with_effect(""), "is no effect"),
+        (with_effect("result ="), "is no effect"),
+        (with_effect("arg0 = new"), "is no effect"),
+        (with_effect("write(arg0); write(arg1)"), "is no effect"),
+        (with_effect("result = \\u0000"), "is no effect"),
+        (with_effect("result = " + "load(" * 500 + "arg0" + ")" * 500), "is over 200 characters"),
+        (with_effect("result = " + "-" * 190 + "1"), "is unknown"),
+        (with_effect("result = fresh"), "`fresh` is unknown. Use one of arg0"),
+        (with_effect("load(arg0)"), "is unknown. Use one of store"),
+        (with_effect("result = store(arg0, arg1)"), "is unknown"),
+        (with_effect("write(pointer=arg0)"), "is unknown"),
+        (with_effect("store(arg0)"), "`store` has 1 operands. Give 2"),
+        (with_effect("copy(arg0, arg1, arg2, arg3)"), "Give 2 to 3"),
+        (with_effect("copy(arg0, arg1, new)"), "the size in `copy` is no argument"),
+        (with_effect("result = inside(arg0, load(arg1))"), "the size in `inside`"),
+    ],
+    ids=lambda value: ascii(value)[-40:],
+)
+def test_bad_file_is_refused_with_its_place(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"my modèls.toml(:[1-4])?: .*{message}"):
+        read(tmp_path, text)
+
+
+def test_missing_file_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.toml: cannot be read"):
+        read_models([tmp_path / "absent.toml"])
