@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from headrace.c import bitcode
 from headrace.errors import InputError, LimitError
+from headrace.llvm import bitcode
 from headrace.llvm.bitcode import read_unit
 from headrace.llvm.bitcode.bitstream import as_words, decode
 from headrace.llvm.bitcode.conversion import convert

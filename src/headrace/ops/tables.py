@@ -3,6 +3,7 @@
 A table's type is a `NamedTuple` with one array for each column, so a row is the same position in all of them.
 """
 
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ class Table(Generic[Rows]):
     """Collects rows of 32-bit words in batches."""
 
     def __init__(self, kind: type[Rows]) -> None:
-        self._kind = kind
+        self._kind: Callable[..., Rows] = kind
         self._parts = [[np.empty(0, np.uint32) for _ in kind.__annotations__]]
         self.count = 0
 

@@ -5,8 +5,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from headrace.c import bitcode
 from headrace.errors import InputError, LimitError
+from headrace.llvm import bitcode
 from headrace.llvm.bitcode import evidence
 from headrace.llvm.bitcode.bitstream import as_words, decode
 from headrace.llvm.bitcode.records import CODE_BITS, Block, Records, Tag
