@@ -6,7 +6,7 @@ from itertools import combinations, zip_longest
 from math import gcd
 from typing import NamedTuple
 
-from headrace.analysis.pointers.constraints import EMPTY, OPEN_ENDED, READ_ONLY, UNBOUNDED, WHOLE, Access
+from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, OPEN_ENDED, READ_ONLY, UNBOUNDED, Access
 
 
 class Location(NamedTuple):
@@ -51,7 +51,7 @@ class Problem:
 class Answer(NamedTuple):
     sets: list
     contents: list
-    whole: set
+    collapsed: set
     calls: list
 
 
@@ -74,10 +74,10 @@ def may_overlap(one, two, width):
 
 
 def solve(problem):
-    """Starts again whenever more objects turn out to be whole."""
-    whole = {number for number, flags in enumerate(problem.flags) if flags & WHOLE}
+    """Starts again whenever more objects turn out to be collapsed."""
+    collapsed = {number for number, flags in enumerate(problem.flags) if flags & COLLAPSED}
     while True:
-        attempt = _Attempt(problem, whole)
+        attempt = _Attempt(problem, collapsed)
         before = None
         while not attempt.collapsing() and before != (before := attempt.size()):
             attempt.apply_accesses()
@@ -85,13 +85,13 @@ def solve(problem):
             attempt.apply_copies()
         if not attempt.collapsing():
             contents = [attempt.contents(number) for number in range(len(problem.flags))]
-            return Answer(attempt.sets, contents, whole, sorted(attempt.calls))
-        whole = whole | attempt.collapsing()
+            return Answer(attempt.sets, contents, collapsed, sorted(attempt.calls))
+        collapsed = collapsed | attempt.collapsing()
 
 
 class _Attempt:
-    def __init__(self, problem, whole):
-        self.problem, self.whole = problem, whole
+    def __init__(self, problem, collapsed):
+        self.problem, self.collapsed = problem, collapsed
         self.sets = [set() for _ in range(problem.node_count)]
         self.locations = [{Location(number)} for number in range(len(problem.flags))]
         self.cells = [defaultdict(set) for _ in problem.flags]
@@ -115,7 +115,7 @@ class _Attempt:
         return set().union(*self.cells[number].values())
 
     def reach(self, location, step):
-        if location.object not in self.whole:
+        if location.object not in self.collapsed:
             location = take(location, step)
             self.locations[location.object].add(location)
         return location

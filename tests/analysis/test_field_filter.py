@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 from headrace.analysis.pointers import field_filter
-from headrace.analysis.pointers.constraints import COPIED, EMPTY, WHOLE, Access, Accesses, Callees, Constraints, Sites
+from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
+    COPIED,
+    EMPTY,
+    Access,
+    Accesses,
+    Callees,
+    Constraints,
+    Sites,
+)
 from headrace.analysis.pointers.solver import solve
 from headrace.ops.arrays import NONE
 from headrace.ops.relations import Multimap
@@ -35,7 +44,7 @@ def called(device, *rows):
     no_parameters = Multimap(words([0] * (FUNCTIONS + 1)), words([]))
     constraints = Constraints(
         CALLED + 1,
-        np.array([WHOLE | EMPTY] * FUNCTIONS + [WHOLE, WHOLE, 0], np.uint8),
+        np.array([COLLAPSED | EMPTY] * FUNCTIONS + [COLLAPSED, COLLAPSED, 0], np.uint8),
         words([range(PLAIN + 1)] * 2),
         words([[], []]),
         Accesses(kind, pointer, other, np.zeros((3, len(rows)), np.uint32), field),
@@ -49,7 +58,7 @@ def called(device, *rows):
 BOTH = store(HEAP, 0, OPEN), store(HEAP, 1, CLOSE)
 
 
-def test_load_from_a_whole_object_goes_by_its_member(device):
+def test_load_from_a_collapsed_object_goes_by_its_member(device):
     assert called(device, *BOTH, store(OTHER_HEAP, 2, CLOSE), load(HEAP, CLOSE)) == ([0, 1], [1])
 
 

@@ -6,11 +6,11 @@ import pytest
 
 import headrace as hr
 from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
     EMPTY,
     OPEN_ENDED,
     READ_ONLY,
     UNBOUNDED,
-    WHOLE,
     Access,
     Accesses,
     Callees,
@@ -27,7 +27,7 @@ from tests.analysis.points_to_oracle import Answer, Callee, Location, Problem, S
 
 LOAD, STORE, INITIALIZE, SHIFT, CONTENTS = Access
 HERE = (0, 0, 0)
-FUNCTION = EMPTY | WHOLE
+FUNCTION = EMPTY | COLLAPSED
 
 
 def words(values):
@@ -61,8 +61,11 @@ def check(problem, device):
     objects, offsets, strides, spans = solution.memory.describe(found.values)
     locations = list(map(Location, objects.tolist(), offsets.view(np.int32).tolist(), strides.tolist(), spans.tolist()))
     sets = [frozenset(locations[first:last]) for first, last in pairwise(found.starts.tolist())]
-    whole, calls = set(np.flatnonzero(solution.is_whole).tolist()), list(zip(*solution.calls.tolist(), strict=True))
-    answer = Answer(sets[: problem.node_count], sets[problem.node_count :], whole, calls)
+    collapsed, calls = (
+        set(np.flatnonzero(solution.is_collapsed).tolist()),
+        list(zip(*solution.calls.tolist(), strict=True)),
+    )
+    answer = Answer(sets[: problem.node_count], sets[problem.node_count :], collapsed, calls)
 
     assert answer == oracle.solve(problem)
     assert list(map(len, sets)) == found.counts.tolist(), "a location is listed twice"
@@ -89,8 +92,8 @@ def random_problem(seed, scale=1):
     node_count, callee_count = rng.randint(4, 24) * scale, rng.randint(0, 4) * scale
     # A large problem collapses at a lower density.
     density = rng.uniform(0.3, 1.2 if scale < 5 else 0.8)
-    flags = rng.choices([FUNCTION, WHOLE], [4, 1], k=callee_count)
-    flags += rng.choices([0, WHOLE, READ_ONLY, READ_ONLY | WHOLE, FUNCTION], [12, 1, 2, 1, 1], k=5 * scale)
+    flags = rng.choices([FUNCTION, COLLAPSED], [4, 1], k=callee_count)
+    flags += rng.choices([0, COLLAPSED, READ_ONLY, READ_ONLY | COLLAPSED, FUNCTION], [12, 1, 2, 1, 1], k=5 * scale)
 
     def some(share, make):
         return [make() for _ in range(round(share * density * node_count))]
@@ -183,7 +186,7 @@ def test_sets_that_outgrow_the_device(monkeypatch):
 @pytest.mark.parametrize(("objects", "fields", "most_locations"), [(400, 30, 30), (400, 30, 29), (3, 200, 200)])
 def test_locations_that_outgrow_their_tables(objects, fields, most_locations):
     answer = check(many_fields(objects, fields, most_locations), hr.device("cpu"))
-    assert len(answer.whole) == (objects if fields > most_locations else 0)
+    assert len(answer.collapsed) == (objects if fields > most_locations else 0)
 
 
 def test_sets_that_take_more_room_once_their_locations_retire():
@@ -226,15 +229,15 @@ def test_load_sees_the_stores_that_it_may_overlap(stored, loaded, is_seen):
     assert check(problem, hr.device("cpu")).sets[2] == ({Location(1)} if is_seen else set())
 
 
-def test_walking_pointer_makes_its_object_whole(device):
+def test_walking_pointer_collapses_its_object(device):
     answer = check(Problem(1, [0], [(0, 0)], accesses=[(SHIFT, 0, 0, (8, 0, 0))], most_locations=4), device)
-    assert (answer.sets, answer.whole) == ([{Location(0)}], {0})
+    assert (answer.sets, answer.collapsed) == ([{Location(0)}], {0})
 
 
-@pytest.mark.parametrize(("kind", "whole"), [(SHIFT, set()), (CONTENTS, set()), (LOAD, {0}), (STORE, {0})])
-def test_byte_pointer_makes_its_object_whole_only_with_a_cell(kind, whole):
+@pytest.mark.parametrize(("kind", "collapsed"), [(SHIFT, set()), (CONTENTS, set()), (LOAD, {0}), (STORE, {0})])
+def test_byte_pointer_collapses_its_object_only_with_a_cell(kind, collapsed):
     problem = Problem(2, [0], [(0, 0)], accesses=[(kind, 0, 1, (0, 1, UNBOUNDED))])
-    assert check(problem, hr.device("cpu")).whole == whole
+    assert check(problem, hr.device("cpu")).collapsed == collapsed
 
 
 def test_read_only_object_keeps_only_its_initializer(device):

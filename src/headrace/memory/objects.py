@@ -68,7 +68,7 @@ class Pointers:
         return self._describe(where(is_reached & np.isin(lowered.object_origin, (Origin.LOCAL, Origin.HEAP))))
 
     def _has_lost_offsets(self, objects: Words) -> Mask:
-        is_lost: Mask = self._solution.is_whole & (self._lowered.object_origin != Origin.FUNCTION)
+        is_lost: Mask = self._solution.is_collapsed & (self._lowered.object_origin != Origin.FUNCTION)
         return is_lost[objects]
 
     def _held_by(self, variable: str) -> Words:

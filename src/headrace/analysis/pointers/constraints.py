@@ -10,7 +10,7 @@ else at most `OPEN_ENDED`), and takes the greatest common divisor of the strides
 Each location that is loaded from or stored to has a *cell* for its contents. Two cells of an object are one if their
 `width`-byte accesses may overlap, judged by their ranges and by their offsets modulo the strides' common divisor.
 
-An object is *whole*, with one location and one cell, if it is flagged so, if it has more than `most_locations`
+An object is *collapsed*, with one location and one cell, if it is flagged so, if it has more than `most_locations`
 locations (its start counts), or if an unbounded location with a stride of at most `width` has a cell.
 """
 
@@ -26,11 +26,11 @@ from headrace.ops.relations import Multimap, join, select
 UNBOUNDED = 0xFFFFFFFF
 OPEN_ENDED = 1 << 30
 
-WHOLE, READ_ONLY, EMPTY = 1, 2, 4
-"""The flags of an object. An `EMPTY` one never holds a pointer, and is flagged `WHOLE` too."""
+COLLAPSED, READ_ONLY, EMPTY = 1, 2, 4
+"""The flags of an object. An `EMPTY` one never holds a pointer, and is flagged `COLLAPSED` too."""
 
 COPIED = NONE - 1
-"""As the field of a store: part of a copy of whole structs, which leaves each value in the member that it was in."""
+"""As the field of a store: part of a copy of entire structs, which leaves each value in the member that it was in."""
 
 
 class Access(IntEnum):
@@ -72,7 +72,7 @@ class Sites:
 
 @dataclass(frozen=True)
 class Callees:
-    """Callee `f` is object `f`, which is `EMPTY` or at least `WHOLE`."""
+    """Callee `f` is object `f`, which is `EMPTY` or at least `COLLAPSED`."""
 
     signature: Words
     parameters: Multimap

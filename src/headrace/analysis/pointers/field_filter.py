@@ -1,6 +1,6 @@
 """Narrows the targets of calls whose pointer was loaded from an object that has lost its offsets.
 
-In a large program most of the heap ends up whole, and every function stored anywhere in it then reaches every load.
+In a large program most of the heap ends up collapsed, and every function stored anywhere in it then reaches every load.
 Such a load, if it names a struct member, is instead given:
 
 - whatever is stored to that member, of any object;
@@ -31,7 +31,7 @@ _OFFSETS = 0x10000
 def filter_by_field(constraints: Constraints, solution: Solution, device: hr.Device) -> Words:
     """The solution's calls that remain."""
     accesses = constraints.accesses
-    is_lost = (accesses.kind == Access.LOAD) & (accesses.field != NONE) & _reaches_whole(constraints, solution)
+    is_lost = (accesses.kind == Access.LOAD) & (accesses.field != NONE) & _reaches_collapsed(constraints, solution)
     if not is_lost.any() or not solution.calls.size:
         return solution.calls
     flow = _FunctionFlow(constraints, solution, is_lost, device)
@@ -141,10 +141,10 @@ def _distinct_sets(solution: Solution, nodes: Words, below: int | None = None) -
     return which, solution.locations(sets, below=below)
 
 
-def _reaches_whole(constraints: Constraints, solution: Solution) -> Mask:
+def _reaches_collapsed(constraints: Constraints, solution: Solution) -> Mask:
     """For each access, whether its pointer may point to any byte of an object that holds pointers."""
     which, (sets,) = number_rows(solution.sets[None, constraints.accesses.pointer])
     owner, _, stride, _ = solution.memory.describe(np.arange(solution.memory.count, dtype=np.uint32))
-    is_lost = (solution.is_whole[owner] | (stride == 1)) & (solution.contents[owner] != 0)
+    is_lost = (solution.is_collapsed[owner] | (stride == 1)) & (solution.contents[owner] != 0)
     reaches: Mask = images(solution.arena, sets, np.where(is_lost, np.uint32(0), np.uint32(NONE))).counts > 0
     return reaches[which]

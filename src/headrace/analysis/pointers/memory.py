@@ -6,7 +6,15 @@ This numbers locations and cells as it meets them, which is sequential, so it ru
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import EMPTY, OPEN_ENDED, READ_ONLY, UNBOUNDED, WHOLE, Access, Constraints
+from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
+    EMPTY,
+    OPEN_ENDED,
+    READ_ONLY,
+    UNBOUNDED,
+    Access,
+    Constraints,
+)
 from headrace.analysis.pointers.sets import END, HEADER, SIZE, mark
 from headrace.ops.arrays import NONE, Words, check_count
 
@@ -24,7 +32,7 @@ class _Tables:
     sizes: hr.Out[hr.u32]
     """How many locations each object has."""
     contents: hr.In[hr.u32]
-    """For each object, the node that all its cells flow to. It is the cell of a whole object."""
+    """For each object, the node that all its cells flow to. It is the cell of a collapsed object."""
     object_of: hr.Out[hr.u32]
     cells: hr.Out[hr.u32]
     locations: hr.Out[hr.u32]
@@ -70,8 +78,8 @@ def _new_node(tables: _Tables) -> hr.u32:
 
 
 @hr.func
-def _make_whole(tables: _Tables, owner: hr.u32) -> None:
-    tables.flags[owner] |= WHOLE
+def _collapse(tables: _Tables, owner: hr.u32) -> None:
+    tables.flags[owner] |= COLLAPSED
     location = owner
     while location != NONE:
         if tables.cells[location] != NONE:
@@ -83,7 +91,7 @@ def _make_whole(tables: _Tables, owner: hr.u32) -> None:
 
 @hr.func
 def _take_step(tables: _Tables, location: hr.u32, offset: hr.u32, stride: hr.u32, span: hr.u32) -> hr.u32:
-    """Where the step leads, in an object that is not whole. That is its start if the step makes it whole."""
+    """Where the step leads, in an object that is not collapsed. That is its start if the step collapses it."""
     owner, row = tables.object_of[location], _COLUMNS * location
     offset += tables.locations[row + _OFFSET]
     stride = _divisor(stride, tables.locations[row + _STRIDE])
@@ -110,7 +118,7 @@ def _take_step(tables: _Tables, location: hr.u32, offset: hr.u32, stride: hr.u32
 
     tables.sizes[owner] += 1
     if tables.sizes[owner] > tables.most_locations:
-        _make_whole(tables, owner)
+        _collapse(tables, owner)
         return owner
     found = tables.counts[_LOCATIONS]
     tables.counts[_LOCATIONS] = found + 1
@@ -141,8 +149,8 @@ def _overlap(tables: _Tables, first: hr.u32, second: hr.u32) -> bool:
 def _cell(tables: _Tables, location: hr.u32) -> hr.u32:
     owner, row = tables.object_of[location], _COLUMNS * location
     if tables.locations[row + _SPAN] == UNBOUNDED and tables.locations[row + _STRIDE] <= tables.width:
-        _make_whole(tables, owner)
-    if tables.flags[owner] & WHOLE != 0:
+        _collapse(tables, owner)
+    if tables.flags[owner] & COLLAPSED != 0:
         return tables.contents[owner]
     if tables.cells[location] == NONE:
         cell, other = NONE, owner
@@ -215,8 +223,8 @@ def _resolve(
                 owner = tables.object_of[location]
                 if tables.flags[owner] & skipped != 0:
                     continue
-                is_whole = tables.flags[owner] & WHOLE != 0 or kind == _CONTENTS
-                if is_whole:
+                is_collapsed = tables.flags[owner] & COLLAPSED != 0 or kind == _CONTENTS
+                if is_collapsed:
                     location = owner
                 else:
                     step = 4 * group + 1
@@ -229,7 +237,7 @@ def _resolve(
                         end += 2
                     shifted[end - 1] |= 1 << location
                     continue
-                cell = tables.contents[owner] if is_whole else _cell(tables, location)
+                cell = tables.contents[owner] if is_collapsed else _cell(tables, location)
                 if seen_by[cell] != group:
                     seen_by[cell], cells[count] = group, cell
                     count += 1

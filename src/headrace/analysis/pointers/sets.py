@@ -121,7 +121,7 @@ def images(arena: Words, sets: Words, image: Words) -> Multimap:
 
 @hr.struct
 class _Retired:
-    """The locations of whole objects, other than their starts."""
+    """The locations of collapsed objects, other than their starts."""
 
     words: hr.In[hr.u32]
     object_of: hr.In[hr.u32]

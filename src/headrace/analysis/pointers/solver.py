@@ -6,7 +6,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.condensation import condense, plan
-from headrace.analysis.pointers.constraints import WHOLE, Constraints, bind
+from headrace.analysis.pointers.constraints import COLLAPSED, Constraints, bind
 from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import SIZE, empty_arena, images, members, share, with_singletons
@@ -56,9 +56,9 @@ class Solution:
         return is_reached
 
     @property
-    def is_whole(self) -> Mask:
-        whole: Mask = self.memory.flags & WHOLE != 0
-        return whole
+    def is_collapsed(self) -> Mask:
+        collapsed: Mask = self.memory.flags & COLLAPSED != 0
+        return collapsed
 
 
 def solve(constraints: Constraints, device: hr.Device) -> Solution:

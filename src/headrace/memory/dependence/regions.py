@@ -118,7 +118,7 @@ class Regions:
         """For each location whose offset is known: its spot, object and step, and whether it is the spot's only one."""
         solution = self.solution
         sizes, found = solution.sizes(spots.sets), []
-        for is_direct, is_wanted in ((True, self.has_regions), (False, self.has_regions & ~solution.is_whole)):
+        for is_direct, is_wanted in ((True, self.has_regions), (False, self.has_regions & ~solution.is_collapsed)):
             chosen = where((spots.is_direct == is_direct) & (sizes <= widest))
             which, (names,) = number_rows(spots.sets[None, chosen])
             found.append(join(solution.locations_in(names, is_wanted), which, chosen))
@@ -185,7 +185,7 @@ class Regions:
     def footprints(self, spots: Spots, sizes: Words) -> Footprints:
         """The regions that accesses of these sizes touch. No more may be cut after this."""
         loose, (sets,) = number_rows(np.where(spots.is_direct, np.uint32(0), spots.sets)[None])
-        objects = self.solution.objects(sets, self.solution.is_whole & self.has_regions)
+        objects = self.solution.objects(sets, self.solution.is_collapsed & self.has_regions)
         owner, holder = objects.values, owners(objects.starts)
         whole, pair = _ranges(*(np.searchsorted(self.boundaries, owner.astype(np.int64) + end << 32) for end in (0, 1)))
         holder = holder[pair]

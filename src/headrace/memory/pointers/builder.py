@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from headrace.analysis.pointers.constraints import COPIED, WHOLE, Access
+from headrace.analysis.pointers.constraints import COLLAPSED, COPIED, Access
 from headrace.llvm.code import OPEN_ENDED, Code, Kind, Op
 from headrace.llvm.uses import Places, at
 from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of
@@ -90,7 +90,7 @@ class Builder:
         is_struct = self.values.kind[calls] == Kind.AGGREGATE
         structs, owner = calls[is_struct], self.values.function[calls[is_struct]]
         results[is_struct] = self.new_nodes(owner)
-        self.new_objects(structs, owner, WHOLE, Origin.TEMPORARY, structs)
+        self.new_objects(structs, owner, COLLAPSED, Origin.TEMPORARY, structs)
         self.access(Access.STORE, at(structs), results[is_struct])
         return results
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import EMPTY, WHOLE, Access, Callees
+from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Callees
 from headrace.llvm.code import GlobalFlag, Kind, Op
 from headrace.llvm.uses import Uses, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
@@ -33,9 +33,9 @@ def add_functions(builder: Builder, uses: Uses, is_carrier: Mask) -> tuple[Calle
     """Makes the first objects, and the nodes through which each function is called."""
     values, functions = uses.values, uses.code.functions
     every = np.arange(len(functions), dtype=np.uint32)
-    builder.new_objects(functions.value, NONE, WHOLE | EMPTY, Origin.FUNCTION, functions.value)
+    builder.new_objects(functions.value, NONE, COLLAPSED | EMPTY, Origin.FUNCTION, functions.value)
     outside = builder.new_nodes([NONE] * 3)
-    builder.new_objects(outside, NONE, WHOLE, Origin.OUTSIDE, NONE)
+    builder.new_objects(outside, NONE, COLLAPSED, Origin.OUTSIDE, NONE)
     world = World(*outside[:, None])
     builder.access(Access.STORE, at(world.library), world.library)
 
@@ -112,7 +112,7 @@ def _add_variadic_lists(builder: Builder, uses: Uses, callees: Callees, calls: W
     """`va_start` points every member of the list at one object with all the variadic arguments."""
     owner = uses.values.function[calls]
     areas = builder.new_nodes(owner)
-    builder.new_objects(areas, owner, WHOLE, Origin.TEMPORARY, calls)
+    builder.new_objects(areas, owner, COLLAPSED, Origin.TEMPORARY, calls)
     builder.access(Access.STORE, at(areas), callees.rest[owner])
     builder.access(Access.STORE, anywhere_in(uses.argument(calls, 0)), areas)
 

@@ -7,7 +7,7 @@ analysis is the same.
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import EMPTY, READ_ONLY, WHOLE, Access
+from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, READ_ONLY, Access
 from headrace.llvm.code import GlobalFlag, Kind, Op
 from headrace.llvm.uses import Places, Uses, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
@@ -43,12 +43,12 @@ def _add_objects(builder: Builder, uses: Uses) -> None:
     is_constant = values.detail[rows] & GlobalFlag.CONSTANT != 0
     is_defined = values.detail[rows] & GlobalFlag.DEFINED != 0
     holds_none = ~mask_of(uses.code.initializers.owner, len(values))[rows]
-    flags = np.where(is_constant & is_defined, np.where(holds_none, WHOLE | EMPTY, READ_ONLY), 0)
+    flags = np.where(is_constant & is_defined, np.where(holds_none, COLLAPSED | EMPTY, READ_ONLY), 0)
     builder.new_objects(rows, NONE, flags, Origin.GLOBAL, rows)
 
     rows = where((values.op == Op.LOCAL) & ~uses.is_variable)
     is_narrow = (values.number[rows] > 0) & (values.number[rows] < builder.width)
-    builder.new_objects(rows, values.function[rows], np.where(is_narrow, WHOLE | EMPTY, 0), Origin.LOCAL, rows)
+    builder.new_objects(rows, values.function[rows], np.where(is_narrow, COLLAPSED | EMPTY, 0), Origin.LOCAL, rows)
 
     rows = where((values.op == Op.INSERT) | (values.op == Op.AGGREGATE) & (values.kind == Kind.AGGREGATE))
     builder.new_objects(rows, values.function[rows], 0, Origin.TEMPORARY, rows)
