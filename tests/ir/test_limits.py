@@ -142,7 +142,7 @@ def test_exponential_calls_are_counted_without_inlining():
     assert codes(chain(32, calls=4)) == source_codes(chain_source(32, "{0}() + {0}()")) == ["V019"]
 
 
-def test_shared_nodes_cannot_make_validation_endless():
+def test_outside_nodes_cannot_make_validation_endless():
     statement, value = ir.Barrier(), ONE
     for _ in range(60):
         statement, value = ir.Block((statement, statement)), add(value, value)

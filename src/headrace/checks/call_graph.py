@@ -191,4 +191,4 @@ def call_graph(listing: Listing, calls: Calls, is_unknown: Mask, device: str) ->
         for caller, first, last, indirect, via, outside, reason, (file, line, column) in rows
     ]
     unknown = sorted(symbols[each] for each in where(is_unknown))
-    return CallGraph(functions, found, ids[calls.entries].tolist(), unknown, device)
+    return CallGraph(functions, found, ids[calls.entry_points].tolist(), unknown, device)

@@ -1,6 +1,7 @@
 """Reads the call graph off the points-to solution."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,15 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, distinct_values, group, number_rows, select
 
 
-class Calls:
-    """One entry per call instruction, and one more for each that makes the C library call back.
+class CallEdges(NamedTuple):
+    site: Words
+    callee: Words
 
-    Functions are numbered as in `Code`, so intrinsics are among them. Entries are ordered by caller and instruction.
+
+class Calls:
+    """One site per call instruction, and one more for each that makes the C library call back.
+
+    Functions are numbered as in `Code`, so intrinsics are among them. Sites are ordered by caller and instruction.
     """
 
     def __init__(self, uses: Uses, lowered: Lowered, solution: Solution, resolved: Words, entries: Entries) -> None:
@@ -40,7 +46,7 @@ class Calls:
         self.callees = group(len(self.row), *distinct(select(np.stack([entry, pairs[3]]), pairs[3] < count)))
         self.is_indirect = ~mask_of(entry[: len(rows)][named != NONE], len(self.row))
         self.may_be_external = mask_of(entry[(pairs[3] >= count) & (pairs[3] != NONE)], len(self.row))
-        self.entries = distinct_values(np.concatenate([entries.main, callee[is_outside[site] & is_function]]))
+        self.entry_points = distinct_values(np.concatenate([entries.main, callee[is_outside[site] & is_function]]))
 
         self.holds_function = np.zeros(len(self.row), np.bool_)
         """Whether any function reaches the pointer, were there no type filter."""
@@ -51,15 +57,14 @@ class Calls:
         self._function_count = count
 
     @property
-    def edges(self) -> Words:
-        """Entries, then their callees."""
-        return np.stack([owners(self.callees.starts), self.callees.values])
+    def edges(self) -> CallEdges:
+        return CallEdges(owners(self.callees.starts), self.callees.values)
 
     def reachable(self) -> Mask:
         """For each function, whether an entry of the program leads to it."""
         entry, callee = self.edges
-        root = np.full_like(self.entries, self._function_count)
-        edges = np.hstack([[self.caller[entry], callee], [root, self.entries]])
+        root = np.full_like(self.entry_points, self._function_count)
+        edges = np.hstack([[self.caller[entry], callee], [root, self.entry_points]])
         reached = closure(group(self._function_count + 1, *edges), np.array([self._function_count], np.uint32))
         return mask_of(reached.values, self._function_count + 1)[:-1]
 

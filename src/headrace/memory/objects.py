@@ -64,7 +64,7 @@ class Pointers:
 
     def escaping(self) -> list[MemoryObject]:
         lowered = self._lowered
-        is_reached = self._solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.shared_nodes)
+        is_reached = self._solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.outside_nodes)
         return self._describe(where(is_reached & np.isin(lowered.object_origin, (Origin.LOCAL, Origin.HEAP))))
 
     def _has_lost_offsets(self, objects: Words) -> Mask:

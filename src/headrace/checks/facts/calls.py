@@ -9,6 +9,7 @@ from headrace.llvm.code import Op
 from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import select
+from headrace.ops.tables import rows_at
 from headrace.relations.columns import Symbols
 
 
@@ -54,7 +55,7 @@ def call_target(subject: Subject) -> Columns:
 
 def callback(subject: Subject) -> Columns:
     calls = subject.analysed().calls
-    site, callees = select(calls.edges, calls.via[calls.edges[0]] != NONE)
+    site, callees = rows_at(calls.edges, calls.via[calls.edges.site] != NONE)
     return _with_ids(subject, calls.row[site], callees)
 
 

@@ -11,6 +11,7 @@ from headrace.memory.dependence.statements import Statements
 from headrace.memory.versions import calls_that_return_twice
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct_values, group, join, select
+from headrace.ops.tables import rows_at
 
 
 class _Stretches:
@@ -84,7 +85,9 @@ def _add_entries(statements: Statements) -> Words:
     """
     network = statements.network
     functions, calls = network.functions, network.calls
-    site, callee = select(calls.edges, functions.is_defined[calls.edges[1]] & (calls.row[calls.edges[0]] != NONE))
+    site, callee = rows_at(
+        calls.edges, functions.is_defined[calls.edges.callee] & (calls.row[calls.edges.site] != NONE)
+    )
     called = distinct_values(calls.row[site])
     making, entries = network.statements(called), network.relays(np.arange(len(functions)))
     statements.add_arguments(making, network.values.operands.starts[called])

@@ -61,6 +61,6 @@ def _is_traceable(network: Network) -> Mask:
     is_fresh = (origin == Origin.HEAP) & (values.op[rows] == Op.CALL) & (values.kind[rows] == Kind.POINTER)
     is_external = np.append(~network.functions.is_defined, False)
     is_fresh[is_fresh] = is_external.take(direct_callees(network.uses, rows[is_fresh]), mode="clip")
-    is_hidden = regions.solution.reachable(np.zeros(len(origin), np.bool_), regions.lowered.shared_nodes)
+    is_hidden = regions.solution.reachable(np.zeros(len(origin), np.bool_), regions.lowered.outside_nodes)
     is_traceable: Mask = (is_fresh | (origin == Origin.LOCAL) & (values.op[rows] == Op.LOCAL)) & ~is_hidden
     return is_traceable

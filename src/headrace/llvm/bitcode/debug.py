@@ -78,7 +78,7 @@ def read_places(
     paths: hr.Out[hr.u32],
 ) -> None:
     """One invocation reads the whole module. `paths` gets the name and the folder of each record of a file."""
-    node, shared_nodes, strings, body, last_row, file, line, column = 1, 1, 0, 0, 0, NONE, 0, 0
+    node, outside_nodes, strings, body, last_row, file, line, column = 1, 1, 0, 0, 0, NONE, 0, 0
     for record in range(len(metadata.stream.tags)):
         tag, start = metadata.stream.tags[record], metadata.stream.starts[record]
         if tag == Tag.LOCATION or tag == Tag.LOCATION_AGAIN:
@@ -135,9 +135,9 @@ def read_places(
                 paths[2 * record] = string_of(metadata.nodes, word(metadata.stream, start + 1))
                 paths[2 * record + 1] = string_of(metadata.nodes, word(metadata.stream, start + 2))
         elif tag == Tag.BODY:
-            shared_nodes = node
+            outside_nodes = node
         elif tag == Tag.BODY_END:
-            node, body = shared_nodes, body + 1
+            node, body = outside_nodes, body + 1
         elif row_of_record[record] != NONE:
             last_row = row_of_record[record]
 

@@ -11,7 +11,8 @@ from headrace.memory.dependence.regions import Numbers, Spots
 from headrace.memory.dependence.statements import Statements
 from headrace.memory.models import Model, Models, Term
 from headrace.ops.arrays import NONE, Mask, Words, where
-from headrace.ops.relations import group, join, select
+from headrace.ops.relations import group, join
+from headrace.ops.tables import rows_at
 
 
 class Sites:
@@ -105,7 +106,7 @@ class Sites:
 def sites_of(statements: Statements, functions: Words) -> Sites:
     """The calls that may go to these functions, other than as a callback."""
     calls = statements.network.calls
-    site, callee = select(calls.edges, calls.via[calls.edges[0]] == NONE)
+    site, callee = rows_at(calls.edges, calls.via[calls.edges.site] == NONE)
     site, callee = join(group(len(statements.network.functions), callee, site), functions, functions)
     return Sites(statements, calls.row[site], callee, (calls.callees.counts[site] == 1) & ~calls.may_be_external[site])
 

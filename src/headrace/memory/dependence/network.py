@@ -205,7 +205,7 @@ class Network:
         ends = self._exits()
         exits, formal = join(group(count, values.function[ends], ends), function[changes], changes)
         self.assign(Moment.LAST, exits, variable[formal], inner_out[formal], False)
-        is_root = ~mask_of(calls.callees.values, count) | mask_of(calls.entries, count)
+        is_root = ~mask_of(calls.callees.values, count) | mask_of(calls.entry_points, count)
         self.jumps.add(memory[region[is_root[function]]], inner_in[is_root[function]])
 
         site, formal = passing.actuals

@@ -89,7 +89,7 @@ def plan_passing(
     holder, marked = (known >> np.uint64(32)).astype(np.uint32), known.astype(np.uint32)
     # Nothing orders a callback, or a call by a library's user, against the rest of the program.
     is_loose = mask_of(
-        np.concatenate([calls.entries, calls.edges[1][calls.via[calls.edges[0]] != NONE]]), function_count
+        np.concatenate([calls.entry_points, calls.edges.callee[calls.via[calls.edges.site] != NONE]]), function_count
     )
     functions = regions.uses.code.functions
     is_loose[[each for each in entries.main if functions.symbols[each] == "main"]] = False
@@ -132,7 +132,7 @@ class _Sight:
     def __init__(self, regions: Regions, is_shared: Mask) -> None:
         self.regions, lowered, solution = regions, regions.lowered, regions.solution
         self.count = len(is_shared)
-        self.is_global = solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.shared_nodes)
+        self.is_global = solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.outside_nodes)
         self.is_wanted = ~self.is_global & regions.has_regions
 
     def from_sets(self, holders: Words, sets: Words) -> "_Seen":

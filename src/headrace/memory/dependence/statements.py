@@ -7,6 +7,7 @@ from headrace.memory.dependence.network import Moment, Network, Touch
 from headrace.memory.dependence.pooling import channels_of
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import Multimap, join, select
+from headrace.ops.tables import rows_at
 
 
 class Statements:
@@ -95,7 +96,9 @@ class Statements:
             self.network.functions,
             self.network.calls,
         )
-        site, callee = select(calls.edges, functions.is_defined[calls.edges[1]] & (calls.row[calls.edges[0]] != NONE))
+        site, callee = rows_at(
+            calls.edges, functions.is_defined[calls.edges.callee] & (calls.row[calls.edges.site] != NONE)
+        )
         rows, is_callback = calls.row[site], calls.via[site] != NONE
 
         pair, position, slots = self.arguments(rows)

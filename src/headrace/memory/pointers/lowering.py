@@ -38,7 +38,7 @@ class Lowered:
     object_row: Words
     sites: Words
     """`Builder.sites` for the sites of the constraints."""
-    shared_nodes: Words
+    outside_nodes: Words
     """The nodes outside any function and any value: what the C library, unknown code and a user hold."""
     is_unknown: Mask
     """For each function, whether it is used and has neither a body nor a model."""
@@ -59,7 +59,7 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
     is_unknown = add_externals(builder, uses, is_carrier, callees, world, models, is_taken)
     add_world(builder, uses, world, entries.exported, entries.is_library, models.variables)
     builder.copies.add(world.library, join(callees.parameters, entries.main)[0])
-    shared_nodes = len(values) + where(builder.nodes.rows[0, len(values) :] == NONE)
+    outside_nodes = len(values) + where(builder.nodes.rows[0, len(values) :] == NONE)
     for table, columns in (
         (builder.addresses, [0]),
         (builder.copies, [0, 1]),
@@ -90,7 +90,7 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
     constraints, renamed = _compact(constraints)
     _stride_cycles(constraints)
     node_of = renamed[whole[: len(values)]]
-    return Lowered(constraints, node_of, origin, object_row, rows[:, indirect], renamed[shared_nodes], is_unknown)
+    return Lowered(constraints, node_of, origin, object_row, rows[:, indirect], renamed[outside_nodes], is_unknown)
 
 
 def _sites(builder: Builder, chosen: Words) -> Sites:
