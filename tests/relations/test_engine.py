@@ -13,7 +13,7 @@ import pytest
 import headrace as hr
 from headrace import relations
 from headrace.relations.columns import Tuples
-from headrace.relations.engine import evaluate, heap, runner, strata
+from headrace.relations.engine import evaluate, heap, ordering, runner, strata
 from headrace.relations.engine.machine import Descriptor
 from headrace.relations.reading import parse_rules
 from tests.relations.random_programs import check
@@ -52,6 +52,7 @@ def cramped():
     with (
         mock.patch.object(runner, "tuning_for", return_value=tuning),
         mock.patch.multiple(heap, _LEAST_HEAP_WORDS=16, _LEAST_ROOM=1, _SMALL_VECTOR_WORDS=32),
+        mock.patch.object(ordering, "_TRIVIAL_PRODUCT", 0),
         mock.patch.multiple(strata, _GROWTH_BETWEEN_PLANS=2, _LEAST_TUPLES_BETWEEN_PLANS=1),
     ):
         yield

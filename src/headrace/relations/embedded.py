@@ -1,5 +1,6 @@
 """Rules that are part of Headrace's own analyses, over columns of 32-bit words."""
 
+import pickle
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headrace import lang as hr
+from headrace.backends.cache import cached, generator_digest
 from headrace.ops.arrays import Integers, Words
 
 if TYPE_CHECKING:
@@ -21,9 +23,16 @@ class Rules:
 
     @cached_property
     def _program(self) -> "RuleProgram":
-        from headrace.relations.reading import parse_rules
+        def read() -> bytes:
+            from headrace.relations.reading import parse_rules
 
-        return parse_rules(self._text)
+            return pickle.dumps(parse_rules(self._text))
+
+        # Importing the parser takes longer than most of these rules do.
+        program: RuleProgram = pickle.loads(
+            cached((self._text, generator_digest("relations", "relations/syntax")), read)
+        )
+        return program
 
     def solve(self, device: hr.Device, **inputs: Sequence[Integers] | Words) -> dict[str, list[Words]]:
         """Each input and each output is a sequence of columns. An output's rows are distinct and ascending."""

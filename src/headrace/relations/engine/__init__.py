@@ -1,7 +1,7 @@
 """Evaluates checked rules on a device, a stratum at a time. docs/architecture.md describes the design."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from headrace.relations.rules import Aggregate, Atom, Literal, Negation, RulePro
 __all__ = ["evaluate"]
 
 
-@dataclass(frozen=True)
-class _Solved:
+class _Solved(NamedTuple):
     """What outlasts the heap, so that the outputs need no room beside it."""
 
     rows: dict[str, tuple[Words, Sequence[int]]]

@@ -1,7 +1,7 @@
 """Chooses the tables and indexes through which plans read relations, and schedules their making and upkeep."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from headrace.relations.engine.assembler import Assembler
 from headrace.relations.engine.database import Database
@@ -15,8 +15,7 @@ _BINDINGS_WORTH_A_COPY = 4
 """A relation is copied to pack another column if a plan has this many bindings for each of its tuples."""
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """What a plan wants of its atoms."""
 
     ignored: Container[Term]

@@ -4,7 +4,7 @@ The steps before one derive its *requests*. The new requests are answered, a cal
 plan. The rule then joins with the *answers* as with any relation.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from headrace.relations.functors import FUNCTORS
 from headrace.relations.rules import Aggregate, Call, Constant, Term
 
 
-@dataclass(frozen=True)
-class Memo:
+class Memo(NamedTuple):
     requests: Relation
     answers: Relation
     """A function. A test has the value 1 where it holds."""

@@ -1,22 +1,26 @@
 """Chooses the order of a body from the sizes of its relations. The order in which it was written only breaks ties."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from headrace.relations.engine.literals import is_ready, mentioned
-from headrace.relations.engine.statistics import Statistics
+from headrace.relations.engine.database import Database
+from headrace.relations.engine.literals import ignored, is_ready, mentioned
+from headrace.relations.engine.statistics import Sizes
 from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Constant, Literal, Term, Variable
 
 _INDEXING_COST = 4
 """Of a tuple, where visiting one costs 1."""
+_TRIVIAL_PRODUCT = 1 << 20
+"""With a cross product smaller than this, no order costs much more than finding the best would."""
 _MOST_STARTS = 8
 _LEAST_REPEATS = 1.5
 _SHARE_PASSING_A_TEST = 0.5
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     literal: Literal
     bindings: float
     """An estimate of how many ways there are to satisfy the body up to here."""
@@ -33,18 +37,30 @@ class _Order:
     cost: float = 0.0
 
 
-@dataclass(frozen=True)
-class Orderer:
-    statistics: Callable[[str], Statistics]
+def order_body(
+    database: Database, body: Sequence[Literal], wanted: Sequence[Term], first: Atom | None, *, is_lasting: bool = False
+) -> list[Step]:
+    """Greedy from `first`, or else the best of such orders from several starts. `wanted` is for the head.
+
+    With `is_lasting`, the estimates must hold when the relations have grown, so it samples even small ones.
+    """
+    atoms = [each for each in body if isinstance(each, Atom)]
+    sizes: dict[str, Sizes] = {each.relation: database.statistics(each.relation) for each in atoms}
+    is_trivial = len(atoms) < 2 or math.prod(sizes[each.relation].tuples + 1 for each in atoms) < _TRIVIAL_PRODUCT
+    if is_trivial and not is_lasting:
+        sizes = {name: Sizes(each.tuples) for name, each in sizes.items()}
+        first = first or max(atoms, key=lambda each: sizes[each.relation].tuples, default=None)
+    return _Orderer(sizes, database.symbols.word, ignored(body, wanted)).order(body, wanted, first)
+
+
+class _Orderer(NamedTuple):
+    sizes: Mapping[str, Sizes]
     word: Callable[[int | str], int]
     ignored: Container[Variable]
 
-    def order(self, body: Sequence[Literal], wanted: Sequence[Term], first: Atom | None = None) -> list[Step]:
-        """Greedy from `first`, or else the best of such orders from several starts. `wanted` is for the head."""
+    def order(self, body: Sequence[Literal], wanted: Sequence[Term], first: Atom | None) -> list[Step]:
         rest, last = _set_aside_results(body)
-        atoms = sorted(
-            (each for each in rest if isinstance(each, Atom) and not first), key=lambda each: -self._size(each)
-        )
+        atoms = sorted((each for each in rest if isinstance(each, Atom) and not first), key=self._size, reverse=True)
         half = _MOST_STARTS // 2
         starts: Sequence[Atom | None] = [*atoms[:half], *atoms[half:][-half:]] if atoms else [first]
         best = min((self._greedy(rest, last, wanted, each) for each in starts), key=lambda each: each.cost)
@@ -77,7 +93,7 @@ class Orderer:
         for dropped in (each for each in mentioned(step.literal) if each not in live and each not in self.ignored):
             choices = [
                 self._size(atom)
-                / self.statistics(atom.relation).distinct(
+                / self.sizes[atom.relation].distinct(
                     frozenset(at for at, term in enumerate(atom.arguments) if term in live)
                 )
                 for atom in (each.literal for each in order.steps)
@@ -97,7 +113,7 @@ class Orderer:
     def _take(self, order: _Order, literal: Literal) -> None:
         order.cost += order.bindings
         if isinstance(literal, Atom):
-            statistics, size = self.statistics(literal.relation), self._size(literal)
+            statistics, size = self.sizes[literal.relation], self._size(literal)
             order.bindings *= self._matches(order, literal)
             order.cost += order.bindings + statistics.tuples * (_INDEXING_COST if order.steps else 1)
             for column, term in enumerate(literal.arguments):
@@ -116,7 +132,7 @@ class Orderer:
     def _size(self, atom: Atom) -> float:
         """An empty relation counts as one tuple, since it may grow."""
         constants = {at: self.word(term.value) for at, term in enumerate(atom.arguments) if isinstance(term, Constant)}
-        return max(self.statistics(atom.relation).matching(constants), 1.0)
+        return max(self.sizes[atom.relation].matching(constants), 1.0)
 
     def _matches(self, order: _Order, atom: Atom) -> float:
         """For one binding: the atom's tuples, spread over the keys of whichever side has more."""
@@ -124,7 +140,7 @@ class Orderer:
             at: term for at, term in enumerate(atom.arguments) if isinstance(term, Variable) and term in order.distinct
         }
         size = self._size(atom)
-        own = min(self.statistics(atom.relation).distinct(frozenset(keys)), size)
+        own = min(self.sizes[atom.relation].distinct(frozenset(keys)), size)
         matches = size / max([own, *(order.distinct[each] for each in keys.values())])
         return min(matches, 1.0) if self._is_test(order, atom) else matches
 

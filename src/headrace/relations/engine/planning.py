@@ -1,8 +1,8 @@
 """Schedules the plans that evaluate a rule."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from headrace.relations.engine.access import AccessPaths, Demand
 from headrace.relations.engine.assembler import Assembler
@@ -10,7 +10,7 @@ from headrace.relations.engine.database import Database
 from headrace.relations.engine.literals import ignored, mentioned
 from headrace.relations.engine.machine import ALL_BITS, SIGN_BIT, Action, Merge
 from headrace.relations.engine.memos import Memo, Memos, arguments
-from headrace.relations.engine.ordering import Orderer
+from headrace.relations.engine.ordering import order_body
 from headrace.relations.engine.schedule import Entry, Schedule, deriving
 from headrace.relations.engine.tables import Table
 from headrace.relations.rules import (
@@ -29,8 +29,7 @@ from headrace.relations.rules import (
 )
 
 
-@dataclass(frozen=True)
-class _Body:
+class _Body(NamedTuple):
     """Literals in their order. The first is the source, if it is an atom of the rule's own."""
 
     literals: tuple[Literal, ...]
@@ -39,7 +38,7 @@ class _Body:
     bindings: float
 
     def then(self, *literals: Literal) -> "_Body":
-        return replace(self, literals=(*self.literals, *literals))
+        return self._replace(literals=(*self.literals, *literals))
 
 
 class Planner:
@@ -74,7 +73,7 @@ class Planner:
         # A sum tells apart two solutions that differ in any variable.
         counted = [each for literal in literals for each in mentioned(literal)] if table.merge is Merge.SUM else []
         unused = ignored(literals, wanted := [*head.arguments, *counted])
-        steps = Orderer(database.statistics, database.symbols.word, unused).order(literals, wanted, changing)
+        steps = order_body(database, literals, wanted, changing)
         body = _Body((), changing is not None, unused, max((step.bindings for step in steps), default=1.0))
         for number, step in enumerate(steps):
             literal = step.literal
@@ -100,7 +99,7 @@ class Planner:
         self._projections.append(name)
         self._derive(atom := Atom(name, live), body)
         self._schedule.round.append(Entry(Action.COMMIT, self._table(atom), self._account))
-        return replace(body, literals=(atom,), from_delta=True)
+        return body._replace(literals=(atom,), from_delta=True)
 
     def _through_memo(self, literal: Call | Aggregate, before: _Body) -> list[Literal]:
         """Schedules the filling of its memo, and gives the literals that read that."""

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from headrace.relations.rules import Clause
 _CACHE_LINE_WORDS = 32
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(NamedTuple):
     """Sizes that change only the speed. See `Machine`."""
 
     workers: int

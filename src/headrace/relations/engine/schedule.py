@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from headrace.relations.engine.machine import TASK_SIZE, Action
 from headrace.relations.engine.tables import Index, Table
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A `Task`, before its subject has an address."""
 
     action: Action

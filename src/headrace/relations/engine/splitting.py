@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from headrace.relations.engine.database import Database
-from headrace.relations.engine.literals import ignored, mentioned, variables
-from headrace.relations.engine.ordering import Orderer
+from headrace.relations.engine.literals import mentioned, variables
+from headrace.relations.engine.ordering import order_body
 from headrace.relations.rules import Atom, Literal, Rule, Variable
 
 _MOST_EDGES_PER_TUPLE = 16
@@ -54,7 +54,7 @@ def split_edges(database: Database, rule: Rule, recursive: Container[str], name:
     live = sorted(filter(bound.__contains__, dict.fromkeys(needed)), key=lambda each: each not in carrier.arguments)
     if carried in bound or carried not in carrier.arguments or len(joined) == 1:
         return None
-    steps = Orderer(database.statistics, database.symbols.word, ignored(joined, live)).order(joined, live, start)
+    steps = order_body(database, joined, live, start, is_lasting=True)
     if steps[-1].bindings > _MOST_EDGES_PER_TUPLE * steps[0].bindings:
         return None
     edge = Atom(name, tuple(live))
