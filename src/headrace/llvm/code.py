@@ -3,17 +3,25 @@
 Locals are not promoted: each is a `LOCAL` with loads and stores, so every assignment keeps its line.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.ops.arrays import Mask, Words
+from headrace.llvm.symbols import spellings
+from headrace.ops.arrays import NONE, Integers, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import Multimap
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
+Rows = Integers | slice
+
+EVERY = slice(None)
+"""As `Rows`: all of them."""
+_NONE = np.uint32(NONE)
 
 UNBOUNDED = 0xFFFFFFFF
 """As a span: the index may go either way, without limit."""
@@ -51,11 +59,11 @@ class Op(IntEnum):
     If every index is the constant 0, `detail` is the size of the array that turns into a pointer, or else 1.
     """
     CAST = 10
-    """`detail` is LLVM's cast code. `freeze` is a bitcast. [value]"""
+    """`detail` is a `Cast`. `freeze` is a bitcast. [value]"""
     BINARY = 11
-    """`detail` is LLVM's binary code. [left, right]"""
+    """`detail` is a `Binary`. [left, right]"""
     COMPARE = 12
-    """`detail` is LLVM's predicate. [left, right]"""
+    """`detail` is a `Predicate`. [left, right]"""
     SELECT = 13
     """[condition, if true, if false]"""
     PHI = 14
@@ -67,7 +75,7 @@ class Op(IntEnum):
     INSERT = 17
     """Replaces the member at byte `number`. [aggregate, value]"""
     EXCHANGE = 18
-    """An `atomicrmw`, with LLVM's code in `detail`. [address, value]"""
+    """An `atomicrmw`, with an `Atomic` in `detail`. [address, value]"""
     COMPARE_EXCHANGE = 19
     """Gives the struct {old, succeeded}. [address, expected, new]"""
     NEXT_ARGUMENT = 20
@@ -104,9 +112,10 @@ class Values:
     """One row per global, constant, parameter and instruction."""
 
     op: Bytes
-    record_code: Bytes
-    """For an instruction, the code of its record in bitcode, which tells apart those that share an `op`."""
+    opcode: Bytes
+    """For an instruction, its `Opcode`, which tells apart those that share an `op`."""
     detail: Words
+    """What this and `number` hold depends on the `op`. The methods below name each meaning."""
     number: Numbers
     operands: Multimap
     """Uses of a symbol, or of an alias, all name the one row that the symbol resolved to."""
@@ -140,11 +149,92 @@ class Values:
     def __len__(self) -> int:
         return len(self.op)
 
-    def operand(self, rows: Words, position: int) -> Words:
-        return self.operands.values[self.operands.starts[rows] + position]
-
     def having(self, op: Op) -> Words:
-        return np.flatnonzero(self.op == op).astype(np.uint32)
+        return where(self.op == op.value)
+
+    def operand(self, rows: Words, position: int) -> Words:
+        return self.operands.values.take(self.operands.starts.take(rows) + position)
+
+    def address(self, accesses: Words) -> Words:
+        """The address of each load, store or atomic operation, or the base of each `ADDRESS`."""
+        return self.operand(accesses, 0)
+
+    def stored(self, stores: Words) -> Words:
+        """The value that each `STORE` writes."""
+        return self.operand(stores, 1)
+
+    def called(self, calls: Words) -> Words:
+        """The value that each call goes to: a function's address, any other pointer, or inline assembly."""
+        return self.operand(calls, 0)
+
+    def callee(self, calls: Words) -> Words:
+        """The function that each call names, or `NONE` if it is indirect."""
+        return self.named_function(self.called(calls))
+
+    def argument(self, calls: Words, position: int) -> Words:
+        """`NONE` where a call has too few."""
+        slots = self.operands.starts[calls] + position + 1
+        return lookup(self.operands.values, np.where(slots < self.operands.starts[calls + 1], slots, _NONE), NONE)
+
+    def signature(self, calls: Words) -> Words:
+        """Comparable with `Functions.signature`."""
+        return self.detail[calls]
+
+    def is_by_value(self, calls: Words, positions: Integers) -> Mask:
+        """Whether each argument is `byval`: the address of a struct that the callee gets a copy of."""
+        return np.not_equal(self.number[calls] >> np.minimum(positions, 63) & 1, 0)
+
+    def named_function(self, rows: Rows = EVERY) -> Words:
+        """The function whose address each row is, or `NONE`."""
+        return self._detail_of(Op.FUNCTION, rows)
+
+    def owner(self, rows: Rows = EVERY) -> Words:
+        """Like `function`, but a function's address belongs to that function."""
+        return np.where(self.op[rows] == Op.FUNCTION.value, self.detail[rows], self.function[rows])
+
+    def operator(self, rows: Rows = EVERY) -> Words:
+        """The `Binary` code of each row, or `NONE` if it is no `BINARY`."""
+        return self._detail_of(Op.BINARY, rows)
+
+    def cast(self, rows: Rows = EVERY) -> Words:
+        """The `Cast` code of each row, or `NONE` if it is no `CAST`."""
+        return self._detail_of(Op.CAST, rows)
+
+    def predicate(self, rows: Rows = EVERY) -> Words:
+        """The `Predicate` of each row, or `NONE` if it is no `COMPARE`."""
+        return self._detail_of(Op.COMPARE, rows)
+
+    def atomic_operation(self, rows: Rows = EVERY) -> Words:
+        """The `Atomic` code of each row, or `NONE` if it is no `EXCHANGE`."""
+        return self._detail_of(Op.EXCHANGE, rows)
+
+    def has_flag(self, rows: Rows, flag: GlobalFlag) -> Mask:
+        """Whether each row is a `GLOBAL` with the flag."""
+        return np.logical_and(self.op[rows] == Op.GLOBAL.value, self.detail[rows] & flag.value)
+
+    def integer(self, rows: Words, default: int = 0) -> Numbers:
+        """The value of each integer constant, and `default` for any other row or for `NONE`."""
+        is_integer = lookup(self.op, rows, Op.OTHER_CONSTANT) == Op.INTEGER.value
+        return np.where(is_integer, lookup(self.number, rows, 0), default)
+
+    def offset(self, rows: Rows = EVERY) -> Numbers:
+        """The constant byte offset of each `ADDRESS`, `EXTRACT` or `INSERT`."""
+        return self.number[rows]
+
+    def variable_size(self, rows: Rows = EVERY) -> Numbers:
+        """The bytes of each `GLOBAL` or `LOCAL`. 0 if that is unknown, or for any other row."""
+        op = self.op[rows]
+        return np.where((op == Op.GLOBAL.value) | (op == Op.LOCAL.value), self.number[rows], 0)
+
+    def decayed_size(self, rows: Rows = EVERY) -> Words:
+        """For an `ADDRESS` whose indices are all 0, the bytes of the array that decays to it, or 1 if none does.
+
+        0 for any other row.
+        """
+        return np.where(self.op[rows] == Op.ADDRESS.value, self.detail[rows], np.uint32(0))
+
+    def _detail_of(self, op: Op, rows: Rows) -> Words:
+        return np.where(self.op[rows] == op.value, self.detail[rows], _NONE)
 
 
 def field_key(layout: int, offset: int) -> int:
@@ -210,6 +300,19 @@ class Functions:
 
     def __len__(self) -> int:
         return len(self.symbols)
+
+    def named(self, *names: str) -> Mask:
+        """For each function, whether one of its symbol's `spellings` is among the names."""
+        found = [function for name in names for function in self._by_spelling.get(name, ())]
+        return mask_of(np.array(found, np.uint32), len(self))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for function, symbol in enumerate(self.symbols):
+            for spelling in spellings(symbol):
+                found[spelling].append(function)
+        return found
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from headrace.ops.relations import Multimap
 Key = TypeVar("Key", bound=Hashable)
 
 _MOST_LISTED = 10
-_COPIED_COLUMNS = ("op", "record_code", "number", "kind", "size", "stride", "span", "field", "line", "column")
+_COPIED_COLUMNS = ("op", "opcode", "number", "kind", "size", "stride", "span", "field", "line", "column")
 _PLAIN_CONSTANTS = mask_of(np.array([Op.INTEGER, Op.OTHER_CONSTANT, Op.AGGREGATE]), len(Op))
 
 

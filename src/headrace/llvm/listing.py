@@ -1,12 +1,14 @@
 """The program in the source's terms: names, files and lines."""
 
 import os
+from collections.abc import Container
 from functools import cached_property
 
 import numpy as np
 
 from headrace.llvm.code import Code
 from headrace.llvm.functions import Function, find_functions
+from headrace.llvm.symbols import is_intrinsic, spellings
 from headrace.ops.arrays import NONE, Words, where
 
 Place = tuple[str | None, int | None, int | None]
@@ -16,7 +18,7 @@ class Listing:
     def __init__(self, code: Code) -> None:
         self.code = code
         self.files = [os.path.relpath(path) for path in code.files]
-        self.listed = where(np.array([not each.startswith("llvm.") for each in code.functions.symbols], np.bool_))
+        self.listed = where(np.array([not is_intrinsic(each) for each in code.functions.symbols], np.bool_))
         """The functions that users see, which leaves out intrinsics."""
         self.function_ids = np.full(len(code.functions), NONE, np.uint32)
         self.function_ids[self.listed] = np.arange(len(self.listed))
@@ -49,6 +51,21 @@ class Listing:
 
     def function_name(self, function: int) -> str:
         return self.functions[int(self.function_ids[function])].name
+
+    def source_names(self, library: Container[str]) -> list[str]:
+        """For each function of `Code`, the name that the source is likely to call it by.
+
+        A declaration loses its decorations if that leaves a name in `library`. `llvm.memcpy.p0.p0.i64` is `memcpy`.
+        """
+        functions, names = self.code.functions, []
+        for function, symbol in enumerate(functions.symbols):
+            if is_intrinsic(symbol):
+                names.append(symbol.split(".")[1])
+            elif functions.is_defined[function]:
+                names.append((self.name(functions.value[function]) or symbol).partition(".inline")[0])
+            else:
+                names.append(plain if (plain := spellings(symbol)[-1]) in library else symbol)
+        return names
 
     def find(self, name: str) -> Words:
         """The numbers in `Code` of the function `name` or `file.c:name`."""

@@ -9,7 +9,6 @@ from headrace.analysis.pointers.solver import Solution
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.pointers.builder import CALLER, ROW, VIA
-from headrace.memory.pointers.calls import direct_callees
 from headrace.memory.pointers.lowering import Entries, Lowered
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, distinct_values, group, number_rows, select
@@ -30,7 +29,7 @@ class Calls:
         values, count = uses.values, len(uses.code.functions)
         rows = values.having(Op.CALL)
         rows = rows[values.op[values.operand(rows, 0)] != Op.OTHER_CONSTANT]
-        named = direct_callees(uses, rows)
+        named = uses.values.callee(rows)
         site, callee = resolved
         sites = lowered.sites[[CALLER, ROW, VIA]]
         is_outside = sites[0] == NONE

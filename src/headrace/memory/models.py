@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.errors import InputError
+from headrace.llvm.symbols import spellings
 from headrace.memory.toml_tables import read_document
 
 VERSION = 1
@@ -18,7 +19,6 @@ _MOST_CHARACTERS = 200
 _TERMS = {"inside": (1, 2), "load": (1, 1), "contents": (1, 1), "call": (1, 16)}
 _STATEMENTS = {"store": (2, 2), "copy": (2, 3), "write": (1, 1), "escape": (1, 1), "call": _TERMS["call"]}
 _ATOMS = ("new", "library", "unknown", "rest", "nothing")
-_DECORATION = re.compile(r"^\x01_?|^__(isoc(99|23)_)?|(_chk|_2|_time64|\$.*)$")
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,6 @@ class Models:
 
     def find(self, symbol: str) -> Model | None:
         return next((self.functions[name] for name in spellings(symbol) if name in self.functions), None)
-
-
-def spellings(symbol: str) -> list[str]:
-    """The names to look a symbol up by, the closest first: `__isoc99_scanf` is `scanf`, and `stat64` is `stat`."""
-    if symbol.startswith("llvm."):
-        parts = symbol.split(".")
-        return [".".join(parts[:count]) for count in range(len(parts), 0, -1)]
-    plain = _DECORATION.sub("", symbol)
-    return [symbol, plain, re.sub(r"64(?=$|_r$)|_unlocked$", "", plain)]
 
 
 def read_models(paths: Iterable[Path] = ()) -> Models:

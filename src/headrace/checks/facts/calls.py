@@ -6,7 +6,6 @@ import numpy as np
 
 from headrace.checks.facts.subject import Columns, Subject
 from headrace.llvm.code import Op
-from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import select
 from headrace.ops.tables import rows_at
@@ -62,7 +61,7 @@ def callback(subject: Subject) -> Columns:
 def named_calls(subject: Subject) -> Words:
     """The calls that name their callee, and those callees as numbered in `Code`."""
     calls = subject.values.having(Op.CALL)
-    callees = direct_callees(subject.uses, calls)
+    callees = subject.uses.values.callee(calls)
     return select(np.stack([calls, callees]), callees != NONE)
 
 

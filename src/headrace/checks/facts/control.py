@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace.checks.facts.subject import Columns, Subject
-from headrace.llvm.bitcode.forms import Instruction
+from headrace.llvm.opcodes import Opcode
 from headrace.ops.arrays import Words, starts_of, where
 
 
@@ -21,7 +21,7 @@ def first_instruction(subject: Subject) -> Columns:
 
 def branch(subject: Subject) -> Columns:
     values, (sources, targets), (first, _) = subject.values, subject.code.block_edges, _block_bounds(subject)
-    rows = where((values.record_code == Instruction.BRANCH) & (values.operands.counts == 1))
+    rows = where((values.opcode == Opcode.BR) & (values.operands.counts == 1))
     # A block's edges are in the order of its branch's targets, and two that are equal are one.
     if_true, end = (np.searchsorted(sources, values.block[rows], side) for side in ("left", "right"))
     return rows, values.operand(rows, 0), first[targets[if_true]], first[targets[end - 1]]

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from headrace import lang as hr
-from headrace.checks.taint.binding import Binder
 from headrace.llvm.code import Code, Values
 from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
@@ -63,7 +62,7 @@ class Subject:
     @cached_property
     def function_names(self) -> list[str]:
         """For each function of `Code`, the name that the source uses."""
-        return list(map(Binder(self.listing, self.models).name, range(len(self.code.functions))))
+        return self.listing.source_names(self.models.functions)
 
     @cached_property
     def function_ids(self) -> Words:

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from headrace.checks.facts.opcode_names import opcode_names, predicate_names
 from headrace.checks.facts.subject import Columns, Subject, as_numbers, symbols
 from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Kind, Op
-from headrace.llvm.opcodes import opcodes, predicates
 from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.relations.columns import Symbols
 
 
 def instruction(subject: Subject) -> Columns:
     rows = subject.instructions
-    return rows, subject.function_of(rows), opcodes(subject.values, rows), subject.files(rows), subject.lines(rows)
+    return rows, subject.function_of(rows), opcode_names(subject.values, rows), subject.files(rows), subject.lines(rows)
 
 
 def location(subject: Subject) -> Columns:
@@ -48,7 +48,7 @@ def expression(subject: Subject) -> Columns:
 
 def comparison(subject: Subject) -> Columns:
     values, rows = subject.values, subject.values.having(Op.COMPARE)
-    return rows, predicates(values, rows), values.operand(rows, 0), values.operand(rows, 1)
+    return rows, predicate_names(values, rows), values.operand(rows, 0), values.operand(rows, 1)
 
 
 def integer(subject: Subject) -> Columns:

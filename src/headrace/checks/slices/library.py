@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from headrace.llvm.code import OPEN_ENDED, Op
+from headrace.llvm.symbols import spellings
 from headrace.memory.dependence.externals import Sites, external_sites
 from headrace.memory.dependence.leaving import calls_to
 from headrace.memory.dependence.network import Touch
 from headrace.memory.dependence.statements import Statements
-from headrace.memory.models import Model, Models, Term, spellings
+from headrace.memory.models import Model, Models, Term
 from headrace.ops.arrays import NONE, Mask, Words
 
 _POINTERS_DEEP = 2

@@ -9,7 +9,8 @@ import numpy as np
 from headrace.checks.taint.rules import Entry, RuleSet, Selector
 from headrace.files import ends_with
 from headrace.llvm.listing import Listing
-from headrace.memory.models import Model, Models, Term, spellings
+from headrace.llvm.symbols import spellings
+from headrace.memory.models import Model, Models, Term
 from headrace.ops.arrays import Words, where
 
 _FORTIFIED = {

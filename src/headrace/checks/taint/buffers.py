@@ -11,7 +11,6 @@ from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Kind, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.regions import Numbers, Regions
 from headrace.memory.pointers.builder import Origin
-from headrace.memory.pointers.calls import direct_callees
 from headrace.memory.pointers.lowering import Lowered
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import number_rows
@@ -58,11 +57,11 @@ class Buffers:
         # `new_session(socket)` takes a value too, but it does not hand one to its allocator.
         passes_size = ~uses.code.functions.is_defined | mask_of(values.function[sized], len(uses.code.functions))
         is_fitted = mask_of(
-            sized[np.append(passes_size, True).take(direct_callees(uses, sized), mode="clip")], len(values)
+            sized[np.append(passes_size, True).take(uses.values.callee(sized), mode="clip")], len(values)
         )
         # `read_line()` takes no size, so it is the one that works it out.
         works_out = np.append(passes_size & uses.code.functions.is_defined, False)
-        is_fitted[calls[~takes_number[calls] & works_out.take(direct_callees(uses, calls), mode="clip")]] = True
+        is_fitted[calls[~takes_number[calls] & works_out.take(uses.values.callee(calls), mode="clip")]] = True
         is_fitted |= (values.op == Op.LOCAL) & (values.number == 0)
         is_made = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
         self._is_fitted = is_made & is_fitted.take(lowered.object_row, mode="clip")

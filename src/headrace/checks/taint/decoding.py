@@ -5,7 +5,6 @@ import numpy as np
 from headrace.checks.taint.expressions import SHIFT_LEFT
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
-from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import closure, group, select
 
@@ -40,7 +39,7 @@ def _made_from(uses: Uses) -> Words:
     is_operand &= values.kind[uses.user] == Kind.INTEGER
     stores, calls = values.having(Op.STORE), values.having(Op.CALL)
     stores = stores[values.op[values.operand(stores, 0)] == Op.LOCAL]
-    calls = calls[(values.kind[calls] == Kind.INTEGER) & (direct_callees(uses, calls) != NONE)]
+    calls = calls[(values.kind[calls] == Kind.INTEGER) & (uses.values.callee(calls) != NONE)]
     returns = where(op == Op.RETURN)
     return np.hstack(
         [

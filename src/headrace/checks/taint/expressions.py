@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.llvm.code import Op
+from headrace.llvm.symbols import spellings
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.regions import Numbers
-from headrace.memory.models import spellings
-from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 
 Names = NDArray[np.uint64]
@@ -68,7 +67,7 @@ class Expressions:
         return mask_of(calls[self._uses.argument(calls, 0) != NONE], len(values))
 
     def callees(self, calls: Words) -> Words:
-        return direct_callees(self._uses, calls)
+        return self._uses.values.callee(calls)
 
     def inner(self, rows: Words) -> Words:
         """What each is loaded from, is a part of, is the length of, or is the distance to. Otherwise `NONE`."""

@@ -14,7 +14,6 @@ from headrace.llvm.code import Kind, Op
 from headrace.memory.dependence.network import Built, Network
 from headrace.memory.dependence.statements import Statements
 from headrace.memory.pointers.builder import Origin
-from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import holds, number_rows, select
 
@@ -60,7 +59,7 @@ def _is_traceable(network: Network) -> Mask:
     origin, rows = regions.lowered.object_origin, np.minimum(regions.lowered.object_row, len(values) - 1)
     is_fresh = (origin == Origin.HEAP) & (values.op[rows] == Op.CALL) & (values.kind[rows] == Kind.POINTER)
     is_external = np.append(~network.functions.is_defined, False)
-    is_fresh[is_fresh] = is_external.take(direct_callees(network.uses, rows[is_fresh]), mode="clip")
+    is_fresh[is_fresh] = is_external.take(network.uses.values.callee(rows[is_fresh]), mode="clip")
     is_hidden = regions.solution.reachable(np.zeros(len(origin), np.bool_), regions.lowered.outside_nodes)
     is_traceable: Mask = (is_fresh | (origin == Origin.LOCAL) & (values.op[rows] == Op.LOCAL)) & ~is_hidden
     return is_traceable

@@ -8,7 +8,6 @@ from headrace.llvm.uses import Uses
 from headrace.memory.dependence.externals import sites_of
 from headrace.memory.dependence.network import Moment, Touch
 from headrace.memory.dependence.statements import Statements
-from headrace.memory.pointers.calls import direct_callees
 from headrace.ops.arrays import NONE, Mask, mask_of, where
 
 _CASE_TABLES = ("__ctype_toupper_loc", "__ctype_tolower_loc")
@@ -28,7 +27,7 @@ def _changes_case(uses: Uses) -> Mask:
     values = uses.values
     gives_table = np.array([*(each in _CASE_TABLES for each in uses.code.functions.symbols), False])
     found = values.having(Op.CALL)
-    found = found[gives_table.take(direct_callees(uses, found), mode="clip")]
+    found = found[gives_table.take(uses.values.callee(found), mode="clip")]
     for op in (Op.LOAD, Op.ADDRESS):
         found = uses.user[mask_of(found, len(values))[uses.used] & uses.is_first & (uses.user_op == op)]
     return mask_of(found, len(values))

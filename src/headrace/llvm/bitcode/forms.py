@@ -7,47 +7,9 @@ import numpy as np
 
 from headrace.llvm.bitcode.records import END, TAG_COUNT, Block, Tag, tag
 from headrace.llvm.code import Bytes, Op
+from headrace.llvm.opcodes import Opcode
 
 ALL = 255
-
-
-class Instruction(IntEnum):
-    BINARY = 2
-    CAST = 3
-    EXTRACT_ELEMENT = 6
-    INSERT_ELEMENT = 7
-    SHUFFLE = 8
-    RETURN = 10
-    BRANCH = 11
-    SWITCH = 12
-    INVOKE = 13
-    UNREACHABLE = 15
-    PHI = 16
-    ALLOCA = 19
-    LOAD = 20
-    NEXT_ARGUMENT = 23
-    EXTRACT = 26
-    INSERT = 27
-    COMPARE = 28
-    SELECT = 29
-    INDIRECT_BRANCH = 31
-    CALL = 34
-    FENCE = 36
-    RESUME = 39
-    ATOMIC_LOAD = 41
-    ADDRESS = 43
-    STORE = 44
-    ATOMIC_STORE = 45
-    COMPARE_EXCHANGE = 46
-    LANDING_PAD = 47
-    NEGATE = 56
-    CALL_BRANCH = 57
-    FREEZE = 58
-    EXCHANGE = 59
-
-
-FLOAT_BINARY = 0
-"""Stands for the code of a `BINARY` record whose operands are floats, or vectors of them. No record has it."""
 
 
 class Role(IntEnum):
@@ -101,40 +63,40 @@ _CONSTANTS = {
     **dict.fromkeys((33, 34), _Form(Op.CAST, 0, 1, 1)),  # ptrauth
 }
 _INSTRUCTIONS = {
-    Instruction.BINARY: _Form(Op.BINARY, 0, 2, 2, Result.FIRST_OPERAND, untyped=1),
-    Instruction.CAST: _Form(Op.CAST, 0, 1, 1, Result.NEXT_FIELD),
-    Instruction.EXTRACT_ELEMENT: _Form(Op.MIX, 0, 2, 2),
-    Instruction.INSERT_ELEMENT: _Form(Op.MIX, 0, 3, 3, Result.FIRST_OPERAND, untyped=1),
-    Instruction.SHUFFLE: _Form(Op.MIX, 0, 3, 3, untyped=1),
-    Instruction.PHI: _Form(Op.PHI, 1, 0, ALL, Result.FIRST_FIELD, step=2),
-    Instruction.ALLOCA: _Form(Op.LOCAL, 2, 1, 1),
-    Instruction.LOAD: _Form(Op.LOAD, 0, 1, 1, Result.NEXT_FIELD),
-    Instruction.ATOMIC_LOAD: _Form(Op.LOAD, 0, 1, 1, Result.NEXT_FIELD),
-    Instruction.NEXT_ARGUMENT: _Form(Op.NEXT_ARGUMENT, 1, 1, 1, Result.NEXT_FIELD, untyped=0),
-    Instruction.EXTRACT: _Form(Op.EXTRACT, 0, 1, 1),
-    Instruction.INSERT: _Form(Op.INSERT, 0, 2, 2, Result.FIRST_OPERAND),
-    Instruction.COMPARE: _Form(Op.COMPARE, 0, 2, 2, untyped=1),
-    Instruction.SELECT: _Form(Op.SELECT, 0, 3, 3, Result.FIRST_OPERAND, untyped=1),
-    Instruction.CALL: _Form(Op.CALL, 3, 1, ALL),
-    Instruction.FENCE: _Form(Op.FENCE),
-    Instruction.ADDRESS: _Form(Op.ADDRESS, 2, 1, ALL, Result.FIRST_OPERAND),
-    Instruction.STORE: _Form(Op.STORE, 0, 2, 2),
-    Instruction.ATOMIC_STORE: _Form(Op.STORE, 0, 2, 2),
-    Instruction.COMPARE_EXCHANGE: _Form(Op.COMPARE_EXCHANGE, 0, 3, 3, untyped=2),
-    Instruction.LANDING_PAD: _Form(Op.MIX, result=Result.FIRST_FIELD),
-    Instruction.NEGATE: _Form(Op.MIX, 0, 1, 1, Result.FIRST_OPERAND),
-    Instruction.FREEZE: _Form(Op.CAST, 0, 1, 1, Result.FIRST_OPERAND),
-    Instruction.EXCHANGE: _Form(Op.EXCHANGE, 0, 2, 2, Result.LAST_OPERAND),
+    Opcode.BINARY: _Form(Op.BINARY, 0, 2, 2, Result.FIRST_OPERAND, untyped=1),
+    Opcode.CAST: _Form(Op.CAST, 0, 1, 1, Result.NEXT_FIELD),
+    Opcode.EXTRACTELEMENT: _Form(Op.MIX, 0, 2, 2),
+    Opcode.INSERTELEMENT: _Form(Op.MIX, 0, 3, 3, Result.FIRST_OPERAND, untyped=1),
+    Opcode.SHUFFLEVECTOR: _Form(Op.MIX, 0, 3, 3, untyped=1),
+    Opcode.PHI: _Form(Op.PHI, 1, 0, ALL, Result.FIRST_FIELD, step=2),
+    Opcode.ALLOCA: _Form(Op.LOCAL, 2, 1, 1),
+    Opcode.LOAD: _Form(Op.LOAD, 0, 1, 1, Result.NEXT_FIELD),
+    Opcode.ATOMIC_LOAD: _Form(Op.LOAD, 0, 1, 1, Result.NEXT_FIELD),
+    Opcode.VA_ARG: _Form(Op.NEXT_ARGUMENT, 1, 1, 1, Result.NEXT_FIELD, untyped=0),
+    Opcode.EXTRACTVALUE: _Form(Op.EXTRACT, 0, 1, 1),
+    Opcode.INSERTVALUE: _Form(Op.INSERT, 0, 2, 2, Result.FIRST_OPERAND),
+    Opcode.COMPARE: _Form(Op.COMPARE, 0, 2, 2, untyped=1),
+    Opcode.SELECT: _Form(Op.SELECT, 0, 3, 3, Result.FIRST_OPERAND, untyped=1),
+    Opcode.CALL: _Form(Op.CALL, 3, 1, ALL),
+    Opcode.FENCE: _Form(Op.FENCE),
+    Opcode.GETELEMENTPTR: _Form(Op.ADDRESS, 2, 1, ALL, Result.FIRST_OPERAND),
+    Opcode.STORE: _Form(Op.STORE, 0, 2, 2),
+    Opcode.ATOMIC_STORE: _Form(Op.STORE, 0, 2, 2),
+    Opcode.CMPXCHG: _Form(Op.COMPARE_EXCHANGE, 0, 3, 3, untyped=2),
+    Opcode.LANDINGPAD: _Form(Op.MIX, result=Result.FIRST_FIELD),
+    Opcode.FNEG: _Form(Op.MIX, 0, 1, 1, Result.FIRST_OPERAND),
+    Opcode.FREEZE: _Form(Op.CAST, 0, 1, 1, Result.FIRST_OPERAND),
+    Opcode.ATOMICRMW: _Form(Op.EXCHANGE, 0, 2, 2, Result.LAST_OPERAND),
 }
 _TERMINATORS = {
-    Instruction.RETURN: _Form(Op.RETURN, 0, 0, 1),
-    Instruction.BRANCH: _Form(Op.BRANCH, 2, 0, 1, untyped=0),
-    Instruction.SWITCH: _Form(Op.BRANCH, 1, 1, 1, untyped=0),
-    Instruction.INDIRECT_BRANCH: _Form(Op.BRANCH, 1, 1, 1, untyped=0),
-    Instruction.UNREACHABLE: _Form(Op.BRANCH),
-    Instruction.RESUME: _Form(Op.BRANCH, 0, 1, 1),
-    Instruction.INVOKE: _Form(Op.CALL, 5, 1, ALL),
-    Instruction.CALL_BRANCH: _Form(Op.CALL, 5, 1, ALL),
+    Opcode.RET: _Form(Op.RETURN, 0, 0, 1),
+    Opcode.BR: _Form(Op.BRANCH, 2, 0, 1, untyped=0),
+    Opcode.SWITCH: _Form(Op.BRANCH, 1, 1, 1, untyped=0),
+    Opcode.INDIRECTBR: _Form(Op.BRANCH, 1, 1, 1, untyped=0),
+    Opcode.UNREACHABLE: _Form(Op.BRANCH),
+    Opcode.RESUME: _Form(Op.BRANCH, 0, 1, 1),
+    Opcode.INVOKE: _Form(Op.CALL, 5, 1, ALL),
+    Opcode.CALLBR: _Form(Op.CALL, 5, 1, ALL),
 }
 _OPERAND_BUNDLE = 55
 _ANNOTATIONS = range(60, 67)

@@ -42,14 +42,14 @@ class RowTable:
 
         self.op = np.full(count, Op.OTHER_CONSTANT.value, np.uint8)
         self.op[: len(symbols)] = [_SYMBOL_OPS.get(symbol.tag, Op.FUNCTION) for symbol in symbols]
-        self.record_code = np.zeros(count, np.uint8)
+        self.opcode = np.zeros(count, np.uint8)
         self.detail, self.number = np.zeros(count, np.uint32), np.zeros(count, np.uint64)
         self.detail[: len(symbols)] = [symbol.type for symbol in symbols]
         self.type = np.full(count, types.table.pointer, np.uint32)
         self.type[-1] = types.table.void
         self.block, self.of_record = np.full(count, NONE, np.uint32), np.full(len(roles), NONE, np.uint32)
         self._starts, operands = np.zeros(count + 1, np.uint32), np.empty(len(records.fields), np.uint32)
-        columns = (self.op, self.record_code, self.detail, self.number, self.type, self.block, self._starts)
+        columns = (self.op, self.opcode, self.detail, self.number, self.type, self.block, self._starts)
         self._rows = Rows(*columns, operands, np.arange(count, dtype=np.uint32), self.of_record)
 
         self.body_starts, self.body_ends, self.block_ends = (np.zeros(len(body_types), np.uint32) for _ in range(3))

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from headrace.errors import LimitError
 from headrace.llvm.bitcode.debug import read_source
-from headrace.llvm.bitcode.forms import Instruction
 from headrace.llvm.bitcode.records import Block, Records, Tag, UnreadableError, tag
 from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Binding, Symbol
 from headrace.llvm.bitcode.table import RowTable, shared_count
 from headrace.llvm.bitcode.types import Shape, Types, read_types
 from headrace.llvm.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
+from headrace.llvm.opcodes import Opcode
 from headrace.ops.arrays import NONE, Words, owners, starts_of, where
 
 MOST_VALUE_BYTES = 1 << 20
@@ -75,7 +75,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     code = Code(
         Values(
             op=op,
-            record_code=table.record_code,
+            opcode=table.opcode,
             detail=detail,
             number=table.number.view(np.int64),
             operands=operands,
@@ -157,7 +157,7 @@ def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Word
 def with_ifunc_bodies(records: Records, symbols: list[Symbol], types: Types) -> Records:
     """An ifunc becomes a function that calls its resolver, and then calls what that returned."""
     more: list[tuple[int, list[int]]] = []
-    call, leave = tag(Block.FUNCTION, Instruction.CALL), tag(Block.FUNCTION, Instruction.RETURN)
+    call, leave = tag(Block.FUNCTION, Opcode.CALL), tag(Block.FUNCTION, Opcode.RET)
     for symbol in symbols:
         if symbol.tag != IFUNC:
             continue

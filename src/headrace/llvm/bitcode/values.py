@@ -7,7 +7,6 @@ written as those numbers, and become rows when their function ends and its forwa
 from headrace import lang as hr
 from headrace.llvm.bitcode.forms import (
     ALL,
-    FLOAT_BINARY,
     FORM_SIZE,
     LEAST,
     MOST,
@@ -17,16 +16,15 @@ from headrace.llvm.bitcode.forms import (
     SKIPPED,
     STEP,
     UNTYPED,
-    Instruction,
     Result,
     Role,
 )
 from headrace.llvm.bitcode.records import END, Stream, Tag, signed, word
 from headrace.llvm.bitcode.types import Shape, TypeTable
 from headrace.llvm.code import Kind, Op
+from headrace.llvm.opcodes import Cast, Opcode
 from headrace.ops.arrays import NONE
 
-BITCAST = 11
 HAS_FAST_MATH_FLAGS = 1 << 17
 
 
@@ -48,7 +46,7 @@ class Rows:
     """The last row is a constant that stands for every argument that is metadata."""
 
     op: hr.Out[hr.u8]
-    record_code: hr.Out[hr.u8]
+    opcode: hr.Out[hr.u8]
     detail: hr.Out[hr.u32]
     """For an `ADDRESS`, `LOCAL`, `GLOBAL` or `CALL`, the type that it names."""
     number: hr.Out[hr.u64]
@@ -90,7 +88,7 @@ def read_constant(stream: Stream, forms: hr.In[hr.u8], rows: Rows, record: hr.u3
     elif tag == Tag.CONSTANT_CAST or tag == Tag.CONSTANT_BINARY or forms[form + OP] == Op.ADDRESS:
         rows.detail[row] = word(stream, start)
     elif forms[form + OP] == Op.CAST:
-        rows.detail[row] = BITCAST
+        rows.detail[row] = Cast.BITCAST
     return count >= forms[form + LEAST]
 
 
@@ -129,9 +127,9 @@ def read_instruction(module: Module, rows: Rows, record: hr.u32, row: hr.u32, va
     op, most, slot = module.forms[form + OP], module.forms[form + MOST], rows.starts[row]
     position, detail, fixed_count = start + module.forms[form + SKIPPED], 0, 0
     if op == Op.CALL:
-        if code == Instruction.CALL_BRANCH:
+        if code == Opcode.CALLBR:
             position += min(word(module.stream, start + 3), end - start)
-        elif code == Instruction.CALL and word(module.stream, start + 1) & HAS_FAST_MATH_FLAGS != 0:
+        elif code == Opcode.CALL and word(module.stream, start + 1) & HAS_FAST_MATH_FLAGS != 0:
             position += 1
         detail = word(module.stream, position - 1)
         if module.types.shape[detail] != Shape.FUNCTION:
@@ -191,7 +189,7 @@ def read_instruction(module: Module, rows: Rows, record: hr.u32, row: hr.u32, va
         if lanes != 0 and module.types.shape[result] != Shape.VECTOR:
             shape = Shape.VECTOR
     elif op == Op.CAST:
-        detail = BITCAST if code == Instruction.FREEZE else word(module.stream, position + 1)
+        detail = Cast.BITCAST if code == Opcode.FREEZE else word(module.stream, position + 1)
     elif op == Op.BINARY or op == Op.EXCHANGE:
         detail = word(module.stream, position)
     elif op == Op.COMPARE:
@@ -209,9 +207,9 @@ def read_instruction(module: Module, rows: Rows, record: hr.u32, row: hr.u32, va
             result = member
     elif op == Op.COMPARE_EXCHANGE:
         shape, result, lanes = Shape.STRUCT, last_type, 2
-    elif code == Instruction.EXTRACT_ELEMENT:
+    elif code == Opcode.EXTRACTELEMENT:
         result = module.types.element[first_type]
-    elif code == Instruction.SHUFFLE:
+    elif code == Opcode.SHUFFLEVECTOR:
         shape, result = Shape.VECTOR, module.types.element[first_type]
     rows.detail[row] = detail
     return result if shape == Shape.VOID else find_type(module.types, shape, result, lanes)
@@ -224,13 +222,13 @@ def add_edges(
     """Gives the new count of edges, or `NONE` if one leaves the blocks from `entry` to `limit`."""
     code, start, end = stream.tags[record] & END, stream.starts[record], stream.starts[record + 1]
     position, stop = start + 2, start
-    if code == Instruction.BRANCH:
+    if code == Opcode.BR:
         position, stop = start, start + 2
-    elif code == Instruction.SWITCH or code == Instruction.INDIRECT_BRANCH:
+    elif code == Opcode.SWITCH or code == Opcode.INDIRECTBR:
         stop = end
-    elif code == Instruction.INVOKE:
+    elif code == Opcode.INVOKE:
         stop = start + 4
-    elif code == Instruction.CALL_BRANCH:
+    elif code == Opcode.CALLBR:
         stop = start + 4 + word(stream, start + 3)
     while position < min(stop, end):
         if word(stream, position) >= limit - entry:
@@ -240,7 +238,7 @@ def add_edges(
             bodies.last_source[target] = block
             bodies.sources[count], bodies.targets[count] = block, target
             count += 1
-        skips_one = code == Instruction.SWITCH or (code == Instruction.CALL_BRANCH and position == start + 2)
+        skips_one = code == Opcode.SWITCH or (code == Opcode.CALLBR and position == start + 2)
         position += 2 if skips_one else 1
     return count
 
@@ -276,10 +274,10 @@ def read_values(module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u3
                 is_sound = is_sound and (row < module.shared_count or first_record != NONE)
             else:
                 value_type = read_instruction(module, rows, record, row, value_count)
-                rows.block[row], rows.record_code[row] = block, tag & END
+                rows.block[row], rows.opcode[row] = block, tag & END
                 is_sound = block < limit
-                if tag & END == Instruction.BINARY and module.types.lane_kind[value_type] == Kind.FLOAT:
-                    rows.record_code[row] = FLOAT_BINARY
+                if tag & END == Opcode.BINARY and module.types.lane_kind[value_type] == Kind.FLOAT:
+                    rows.opcode[row] = Opcode.FLOAT_BINARY
             if role == Role.TERMINATOR:
                 edges = add_edges(module.stream, bodies, record, block, entry, limit, edges)
                 block += 1

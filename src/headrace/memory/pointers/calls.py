@@ -59,17 +59,11 @@ def add_functions(builder: Builder, uses: Uses, is_carrier: Mask) -> tuple[Calle
     return callees, world
 
 
-def direct_callees(uses: Uses, calls: Words) -> Words:
-    """The function that each call names, or `NONE`."""
-    targets = uses.values.operand(calls, 0)
-    return np.where(uses.values.op[targets] == Op.FUNCTION, uses.values.detail[targets], np.uint32(NONE))
-
-
 def add_calls(builder: Builder, uses: Uses, is_carrier: Mask, callees: Callees) -> None:
     """Calls through pointers, and to functions that the program defines."""
     values, functions = uses.values, uses.code.functions
     calls = values.having(Op.CALL)
-    callee, pointer = direct_callees(uses, calls), values.operand(calls, 0)
+    callee, pointer = uses.values.callee(calls), values.operand(calls, 0)
     is_assembly = values.op[pointer] == Op.OTHER_CONSTANT
     _add_assembly(builder, uses, is_carrier, calls[is_assembly])
     starts_list = np.array([symbol.startswith("llvm.va_start") for symbol in functions.symbols] + [False])

@@ -10,7 +10,7 @@ from headrace.llvm.code import Op
 from headrace.llvm.uses import Places, Uses, anywhere_in, at
 from headrace.memory.models import Model, Models, Term
 from headrace.memory.pointers.builder import Builder, Origin
-from headrace.memory.pointers.calls import World, add_callback, direct_callees, reachable_from
+from headrace.memory.pointers.calls import World, add_callback, reachable_from
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import Multimap, group, join
 
@@ -24,7 +24,7 @@ def add_externals(
     """Gives, for each function, whether it is used and has neither a body nor a model."""
     values, functions = uses.values, uses.code.functions
     calls = values.having(Op.CALL)
-    named = direct_callees(uses, calls)
+    named = uses.values.callee(calls)
     calls_of = group(len(functions), named[named != NONE], calls[named != NONE])
     by_model: dict[Model | None, list[int]] = defaultdict(list)
     for function in np.flatnonzero(~functions.is_defined & (is_taken | (calls_of.counts > 0))).tolist():

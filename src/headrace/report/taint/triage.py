@@ -51,7 +51,7 @@ def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: B
 
 
 def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:
-    from headrace.memory.models import spellings
+    from headrace.llvm.symbols import spellings
 
     described = {name for entry in rules.entries for name in entry.functions}
     return [symbol for symbol in symbols if described.isdisjoint(spellings(symbol))]
@@ -59,7 +59,7 @@ def _without_rules(symbols: list[str], rules: RuleSet) -> list[str]:
 
 def _misspelt(rules: RuleSet, names: set[str]) -> Iterator[str]:
     """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
-    from headrace.memory.models import spellings
+    from headrace.llvm.symbols import spellings
 
     if not (own := [entry for entry in rules.entries if not entry.is_built_in]):
         return
