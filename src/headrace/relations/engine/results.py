@@ -10,7 +10,7 @@ from headrace.relations.columns import Column, Symbols, Tuples
 from headrace.relations.engine.machine import LANES, SIGN_BIT
 from headrace.relations.rules import Type
 
-_SHARES = 64
+_GROUPS_PER_INVOCATION = 4096
 
 
 @hr.struct
@@ -25,14 +25,14 @@ class _Rows:
 
 @hr.kernel(workgroup_size=1)
 def _unpack(rows: _Rows, groups: hr.In[hr.u32], starts: hr.In[hr.u32], columns: hr.Out[hr.u32]) -> None:
-    """One invocation unpacks a share of the groups, which are runs of rows that agree up to the packed column.
+    """One invocation unpacks some groups, which are runs of rows that agree up to the packed column.
 
     Within a group the tuples go lane by lane, so this is a counting sort. `starts` has each group's first tuple.
     """
     places = hr.workgroup_array(hr.u32, LANES)
-    arity, share = len(rows.positions), (len(groups) - 1) // _SHARES + 1
+    arity, first = len(rows.positions), hr.global_id() * _GROUPS_PER_INVOCATION
     count = len(columns) // arity
-    for group in range(hr.global_id() * share, min((hr.global_id() + 1) * share, len(groups) - 1)):
+    for group in range(first, min(first + _GROUPS_PER_INVOCATION, len(groups) - 1)):
         used = 0
         for each in range(groups[group], groups[group + 1]):
             mask = rows.words[rows.order[each] * rows.stride + arity]
@@ -74,7 +74,7 @@ def sorted_tuples(rows: Words, columns: Sequence[int], types: Sequence[Type], te
     starts = np.append(np.uint32(0), _popcount(rows[:, len(columns)])[order].cumsum(dtype=np.uint32))[groups]
     words = np.empty((len(columns), starts[-1]), np.uint32)
     packed = _Rows(rows, rows.shape[1], positions, columns[-1], order)
-    _unpack.launch(packed, groups, starts, words, threads=_SHARES, device="cpu")
+    _unpack.launch(packed, groups, starts, words, threads=len(groups) // _GROUPS_PER_INVOCATION + 1, device="cpu")
 
     found: list[Column] = [
         _alphabetical(each, texts) if kind is Type.SYMBOL else each.view(np.int32 if kind is Type.NUMBER else np.uint32)
