@@ -24,6 +24,7 @@ from headrace.analysis.paths.flows import realizable_flows
 from headrace.analysis.pointers.solver import solve
 from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs
 from headrace.ops.arrays import starts_of
+from headrace.ops.call import Call
 from headrace.ops.graph import Edges, frontier_reach
 from headrace.ops.relations import distinct
 
@@ -74,7 +75,13 @@ def _reach(nodes: int) -> Prepared:
 
     def stage(device: hr.Device) -> Callable[[], Any]:
         starts, targets, kinds, queries, sources = (device.array(each, copy=False) for each in inputs)
-        return lambda: frontier_reach(Edges(starts, targets, kinds, 0), queries, sources, 2, device)
+
+        def search() -> hr.Array:
+            rows = device.zeros(2 * nodes)
+            frontier_reach(Call(device), Edges(starts, targets, kinds, 0), queries, sources, rows.view((nodes, 2)))
+            return rows
+
+        return search
 
     return Prepared(stage)
 

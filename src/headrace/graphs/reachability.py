@@ -13,6 +13,7 @@ from headrace.graphs.graph import ALL_KINDS, Direction, Graph, GraphBatch, Packe
 from headrace.graphs.rows import BitRows
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, solve
 from headrace.ops.arrays import Integers, Words, indices, integers, owners, range_advice, starts_of
+from headrace.ops.call import Call
 from headrace.ops.graph import frontier_reach
 
 Queries = Sequence[int | Collection[int]] | Integers
@@ -81,7 +82,8 @@ def _search_large(
     for first in range(0, max(width, 1), step):
         part = min(step, width - first)
         queries, nodes = seeds[:, (seeds[0] // 32 >= first) & (seeds[0] // 32 < first + part)]
-        rows = frontier_reach(edges, device.array(queries - 32 * first), device.array(nodes), part, device, against)
-        tiles.append(rows.numpy(copy=False).reshape(graph.node_count, part))
+        rows = device.zeros(graph.node_count * part).view((graph.node_count, part))
+        frontier_reach(Call(device), edges, device.array(queries - 32 * first), device.array(nodes), rows, against)
+        tiles.append(rows.numpy(copy=False))
     words = tiles[0] if len(tiles) == 1 else np.hstack(tiles)
     return BitRows(words.reshape(-1), np.diff(graph.node_starts), np.array([query_count], np.uint32), device.name)

@@ -1,7 +1,9 @@
-"""Reachability on one large graph, in frontier rounds whose buffers stay on the device."""
+"""The parallel breadth-first search: rounds over a frontier whose buffers stay on the device.
 
-import itertools
-from collections.abc import Callable
+It is for GPUs and for large graphs. Everything else takes the sequential search of `relations.py`.
+"""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,6 +17,7 @@ _LONGEST_CHASE = 512
 _WIDE_SHARE = 16
 """A frontier is wide past one in this many nodes."""
 _PULLED_NODES = 1024
+_COUNTERS = 2
 
 
 @hr.struct
@@ -37,21 +40,26 @@ class _Frontier:
     entries: hr.Out[hr.u32]
     """Pairs of a node and the first edge of a segment."""
     state: hr.Out[hr.u32]
-    """Per node, the last round that it was queued for; then the number of entries of even and of odd rounds."""
+    """The number of entries of even and of odd rounds; then, per node, the last round that it was queued for."""
     round: hr.u32
 
 
 @hr.func
 def _enqueue(edges: Edges, frontier: _Frontier, node: hr.u32) -> None:
     first, last = edges.starts[node], edges.starts[node + 1]
-    if first == last or hr.atomic_exchange(frontier.state, node, frontier.round) == frontier.round:
+    if hr.atomic_exchange(frontier.state, _COUNTERS + node, frontier.round) == frontier.round or first == last:
         return
-    counter = len(frontier.state) - 2 + frontier.round % 2
-    slot = hr.atomic_add(frontier.state, counter, (last - first + _SEGMENT - 1) // _SEGMENT)
+    slot = hr.atomic_add(frontier.state, frontier.round % 2, (last - first + _SEGMENT - 1) // _SEGMENT)
     for edge in range(first, last, _SEGMENT):
         frontier.entries[2 * slot] = node
         frontier.entries[2 * slot + 1] = edge
         slot += 1
+
+
+@hr.func
+def _clear_next_counter(frontier: _Frontier) -> None:
+    if hr.global_id() == 0:
+        hr.atomic_exchange(frontier.state, (frontier.round + 1) % 2, 0)
 
 
 @hr.kernel
@@ -69,6 +77,7 @@ def _push(
     edges: Edges, current: hr.In[hr.u32], width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
 ) -> None:
     """One invocation pushes a node's bits along one segment, then follows one changed node up to `chase` times."""
+    _clear_next_counter(frontier)
     node, first = current[2 * hr.global_id()], current[2 * hr.global_id() + 1]
     for step in range(chase + 1):
         followed = node
@@ -93,14 +102,6 @@ def _push(
 
 
 @hr.kernel
-def _take_count(state: hr.Out[hr.u32], finished_round: hr.u32, count: hr.Out[hr.u32]) -> None:
-    """One invocation reads a round's counter and clears it for the round after next."""
-    counter = len(state) - 2 + finished_round % 2
-    count[0] = state[counter]
-    state[counter] = 0
-
-
-@hr.kernel
 def _pull(against: Edges, width: hr.u32, rows: hr.Out[hr.u32], changed: hr.Out[hr.u8], count: hr.Out[hr.u32]) -> None:
     """One invocation gathers the bits of a run of nodes from their predecessors."""
     first, total = hr.global_id() * _PULLED_NODES, 0
@@ -122,32 +123,46 @@ def _pull(against: Edges, width: hr.u32, rows: hr.Out[hr.u32], changed: hr.Out[h
 @hr.kernel
 def _enqueue_changed(edges: Edges, changed: hr.In[hr.u8], frontier: _Frontier) -> None:
     """One invocation takes one node."""
+    _clear_next_counter(frontier)
     if changed[hr.global_id()] != 0:
         _enqueue(edges, frontier, hr.global_id())
 
 
-FRONTIER_KERNELS = (_seed, _push, _take_count)
+@hr.kernel
+def _rounds_to_levels(state: hr.In[hr.u32], levels: hr.Out[hr.u32]) -> None:
+    """One invocation takes one node. Sources are queued for round 1, and a node that never was gets `NONE`."""
+    levels[hr.global_id()] = state[_COUNTERS + hr.global_id()] - 1
+
+
+REACH_KERNELS = (_seed, _push)
+LEVEL_KERNELS = (*REACH_KERNELS, _rounds_to_levels)
+
+
+def _rounds(
+    call: Call, edges: Edges, queries: hr.Array, nodes: hr.Array, rows: hr.Array, state: hr.Array
+) -> Iterator[tuple[hr.Array, int, _Frontier]]:
+    """For each round: its entries, their number, and the next frontier, which the caller fills."""
+    node_count, width = rows.shape
+    current, following = (call.scratch(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
+    call.launch(_seed, edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes))
+    number = 1
+    while size := int(call.read(state, _COUNTERS)[number % 2]):
+        number += 1
+        yield current, size, _Frontier(following, state, number)
+        current, following = following, current
+
+
+def frontier_levels(call: Call, edges: Edges, sources: hr.Array, levels: hr.Array) -> None:
+    """Gives each node its distance from the sources, or `NONE`."""
+    # With one bit and no chasing, a node is queued just once: in the round after its nearest predecessor.
+    seen, state = call.scratch(levels.size, fill=0), call.scratch(_COUNTERS + levels.size, fill=0)
+    one_query = call.scratch(sources.size, fill=0)
+    for entries, size, frontier in _rounds(call, edges, one_query, sources, seen.view((levels.size, 1)), state):
+        call.launch(_push, edges, entries, 1, 0, seen, frontier, threads=size)
+    call.launch(_rounds_to_levels, state, levels, threads=levels.size)
 
 
 def frontier_reach(
-    edges: Edges,
-    queries: hr.Array,
-    nodes: hr.Array,
-    width: int,
-    device: hr.Device,
-    against: Callable[[], Edges] | None = None,
-) -> hr.Array:
-    """A row of `width` words per node, with bit `queries[i]` set wherever `nodes[i]` reaches.
-
-    `against` gives the transposed graph, and is asked only if that will pay.
-    """
-    node_count = len(edges.starts) - 1
-    rows = device.zeros(node_count * width)
-    spread_queries(Call(device), edges, queries, nodes, rows.view((node_count, width)), against)
-    return rows
-
-
-def spread_queries(
     call: Call,
     edges: Edges,
     queries: hr.Array,
@@ -155,32 +170,28 @@ def spread_queries(
     rows: hr.Array,
     against: Callable[[], Edges] | None = None,
 ) -> None:
-    """Fills a table that is zero, with a row per node, as `frontier_reach` does."""
+    """`rows` starts as zeros, with a row per node. Sets bit `queries[i]` wherever `nodes[i]` reaches.
+
+    `against` gives the transposed graph, and is asked only if that will pay.
+    """
     node_count, width = rows.shape
-    state, count = call.scratch(node_count + 2, fill=0), call.scratch(1)
-    current, following = (call.scratch(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
-    call.launch(_seed, edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes))
-    for round_number in itertools.count(2):
-        call.launch(_take_count, state, round_number - 1, count, threads=1)
-        if not (size := int(call.read(count)[0])):
-            return
-        frontier = _Frontier(following, state, round_number)
+    state = call.scratch(_COUNTERS + node_count, fill=0)
+    for entries, size, frontier in _rounds(call, edges, queries, nodes, rows, state):
         # A core stalls on each push's branches and atomics, but overlaps the loads of a pull. A GPU hides those
-        # stalls, and would instead wait for the one lane that pulls for a hub.
+        # stalls, and would instead wait for the one thread that pulls for a hub.
         if against and size > node_count // _WIDE_SHARE and not call.device.is_gpu:
-            changed = _pull_while_wide(call, against(), rows, count)
+            changed = _pull_while_wide(call, against(), rows)
             call.launch(_enqueue_changed, edges, changed, frontier, threads=node_count)
         else:
             # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
-            chase = min(round_number // 8 * 8, _LONGEST_CHASE) if size < _NARROW_FRONTIER else 0
-            call.launch(_push, edges, current, width, chase, rows, frontier, threads=size)
-        current, following = following, current
+            chase = min(frontier.round // 8 * 8, _LONGEST_CHASE) if size < _NARROW_FRONTIER else 0
+            call.launch(_push, edges, entries, width, chase, rows, frontier, threads=size)
 
 
-def _pull_while_wide(call: Call, against: Edges, rows: hr.Array, count: hr.Array) -> hr.Array:
+def _pull_while_wide(call: Call, against: Edges, rows: hr.Array) -> hr.Array:
     """Gives the nodes that the last round changed. Only their edges can still carry anything."""
     node_count, width = rows.shape
-    changed = call.scratch(node_count, np.uint8)
+    changed, count = call.scratch(node_count, np.uint8), call.scratch(1)
     while True:
         call.fill(count, 0)
         call.launch(_pull, against, width, rows, changed, count, threads=-(-node_count // _PULLED_NODES))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.ops.arrays import Mask, Words, starts_of
+from headrace.ops.arrays import NONE, Mask, Words, starts_of
 from headrace.ops.csr import counting_sort
 
 
@@ -72,49 +72,111 @@ def join(multimap: Multimap, keys: Words, payload: Words | None = None) -> Words
     return joined
 
 
+@hr.struct
+class Search:
+    """The state of a breadth-first search. Each array has room for every node."""
+
+    levels: hr.Out[hr.u32]
+    """Each node's distance from the sources, and `NONE` until it is reached."""
+    queue: hr.Out[hr.u32]
+    arrival: hr.Out[hr.u32]
+    """The position in the edge lists of the edge that first reached each node. Empty if no path is wanted."""
+
+
+def new_search(node_count: int, *, with_paths: bool = False) -> Search:
+    arrival = np.empty(node_count if with_paths else 0, np.uint32)
+    return Search(np.full(node_count, NONE, np.uint32), np.empty(node_count, np.uint32), arrival)
+
+
+@hr.func
+def add_source(search: Search, count: hr.u32, node: hr.u32) -> hr.u32:
+    """Puts a node after the `count` that are in the queue, and gives the new count."""
+    if search.levels[node] != NONE:
+        return count
+    search.levels[node], search.queue[count] = 0, node
+    return count + 1
+
+
+@hr.func
+def breadth_first(
+    edges: Lists, search: Search, count: hr.u32, goal: hr.u32, ranks: hr.In[hr.u32], rank_limit: hr.u32
+) -> hr.u32:
+    """Searches from the `count` sources in the queue, and gives the number of nodes reached, which the queue lists.
+
+    It stops at `goal`, unless that is `NONE`. If there are `ranks`, it follows only edges ranked below `rank_limit`.
+    """
+    head, tail = 0, count
+    while head < tail and (goal == NONE or search.levels[goal] == NONE):
+        node = search.queue[head]
+        head += 1
+        for edge in range(edges.starts[node], edges.starts[node + 1]):
+            target = edges.values[edge]
+            if search.levels[target] == NONE and (len(ranks) == 0 or ranks[edge] < rank_limit):
+                search.levels[target], search.queue[tail] = search.levels[node] + 1, target
+                tail += 1
+                if len(search.arrival) != 0:
+                    search.arrival[target] = edge
+    return tail
+
+
+@hr.func
+def clear_search(search: Search, count: hr.u32) -> None:
+    """Makes ready for the next search, in time that depends only on the `count` of nodes that were reached."""
+    for position in range(count):
+        search.levels[search.queue[position]] = NONE
+
+
 @hr.kernel
-def _closure(
+def search_from_all(edges: Lists, sources: hr.In[hr.u32], search: Search, no_ranks: hr.In[hr.u32]) -> None:
+    """One invocation searches from all the sources together."""
+    count = 0
+    for row in range(len(sources)):
+        count = add_source(search, count, sources[row])
+    breadth_first(edges, search, count, NONE, no_ranks, 0)
+
+
+def distances(edges: Multimap, sources: Words) -> Words:
+    """For each node, the fewest edges on a path from any of the sources, or `NONE`."""
+    search = new_search(len(edges.starts) - 1)
+    search_from_all.launch(Lists(edges.starts, edges.values), sources, search, sources[:0], threads=1, device="cpu")
+    return np.asarray(search.levels)
+
+
+def reachable(edges: Multimap, sources: Words) -> Mask:
+    """For each node, whether it is one of the sources or is reached from one."""
+    return np.not_equal(distances(edges, sources), NONE)
+
+
+@hr.kernel
+def _search_from_each(
     edges: Lists,
     sources: hr.In[hr.u32],
-    seen_by: hr.Out[hr.u32],
-    queue: hr.Out[hr.u32],
+    search: Search,
+    no_ranks: hr.In[hr.u32],
     counts: hr.Out[hr.u32],
     reached: hr.Out[hr.u32],
 ) -> None:
-    """Searches breadth first from each source in turn. With no room in `reached` it only counts."""
+    """One invocation searches from each source in turn. With no room in `reached` it only counts."""
     written = 0
     for query in range(len(sources)):
-        queue[0] = sources[query]
-        seen_by[sources[query]] = query + 1
-        head, tail = 0, 1
-        while head < tail:
-            node = queue[head]
-            head += 1
-            if len(reached) != 0:
-                reached[written] = node
-                written += 1
-            for edge in range(edges.starts[node], edges.starts[node + 1]):
-                if seen_by[edges.values[edge]] != query + 1:
-                    seen_by[edges.values[edge]] = query + 1
-                    queue[tail] = edges.values[edge]
-                    tail += 1
-        counts[query] = tail
+        count = breadth_first(edges, search, add_source(search, 0, sources[query]), NONE, no_ranks, 0)
+        if len(reached) != 0:
+            for position in range(count):
+                reached[written + position] = search.queue[position]
+        counts[query] = count
+        written += count
+        clear_search(search, count)
 
 
 def closure(edges: Multimap, sources: Words) -> Multimap:
     """Each source, then all it reaches. This suits many small sets, and `graphs.reach` large ones."""
-    node_count = len(edges.starts) - 1
-    queue, counts = np.empty(node_count, np.uint32), np.empty(len(sources), np.uint32)
-
-    def search(room: int) -> Words:
-        seen_by, reached = np.zeros(node_count, np.uint32), np.empty(room, np.uint32)
-        lists = Lists(edges.starts, edges.values)
-        _closure.launch(lists, sources, seen_by, queue, counts, reached, threads=1, device="cpu")
-        return reached
-
-    search(0)
+    counts = np.empty(len(sources), np.uint32)
+    arguments = Lists(edges.starts, edges.values), sources, new_search(len(edges.starts) - 1), sources[:0], counts
+    _search_from_each.launch(*arguments, np.empty(0, np.uint32), threads=1, device="cpu")
     starts = starts_of(counts, "pairs in a transitive closure")
-    return Multimap(starts, search(int(starts[-1])))
+    reached = np.empty(starts[-1], np.uint32)
+    _search_from_each.launch(*arguments, reached, threads=1, device="cpu")
+    return Multimap(starts, reached)
 
 
 def select(relation: Words, keep: Mask) -> Words:

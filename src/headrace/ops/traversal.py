@@ -11,81 +11,12 @@ from headrace.ops.call import Call, Input
 from headrace.ops.conversion import Values
 from headrace.ops.csr import CSR_RULE, checked_csr, find_bad_start, sample_csr
 from headrace.ops.declaration import array_op
-from headrace.ops.graph import FRONTIER_KERNELS, Edges, spread_queries
+from headrace.ops.graph import LEVEL_KERNELS, REACH_KERNELS, Edges, frontier_levels, frontier_reach
 from headrace.ops.radix import number_rows
+from headrace.ops.relations import Lists, Search, search_from_all
 from headrace.ops.samples import Draw
 
-_SEGMENT = 32
-"""The most edges in one entry of the queue, so that a hub is spread over many invocations."""
 _LIMITS = f"{CSR_RULE} Targets and sources must be nodes."
-
-
-@hr.struct
-class _Search:
-    starts: hr.In[hr.u32]
-    targets: hr.In[hr.u32]
-    levels: hr.Out[hr.u32]
-    queue: hr.Out[hr.u32]
-    """Pairs of a node and the first edge of a segment. A node joins once, so one level's entries follow another's."""
-    tail: hr.Out[hr.u32]
-
-
-@hr.func
-def _visit(search: _Search, node: hr.u32, level: hr.u32) -> None:
-    if hr.atomic_load(search.levels, node) != NONE or hr.atomic_min(search.levels, node, level) != NONE:
-        return
-    first, last = search.starts[node], search.starts[node + 1]
-    slot = hr.atomic_add(search.tail, 0, (last - first + _SEGMENT - 1) // _SEGMENT)
-    for edge in range(first, last, _SEGMENT):
-        search.queue[2 * slot] = node
-        search.queue[2 * slot + 1] = edge
-        slot += 1
-
-
-@hr.kernel
-def _visit_sources(search: _Search, sources: hr.In[hr.u32]) -> None:
-    """One invocation takes one source."""
-    _visit(search, sources[hr.global_id()], 0)
-
-
-@hr.kernel
-def _visit_level(search: _Search, head: hr.u32, level: hr.u32) -> None:
-    """One invocation follows the edges of one entry of the queue."""
-    entry = 2 * (head + hr.global_id())
-    node, first = search.queue[entry], search.queue[entry + 1]
-    for edge in range(first, min(first + _SEGMENT, search.starts[node + 1])):
-        _visit(search, search.targets[edge], level)
-
-
-@hr.kernel
-def _visit_in_order(
-    starts: hr.In[hr.u32], targets: hr.In[hr.u32], sources: hr.In[hr.u32], levels: hr.Out[hr.u32], queue: hr.Out[hr.u32]
-) -> None:
-    """One invocation searches the whole graph, with no atomics and no launch per level."""
-    head, tail = 0, 0
-    for row in range(len(sources)):
-        if levels[sources[row]] == NONE:
-            levels[sources[row]] = 0
-            queue[tail] = sources[row]
-            tail += 1
-    while head < tail:
-        node = queue[head]
-        head += 1
-        for edge in range(starts[node], starts[node + 1]):
-            if levels[targets[edge]] == NONE:
-                levels[targets[edge]] = levels[node] + 1
-                queue[tail] = targets[edge]
-                tail += 1
-
-
-def _visit_by_levels(call: Call, starts: hr.Array, targets: hr.Array, sources: hr.Array, levels: hr.Array) -> None:
-    count = call.scratch(1, fill=0)
-    search = _Search(starts, targets, levels, call.scratch(2 * (levels.size + targets.size // _SEGMENT)), count)
-    call.launch(_visit_sources, search, sources, threads=sources.size)
-    head, level = 0, 1
-    while (tail := int(call.read(count)[0])) > head:
-        call.launch(_visit_level, search, head, level, threads=tail - head)
-        head, level = tail, level + 1
 
 
 def _levels(starts: Words, targets: Words, sources: Words) -> NDArray[np.int32]:
@@ -114,7 +45,7 @@ def _sample_search(draw: Draw, source_count: int) -> tuple[Words, Words, Words]:
     "graph.bfs_levels",
     "(starts: u32[], targets: u32[], sources: u32[]) -> (levels: i32[])",
     reference=_levels,
-    kernels=[_visit_in_order, _visit_sources, _visit_level, find_bad_start],
+    kernels=[search_from_all, *LEVEL_KERNELS, find_bad_start],
     sample=lambda draw: _sample_search(draw, 4),
     limits=f"{_LIMITS} A GPU takes a launch per level.",
 )
@@ -126,11 +57,13 @@ def bfs_levels(
     bounds, ends = checked_csr(call, starts, targets)
     seeds = call.indices(sources, bounds.size - 1, "`sources`")
     result = call.output(bounds.size - 1, np.int32, out)
-    call.fill(levels := result.view(dtype=np.uint32), NONE)
+    levels, nothing = result.view(dtype=np.uint32), call.scratch(0)
     if call.device.is_gpu:
-        _visit_by_levels(call, bounds, ends, seeds, levels)
+        frontier_levels(call, Edges(bounds, ends, nothing, 0), seeds, levels)
     else:
-        call.launch(_visit_in_order, bounds, ends, seeds, levels, call.scratch(levels.size), threads=1)
+        call.fill(levels, NONE)
+        search = Search(levels, call.scratch(levels.size), call.scratch(0))
+        call.launch(search_from_all, Lists(bounds, ends), seeds, search, nothing, threads=1)
     return call.result(result)
 
 
@@ -138,7 +71,7 @@ def bfs_levels(
     "graph.reachability",
     "(starts: u32[], targets: u32[], sources: u32[]) -> (rows: u32[,])",
     reference=_reached,
-    kernels=[*FRONTIER_KERNELS, number_rows, find_bad_start],
+    kernels=[*REACH_KERNELS, number_rows, find_bad_start],
     sample=lambda draw: _sample_search(draw, 35),
     limits=f"{_LIMITS} The result takes a word per node for each 32 sources, and must fit one array of the device.",
 )
@@ -152,5 +85,5 @@ def reachability(
     rows, queries = call.output((bounds.size - 1, -(-seeds.size // 32)), np.uint32, out), call.scratch(seeds.size)
     call.launch(number_rows, queries, threads=queries.size)
     call.fill(rows, 0)
-    spread_queries(call, Edges(bounds, ends, call.scratch(0), 0), queries, seeds, rows)
+    frontier_reach(call, Edges(bounds, ends, call.scratch(0), 0), queries, seeds, rows)
     return call.result(rows)

@@ -9,7 +9,7 @@ from headrace import lang as hr
 from headrace.analysis.paths.summaries import ENTRY, EXIT, ROUND, SITE, SOURCE, TARGET
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.ops.arrays import NONE, Words, starts_of
-from headrace.ops.relations import Lists, Multimap, group
+from headrace.ops.relations import Lists, Multimap, Search, add_source, breadth_first, clear_search, group, new_search
 
 MOST_STEPS = 10_000
 """Calls that nest and repeat can make the shortest path exponentially long. Past this, they stay `SUMMARY` steps."""
@@ -36,39 +36,28 @@ class Step:
 
 @hr.kernel
 def _trace(
-    leaving: Lists,
-    edges: hr.In[hr.u32],
+    successors: Lists,
+    sources: hr.In[hr.u32],
+    rounds: hr.In[hr.u32],
     requests: hr.In[hr.u32],
-    search: hr.Out[hr.u32],
+    search: Search,
     lengths: hr.Out[hr.u32],
     paths: hr.Out[hr.u32],
 ) -> None:
-    """Searches breadth first for each (from, to, round) in turn, by edges of earlier rounds.
+    """One invocation finds a shortest path for each (from, to, round) in turn, by edges of earlier rounds.
 
-    An edge is a (source, target, round). With no room in `paths` it only counts.
+    `sources`, `rounds` and `paths` go by an edge's position in `successors`. With no room in `paths` it only counts.
     """
-    count = len(search) // 3
-    seen_by, arrival, written = count, 2 * count, 0
+    written = 0
     for request in range(len(lengths)):
         start, goal = requests[3 * request], requests[3 * request + 1]
-        search[0], search[seen_by + start] = start, request + 1
-        head, tail = 0, 1
-        while search[seen_by + goal] != request + 1 and head < tail:
-            for slot in range(leaving.starts[search[head]], leaving.starts[search[head] + 1]):
-                edge = leaving.values[slot]
-                target = edges[3 * edge + 1]
-                if edges[3 * edge + 2] < requests[3 * request + 2] and search[seen_by + target] != request + 1:
-                    search[seen_by + target], search[arrival + target], search[tail] = request + 1, edge, target
-                    tail += 1
-            head += 1
-        length = 0
-        while goal != start:
-            if len(paths) != 0:
-                paths[written + length] = search[arrival + goal]
-            goal = edges[3 * search[arrival + goal]]
-            length += 1
-        lengths[request] = length
-        written += length
+        count = breadth_first(successors, search, add_source(search, 0, start), goal, rounds, requests[3 * request + 2])
+        lengths[request] = search.levels[goal]
+        while len(paths) != 0 and goal != start:
+            paths[written] = search.arrival[goal]
+            goal = sources[search.arrival[goal]]
+            written += 1
+        clear_search(search, count)
 
 
 class Expander:
@@ -79,11 +68,19 @@ class Expander:
         self._summaries, self._node_of = summaries, node_of
         local = np.vstack([graph._local, np.zeros_like(graph._local[0])])
         self._edges = np.hstack([summaries[[SOURCE, TARGET, ROUND]], local]).T.copy()
-        """A row for each edge, as `_trace` reads them."""
+        """A (source, target, round) row for each edge."""
         self._paths: dict[tuple[int, int], list[int]] = {}
+        """The edges from an entry to an exit, the last first."""
         leaving = group(graph.node_count, self._edges[:, 0].copy())
+        sources, targets, rounds = self._edges[leaving.values].T.copy()
+        edges, search = (Lists(leaving.starts, targets), sources, rounds), new_search(graph.node_count, with_paths=True)
         while requests := self._missing(wanted):
-            found = self._search(leaving, np.array(requests, np.uint32))
+            lengths = np.empty(len(requests), np.uint32)
+            arguments = *edges, np.array(requests, np.uint32).ravel(), search, lengths
+            _trace.launch(*arguments, np.empty(0, np.uint32), threads=1, device="cpu")
+            positions = np.empty(lengths.sum(), np.uint32)
+            _trace.launch(*arguments, positions, threads=1, device="cpu")
+            found = Multimap(starts_of(lengths), leaving.values[positions])
             for request, path in zip(requests, np.split(found.values, found.starts[1:-1]), strict=True):
                 self._paths[request[0], request[1]] = path.tolist()
             wanted = found.values[found.values < summaries.shape[1]]
@@ -91,16 +88,6 @@ class Expander:
     def _missing(self, wanted: Words) -> list[tuple[int, ...]]:
         requests = set(map(tuple, self._summaries[:, wanted][[ENTRY, EXIT, ROUND]].T.tolist()))
         return sorted(request for request in requests if request[:2] not in self._paths)
-
-    def _search(self, leaving: Multimap, requests: Words) -> Multimap:
-        """Each path's edges, the last first."""
-        lengths, paths = np.empty(len(requests), np.uint32), np.empty(0, np.uint32)
-        for _ in range(2):
-            scratch = np.zeros(3 * len(leaving.counts), np.uint32)
-            arguments = Lists(leaving.starts, leaving.values), self._edges.ravel(), requests.ravel(), scratch
-            _trace.launch(*arguments, lengths, paths, threads=1, device="cpu")
-            found, paths = paths, np.empty(lengths.sum(), np.uint32)
-        return Multimap(starts_of(lengths), found)
 
     def expand(self, summary: int, steps: list[Step]) -> None:
         pending: list[int | Step] = [summary]
