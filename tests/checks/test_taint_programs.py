@@ -7,7 +7,7 @@ import pytest
 
 from headrace import c
 from headrace.analysis.paths import witnesses
-from headrace.memory.dependence import passing, pooling
+from headrace.memory.dependence import field_based, mod_ref
 from tests.c.projects import project, write  # noqa: F401
 from tests.checks.taint_marks import HEADERS, check, marked, reported
 from tests.tools import require_tool
@@ -122,9 +122,9 @@ int main(void) {
 
 
 def test_a_path_names_the_crowd_and_keeps_out_of_it_if_it_can(monkeypatch):
-    monkeypatch.setattr(passing, "MOST_PER_OBJECT", 0)
-    monkeypatch.setattr(pooling, "WIDEST_FOOTPRINT", 0)
-    monkeypatch.setattr(pooling, "MOST_VAGUE_ACCESSES", 0)
+    monkeypatch.setattr(mod_ref, "MOST_PER_OBJECT", 0)
+    monkeypatch.setattr(field_based, "WIDEST_FOOTPRINT", 0)
+    monkeypatch.setattr(field_based, "MOST_VAGUE_ACCESSES", 0)
     through, beside, _ = check(CROWDED)
     assert [step.message for step in through.path[-3:-1]] == [
         "written to memory that most of the program's pointers may reach",

@@ -26,7 +26,6 @@ from headrace.errors import InputError
 from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Analysed, Calls
-from headrace.memory.dependence.network import Network
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.models import Models
 from headrace.memory.objects import MemoryObject, Pointee, Pointers
@@ -107,18 +106,16 @@ class Program:
         analysed = self._analysed if models is self._models else self._analyse(models)
         with self._solving("Following input"):
             regions = regions_for_taint(analysed.uses, analysed.lowered, analysed.solution)
-            network = Network(regions, analysed.calls, self._entries, self._device)
-            return Tracker(binder, network, models, rules, by_member=self._type_filter).findings()
-
-    def _network(self, analysed: Analysed) -> Network:
-        regions = Regions(analysed.uses, analysed.lowered, analysed.solution)
-        return Network(regions, analysed.calls, self._entries, self._device)
+            return Tracker(
+                binder, regions, analysed.calls, models, rules, self._device, by_member=self._type_filter
+            ).findings()
 
     @cached_property
     def _slicer(self) -> Slicer:
         analysed = self._analysed
         with self._solving("Finding dependences"):
-            return Slicer(self._listing, self._network(analysed), self._models, self._device)
+            regions = Regions(analysed.uses, analysed.lowered, analysed.solution)
+            return Slicer(self._listing, regions, analysed.calls, self._models, self._device)
 
     def __repr__(self) -> str:
         return f"Program({int(self._listing.code.functions.is_defined.sum())} functions)"

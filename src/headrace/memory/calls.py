@@ -45,6 +45,7 @@ class Calls:
         self.callees = group(len(self.row), *distinct(select(np.stack([entry, pairs[3]]), pairs[3] < count)))
         self.is_indirect = ~mask_of(entry[: len(rows)][named != NONE], len(self.row))
         self.may_be_external = mask_of(entry[(pairs[3] >= count) & (pairs[3] != NONE)], len(self.row))
+        self.main = entries.main
         self.entry_points = distinct_values(np.concatenate([entries.main, callee[is_outside[site] & is_function]]))
 
         self.holds_function = np.zeros(len(self.row), np.bool_)

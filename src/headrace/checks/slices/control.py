@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.flow.control import control_pairs
 from headrace.graphs.graph import PackedGraphs
 from headrace.llvm.code import Op
+from headrace.llvm.uses import Uses
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.leaving import calls_to, dead_ends, leading_to, long_jumps
-from headrace.memory.dependence.network import Network
-from headrace.memory.dependence.statements import Statements
+from headrace.memory.dependence.statements import internal_calls
 from headrace.memory.versions import calls_that_return_twice
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct_values, group, join, select
-from headrace.ops.tables import rows_at
 
 
 class _Stretches:
@@ -20,8 +22,8 @@ class _Stretches:
     Each function has one more node at its end, where control goes if such a call does not.
     """
 
-    def __init__(self, network: Network, cuts: Words) -> None:
-        values, count = network.values, len(network.functions)
+    def __init__(self, uses: Uses, cuts: Words) -> None:
+        values, count = uses.values, len(uses.code.functions)
         rows = where(values.block != NONE)
         ends_block = np.diff(values.block[rows], append=NONE) != 0
         is_last = ends_block | mask_of(cuts, len(values))[rows]
@@ -33,7 +35,7 @@ class _Stretches:
         self.last_row[self.of_row[rows[is_last]]] = rows[is_last]
         self.block_ends = rows[ends_block]
 
-        source, target = network.uses.code.block_edges
+        source, target = uses.code.block_edges
         first, cut = self.of_row[rows[np.roll(ends_block, 1)]], self.of_row[rows[is_last & ~ends_block]]
         between = np.stack([self.of_row[self.block_ends[source]], first[target]])
         self.edges = np.hstack([between, [cut, cut + 1], self.leaving(cut)])
@@ -42,88 +44,86 @@ class _Stretches:
         return np.stack([nodes, self.starts[self.function[nodes] + 1] - 1])
 
 
-def add_control(statements: Statements, jumps: Words) -> None:
-    """Covers the statements that the network has so far, so it comes after the data flow."""
-    network = statements.network
-    values, calls, count = network.values, network.calls, len(network.functions)
-    ends = dead_ends(network.uses)
+def add_control(graph: GraphBuilder, uses: Uses, calls: Calls, jumps: Words, device: hr.Device) -> None:
+    """Covers the statements that the graph has so far, so it comes after the data flow."""
+    values, count = uses.values, len(uses.code.functions)
+    ends = dead_ends(uses)
     may_leave = leading_to(calls, mask_of(values.function[ends], count))
     cuts = calls_to(calls, may_leave)
-    stretches = _Stretches(network, cuts)
-    running, returning = network.relays(stretches.function), network.relays(np.arange(count))
-    network.local.add(_add_entries(statements)[stretches.function], running)
+    stretches = _Stretches(uses, cuts)
+    running, returning = graph.function_nodes(stretches.function), graph.function_nodes(np.arange(count))
+    graph.local.add(_add_entries(graph, uses, calls)[stretches.function], running)
 
     # That a call comes back is apart from its result, and depends on whatever leads the callee to a `return`.
-    coming_back = network.statements(cuts)
-    _add_returns(network, returning, may_leave, cuts, coming_back)
+    coming_back = graph.statement_nodes(cuts)
+    _add_returns(graph, uses, calls, returning, may_leave, cuts, coming_back)
     returns = values.having(Op.RETURN)
-    network.local.add(running[stretches.of_row[returns]], returning[values.function[returns]])
+    graph.local.add(running[stretches.of_row[returns]], returning[values.function[returns]])
 
     deciding = stretches.last_row.copy()
     deciding[stretches.of_row[cuts]] = coming_back
-    branch, dependent = control_pairs(PackedGraphs(stretches.starts, stretches.edges), network.device)
-    network.local.add(deciding[branch], running[dependent])
-    _, row, is_statement = network.nodes.rows
+    branch, dependent = control_pairs(PackedGraphs(stretches.starts, stretches.edges), device)
+    graph.local.add(deciding[branch], running[dependent])
+    _, row, is_statement = graph.nodes.rows
     nodes = where(is_statement != 0)
-    network.local.add(running[stretches.of_row[row[nodes]]], nodes)
+    graph.local.add(running[stretches.of_row[row[nodes]]], nodes)
 
     # A phi depends on the way by which control came.
-    phis, (source, target) = values.having(Op.PHI), network.uses.code.block_edges
+    phis, (source, target) = values.having(Op.PHI), uses.code.block_edges
     sources = group(len(stretches.block_ends), target, stretches.block_ends[source])
-    network.local.add(*join(sources, values.block[phis], phis))
+    graph.local.add(*join(sources, values.block[phis], phis))
 
-    stops = _add_jumps(network, stretches, running, jumps, ends)
-    network.local.add(stops, returning[values.function[ends]])
-    _add_returns(network, returning, may_leave, ends - 1, stops)
-    _add_long_jumps(network)
+    stops = _add_jumps(graph, stretches, running, jumps, ends, device)
+    graph.local.add(stops, returning[values.function[ends]])
+    _add_returns(graph, uses, calls, returning, may_leave, ends - 1, stops)
+    _add_long_jumps(graph, uses, calls)
 
 
-def _add_entries(statements: Statements) -> Words:
+def _add_entries(graph: GraphBuilder, uses: Uses, calls: Calls) -> Words:
     """Gives a node for each function that is being called.
 
     Making a call is apart from its result, or every line of the callee would depend on all that it returns.
     """
-    network = statements.network
-    functions, calls = network.functions, network.calls
-    site, callee = rows_at(
-        calls.edges, functions.is_defined[calls.edges.callee] & (calls.row[calls.edges.site] != NONE)
-    )
+    functions = uses.code.functions
+    site, callee = internal_calls(uses, calls)
     called = distinct_values(calls.row[site])
-    making, entries = network.statements(called), network.relays(np.arange(len(functions)))
-    statements.add_arguments(making, network.values.operands.starts[called])
-    network.call_edges.add(making[np.searchsorted(called, calls.row[site])], entries[callee], site)
+    making, entries = graph.statement_nodes(called), graph.function_nodes(np.arange(len(functions)))
+    graph.add_operands(making, uses.values.operands.starts[called])
+    graph.call_edges.add(making[np.searchsorted(called, calls.row[site])], entries[callee], site)
     return entries
 
 
-def _add_returns(network: Network, returning: Words, may_leave: Mask, rows: Words, nodes: Words) -> None:
+def _add_returns(
+    graph: GraphBuilder, uses: Uses, calls: Calls, returning: Words, may_leave: Mask, rows: Words, nodes: Words
+) -> None:
     """Each call's node depends on whether its callees return."""
-    calls, node_of = network.calls, np.full(len(network.values) + 1, NONE, np.uint32)
+    node_of = np.full(len(uses.values) + 1, NONE, np.uint32)
     node_of[rows] = nodes
     site, callee = calls.edges
     targets = node_of.take(calls.row[site], mode="clip")
-    network.return_edges.add(
-        *select(np.stack([returning[callee], targets, site]), may_leave[callee] & (targets != NONE))
-    )
+    graph.return_edges.add(*select(np.stack([returning[callee], targets, site]), may_leave[callee] & (targets != NONE)))
 
 
-def _add_jumps(network: Network, stretches: _Stretches, running: Words, jumps: Words, ends: Words) -> Words:
+def _add_jumps(
+    graph: GraphBuilder, stretches: _Stretches, running: Words, jumps: Words, ends: Words, device: hr.Device
+) -> Words:
     """A jump decides whether the code runs that control would fall into without it, as Ball and Horwitz have it.
 
     The node that says so depends on nothing, or a slice of one `case` would hold every `break` above it. A call that
     never returns counts as a jump, and this gives the nodes of those.
     """
-    nodes = network.statements(np.concatenate([jumps, ends - 1]))
+    nodes = graph.statement_nodes(np.concatenate([jumps, ends - 1]))
     jumping = stretches.of_row[np.concatenate([jumps, ends])]
     edges = np.hstack([stretches.edges, [jumping, jumping + 1], stretches.leaving(stretches.of_row[ends])])
     node_of = np.full(len(running), NONE, np.uint32)
     node_of[jumping] = nodes
-    branch, dependent = control_pairs(PackedGraphs(stretches.starts, edges), network.device)
-    network.local.add(*select(np.stack([node_of[branch], running[dependent]]), node_of[branch] != NONE))
+    branch, dependent = control_pairs(PackedGraphs(stretches.starts, edges), device)
+    graph.local.add(*select(np.stack([node_of[branch], running[dependent]]), node_of[branch] != NONE))
     return nodes[len(jumps) :]
 
 
-def _add_long_jumps(network: Network) -> None:
+def _add_long_jumps(graph: GraphBuilder, uses: Uses, calls: Calls) -> None:
     """Any `longjmp` may give any `setjmp` its result."""
-    hub = network.relays([NONE])
-    network.jumps.add(calls_to(network.calls, long_jumps(network.uses)), hub)
-    network.jumps.add(hub, calls_that_return_twice(network.uses))
+    hub = graph.global_nodes()
+    graph.context_insensitive.add(calls_to(calls, long_jumps(uses)), hub)
+    graph.context_insensitive.add(hub, calls_that_return_twice(uses))

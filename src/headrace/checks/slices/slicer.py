@@ -15,9 +15,17 @@ from headrace.errors import InputError
 from headrace.files import ends_with
 from headrace.llvm.code import Op, Values
 from headrace.llvm.listing import Listing
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import AccessLog
+from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.leaving import calls_to, leading_to
-from headrace.memory.dependence.network import Network
-from headrace.memory.dependence.statements import Statements
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.sdg import build_graph
+from headrace.memory.dependence.statements import (
+    add_calls,
+    add_loads_and_stores,
+    add_operations,
+)
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import pair_keys
@@ -36,50 +44,52 @@ class Line:
 class Slicer:
     """The system dependence graph of a program."""
 
-    def __init__(self, listing: Listing, network: Network, models: Models, device: hr.Device) -> None:
-        self._listing, self._calls, self._device = listing, network.calls, device
-        values, jumps = network.values, written_jumps(listing.code)
-        statements = Statements(network, np.ones(len(network.uses.used), np.bool_), errno_accesses(network.uses))
-        statements.add_calls()
-        add_errno(network)
-        add_library(statements, models)
-        add_control(statements, jumps)
-        self._built = built = network.build()
-        self._is_shown = built.is_statement & _is_code(values, jumps).take(built.row, mode="clip")
+    def __init__(self, listing: Listing, regions: Regions, calls: Calls, models: Models, device: hr.Device) -> None:
+        self._listing, self._calls, self._device = listing, calls, device
+        uses, values, jumps = regions.uses, regions.uses.values, written_jumps(listing.code)
+        graph, accesses = GraphBuilder(uses), AccessLog()
+        add_operations(graph, uses, np.ones(len(uses.used), np.bool_))
+        add_loads_and_stores(graph, accesses, regions, errno_accesses(uses))
+        add_calls(graph, accesses, regions, calls)
+        add_errno(graph, accesses, uses, calls)
+        add_library(graph, accesses, regions, calls, models)
+        add_control(graph, uses, calls, jumps, device)
+        self._sdg = sdg = build_graph(graph, accesses, regions, calls, device)
+        self._is_shown = sdg.is_statement & _is_code(values, jumps).take(sdg.row, mode="clip")
 
     def slice(self, file: str, line: int, *, forward: bool) -> list[Line]:
-        built, values = self._built, self._listing.code.values
+        sdg, values = self._sdg, self._listing.code.values
         is_here = np.isin(values.file, files_named(self._listing, file)) & (values.line == line)
         starts, criterion = self._starts(is_here, forward=forward)
         if not len(criterion):
             raise self._no_code(file, line)
-        is_reached = reached_from(built.graph if forward else built.graph.reversed(), starts, self._device)
-        rows = built.row[is_reached & self._is_shown]
+        is_reached = reached_from(sdg.supergraph if forward else sdg.supergraph.reversed(), starts, self._device)
+        rows = sdg.row[is_reached & self._is_shown]
         if forward:
             rows = np.concatenate([rows, self._calls_that_pass(is_reached, rows)])
         return self._lines(np.concatenate([criterion[:1], rows]))
 
     def _starts(self, is_here: Mask, *, forward: bool) -> tuple[Words, Words]:
         """The nodes of the line with these rows, and those rows that make it a criterion."""
-        built, code = self._built, self._listing.code
+        sdg, code = self._sdg, self._listing.code
         values = code.values
         # A function's heading stands for its parameters, and its closing brace for its result.
         parameters = values.having(Op.PARAMETER)
         headings = code.functions.value[values.function[parameters]]
         returns = where(is_here & (values.op == Op.RETURN))
-        is_at = is_here.take(built.row, mode="clip") & (built.row != NONE)
+        is_at = is_here.take(sdg.row, mode="clip") & (sdg.row != NONE)
         own = where(is_at & self._is_shown)
-        passed = where(is_at & built.is_passed & (not forward))
+        passed = where(is_at & sdg.is_actual & (not forward))
         starts = np.concatenate([own, returns, parameters[is_here[headings]], passed])
-        return starts, np.concatenate([built.row[own], returns, headings[is_here[headings]]])
+        return starts, np.concatenate([sdg.row[own], returns, headings[is_here[headings]]])
 
     def _calls_that_pass(self, is_reached: Mask, kept: Words) -> Words:
         """The calls that take affected memory towards a line that is kept. No instruction of theirs does that."""
-        built, code = self._built, self._listing.code
+        sdg, code = self._sdg, self._listing.code
         holders = code.values.function[kept]
         leads_on = leading_to(self._calls, mask_of(holders[holders != NONE], len(code.functions)))
         rows = calls_to(self._calls, leads_on)
-        is_passing = mask_of(built.row[is_reached & built.is_passed], len(code.values))
+        is_passing = mask_of(sdg.row[is_reached & sdg.is_actual], len(code.values))
         return rows.compress(is_passing[rows] & (code.values.line[rows] != 0))
 
     def _lines(self, rows: Words) -> list[Line]:
@@ -96,7 +106,7 @@ class Slicer:
         return sorted(lines, key=lambda each: (each.file, each.line))
 
     def _no_code(self, file: str, line: int) -> InputError:
-        values, rows = self._listing.code.values, self._built.row[self._is_shown]
+        values, rows = self._listing.code.values, self._sdg.row[self._is_shown]
         lines = values.line[rows[np.isin(values.file[rows], files_named(self._listing, file))]].astype(np.int64)
         before, after = lines[lines < line], lines[lines > line]
         nearest = sorted(

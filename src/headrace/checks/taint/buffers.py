@@ -68,7 +68,7 @@ class Buffers:
 
     def is_fitted(self, pointers: Words) -> Mask:
         """Whether each points only to blocks whose size was computed at run time, and so presumably suffices."""
-        sets = self._regions.spots(pointers).sets
+        sets = self._regions.addresses(pointers).sets
         count, fitted = self._regions.count(sets), self._regions.count(sets, self._is_fitted)
         is_fitted: Mask = (fitted > 0) & ((fitted == count) | (count > _MOST_BUFFERS))
         is_fitted &= self.room(pointers) == 0
@@ -97,7 +97,7 @@ class Buffers:
     def longest(self, pointers: Words) -> Numbers:
         """The most characters that a string there can have."""
         regions = self._regions
-        pointed, (sets,) = number_rows(regions.spots(pointers).sets[None])
+        pointed, (sets,) = number_rows(regions.addresses(pointers).sets[None])
         longest, (owner, which) = np.zeros(len(sets), np.int64), regions.objects(sets)
         np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, ENDLESS))
         sizes = self._array_sizes(pointers)

@@ -17,9 +17,11 @@ from headrace.checks.taint.guards import CONSTANT, SOME
 from headrace.checks.taint.lengths import Lengths
 from headrace.checks.taint.rules import Entry, Rule, Selector
 from headrace.llvm.code import OPEN_ENDED, Kind, Op
+from headrace.llvm.uses import Uses
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.externals import Sites
-from headrace.memory.dependence.network import Moment, Network, Touch
-from headrace.memory.dependence.regions import Numbers
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Numbers, Regions
 from headrace.memory.pointers.builder import Table
 from headrace.ops.arrays import NONE, Mask, Words, where
 
@@ -46,7 +48,7 @@ class Arguments:
         slots, call = sites.arguments(selector.position, onward=selector.is_onward)
         found = [UNKNOWN] * len(slots)
         if entry and entry.format and selector.is_onward:
-            uses = sites.network.uses
+            uses = sites.uses
             formats = [None if text is None else conversions(text, entry.dialect) for text in _formats(sites, entry)]
             positions = (
                 slots.astype(np.int64) - uses.values.operands.starts[sites.rows[call]] - entry.format.position - 2
@@ -63,11 +65,11 @@ class Arguments:
             self.slots[chosen], self.call[chosen], self.carries[chosen], self.width[chosen], self.is_behind
         )
 
-    def values(self, network: Network) -> Words:
-        return network.uses.used[self.slots]
+    def values(self, uses: Uses) -> Words:
+        return uses.used[self.slots]
 
-    def are_pointers(self, network: Network) -> Mask:
-        is_pointer: Mask = network.values.kind[self.values(network)] == Kind.POINTER
+    def are_pointers(self, uses: Uses) -> Mask:
+        is_pointer: Mask = uses.values.kind[self.values(uses)] == Kind.POINTER
         return is_pointer
 
 
@@ -75,7 +77,7 @@ def _formats(sites: Sites, entry: Entry) -> list[str | None]:
     """The format of each call, if it is a constant."""
     if not entry.format:
         return [None] * len(sites.rows)
-    uses = sites.network.uses
+    uses = sites.uses
     given = uses.argument(sites.rows, entry.format.position)
     places = uses.places(np.where(given == NONE, sites.rows, given))
     return list(map(uses.code.texts.of, np.where(places.steps.any(axis=0), NONE, places.base).tolist()))
@@ -83,18 +85,17 @@ def _formats(sites: Sites, entry: Entry) -> list[str | None]:
 
 def read(sites: Sites, arguments: Arguments, nodes: Words) -> Words:
     """Each argument flows into its node. Gives the nodes that read what pointers point to, and those pointers."""
-    network = sites.network
-    sites.statements.add_arguments(nodes, arguments.slots)
-    is_pointer = arguments.are_pointers(network)
-    pointers, nodes = arguments.values(network)[is_pointer], nodes[is_pointer]
-    spots, rows = network.regions.spots(pointers), sites.rows[arguments.call[is_pointer]]
-    readers = network.relays(network.values.function[rows], rows)
-    network.local.add(readers, nodes)
-    network.touch(Touch.READ, readers, spots, sites.reach(pointers) if arguments.is_behind else 1)
+    sites.graph.add_operands(nodes, arguments.slots)
+    is_pointer = arguments.are_pointers(sites.uses)
+    pointers, nodes = arguments.values(sites.uses)[is_pointer], nodes[is_pointer]
+    addresses, rows = sites.regions.addresses(pointers), sites.rows[arguments.call[is_pointer]]
+    readers = sites.graph.auxiliary_nodes(rows)
+    sites.graph.local.add(readers, nodes)
+    sites.accesses.add(Access.READ, readers, addresses, sites.reach(pointers) if arguments.is_behind else 1)
     for _ in range(_POINTERS_DEEP if arguments.is_behind else 0):
-        spots, which = network.regions.behind(spots)
+        addresses, which = sites.regions.dereference(addresses)
         nodes = nodes[which]
-        network.touch(Touch.READ, nodes, spots, 1)
+        sites.accesses.add(Access.READ, nodes, addresses, 1)
     return np.stack([readers, pointers])
 
 
@@ -105,13 +106,21 @@ def _size(sites: Sites, entry: Entry, calls: Words) -> Numbers:
 
 
 class Effects:
-    """Adds entries to a network, and notes the nodes at which each rule's taint stops."""
+    """Adds entries to a graph, and notes the nodes at which each rule's taint stops."""
 
     def __init__(
-        self, network: Network, rules: list[Rule], checks: Checks, expressions: Expressions, decoding: Decoding
+        self,
+        graph: GraphBuilder,
+        accesses: AccessLog,
+        regions: Regions,
+        rules: list[Rule],
+        checks: Checks,
+        expressions: Expressions,
+        decoding: Decoding,
     ) -> None:
-        self._network, self._buffers, self._checks = network, Buffers(network.regions, expressions), checks
-        self._lengths, self._becomes_text = Lengths(network.uses, expressions, self._buffers), decoding.becomes_text
+        self._graph, self._accesses, self._regions, self._uses = graph, accesses, regions, regions.uses
+        self._buffers, self._checks = Buffers(regions, expressions), checks
+        self._lengths, self._becomes_text = Lengths(self._uses, expressions, self._buffers), decoding.becomes_text
         self._rules = frozenset(rule.id for rule in rules)
         self.readers = Table(2)
         """The nodes that read a string, and its pointer."""
@@ -123,12 +132,12 @@ class Effects:
         return np.concatenate([np.empty(0, np.uint32), *(nodes for rules, nodes in self._stops if keys & rules)])
 
     def _gates(self, rows: Words, closed_to: frozenset[str]) -> Words:
-        nodes = self._network.relays(self._network.values.function[rows], rows)
+        nodes = self._graph.auxiliary_nodes(rows)
         self._stops.append((closed_to, nodes))
         return nodes
 
     def add_source(self, sites: Sites, entry: Entry) -> Words:
-        self._write(sites, entry, nodes := self._network.statements(sites.rows))
+        self._write(sites, entry, nodes := self._graph.statement_nodes(sites.rows))
         if entry.is_number and entry.size and Selector("result") in entry.outputs:
             # A count that is limited by a size computed at run time is taken to fit wherever it goes.
             every = np.arange(len(sites.rows), dtype=np.uint32)
@@ -137,24 +146,24 @@ class Effects:
 
     def fill(self, nodes: Words, pointers: Words) -> None:
         """Each node taints the memory that its instruction is about to be given."""
-        self._network.touch(Touch.ADD, nodes, self._network.regions.spots(pointers), 1, Moment.ENTRY)
+        self._accesses.add(Access.WEAK_WRITE, nodes, self._regions.addresses(pointers), 1, Phase.ENTRY)
 
     def add_distances(self, expressions: Expressions) -> None:
         """The text decides how far into it `strchr` finds something, as it decides what `strlen` gives."""
-        network, values = self._network, self._network.values
+        values = self._uses.values
         is_found = expressions.calls_of(*_SEARCHES)
         holds_found = values.operand(expressions.stores[is_found[values.operand(expressions.stores, 1)]], 0)
         rows = where(expressions.is_distance & (values.block != NONE))
         ends = expressions.inner(rows)
         is_chosen = is_found[ends] | np.isin(expressions.variables(ends), holds_found)
         rows, ends = rows[is_chosen], ends[is_chosen]
-        network.touch(Touch.READ, readers := network.statements(rows), network.regions.spots(ends), 1)
+        self._accesses.add(Access.READ, readers := self._graph.statement_nodes(rows), self._regions.addresses(ends), 1)
         self.readers.add(readers, ends)
-        network.local.add(self._as_numbers(rows, readers, np.ones(len(rows), np.bool_)), rows)
+        self._graph.local.add(self._as_numbers(rows, readers, np.ones(len(rows), np.bool_)), rows)
         self._checks.add_limits(rows, self._buffers.longest(expressions.index(rows)))
 
     def add_propagator(self, sites: Sites, entry: Entry) -> None:
-        nodes = self._network.statements(sites.rows)
+        nodes = self._graph.statement_nodes(sites.rows)
         self._stops.append((entry.cleans, nodes))
         for selector in entry.inputs:
             self._read(sites, Arguments.of(sites, selector, entry), nodes)
@@ -162,12 +171,12 @@ class Effects:
 
     def add_sink(self, sites: Sites, entry: Entry, sources: dict[int, list[int]]) -> tuple[Words, Numbers]:
         """`sources` has the nodes at which input enters, by instruction. Gives each call's node and room."""
-        network, nodes = self._network, self._network.statements(sites.rows)
+        nodes = self._graph.statement_nodes(sites.rows)
         room = self._room(sites, entry)
         for selector in entry.inputs:
             if selector.kind == "input":
                 for call in where(room != NONE).tolist():
-                    network.local.add(np.array(sources.get(int(sites.rows[call]), []), np.uint32), nodes[call])
+                    self._graph.local.add(np.array(sources.get(int(sites.rows[call]), []), np.uint32), nodes[call])
                 continue
             given = Arguments.of(sites, selector, entry)
             if entry.into:
@@ -179,8 +188,8 @@ class Effects:
 
     def _overflows(self, sites: Sites, entry: Entry, given: Arguments, room: Numbers) -> Mask:
         """Whether each argument may be too long for its room."""
-        is_text = given.are_pointers(self._network) & (not given.is_behind)
-        longest = np.where(is_text, self._buffers.longest(given.values(self._network)), given.width)
+        is_text = given.are_pointers(self._uses) & (not given.is_behind)
+        longest = np.where(is_text, self._buffers.longest(given.values(self._uses)), given.width)
         tested = np.where(is_text, self._checks.longest[given.slots], UNKNOWN.width)
         longest = np.minimum.reduce([longest, given.width, tested])
         fixed = np.array([fixed_length(text or "", entry.dialect) for text in _formats(sites, entry)], np.int64)
@@ -196,12 +205,12 @@ class Effects:
     def _format_slots(self, sites: Sites, entry: Entry) -> Words:
         if not entry.format:
             return np.full(len(sites.rows), NONE, np.uint32)
-        return self._network.values.operands.starts[sites.rows] + np.uint32(entry.format.position + 1)
+        return self._uses.values.operands.starts[sites.rows] + np.uint32(entry.format.position + 1)
 
     def _fits(self, sites: Sites, into: Selector, given: Arguments, room: Numbers) -> Mask:
         """Whether each length is one that its buffer holds."""
-        lengths = given.values(self._network)
-        buffers = self._network.uses.argument(sites.rows[given.call], into.position)
+        lengths = given.values(self._uses)
+        buffers = self._uses.argument(sites.rows[given.call], into.position)
         fits: Mask = (self._lengths.most(lengths) <= room) | self._lengths.are_room_left(lengths, buffers)
         return fits
 
@@ -210,7 +219,7 @@ class Effects:
         if not entry.into:
             return np.zeros(len(sites.rows), np.int64)
         targets = Arguments.of(sites, entry.into, entry)
-        pointers = targets.values(self._network)
+        pointers = targets.values(self._uses)
         room, tightest = self._buffers.room(pointers), np.full(len(sites.rows), NONE, np.int64)
         is_open = (targets.width == UNKNOWN.width) | (room > 0) & (targets.width >= room)
         # What input is read into was allocated before its length was known.
@@ -223,74 +232,73 @@ class Effects:
         given = given[(given.carries >= Carries.ESCAPED) & (self._checks.longest[given.slots] != CONSTANT)]
         receivers, is_escaped = nodes[given.call], given.carries == Carries.ESCAPED
         gates = self._gates(sites.rows[given.call[is_escaped]], frozenset([_SQL]))
-        self._network.local.add(gates, receivers[is_escaped])
+        self._graph.local.add(gates, receivers[is_escaped])
         receivers[is_escaped] = gates
         self.readers.add(*read(sites, given, receivers))
 
     def _as_numbers(self, rows: Words, nodes: Words, is_number: Mask) -> Words:
         gates, nodes = self._gates(rows[is_number], frozenset([_TEXT])), nodes.copy()
-        self._network.local.add(nodes[is_number], gates)
+        self._graph.local.add(nodes[is_number], gates)
         nodes[is_number] = gates
         return nodes
 
     def _write(self, sites: Sites, entry: Entry, nodes: Words) -> None:
         """Each call's node flows into its outputs."""
-        network = self._network
         nodes = self._as_numbers(sites.rows, nodes, entry.is_number & ~self._becomes_text[sites.rows])
         for selector in entry.outputs:
             if selector.kind == "result":
-                network.local.add(nodes, sites.rows)
-                network.local.add(nodes, sites.statements.upper[sites.rows])
+                self._graph.local.add(nodes, sites.rows)
+                self._graph.local.add(nodes, self._graph.upper[sites.rows])
             elif selector.kind == "arg":
                 targets = Arguments.of(sites, selector, entry if entry.dialect is Dialect.SCANF else None)
-                targets = targets[targets.are_pointers(network) & (targets.carries != Carries.NOTHING)]
-                call, pointers = targets.call, targets.values(network)
+                targets = targets[targets.are_pointers(self._uses) & (targets.carries != Carries.NOTHING)]
+                call, pointers = targets.call, targets.values(self._uses)
                 is_number = (targets.carries == Carries.NUMBER) & ~self._becomes_text[pointers]
                 writers = self._as_numbers(sites.rows[call], nodes[call], is_number)
                 self._store(sites, entry, selector, call, pointers, writers)
 
     def _store(self, sites: Sites, entry: Entry, to: Selector, call: Words, pointers: Words, writers: Words) -> None:
-        network, spots = self._network, self._network.regions.spots(pointers)
+        addresses = self._regions.addresses(pointers)
         if to.is_behind:
             for _ in range(_POINTERS_DEEP):
-                spots, which = network.regions.behind(spots)
+                addresses, which = self._regions.dereference(addresses)
                 writers = writers[which]
-                network.touch(Touch.ADD, writers, spots, 1, Moment.AFTER)
+                self._accesses.add(Access.WEAK_WRITE, writers, addresses, 1, Phase.AFTER)
             return
         replaces, sizes = entry.replaces & sites.is_certain[call], np.ones(len(call), np.int64)
-        how = np.where(replaces, Touch.REPLACE, Touch.ADD)
+        how = np.where(replaces, Access.STRING_WRITE, Access.WEAK_WRITE)
         if entry.size:
             sizes = _size(sites, entry, call)
-            how = np.where(replaces & (sizes > 0), Touch.WRITE, Touch.ADD)
+            how = np.where(replaces & (sizes > 0), Access.WRITE, Access.WEAK_WRITE)
             # `strncpy(name, text, sizeof name - 1)` leaves only the terminator.
             sizes += (sizes > 0) & (sizes + 1 == self._buffers.room(pointers))
             sizes = np.where(sizes > 0, sizes, sites.reach(pointers))
-        network.touch(how, writers, spots, sizes, Moment.AFTER)
+        self._accesses.add(how, writers, addresses, sizes, Phase.AFTER)
 
     def add_sanitizer(self, sites: Sites, entry: Entry) -> None:
         sites, closed_to = sites.only_certain(), entry.rules or self._rules
-        network, regions = self._network, self._network.regions
+        regions = self._regions
         for selector in entry.outputs:
             pointers = rows = sites.rows
             if selector.kind == "result":
-                self._stops += [(closed_to, rows), (closed_to, sites.statements.upper[rows])]
+                self._stops += [(closed_to, rows), (closed_to, self._graph.upper[rows])]
             else:
                 given = Arguments.of(sites, selector)
-                pointers, rows = given.values(network), sites.rows[given.call]
+                pointers, rows = given.values(self._uses), sites.rows[given.call]
                 self._clean_variables(pointers, rows, closed_to)
-            spots, gates = regions.spots(pointers), self._gates(rows, closed_to)
-            owner, which = regions.objects(spots.sets)
+            addresses, gates = regions.addresses(pointers), self._gates(rows, closed_to)
+            owner, which = regions.objects(addresses.sets)
             # A string that fills a block of the heap is taken to be the one that was cleaned.
             is_string = ~regions.is_variable[owner] & (np.bincount(regions.object_of).take(owner, mode="clip") == 1)
             is_alone = np.bincount(which, np.where(is_string, 1, 2) * regions.has_regions[owner], len(rows)) == 1
-            network.touch(Touch.READ, gates, spots, 1, Moment.CHECK)
-            network.touch(np.where(is_alone, Touch.SCRUB, Touch.CLEAN), gates, spots, 1, Moment.LAST)
+            self._accesses.add(Access.READ, gates, addresses, 1, Phase.CHECK)
+            self._accesses.add(np.where(is_alone, Access.KILL, Access.STRING_KILL), gates, addresses, 1, Phase.LAST)
 
     def _clean_variables(self, given: Words, rows: Words, closed_to: frozenset[str]) -> None:
         """A variable that was checked is clean from here on."""
-        network, values = self._network, self._network.values
+        values = self._uses.values
         loads, rows = given[values.op[given] == Op.LOAD], rows[values.op[given] == Op.LOAD]
-        is_plain = network.uses.is_variable[values.operand(loads, 0)]
+        is_plain = self._uses.is_variable[values.operand(loads, 0)]
         loads, rows = loads[is_plain], rows[is_plain]
-        network.local.add(loads, gates := self._gates(rows, closed_to))
-        network.assign(Moment.LAST, rows, values.operand(loads, 0), gates, True)
+        self._graph.local.add(loads, gates := self._gates(rows, closed_to))
+        self._accesses.add_variable(Phase.LAST, rows, values.operand(loads, 0), gates, True)

@@ -9,7 +9,7 @@ from headrace.checks.taint.expressions import DEEPEST
 from headrace.llvm.code import Op
 from headrace.llvm.listing import Listing
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.network import Built
+from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.ops.arrays import NONE
 
 _INTO_THE_CROWD = "written to memory that most of the program's pointers may reach"
@@ -48,9 +48,9 @@ class Finding:
 
 
 class Narrator:
-    def __init__(self, listing: Listing, built: Built, calls: Calls, binder: Binder) -> None:
-        self._listing, self._built, self._calls, self._binder = listing, built, calls, binder
-        self._values, self._pools = listing.code.values, frozenset(built.pools.tolist())
+    def __init__(self, listing: Listing, sdg: DependenceGraph, calls: Calls, binder: Binder) -> None:
+        self._listing, self._sdg, self._calls, self._binder = listing, sdg, calls, binder
+        self._values, self._pools = listing.code.values, frozenset(sdg.field_nodes.tolist())
 
     def at(self, row: int, message: str, depth: int = 0) -> PathStep:
         values = self._values
@@ -62,9 +62,9 @@ class Narrator:
         """One step for each line that does something, and for each call and return between them."""
         told, moves, depth = [source], [Move.START], 0
         for before, step in pairwise(witness):
-            row = int(self._built.row[step.node])
+            row = int(self._sdg.row[step.node])
             if (enters := step.node in self._pools) != (before.node in self._pools):
-                row = int(self._built.row[before.node]) if enters else row
+                row = int(self._sdg.row[before.node]) if enters else row
                 new = self.at(row, _INTO_THE_CROWD if enters else _FROM_THE_CROWD, depth)
                 if moves[-1] in (Move.LOCAL, Move.JUMP) and _same_line(told[-1], new):
                     del told[-1], moves[-1]
@@ -82,11 +82,11 @@ class Narrator:
             if step.move is Move.SUMMARY and step.site is not None:
                 row, message = int(self._calls.row[step.site]), f"passed through {self._callee(step.site)}"
             elif step.site is not None:
-                inner = self._built.function[(before if step.move is Move.RETURN else step).node]
+                inner = self._sdg.function[(before if step.move is Move.RETURN else step).node]
                 verb = "returned from" if step.move is Move.RETURN else "passed to"
                 row, message = int(self._calls.row[step.site]), f"{verb} `{self._listing.function_name(int(inner))}`"
                 depth -= step.move is Move.RETURN
-            elif self._built.is_statement[step.node] and self._values.line[row]:
+            elif self._sdg.is_statement[step.node] and self._values.line[row]:
                 message = self._describe(row, step.move)
             else:
                 continue
@@ -104,7 +104,7 @@ class Narrator:
                 del told[-1], moves[-1]
             told.append(new)
             moves.append(step.move)
-        last = self.at(int(self._built.row[witness[-1].node]), sink, depth)
+        last = self.at(int(self._sdg.row[witness[-1].node]), sink, depth)
         if len(told) > 1 and moves[-1] in (Move.LOCAL, Move.JUMP) and _same_line(told[-1], last):
             told.pop()
         return (*told, last)

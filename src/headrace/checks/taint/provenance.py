@@ -8,42 +8,46 @@ from dataclasses import replace
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.paths.flows import Flows
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.llvm.code import Kind, Op
-from headrace.memory.dependence.network import Built, Network
-from headrace.memory.dependence.statements import Statements
+from headrace.llvm.uses import Uses
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import holds, number_rows, select
 
 
-def follow_addresses(statements: Statements) -> None:
+def follow_addresses(graph: GraphBuilder, uses: Uses) -> None:
     """Makes a local's address a value that flows. Call it before any arguments are added."""
-    network, uses = statements.network, statements.network.uses
     is_address = (uses.values.op[uses.used] == Op.LOCAL) & ~uses.is_access
-    statements.flows |= is_address
+    graph.is_computed |= is_address
     is_computed = is_address & (uses.user_op != Op.CALL) & ~(uses.is_first & (uses.user_op == Op.STORE))
-    network.local.add(uses.used[is_computed], uses.user[is_computed])
+    graph.local.add(uses.used[is_computed], uses.user[is_computed])
 
 
-def without_stray_reads(network: Network, built: Built, readers: Words, matters: Mask) -> Supergraph:
+def without_stray_reads(
+    regions: Regions, sdg: DependenceGraph, readers: Words, matters: Mask, device: hr.Device
+) -> Supergraph:
     """`readers` pairs the nodes that read memory, other than loads, with their pointers.
 
     Only the reads among the nodes that `matters` marks are examined.
     """
-    graph, regions, values, device = built.graph, network.regions, network.values, network.device
+    graph, values = sdg.supergraph, regions.uses.values
     pointer_of, loads = np.full(graph.node_count, NONE, np.uint32), values.having(Op.LOAD)
     pointer_of[loads], pointer_of[readers[0]] = values.operand(loads, 0), readers[1]
 
-    edge, region = built.reads
+    edge, region = sdg.reads
     pointer, owner = pointer_of[graph._local[1, edge]], regions.object_of[region]
-    is_checked = np.logical_and(*matters[graph._local[:, edge]]) & (pointer != NONE) & _is_traceable(network)[owner]
+    is_checked = np.logical_and(*matters[graph._local[:, edge]]) & (pointer != NONE) & _is_traceable(regions)[owner]
     edge, pointer, owner = select(np.stack([edge, pointer, owner]), is_checked)
-    is_checked, made = regions.count(regions.spots(pointer).sets) > 1, regions.lowered.object_row[owner]
-    if len(built.pools) and is_checked.any():
+    is_checked, made = regions.count(regions.addresses(pointer).sets) > 1, regions.lowered.object_row[owner]
+    if len(sdg.field_nodes) and is_checked.any():
         # From the crowd an address arrives nearly everywhere, and following each one there takes quadratic time.
-        is_checked &= ~Flows(graph.reversed(), built.pools, made, None, device).is_reached
+        is_checked &= ~Flows(graph.reversed(), sdg.field_nodes, made, None, device).is_reached
     edge, pointer, made = select(np.stack([edge, pointer, made]), is_checked)
     if not len(edge):
         return graph
@@ -53,13 +57,13 @@ def without_stray_reads(network: Network, built: Built, readers: Words, matters:
     return replace(graph, _local=select(graph._local, ~mask_of(edge[~arrives], graph._local.shape[1])))
 
 
-def _is_traceable(network: Network) -> Mask:
+def _is_traceable(regions: Regions) -> Mask:
     """The objects whose address starts at one instruction, and never passes through code that we cannot see."""
-    regions, values = network.regions, network.values
+    values = regions.uses.values
     origin, rows = regions.lowered.object_origin, np.minimum(regions.lowered.object_row, len(values) - 1)
     is_fresh = (origin == Origin.HEAP) & (values.op[rows] == Op.CALL) & (values.kind[rows] == Kind.POINTER)
-    is_external = np.append(~network.functions.is_defined, False)
-    is_fresh[is_fresh] = is_external.take(network.uses.values.callee(rows[is_fresh]), mode="clip")
+    is_external = np.append(~regions.uses.code.functions.is_defined, False)
+    is_fresh[is_fresh] = is_external.take(values.callee(rows[is_fresh]), mode="clip")
     is_hidden = regions.solution.reachable(np.zeros(len(origin), np.bool_), regions.lowered.outside_nodes)
     is_traceable: Mask = (is_fresh | (origin == Origin.LOCAL) & (values.op[rows] == Op.LOCAL)) & ~is_hidden
     return is_traceable

@@ -5,9 +5,11 @@ import numpy as np
 from headrace.checks.taint.decoding import Decoding
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.externals import sites_of
-from headrace.memory.dependence.network import Moment, Touch
-from headrace.memory.dependence.statements import Statements
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Regions
 from headrace.ops.arrays import NONE, Mask, mask_of, where
 
 _CASE_TABLES = ("__ctype_toupper_loc", "__ctype_tolower_loc")
@@ -33,19 +35,21 @@ def _changes_case(uses: Uses) -> Mask:
     return mask_of(found, len(values))
 
 
-def end_strings(statements: Statements) -> None:
+def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls) -> None:
     """`text[0] = 0` empties a string, and a `memcpy` of a literal with its terminator replaces one."""
-    network, values, uses = statements.network, statements.network.values, statements.network.uses
+    values, uses = regions.uses.values, regions.uses
     rows = values.having(Op.STORE)
     stored, addresses = values.operand(rows, 1), values.operand(rows, 0)
     is_end = (values.op[stored] == Op.INTEGER) & (values.number[stored] == 0) & (values.size[stored] == 1)
     is_end &= ~uses.is_variable[addresses] & (values.kind[stored] == Kind.INTEGER)
-    network.touch(Touch.CLEAN, rows[is_end], network.regions.spots(addresses[is_end]), 1, Moment.AFTER)
+    accesses.add(Access.STRING_KILL, rows[is_end], regions.addresses(addresses[is_end]), 1, Phase.AFTER)
 
-    copies = [each == "memcpy" or each.startswith("llvm.memcpy") for each in network.functions.symbols]
-    rows = sites_of(statements, where(np.array(copies, np.bool_))).only_certain().rows
+    copies = [each == "memcpy" or each.startswith("llvm.memcpy") for each in uses.code.functions.symbols]
+    rows = sites_of(graph, accesses, regions, calls, where(np.array(copies, np.bool_))).only_certain().rows
     rows = rows[uses.argument(rows, 2) != NONE]
     texts = map(uses.code.texts.of, uses.argument(rows, 1).tolist())
     lengths = np.array([NONE if text is None else len(text) for text in texts], np.int64)
     rows = rows[(lengths < uses.constant(uses.argument(rows, 2))) & (values.name[uses.argument(rows, 1)] == NONE)]
-    network.touch(Touch.CLEAN, network.statements(rows), network.regions.spots(uses.argument(rows, 0)), 1, Moment.AFTER)
+    accesses.add(
+        Access.STRING_KILL, graph.statement_nodes(rows), regions.addresses(uses.argument(rows, 0)), 1, Phase.AFTER
+    )

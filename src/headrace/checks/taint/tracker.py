@@ -8,6 +8,7 @@ from itertools import compress, product
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.paths.flows import Flows
 from headrace.analysis.paths.supergraph import between
 from headrace.checks.taint.binding import Binder
@@ -22,9 +23,17 @@ from headrace.checks.taint.rules import Entry, Rule, RuleSet, Selector
 from headrace.checks.taint.stray_calls import are_stray
 from headrace.checks.taint.strings import data_operands, end_strings
 from headrace.llvm.code import Op
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import AccessLog
 from headrace.memory.dependence.externals import Sites, external_sites, sites_of
-from headrace.memory.dependence.network import Network
-from headrace.memory.dependence.statements import Statements
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.sdg import build_graph
+from headrace.memory.dependence.statements import (
+    add_calls,
+    add_loads_and_stores,
+    add_operations,
+)
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import group
@@ -48,17 +57,32 @@ class _End:
 
 
 class Tracker:
-    def __init__(self, binder: Binder, network: Network, models: Models, rules: RuleSet, *, by_member: bool) -> None:
-        self._listing, self._network, self._rules, self._device = binder.listing, network, rules, network.device
-        expressions, decoding = Expressions(network.uses), Decoding(network.uses)
-        self._binder, self._checks = binder, Checks(network.uses, expressions, models, network.device)
-        self._statements = Statements(network, data_operands(network.uses, decoding))
-        follow_addresses(self._statements)
-        self._statements.add_calls()
+    def __init__(
+        self,
+        binder: Binder,
+        regions: Regions,
+        calls: Calls,
+        models: Models,
+        rules: RuleSet,
+        device: hr.Device,
+        *,
+        by_member: bool,
+    ) -> None:
+        self._listing, self._rules, self._device = binder.listing, rules, device
+        self._regions, self._uses, self._calls = regions, regions.uses, calls
+        self._builder, self._accesses = builder, accesses = GraphBuilder(regions.uses), AccessLog()
+        expressions, decoding = Expressions(self._uses), Decoding(self._uses)
+        self._binder, self._checks = binder, Checks(self._uses, expressions, models, device)
+        add_operations(builder, self._uses, data_operands(self._uses, decoding))
+        add_loads_and_stores(builder, accesses, regions)
+        follow_addresses(builder, self._uses)
+        add_calls(builder, accesses, regions, calls)
         self._follow_models(models)
-        end_strings(self._statements)
+        end_strings(builder, accesses, regions, calls)
 
-        self._effects = effects = Effects(network, list(rules.rules.values()), self._checks, expressions, decoding)
+        self._effects = effects = Effects(
+            builder, accesses, regions, list(rules.rules.values()), self._checks, expressions, decoding
+        )
         effects.add_distances(expressions)
         for entry, sites in self._sites(rules.propagators):
             effects.add_propagator(sites, entry)
@@ -67,7 +91,7 @@ class Tracker:
         self._sources: list[_End] = []
         for entry, sites in self._sites(rules.sources):
             if entry.is_built_in and "mmap" in entry.functions:
-                sites = _some(sites, _map_files(sites))
+                sites = sites[_map_files(sites)]
             if any(each.kind != "parameter" for each in entry.outputs):
                 self._sources += self._ends(sites, entry, effects.add_source(sites, entry))
         entering = defaultdict(list)
@@ -80,44 +104,44 @@ class Tracker:
             self._sinks += [replace(end, room=room) for end, room in ends]
         for entry in rules.sources:
             self._sources += [*self._parameters(entry), *self._variables(entry)]
-        self._built = network.build(by_member=by_member)
-        if len(self._built.pools):
+        self._sdg = build_graph(builder, accesses, regions, calls, device, by_member=by_member)
+        if len(self._sdg.field_nodes):
             self._sources, self._sinks = self._without_stray(self._sources), self._without_stray(self._sinks)
-        graph = self._built.graph
+        graph = self._sdg.supergraph
         _, kept = between(graph, _nodes(self._sources), _nodes(self._sinks), None, self._device)
         self._matters = mask_of(kept, graph.node_count)
         """The nodes on any path from a source to a sink."""
-        self._graph = without_stray_reads(network, self._built, effects.readers.rows, self._matters)
+        self._graph = without_stray_reads(regions, self._sdg, effects.readers.rows, self._matters, device)
 
     def _without_stray(self, ends: list[_End]) -> list[_End]:
         calls = [end for end in ends if end.callee != NONE]
         columns = np.array([(end.row, end.callee) for end in calls], np.uint32).reshape(-1, 2).T
-        stray = {end.node for end in compress(calls, are_stray(self._network.uses, *columns))}
+        stray = {end.node for end in compress(calls, are_stray(self._uses, *columns))}
         return [end for end in ends if end.node not in stray]
 
     def _follow_models(self, models: Models) -> None:
         """A propagator that names the result says all that reaches it."""
         entries = (each for each in self._rules.propagators if Selector("result") in each.outputs)
         described = [function for entry in entries for function in self._binder.functions(entry)]
-        is_described = mask_of(np.array(described, np.uint32), len(self._network.functions))
-        followers = Followers(self._network)
-        for model, sites in external_sites(self._statements, models):
+        is_described = mask_of(np.array(described, np.uint32), len(self._uses.code.functions))
+        followers = Followers(self._builder)
+        for model, sites in external_sites(self._builder, self._accesses, self._regions, self._calls, models):
             has_rule = is_described[sites.callees] & sites.is_certain
-            followers.add(_some(sites, ~has_rule), model)
+            followers.add(sites[~has_rule], model)
             if has_rule.any():
-                followers.add(_some(sites, has_rule), tuple(each for each in model or () if each.operator != "result"))
+                followers.add(sites[has_rule], tuple(each for each in model or () if each.operator != "result"))
 
     def _sites(self, entries: list[Entry]) -> Iterator[tuple[Entry, Sites]]:
         for entry, functions in self._binder.bind(entries):
-            sites = sites_of(self._statements, functions)
-            yield entry, _some(sites, ~self._binder.is_wrapper[self._network.values.function[sites.rows]])
+            sites = sites_of(self._builder, self._accesses, self._regions, self._calls, functions)
+            yield entry, sites[~self._binder.is_wrapper[self._uses.values.function[sites.rows]]]
 
     def _ends(self, sites: Sites, entry: Entry, nodes: Words) -> list[_End]:
         columns = zip(nodes.tolist(), sites.rows.tolist(), sites.callees.tolist(), strict=True)
         return [_End(node, row, self._binder.name(callee), entry, callee) for node, row, callee in columns]
 
     def _parameters(self, entry: Entry) -> Iterator[_End]:
-        functions = self._network.functions
+        functions = self._uses.code.functions
         for function in self._binder.functions(entry):
             count = int(functions.parameter_count[function]) if functions.is_defined[function] else 0
             for selector in (each for each in entry.outputs if each.kind == "parameter"):
@@ -129,7 +153,7 @@ class Tracker:
         """Each use of a global variable, by a load or by its address, is a source."""
         if not entry.variables:
             return
-        uses, values, names = self._network.uses, self._network.values, self._listing.code.names
+        uses, values, names = self._uses, self._uses.values, self._listing.code.names
         is_wanted = np.array([*(name in entry.variables for name in names), False])
         is_source = (values.op == Op.GLOBAL) & is_wanted.take(values.name, mode="clip")
         slots = np.flatnonzero(values.block[uses.user] != NONE)
@@ -140,7 +164,7 @@ class Tracker:
             if values.op[row] != Op.CALL:
                 yield _End(row, row, name, entry)
             else:
-                node = self._network.statements(np.array([row], np.uint32))
+                node = self._builder.statement_nodes(np.array([row], np.uint32))
                 self._effects.fill(node, uses.used[[slot]])
                 yield _End(int(node[0]), row, name, entry)
 
@@ -173,13 +197,13 @@ class Tracker:
     @cached_property
     def _uninformative(self) -> list[Mask]:
         """A path should avoid calls with many targets and the crowd, or at least show how the input got into that."""
-        if not len(self._built.pools):
+        if not len(self._sdg.field_nodes):
             return []
-        is_pool, (source, target) = mask_of(self._built.pools, self._graph.node_count), self._graph._jumps
+        is_pool, (source, target) = mask_of(self._sdg.field_nodes, self._graph.node_count), self._graph._jumps
         is_abrupt = mask_of(source[is_pool[target]], len(is_pool)) & mask_of(_nodes(self._sources), len(is_pool))
-        calls = self._network.calls
+        calls = self._calls
         vague = calls.row[(calls.callees.counts > _MOST_TARGETS) & (calls.row != NONE)]
-        is_vague = mask_of(vague, len(self._network.values) + 1).take(self._built.row, mode="clip")
+        is_vague = mask_of(vague, len(self._uses.values) + 1).take(self._sdg.row, mode="clip")
         is_vague[_nodes([*self._sources, *self._sinks])] = False
         return [is_vague | is_pool, is_vague | is_abrupt]
 
@@ -187,7 +211,7 @@ class Tracker:
         blocked = mask_of(stops, self._graph.node_count)
         ends = _nodes(sources), _nodes(end for _, end in sinks)
         flows = Flows(self._graph, *ends, blocked, self._device, self._uninformative)
-        narrator = Narrator(self._listing, self._built, self._network.calls, self._binder)
+        narrator = Narrator(self._listing, self._sdg, self._calls, self._binder)
         told = [narrator.at(end.row, f"{_origin(end)} enters here") for end in sources]
         by_node = {end.node: index for index, end in enumerate(sources)}
         reached_from = group(len(sinks), *np.ascontiguousarray(flows.pairs().T[::-1]))
@@ -206,14 +230,10 @@ def _nodes(ends: Iterable[_End]) -> Words:
     return np.array([end.node for end in ends], np.uint32)
 
 
-def _some(sites: Sites, chosen: Mask) -> Sites:
-    return Sites(sites.statements, sites.rows[chosen], sites.callees[chosen], sites.is_certain[chosen])
-
-
 def _map_files(sites: Sites) -> Mask:
     """For calls of `mmap`. Memory that is mapped from no file has a constant for its descriptor."""
-    descriptors = sites.network.uses.argument(sites.rows, 4)
-    is_file: Mask = (descriptors != NONE) & (sites.network.values.op.take(descriptors, mode="clip") != Op.INTEGER)
+    descriptors = sites.uses.argument(sites.rows, 4)
+    is_file: Mask = (descriptors != NONE) & (sites.uses.values.op.take(descriptors, mode="clip") != Op.INTEGER)
     return is_file
 
 

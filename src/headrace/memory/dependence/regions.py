@@ -25,7 +25,7 @@ _COPY_CHAIN = 3
 
 
 @dataclass(frozen=True)
-class Spots:
+class AddressSets:
     """Points-to sets, each moved by a step."""
 
     sets: Words
@@ -33,21 +33,21 @@ class Spots:
     is_direct: Mask
     """Whether the address is a variable's own, so that its offset is known even in a whole object."""
 
-    def __getitem__(self, chosen: Words | Mask) -> "Spots":
-        return Spots(self.sets[chosen], self.steps[:, chosen], self.is_direct[chosen])
+    def __getitem__(self, chosen: Words | Mask) -> "AddressSets":
+        return AddressSets(self.sets[chosen], self.steps[:, chosen], self.is_direct[chosen])
 
-    def anywhere(self) -> "Spots":
-        return Spots(self.sets, np.broadcast_to(ANYWHERE, self.steps.shape), self.is_direct)
+    def anywhere(self) -> "AddressSets":
+        return AddressSets(self.sets, np.broadcast_to(ANYWHERE, self.steps.shape), self.is_direct)
 
-    def moved(self, offsets: Numbers | int) -> "Spots":
-        return Spots(self.sets, np.vstack([self.steps[0] + offsets, self.steps[1:]]), self.is_direct)
+    def moved(self, offsets: Numbers | int) -> "AddressSets":
+        return AddressSets(self.sets, np.vstack([self.steps[0] + offsets, self.steps[1:]]), self.is_direct)
 
     @property
     def rows(self) -> Words:
         return np.vstack([self.sets, self.steps, self.is_direct]).astype(np.uint32)
 
     @classmethod
-    def from_rows(cls, rows: Words) -> "Spots":
+    def from_rows(cls, rows: Words) -> "AddressSets":
         return cls(rows[0], np.vstack([rows[1].astype(np.int32), rows[2:4]]).astype(np.int64), rows[4] != 0)
 
 
@@ -88,9 +88,9 @@ class Regions:
         nodes = np.append(self.lowered.node_of, np.uint32(NONE)).take(rows, mode="clip")
         return np.append(self.solution.sets, np.uint32(0)).take(nodes, mode="clip")
 
-    def spots(self, addresses: Words) -> Spots:
+    def addresses(self, addresses: Words) -> AddressSets:
         places = self.uses.places(addresses)
-        return Spots(
+        return AddressSets(
             self.set_of(places.base), places.steps, np.isin(self.uses.values.op[places.base], (Op.LOCAL, Op.GLOBAL))
         )
 
@@ -105,29 +105,29 @@ class Regions:
         is_wanted = np.ones_like(self.has_regions) if is_wanted is None else is_wanted
         return self.solution.objects(names, is_wanted).counts[which]
 
-    def behind(self, spots: Spots) -> tuple[Spots, Words]:
-        """Where the pointers in the spots' objects lead, and the index of each one's spot."""
-        which, (names,) = number_rows(spots.sets[None])
+    def dereference(self, addresses: AddressSets) -> tuple[AddressSets, Words]:
+        """Where the pointers in the addresses' objects lead, and the index of each one's spot."""
+        which, (names,) = number_rows(addresses.sets[None])
         held, (contents,) = number_rows(self.solution.contents[None])
         held[self.solution.contents == 0] = NONE
         found, spot = join(self.solution.images(names, held), which)
         sets = contents[found]
-        return Spots(sets, np.zeros((3, len(sets)), np.int64), np.zeros(len(sets), np.bool_)), spot
+        return AddressSets(sets, np.zeros((3, len(sets)), np.int64), np.zeros(len(sets), np.bool_)), spot
 
-    def _located(self, spots: Spots, *, widest: int = NONE) -> tuple[Words, Words, Numbers, Mask]:
+    def _located(self, addresses: AddressSets, *, widest: int = NONE) -> tuple[Words, Words, Numbers, Mask]:
         """For each location whose offset is known: its spot, object and step, and whether it is the spot's only one."""
         solution = self.solution
-        sizes, found = solution.sizes(spots.sets), []
+        sizes, found = solution.sizes(addresses.sets), []
         for is_direct, is_wanted in ((True, self.has_regions), (False, self.has_regions & ~solution.is_collapsed)):
-            chosen = where((spots.is_direct == is_direct) & (sizes <= widest))
-            which, (names,) = number_rows(spots.sets[None, chosen])
+            chosen = where((addresses.is_direct == is_direct) & (sizes <= widest))
+            which, (names,) = number_rows(addresses.sets[None, chosen])
             found.append(join(solution.locations_in(names, is_wanted), which, chosen))
         location, spot = np.hstack(found)
         owner, offset, stride, span = solution.memory.describe(location)
         # Every element of an array of structs has the same regions, so which one it is does not widen the step.
         stride = stride * ((self.periods[owner] == 0) | (stride % np.maximum(self.periods[owner], 1) != 0))
         span = span * (stride != 0)
-        steps = Places(spot, spots.steps[:, spot]).moved(offset.astype(np.int32), stride, span).steps
+        steps = Places(spot, addresses.steps[:, spot]).moved(offset.astype(np.int32), stride, span).steps
         return spot, owner, steps, sizes[spot] == 1
 
     def _cut(self, objects: Words, offsets: Numbers) -> None:
@@ -146,7 +146,7 @@ class Regions:
         uses, values = self.uses, self.uses.values
         rows = where((values.op == Op.ADDRESS) & (values.field != NONE))
         members = rows[values.field[rows] != values.field[values.operand(rows, 0)]]
-        spot, owner, (offset, stride, span), _ = self._located(self.spots(members), widest=_WIDEST_CUTTER)
+        spot, owner, (offset, stride, span), _ = self._located(self.addresses(members), widest=_WIDEST_CUTTER)
         repeats = (stride > 0) & (span + stride >= np.where(self.sizes[owner] > 0, self.sizes[owner], OPEN_ENDED))
         np.gcd.at(self.periods, owner[repeats], stride[repeats])
         self._cut(owner[repeats | (stride == 0)], offset[repeats | (stride == 0)])
@@ -155,12 +155,14 @@ class Regions:
         moved = np.where(uses.user_op[slots] == Op.LOAD, uses.user[slots], uses.used.take(slots + 1, mode="clip"))
         addresses = uses.used[slots]
         is_apart = (values.kind[moved] == Kind.POINTER) | (values.size[moved] > 1) & (values.field[addresses] != NONE)
-        spot, owner, (offset, stride, _), _ = self._located(self.spots(addresses[is_apart]), widest=_WIDEST_CUTTER)
+        spot, owner, (offset, stride, _), _ = self._located(self.addresses(addresses[is_apart]), widest=_WIDEST_CUTTER)
         exact = stride == 0
         for end in (0, values.size[moved[is_apart]][spot]):
             self._cut(owner[exact], (offset + end)[exact])
 
-    def lanes(self, targets: Spots, sources: Spots, sizes: Numbers) -> tuple[Words, Numbers, Numbers]:
+    def split_copies(
+        self, targets: AddressSets, sources: AddressSets, sizes: Numbers
+    ) -> tuple[Words, Numbers, Numbers]:
         """Cuts copies of known size where either side has a boundary. Gives each lane's copy, offset and size.
 
         Both sides gain those boundaries, so that members stay apart on their way through a temporary.
@@ -182,16 +184,16 @@ class Regions:
         is_last = np.diff(lane, append=NONE) != 0
         return lane, start.astype(np.int64), np.where(is_last, sizes[lane], np.roll(start, -1)) - start
 
-    def footprints(self, spots: Spots, sizes: Words) -> Footprints:
+    def footprints(self, addresses: AddressSets, sizes: Words) -> Footprints:
         """The regions that accesses of these sizes touch. No more may be cut after this."""
-        loose, (sets,) = number_rows(np.where(spots.is_direct, np.uint32(0), spots.sets)[None])
+        loose, (sets,) = number_rows(np.where(addresses.is_direct, np.uint32(0), addresses.sets)[None])
         objects = self.solution.objects(sets, self.solution.is_collapsed & self.has_regions)
         owner, holder = objects.values, owners(objects.starts)
         whole, pair = _ranges(*(np.searchsorted(self.boundaries, owner.astype(np.int64) + end << 32) for end in (0, 1)))
         holder = holder[pair]
-        exact, kinds = number_rows(np.vstack([spots.rows, sizes]))
+        exact, kinds = number_rows(np.vstack([addresses.rows, sizes]))
 
-        spot, owner, (offset, stride, span), is_only = self._located(Spots.from_rows(kinds))
+        spot, owner, (offset, stride, span), is_only = self._located(AddressSets.from_rows(kinds))
         period = self.periods[owner]
         is_fixed = np.where(period > 0, stride % np.maximum(period, 1), stride) == 0
         begin = self._folded(owner, offset)

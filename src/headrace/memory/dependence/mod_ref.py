@@ -13,7 +13,6 @@ from headrace.llvm.code import Kind, Op
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.regions import Footprints, Regions
 from headrace.memory.pointers.builder import Origin
-from headrace.memory.pointers.lowering import Entries
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 from headrace.ops.relations import (
     Multimap,
@@ -42,9 +41,7 @@ class Passing:
     """Entry of `Calls`, and row of `formals`."""
 
 
-def plan_passing(
-    regions: Regions, footprints: Footprints, function: Words, is_write: Mask, calls: Calls, entries: Entries
-) -> Passing:
+def plan_passing(regions: Regions, footprints: Footprints, function: Words, is_write: Mask, calls: Calls) -> Passing:
     """`function` and `is_write` describe the accesses of the footprints."""
     # touches(F, R) :- access(F, R).
     # touches(F, R) :- call(F, C, G), touches(G, R), visible(C, R).
@@ -92,7 +89,7 @@ def plan_passing(
         np.concatenate([calls.entry_points, calls.edges.callee[calls.via[calls.edges.site] != NONE]]), function_count
     )
     functions = regions.uses.code.functions
-    is_loose[[each for each in entries.main if functions.symbols[each] == "main"]] = False
+    is_loose[[each for each in calls.main if functions.symbols[each] == "main"]] = False
     parameters = regions.uses.values.having(Op.PARAMETER)
     roots, owner = holder[is_loose[holder]], object_of[marked[is_loose[holder]] // 2]
     is_given = sight.from_sets(regions.uses.values.function[parameters], regions.set_of(parameters))
@@ -119,7 +116,7 @@ def _call_sets(regions: Regions, calls: Calls) -> tuple[Words, Words]:
     operands, entry = join(regions.uses.values.operands, calls.row[entries], entries)
     # A struct that is returned is held as a pointer to the callee's local, which does not outlive the call.
     is_struct = regions.uses.values.kind[calls.row[entries]] == Kind.AGGREGATE
-    members, struct = regions.behind(regions.spots(calls.row[entries[is_struct]]))
+    members, struct = regions.dereference(regions.addresses(calls.row[entries[is_struct]]))
     sets = regions.set_of(np.concatenate([operands, calls.row[entries[~is_struct]]]))
     return np.concatenate([entry, entries[~is_struct], entries[is_struct][struct]]), np.concatenate(
         [sets, members.sets]

@@ -1,7 +1,6 @@
 """Builds the supergraph of a program's data flow. Node `v` is value `v`, and further nodes follow."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,113 +9,69 @@ from headrace import lang as hr
 from headrace.analysis.paths.supergraph import Supergraph
 from headrace.llvm.code import Op
 from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.field_based import DATA, field_based_regions
+from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.leaving import calls_to, dead_ends, leading_to, long_jumps
-from headrace.memory.dependence.passing import Passing, plan_passing
-from headrace.memory.dependence.pooling import DATA, crowd
-from headrace.memory.dependence.regions import Footprints, Numbers, Regions, Spots
-from headrace.memory.pointers.builder import Table
-from headrace.memory.pointers.lowering import Entries
+from headrace.memory.dependence.mod_ref import Passing, plan_passing
+from headrace.memory.dependence.regions import AddressSets, Footprints, Regions
 from headrace.memory.versions import calls_that_return_twice, link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 from headrace.ops.relations import group, join, number_rows, select
 
 
-class Touch(IntEnum):
-    READ = 0
-    WRITE = 1
-    """Replaces a region if it certainly covers it, and otherwise adds to what the region holds."""
-    ADD = 2
-    REPLACE = 3
-    """Also replaces a region that it certainly starts, as a string does."""
-    CLEAN = 4
-    """Replaces a region that it certainly starts, and does nothing to any other."""
-    SCRUB = 5
-    """Replaces each followed region that it may touch, even one that stands for several blocks of the heap."""
-
-
-class Moment(IntEnum):
-    """The order of what happens at one instruction."""
-
-    ENTRY = 0
-    READ = 1
-    WRITE = 2
-    AFTER = 3
-    CHECK = 4
-    LAST = 5
-
-
 @dataclass(frozen=True)
-class Built:
-    graph: Supergraph
+class DependenceGraph:
+    supergraph: Supergraph
     function: Words
     row: Words
     """For each node, its instruction or variable, or `NONE`."""
     is_statement: Mask
     """Whether the node is work that its instruction does, rather than a value that only passes by."""
-    is_passed: Mask
+    is_actual: Mask
     """Whether it is memory going into or out of a call."""
     reads: Words
     """The local edges that end at a read of a followed region, and that region."""
-    pools: Words
+    field_nodes: Words
     """The nodes that stand for the crowd of objects which most pointers may reach. A small program has none."""
 
 
-class Network:
-    def __init__(self, regions: Regions, calls: Calls, entries: Entries, device: hr.Device) -> None:
-        self.regions, self.calls, self.entries, self.device = regions, calls, entries, device
-        self.uses, self.values, self.functions = regions.uses, regions.uses.values, regions.uses.code.functions
-        self.nodes = Table(3)
-        """Function, row, and whether it is a statement."""
-        self.nodes.add(self.values.function, np.arange(len(self.values)), self.values.block != NONE)
-        self.local, self.jumps = Table(2), Table(2)
-        self.call_edges, self.return_edges = Table(3), Table(3)
-        """Their site is an entry of `Calls`."""
-        self._touches = Table(10)
-        self._events = Table(5)
-        self._passed: list[Words] = []
+def build_graph(
+    graph: GraphBuilder,
+    accesses: AccessLog,
+    regions: Regions,
+    calls: Calls,
+    device: hr.Device,
+    *,
+    by_member: bool = False,
+) -> DependenceGraph:
+    return _Assembler(graph, accesses, regions, calls, device).build(by_member=by_member)
 
-    def statements(self, rows: Words) -> Words:
-        """A new node for part of the work of each instruction."""
-        return self.nodes.add(self.values.function[rows], rows, True)
+
+class _Assembler:
+    def __init__(
+        self, graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, device: hr.Device
+    ) -> None:
+        self.regions, self.calls, self.device, self.graph = regions, calls, device, graph
+        self.uses, self.values, self.functions = regions.uses, regions.uses.values, regions.uses.code.functions
+        self.nodes, self.local, self.jumps = graph.nodes, graph.local, graph.context_insensitive
+        self.call_edges, self.return_edges = graph.call_edges, graph.return_edges
+        self._touches = np.vstack([*accesses.memory.rows, np.hstack([each.rows for each in accesses.addresses])])
+        self._events, self.assign = accesses.variables, accesses.add_variable
+        self._passed: list[Words] = []
 
     def relays(self, functions: ArrayLike, rows: ArrayLike = NONE) -> Words:
         return self.nodes.add(functions, rows, False)
 
-    def touch(
-        self,
-        how: ArrayLike,
-        nodes: Words,
-        spots: Spots,
-        sizes: ArrayLike,
-        moment: Moment | None = None,
-        *,
-        channels: ArrayLike = DATA,
-    ) -> None:
-        """The nodes read or write memory, at their instructions."""
-        when = np.where(np.equal(how, Touch.READ), Moment.READ, Moment.WRITE) if moment is None else int(moment)
-        self._touches.add(how, when, nodes, sizes, channels, *spots.rows)
-
-    def copy(self, rows: Words, targets: Spots, sources: Spots, sizes: Numbers) -> Words:
-        """Copies memory of known size, member by member. Gives the nodes that carry it, then their copies."""
-        copy, offsets, widths = self.regions.lanes(targets, sources, sizes)
-        lanes = self.statements(rows[copy])
-        self.touch(Touch.READ, lanes, sources[copy].moved(offsets), widths)
-        self.touch(Touch.WRITE, lanes, targets[copy].moved(offsets), widths)
-        return np.stack([lanes, copy])
-
-    def assign(self, moment: Moment, rows: Words, variables: ArrayLike, nodes: Words, is_write: ArrayLike) -> None:
-        """Accesses of variables: plain locals by their row, and regions past the rows."""
-        self._events.add(rows, int(moment), variables, nodes, is_write)
-
-    def build(self, *, by_member: bool = False) -> Built:
+    def build(self, *, by_member: bool = False) -> DependenceGraph:
         """With `by_member`, memory that most pointers may reach is told apart by struct member."""
-        how, _, node, size = self._touches.rows[:4]
-        footprints = self.regions.footprints(Spots.from_rows(self._touches.rows[5:]), size)
-        function = self.nodes.rows[0, node]
-        passing = plan_passing(self.regions, footprints, function, how != Touch.READ, self.calls, self.entries)
+        how, _, node, size = self._touches[:4]
+        footprints = self.regions.footprints(AddressSets.from_rows(self._touches[5:]), size)
+        function = self.nodes.rows.function[node]
+        passing = plan_passing(self.regions, footprints, function, how != Access.READ, self.calls)
         memory = self.relays(np.full(len(passing.is_shared), NONE))
         self._add_initial_values(memory)
-        is_crowded = crowd(self.regions, footprints, passing.is_shared) & by_member
+        is_crowded = field_based_regions(self.regions, footprints, passing.is_shared) & by_member
         self._add_shared(footprints, passing.is_shared & ~is_crowded, memory)
         pools = self._add_crowd(footprints, is_crowded)
         self._add_followed(footprints, passing)
@@ -124,9 +79,9 @@ class Network:
         reads = self._link_variables()
 
         function, row, is_statement = self.nodes.rows
-        edges = (table.rows for table in (self.local, self.call_edges, self.return_edges, self.jumps))
+        edges = (np.stack(table.rows) for table in (self.local, self.call_edges, self.return_edges, self.jumps))
         is_passed = mask_of(np.concatenate(self._passed), len(row))
-        return Built(Supergraph(function, *edges), function, row, is_statement != 0, is_passed, reads, pools)
+        return DependenceGraph(Supergraph(function, *edges), function, row, is_statement != 0, is_passed, reads, pools)
 
     def _add_initial_values(self, memory: Words) -> None:
         rows = self.regions.lowered.object_row[self.regions.object_of]
@@ -135,11 +90,11 @@ class Network:
 
     def _add_shared(self, footprints: Footprints, is_shared: Mask, memory: Words) -> None:
         """Accesses with one footprint go through one node."""
-        how, _, node = self._touches.rows[:3]
-        is_read, count = how == Touch.READ, len(footprints.regions.counts)
+        how, _, node = self._touches[:3]
+        is_read, count = how == Access.READ, len(footprints.regions.counts)
         entries = np.stack([owners(footprints.regions.starts), footprints.regions.values])
         is_writable = is_shared & ~self.regions.is_constant[self.regions.object_of]
-        for chosen, is_open, way in ((is_read, is_shared, 1), (~is_read & (how < Touch.CLEAN), is_writable, -1)):
+        for chosen, is_open, way in ((is_read, is_shared, 1), (~is_read & (how < Access.STRING_KILL), is_writable, -1)):
             used = footprints.of_access[:, chosen].ravel()
             footprint, region = select(entries, is_open[entries[1]] & mask_of(used, count)[entries[0]])
             hubs = self.relays(np.full(count, NONE))
@@ -153,10 +108,10 @@ class Network:
         meets = mask_of(
             owners(footprints.regions.starts)[is_crowded[footprints.regions.values]], len(footprints.regions.counts)
         )
-        how, _, node, _, channel = select(self._touches.rows[:5], np.logical_or(*meets[footprints.of_access]))
+        how, _, node, _, channel = select(self._touches[:5], np.logical_or(*meets[footprints.of_access]))
         which, (channels,) = number_rows(np.append(channel, np.uint32(DATA))[None])
         pools, which = self.relays(np.full(len(channels), NONE)), which[:-1]
-        is_read, is_write = how == Touch.READ, (how != Touch.READ) & (how < Touch.CLEAN)
+        is_read, is_write = how == Access.READ, (how != Access.READ) & (how < Access.STRING_KILL)
         self.jumps.add(pools[which[is_read]], node[is_read])
         self.jumps.add(node[is_write], pools[which[is_write]])
         # A member that nothing assigns is filled as bytes, like the header of a packet.
@@ -166,24 +121,24 @@ class Network:
     def _add_followed(self, footprints: Footprints, passing: Passing) -> None:
         entries = where(~passing.is_shared[footprints.regions.values])
         followed = group(len(footprints.regions.counts), owners(footprints.regions.starts)[entries], entries)
-        every = np.arange(self._touches.count, dtype=np.uint32)
+        every = np.arange(self._touches.shape[1], dtype=np.uint32)
         entry, touch = join(followed, footprints.of_access.ravel(), np.tile(every, 2))
-        how, moment, node = self._touches.rows[:3, touch]
-        function, row, _ = self.nodes.rows[:, node]
-        region, is_read = footprints.regions.values[entry], how == Touch.READ
+        how, moment, node = self._touches[:3, touch]
+        function, row, _ = (column[node] for column in self.nodes.rows)
+        region, is_read = footprints.regions.values[entry], how == Access.READ
         variable = region + len(self.values)
         self._events.add(*select(np.stack([row, moment, variable, node, ~is_read]), is_read))
 
-        replaces = footprints.is_covered[entry] & (how != Touch.ADD) | footprints.is_begun[entry] & (
-            how >= Touch.REPLACE
+        replaces = footprints.is_covered[entry] & (how != Access.WEAK_WRITE) | footprints.is_begun[entry] & (
+            how >= Access.STRING_WRITE
         )
-        replaces |= how == Touch.SCRUB
+        replaces |= how == Access.KILL
         # In a recursion, one local stands for several.
         own = self.regions.lowered.object_row[self.regions.object_of[passing.formals[1]]]
         is_own = self.values.function.take(own, mode="clip") == passing.formals[0]
         is_passed_in = is_own & mask_of(passing.actuals[1], len(own))
         replaces &= ~mask_of(passing.formals[1, is_passed_in], len(passing.is_shared))[region]
-        writes = where(~is_read & (replaces | (how < Touch.CLEAN)))
+        writes = where(~is_read & (replaces | (how < Access.STRING_KILL)))
         versions = self.relays(function[writes], row[writes])
         self.local.add(node[writes], versions)
         self._write(row[writes], moment[writes], variable[writes], versions, replaces[writes])
@@ -201,10 +156,10 @@ class Network:
         instructions = where(values.block != NONE)
         first = instructions[np.searchsorted(instructions, self.functions.body_starts[function])]
         inner_in, inner_out = self.relays(function), self.relays(function)
-        self.assign(Moment.ENTRY, first, variable, inner_in, True)
+        self.assign(Phase.ENTRY, first, variable, inner_in, True)
         ends = self._exits()
         exits, formal = join(group(count, values.function[ends], ends), function[changes], changes)
-        self.assign(Moment.LAST, exits, variable[formal], inner_out[formal], False)
+        self.assign(Phase.LAST, exits, variable[formal], inner_out[formal], False)
         is_root = ~mask_of(calls.callees.values, count) | mask_of(calls.entry_points, count)
         self.jumps.add(memory[region[is_root[function]]], inner_in[is_root[function]])
 
@@ -215,12 +170,12 @@ class Network:
         self._passed += [outer_in, outer_out]
         self.call_edges.add(outer_in[actual], inner_in[formal], site)
         self.return_edges.add(inner_out[formal[comes_out]], outer_out[actual[comes_out]], site[comes_out])
-        self.assign(Moment.READ, rows, passed, outer_in, False)
+        self.assign(Phase.READ, rows, passed, outer_in, False)
         # A callee that leaves the region alone, or that gets a copy of a struct, keeps what was there.
         writers = np.bincount(actual[comes_out], minlength=len(entry))
         replaces = (writers == calls.callees.counts[entry]) & ~calls.may_be_external[entry] & (values.number[rows] == 0)
         changed = writers > 0
-        self._write(rows[changed], int(Moment.WRITE), passed[changed], outer_out[changed], replaces[changed])
+        self._write(rows[changed], int(Phase.WRITE), passed[changed], outer_out[changed], replaces[changed])
 
     def _exits(self) -> Words:
         """The returns and, in a program that uses `setjmp`, the other places where a function may be left."""
@@ -230,7 +185,7 @@ class Network:
         return np.concatenate(ends)
 
     def _link_variables(self) -> Words:
-        events = self._events.rows
+        events = np.stack(self._events.rows)
         row, _, variable, node, is_write = events[:, np.lexsort(events[1::-1])]
         links, phi_function = link_versions(self.uses, row, variable, is_write != 0, self.device)
         edges = self.local.add(*np.concatenate([node, self.relays(phi_function)])[links])

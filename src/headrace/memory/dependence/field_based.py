@@ -19,14 +19,14 @@ MOST_VAGUE_ACCESSES = 1000
 """An object is in the crowd if more accesses than this, each with a wider footprint than that, may touch it."""
 
 
-def channels_of(uses: Uses, addresses: Words, moved: Words) -> Words:
+def fields_of(uses: Uses, addresses: Words, moved: Words) -> Words:
     """For loads and stores. A member whose address is handed out is also reached by accesses that do not name it."""
     fields = uses.values.field[addresses]
     unnamed = np.where(uses.values.kind[moved] == Kind.POINTER, np.uint32(_POINTERS), np.uint32(DATA))
     return np.where((fields == NONE) | np.isin(fields, uses.open_fields), unnamed, fields)
 
 
-def crowd(regions: Regions, footprints: Footprints, is_shared: Mask) -> Mask:
+def field_based_regions(regions: Regions, footprints: Footprints, is_shared: Mask) -> Mask:
     """For each region, whether it is in the crowd."""
     widths = footprints.regions.counts
     weight = np.bincount(footprints.of_access.ravel(), minlength=len(widths)) * (widths > WIDEST_FOOTPRINT)

@@ -1,0 +1,83 @@
+"""Records which nodes read and write memory and variables. `sdg.py` turns the record into edges."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from headrace.memory.dependence.regions import AddressSets
+from headrace.ops.arrays import NONE, Words
+from headrace.ops.tables import Table
+
+NO_FIELD = NONE
+
+
+class Access(IntEnum):
+    """A strong update replaces what a region holds, and a weak update adds to it."""
+
+    READ = 0
+    WRITE = 1
+    """A strong update of a region that it certainly covers, and a weak update of any other."""
+    WEAK_WRITE = 2
+    STRING_WRITE = 3
+    """Like `WRITE`, and also strong if it certainly starts at the region's first byte, as a new string does."""
+    STRING_KILL = 4
+    """Only the strong updates of `STRING_WRITE`."""
+    KILL = 5
+    """A strong update of each flow-sensitive region that it may touch, even one that stands for many heap blocks."""
+
+
+class Phase(IntEnum):
+    """The order of the accesses of one instruction."""
+
+    ENTRY = 0
+    READ = 1
+    WRITE = 2
+    AFTER = 3
+    CHECK = 4
+    LAST = 5
+
+
+class MemoryAccesses(NamedTuple):
+    kind: Words
+    phase: Words
+    node: Words
+    size: Words
+    field: Words
+    """What stands for the address in memory that is field-based."""
+
+
+class VariableAccesses(NamedTuple):
+    row: Words
+    phase: Words
+    variable: Words
+    node: Words
+    is_write: Words
+
+
+class AccessLog:
+    def __init__(self) -> None:
+        self.memory = Table(MemoryAccesses)
+        self.addresses: list[AddressSets] = []
+        """Of the rows of `memory`, in batches."""
+        self.variables = Table(VariableAccesses)
+
+    def add(
+        self,
+        kind: ArrayLike,
+        nodes: Words,
+        addresses: AddressSets,
+        sizes: ArrayLike,
+        phase: Phase | None = None,
+        *,
+        fields: ArrayLike = NO_FIELD,
+    ) -> None:
+        """Each node reads or writes that many bytes at its address, when its instruction runs."""
+        phases = np.where(np.equal(kind, Access.READ), Phase.READ, Phase.WRITE) if phase is None else int(phase)
+        self.memory.add(kind, phases, nodes, sizes, fields)
+        self.addresses.append(addresses)
+
+    def add_variable(self, phase: Phase, rows: Words, variables: ArrayLike, nodes: Words, is_write: ArrayLike) -> None:
+        """Each node reads or replaces a variable at an instruction. A local is named by the row that declares it."""
+        self.variables.add(rows, int(phase), variables, nodes, is_write)

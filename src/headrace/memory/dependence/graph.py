@@ -1,0 +1,77 @@
+"""Collects the nodes and edges of a system dependence graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from headrace.llvm.code import Kind, Op
+from headrace.llvm.uses import Uses
+from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.tables import Table
+
+
+class Nodes(NamedTuple):
+    function: Words
+    row: Words
+    is_statement: Words
+
+
+class Edges(NamedTuple):
+    source: Words
+    target: Words
+
+
+class SiteEdges(NamedTuple):
+    source: Words
+    target: Words
+    site: Words
+    """An entry of `Calls`."""
+
+
+class GraphBuilder:
+    """Node `v` stands for value `v` of the program, and the nodes that are added here follow."""
+
+    def __init__(self, uses: Uses) -> None:
+        values = uses.values
+        self._function, self._used = values.function, uses.used
+        self.nodes = Table(Nodes)
+        self.nodes.add(values.function, np.arange(len(values)), values.block != NONE)
+        self.local = Table(Edges)
+        """Edges within one function."""
+        self.call_edges, self.return_edges = Table(SiteEdges), Table(SiteEdges)
+        self.context_insensitive = Table(Edges)
+        """Edges that forget the calls made so far, so that a path may go on to return to any caller."""
+
+        is_pair = (values.kind == Kind.AGGREGATE) & (values.block != NONE)
+        is_pair[uses.user[is_pair[uses.used] & ((uses.user_op == Op.STORE) | (uses.user_op == Op.RETURN))]] = True
+        self.upper = np.arange(len(values), dtype=np.uint32)
+        """A struct that is held in two registers has a second node, for the upper one. Other values have their own."""
+        self.upper[is_pair] = self.statement_nodes(where(is_pair))
+        is_computed = (values.function != NONE) & (values.op != Op.LOCAL)
+        self.is_computed: Mask = is_computed[uses.used] & (values.block != NONE)[uses.user]
+        """For each operand, whether it is computed at run time. Constants give no dependence."""
+
+    def statement_nodes(self, rows: Words) -> Words:
+        """A new node for part of the work of each instruction. Results show its line."""
+        return self.nodes.add(self._function[rows], rows, True)
+
+    def auxiliary_nodes(self, rows: Words) -> Words:
+        """A new node at each instruction, which only passes a value on. Results do not show it."""
+        return self.nodes.add(self._function[rows], rows, False)
+
+    def function_nodes(self, functions: ArrayLike) -> Words:
+        """A new auxiliary node in each function, at no instruction."""
+        return self.nodes.add(functions, NONE, False)
+
+    def global_nodes(self, count: int = 1) -> Words:
+        """New auxiliary nodes outside all functions, for context-insensitive edges."""
+        return self.function_nodes(np.full(count, NONE))
+
+    def add_operands(self, nodes: Words, slots: Words) -> None:
+        """Each node depends on the operand in its slot."""
+        is_computed = self.is_computed[slots]
+        nodes, used = nodes[is_computed], self._used[slots[is_computed]]
+        self.local.add(used, nodes)
+        is_pair = self.upper[used] != used
+        self.local.add(self.upper[used[is_pair]], nodes[is_pair])
