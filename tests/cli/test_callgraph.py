@@ -20,13 +20,13 @@ QUESTIONS = [[], ["--callers", "puts"], ["--callees", "main"], ["--path", "main"
 def program(monkeypatch):
     """What `c.load` gives. It notes the arguments."""
     program = SimpleNamespace(graph=sample(), errors=[], warnings=[], seconds={"compile": 1, "load": 0.5, "solve": 0})
-    program.call_graph = lambda: program.graph
 
     def load(paths, **options):
         program.paths, program.options = paths, options
-        return program
+        return c.Program(program)
 
     monkeypatch.setattr(c, "load", load, raising=False)
+    monkeypatch.setattr("headrace.checks.call_graph.call_graph", lambda _: program.graph)
     return program
 
 

@@ -19,6 +19,7 @@ from headrace.llvm.linking import link, pull
 from headrace.llvm.listing import Listing
 from headrace.memory.models import read_models
 from headrace.memory.pointers.lowering import Entries
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import where
 
 PathLike = str | os.PathLike[str]
@@ -76,9 +77,8 @@ def load(
     listing = Listing(link(units, first_wins=main is not None))
     seconds = {"compile": compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
     warnings = _warnings(gathered, programs, listing)
-    return Program(
-        listing, _entries(listing, entries, library), known, type_filter, target, progress, errors, warnings, seconds
-    )
+    called = _entries(listing, entries, library)
+    return Program(AnalysedProgram(listing, called, known, type_filter, target, progress, errors, warnings, seconds))
 
 
 def _read(unit: Compiled) -> Unit | str:

@@ -14,7 +14,8 @@ from headrace.errors import InputError
 from headrace.llvm.functions import Function, find_functions, qualified
 from headrace.llvm.listing import Listing
 from headrace.memory.calls import Calls
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.ops.relations import distinct, distinct_values, group
 from headrace.ops.traversal import bfs_levels
 
@@ -157,7 +158,13 @@ class CallGraph:
         return [self.functions[each] for each in distinct_values(ids).tolist()]
 
 
-def call_graph(listing: Listing, calls: Calls, is_unknown: Mask, device: str) -> CallGraph:
+def call_graph(program: AnalysedProgram) -> CallGraph:
+    calls = program.calls
+    with program.stage("Listing calls"):
+        return _listed(program.listing, calls, program.unknown_externals, program.device.name)
+
+
+def _listed(listing: Listing, calls: Calls, unknown: list[str], device: str) -> CallGraph:
     functions: list[Function] = listing.functions
     ids, code = listing.function_ids, listing.code
     named = calls.callees.values.take(calls.callees.starts[:-1], mode="clip") if len(calls.callees.values) else None
@@ -190,5 +197,4 @@ def call_graph(listing: Listing, calls: Calls, is_unknown: Mask, device: str) ->
         )
         for caller, first, last, indirect, via, outside, reason, (file, line, column) in rows
     ]
-    unknown = sorted(symbols[each] for each in where(is_unknown))
     return CallGraph(functions, found, ids[calls.entry_points].tolist(), unknown, device)

@@ -11,8 +11,8 @@ from headrace.analysis.soundness import Bound, Soundness
 from headrace.graphs.graph import GraphBatch, packed
 from headrace.llvm.code import Op
 from headrace.llvm.functions import Function
-from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, mask_of, where
 
 
@@ -56,15 +56,15 @@ class ControlFlow:
     The variables are the locals and parameters that are only read and written whole, so no pointer leads to them.
     """
 
-    def __init__(self, listing: Listing) -> None:
-        code, values = listing.code, listing.code.values
+    def __init__(self, program: AnalysedProgram) -> None:
+        listing, code, values = program.listing, program.code, program.values
         defined = where(code.functions.is_defined)
         self._listing, self._values = listing, values
         self.functions: list[Function] = [listing.functions[each] for each in listing.function_ids[defined].tolist()]
         """Those that are defined, one for each graph."""
         self.graphs = GraphBatch.from_edges(np.diff(code.functions.block_starts)[defined], code.block_edges.T)
 
-        self._rows, self._local = _variable_accesses(Uses(code))
+        self._rows, self._local = _variable_accesses(program.uses)
         self._variable_rows = where(mask_of(self._local, len(values)))
         self._variable_starts = np.searchsorted(
             self._variable_rows, [*code.functions.body_starts[defined], len(values)]

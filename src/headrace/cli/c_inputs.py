@@ -12,7 +12,7 @@ from headrace.cli.options import add_device_option
 from headrace.errors import InputError
 
 if TYPE_CHECKING:
-    from headrace.c import Program
+    from headrace.memory.program import AnalysedProgram
 
 
 def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
@@ -83,10 +83,11 @@ def no_function_error(options: Namespace) -> InputError:
     return InputError(f"No function is defined in {place}. If the code is under an #if, define its macro after `--`.")
 
 
-def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> Program:
+def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> AnalysedProgram:
     from headrace import c
+    from headrace.c.program import unwrap
 
-    return c.load(
+    program = c.load(
         options.inputs,
         flags=options.compiler_flags,
         main=options.main,
@@ -99,3 +100,4 @@ def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -
         device=options.device,
         progress=progress,
     )
+    return unwrap(program)

@@ -29,9 +29,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
+    from headrace.checks.call_graph import call_graph
+
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
-        graph = program.call_graph()
+        graph = call_graph(program)
     # These come first, since a skipped unit may be why the question names an unknown function.
     tell("warning", program.warnings)
     tell("error", program.errors)

@@ -14,7 +14,7 @@ from headrace.report.taint import as_text as taint_as_text
 from headrace.report.taint.triage import taint_report
 
 if TYPE_CHECKING:
-    from headrace.c import Program
+    from headrace.memory.program import AnalysedProgram
 
 _QUERY = "member-writers"
 
@@ -38,12 +38,15 @@ def _show_borrow_check(device: str | None) -> None:
 
 def _show_c_program(device: str | None) -> None:
     from headrace.c import example
+    from headrace.c.program import unwrap
+    from headrace.checks.call_graph import call_graph
+    from headrace.checks.taint.check import taint_findings
     from headrace.checks.taint.rules import read_rules
 
     lines = (f"{number:2}  {line}".rstrip() for number, line in enumerate(example.source().splitlines(), 1))
     write_result("\n".join(["", *lines, "", "Headrace's call graph, from the bitcode of this program:", "", ""]), None)
-    program = example.load_example(device=device)
-    graph = program.call_graph()
+    program = unwrap(example.load_example(device=device))
+    graph = call_graph(program)
     report = answers.CallReport(graph, answers.everything(graph), program.errors, program.warnings, program.seconds)
     write_result(as_text.render(report), None)
 
@@ -51,13 +54,14 @@ def _show_c_program(device: str | None) -> None:
     _show_query(program, sources)
 
     write_result("\nAnd how outside input reaches a dangerous call in it:\n\n", None)
-    write_result(taint_as_text.render(taint_report(program, read_rules(), sources)), None)
+    rules = read_rules()
+    write_result(taint_as_text.render(taint_report(program, taint_findings(program, rules), rules, sources)), None)
 
 
-def _show_query(program: Program, sources: Sources) -> None:
-    from headrace.c.query import run_query
+def _show_query(program: AnalysedProgram, sources: Sources) -> None:
     from headrace.checks.facts import SCHEMA
     from headrace.checks.queries import EXAMPLES
+    from headrace.checks.query import run_query
     from headrace.relations.reading import read_rules
     from headrace.report.query import as_text as query_as_text
     from headrace.report.query.results import report_on_program

@@ -109,8 +109,8 @@ def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
 
     if options.facts:
         return read_rules(rule_file)
-    from headrace.c.query import check_declarations
     from headrace.checks.facts import SCHEMA
+    from headrace.checks.query import check_declarations
 
     rules = read_rules(rule_file, SCHEMA)
     if rules.inputs and not options.inputs:
@@ -149,7 +149,7 @@ def _on_facts(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, op
 
 
 def _on_program(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
-    from headrace.c.query import run_query
+    from headrace.checks.query import run_query
     from headrace.report.query.results import report_on_program
 
     with progress_bar() as progress:

@@ -24,6 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
+    from headrace.checks.slices.check import slice_lines
+
     file, line = _place(options.at)
     if options.context < 0:
         raise InputError(f"--context {options.context} is negative. Give 0 or more.")
@@ -31,7 +33,7 @@ def run(options: Namespace) -> Status:
     try:
         with progress_bar() as progress:
             program = c_inputs.load(options, progress)
-            lines = program.slice(file, line, forward=options.forward)
+            lines = slice_lines(program, file, line, forward=options.forward)
     finally:
         # A skipped unit may be why the file is unknown.
         if program:
@@ -42,8 +44,8 @@ def run(options: Namespace) -> Status:
         options.forward,
         program.errors,
         program.warnings,
-        program._device.name,
-        int(program._listing.code.functions.is_defined.sum()),
+        program.device.name,
+        program.defined_functions,
         program.seconds,
     )
     text = slices.as_json(report) if options.format == "json" else slices.as_text(report, context=options.context)

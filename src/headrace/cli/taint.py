@@ -32,13 +32,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
+    from headrace.checks.taint.check import taint_findings
     from headrace.checks.taint.rules import read_rules
 
     # A typo in either should not cost a compile of the whole program.
     rules = read_rules(options.rule_files)
     baseline = options.baseline and read_baseline(options.baseline)
     with progress_bar() as progress:
-        report = taint_report(c_inputs.load(options, progress), rules, Sources(), baseline)
+        program = c_inputs.load(options, progress)
+        report = taint_report(program, taint_findings(program, rules), rules, Sources(), baseline)
     tell("warning", report.warnings)
     tell("error", report.errors)
     if not report.functions:

@@ -1,6 +1,5 @@
 """Reads the call graph off the points-to solution."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -67,13 +66,3 @@ class Calls:
         edges = np.hstack([[self.caller[entry], callee], [root, self.entry_points]])
         reached = closure(group(self._function_count + 1, *edges), np.array([self._function_count], np.uint32))
         return mask_of(reached.values, self._function_count + 1)[:-1]
-
-
-@dataclass(frozen=True)
-class Analysed:
-    """What the points-to analysis leaves for the others."""
-
-    uses: Uses
-    lowered: Lowered
-    solution: Solution
-    calls: Calls

@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from headrace import c
-from headrace.checks.facts import Subject, facts_of
+from headrace.c.program import unwrap
+from headrace.checks.facts import facts_of
 from tests.llvm.bitcode_samples import compiled
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -26,11 +27,10 @@ class Facts:
     """`facts.name` is the set of rows of that relation."""
 
     def __init__(self, program):
-        parts = program._listing, program._entries, program._models, program._device
-        self._subject = Subject(*parts, lambda: program._analysed)
+        self._program = unwrap(program)
 
     def __getattr__(self, relation):
-        return set(map(tuple, facts_of(self._subject, relation).as_array().tolist()))
+        return set(map(tuple, facts_of(self._program, relation).as_array().tolist()))
 
     @functools.cached_property
     def line(self):

@@ -2,9 +2,10 @@ import pytest
 
 from headrace.c import program as program_module
 from headrace.c.example import load_example
-from headrace.c.query import run_query
+from headrace.c.program import unwrap
 from headrace.checks.facts import SCHEMA
 from headrace.checks.queries import EXAMPLES
+from headrace.checks.query import run_query
 from headrace.errors import InputError
 from headrace.relations.reading import parse_rules
 from tests.checks.facts.samples import PROGRAMS, load_source
@@ -13,7 +14,7 @@ FINDING = ".decl finding(i: number, message: symbol) .output finding\n"
 
 
 def findings(program, text):
-    return run_query(program, parse_rules(text, SCHEMA)).findings
+    return run_query(unwrap(program), parse_rules(text, SCHEMA)).findings
 
 
 @pytest.mark.parametrize("compiler", ["clang-19", "zig"])

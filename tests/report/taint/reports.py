@@ -20,8 +20,6 @@ def finding(*path, rule="command-injection", message="input reaches `system`", o
 
 
 def report_of(findings, files):
-    graph = SimpleNamespace(functions=[], unknown_externals=[], device="cpu")
-    program = SimpleNamespace(
-        errors=[], warnings=[], seconds={}, _findings=lambda _: findings, call_graph=lambda: graph
-    )
-    return taint_report(program, RuleSet(), Sources(files))
+    program = SimpleNamespace(errors=[], warnings=[], seconds={}, unknown_externals=[], defined_functions=0)
+    program.listing, program.device = SimpleNamespace(functions=[]), SimpleNamespace(name="cpu")
+    return taint_report(program, findings, RuleSet(), Sources(files))

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.checks.facts.calls import calls_of
+from headrace.checks.facts.columns import function_of
 from headrace.checks.facts.places import MOST_PLACES, Anatomy, Place
-from headrace.checks.facts.subject import Subject
 from headrace.llvm.code import UNBOUNDED, Kind, Op
 from headrace.llvm.source_types import VOID, Layout, TypeKind
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import group, join, number_rows
 
@@ -53,15 +54,15 @@ class _Step(NamedTuple):
 
 
 class AddressTypes:
-    def __init__(self, subject: Subject, anatomy: Anatomy) -> None:
+    def __init__(self, program: AnalysedProgram, anatomy: Anatomy) -> None:
         self._anatomy, self._typing = anatomy, anatomy.typing
         self._structs_for = cache(self._guess_structs)
-        pointers = where(subject.values.kind == Kind.POINTER)
-        base, steps = _steps(subject, anatomy, pointers)
+        pointers = where(program.values.kind == Kind.POINTER)
+        base, steps = _steps(program, anatomy, pointers)
         step_of, steps = number_rows(steps)
         known_steps = list(map(_Step._make, steps.view(np.int32).T.tolist()))
 
-        count = len(subject.values)
+        count = len(program.values)
         numbers: dict[Places, int] = {(): 0}
         self.places: list[Places] = [()]
         self.number = np.zeros(count + 1, np.uint32)
@@ -191,9 +192,9 @@ class AddressTypes:
         return dict(named)
 
 
-def _steps(subject: Subject, anatomy: Anatomy, pointers: Words) -> tuple[Words, Words]:
+def _steps(program: AnalysedProgram, anatomy: Anatomy, pointers: Words) -> tuple[Words, Words]:
     """Each pointer's base, which is one past the last value if it has none, and the columns of its `_Step`."""
-    values, evidence, count = subject.values, anatomy.typing.evidence, len(subject.values)
+    values, evidence, count = program.values, anatomy.typing.evidence, len(program.values)
     base, move = np.full(count, count, np.uint32), np.zeros(count, np.uint32)
 
     def derive(rows: Words, how: _Move, bases: Words) -> None:
@@ -201,10 +202,10 @@ def _steps(subject: Subject, anatomy: Anatomy, pointers: Words) -> tuple[Words, 
 
     for op, how in ((Op.CAST, _Move.SAME), (Op.LOAD, _Move.LOAD), (Op.CALL, _Move.CALL), (Op.ADDRESS, _Move.ADDRESS)):
         derive(rows := values.having(op), how, values.operand(rows, 0))
-    derive(rows := calls_of(subject, {"threadlocal"}, 1), _Move.SAME, values.operand(rows, 1))
+    derive(rows := calls_of(program, {"threadlocal"}, 1), _Move.SAME, values.operand(rows, 1))
 
     # An operand that comes later is on a loop, and null says nothing.
-    uses = subject.uses
+    uses = program.uses
     slots = where((uses.user_op == Op.PHI) | (uses.user_op == Op.SELECT))[::-1]
     rows, choices = uses.user[slots], uses.used[slots]
     is_telling = (choices < rows) & (values.kind[choices] == Kind.POINTER) & (values.op[choices] != Op.INTEGER)
@@ -212,11 +213,11 @@ def _steps(subject: Subject, anatomy: Anatomy, pointers: Words) -> tuple[Words, 
 
     is_undeclared = (evidence.declared == VOID) & (evidence.held == VOID)
     is_temporary = is_undeclared & (values.op == Op.LOCAL)
-    functions = subject.code.functions
+    functions = program.code.functions
     first_parameters = functions.body_starts[functions.is_defined & (functions.parameter_count != 0)]
     rows = np.concatenate([where(is_temporary), first_parameters[is_undeclared[first_parameters]]])
-    derive(rows, _Move.TEMPORARY, subject.function_of(rows))
-    copies = calls_of(subject, {"memcpy"}, 2)
+    derive(rows, _Move.TEMPORARY, function_of(program, rows))
+    copies = calls_of(program, {"memcpy"}, 2)
     targets, sources = values.operand(copies, 1), values.operand(copies, 2)
     is_telling = is_temporary[sources] & ~is_temporary[uses.places(targets).base]
     derive(sources[is_telling], _Move.TEMPORARY, targets[is_telling])

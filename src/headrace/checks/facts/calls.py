@@ -4,82 +4,97 @@ from collections.abc import Collection
 
 import numpy as np
 
-from headrace.checks.facts.subject import Columns, Subject
+from headrace.checks.facts.columns import Columns, files_of, lines_of
 from headrace.llvm.code import Op
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import select
 from headrace.ops.tables import rows_at
 from headrace.relations.columns import Symbols
 
-
-def function(subject: Subject) -> Columns:
-    functions, rows = _listed(subject)
-    return rows, Symbols(functions, subject.function_names), subject.files(rows), subject.lines(rows)
+_LIBRARY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
+"""The compiler turns calls of these library functions into intrinsics, and copies structs with them."""
 
 
-def linker_name(subject: Subject) -> Columns:
-    functions, rows = _listed(subject)
-    return rows, Symbols(functions, subject.code.functions.symbols)
+def function(program: AnalysedProgram) -> Columns:
+    functions, rows = _listed(program)
+    return rows, Symbols(functions, program.function_names), files_of(program, rows), lines_of(program, rows)
 
 
-def defined(subject: Subject) -> Columns:
-    return [subject.code.functions.value[subject.code.functions.is_defined]]
+def linker_name(program: AnalysedProgram) -> Columns:
+    functions, rows = _listed(program)
+    return rows, Symbols(functions, program.code.functions.symbols)
 
 
-def entry(subject: Subject) -> Columns:
-    return [subject.code.functions.value[np.concatenate([subject.entries.main, subject.entries.exported])]]
+def defined(program: AnalysedProgram) -> Columns:
+    return [program.code.functions.value[program.code.functions.is_defined]]
 
 
-def argument(subject: Subject) -> Columns:
-    uses = subject.uses
+def entry(program: AnalysedProgram) -> Columns:
+    return [program.code.functions.value[np.concatenate([program.entries.main, program.entries.exported])]]
+
+
+def argument(program: AnalysedProgram) -> Columns:
+    uses = program.uses
     slots = where((uses.user_op == Op.CALL) & ~uses.is_first)
-    return uses.user[slots], slots - subject.values.operands.starts[uses.user[slots]] - 1, uses.used[slots]
+    return uses.user[slots], slots - program.values.operands.starts[uses.user[slots]] - 1, uses.used[slots]
 
 
-def direct_call(subject: Subject) -> Columns:
-    return _with_ids(subject, *named_calls(subject))
+def direct_call(program: AnalysedProgram) -> Columns:
+    return _with_ids(program, *named_calls(program))
 
 
-def intrinsic(subject: Subject) -> Columns:
-    calls, callees = named_calls(subject)
-    is_intrinsic = subject.listing.function_ids[callees] == NONE
-    return calls[is_intrinsic], Symbols(callees[is_intrinsic], subject.code.functions.symbols)
+def intrinsic(program: AnalysedProgram) -> Columns:
+    calls, callees = named_calls(program)
+    is_intrinsic = program.listing.function_ids[callees] == NONE
+    return calls[is_intrinsic], Symbols(callees[is_intrinsic], program.code.functions.symbols)
 
 
-def call_target(subject: Subject) -> Columns:
-    calls = subject.analysed().calls
+def call_target(program: AnalysedProgram) -> Columns:
+    calls = program.calls
     site, callees = calls.edges
-    return _with_ids(subject, calls.row[site], callees)
+    return _with_ids(program, calls.row[site], callees)
 
 
-def callback(subject: Subject) -> Columns:
-    calls = subject.analysed().calls
+def callback(program: AnalysedProgram) -> Columns:
+    calls = program.calls
     site, callees = rows_at(calls.edges, calls.via[calls.edges.site] != NONE)
-    return _with_ids(subject, calls.row[site], callees)
+    return _with_ids(program, calls.row[site], callees)
 
 
-def named_calls(subject: Subject) -> Words:
+def named_calls(program: AnalysedProgram) -> Words:
     """The calls that name their callee, and those callees as numbered in `Code`."""
-    calls = subject.values.having(Op.CALL)
-    callees = subject.uses.values.callee(calls)
+    calls = program.values.having(Op.CALL)
+    callees = program.uses.values.callee(calls)
     return select(np.stack([calls, callees]), callees != NONE)
 
 
-def calls_of(subject: Subject, names: Collection[str], least_arguments: int) -> Words:
+def calls_of(program: AnalysedProgram, names: Collection[str], least_arguments: int) -> Words:
     """The direct calls of the functions with these names."""
-    calls, callees = named_calls(subject)
-    is_named = np.array([name in names for name in subject.function_names], np.bool_)
-    found: Words = calls[is_named[callees] & (subject.values.operands.counts[calls] > least_arguments)]
+    calls, callees = named_calls(program)
+    is_named = np.array([name in names for name in program.function_names], np.bool_)
+    found: Words = calls[is_named[callees] & (program.values.operands.counts[calls] > least_arguments)]
     return found
 
 
-def _listed(subject: Subject) -> tuple[Words, Words]:
+def _function_ids(program: AnalysedProgram) -> Words:
+    """For each function of `Code`, its id. An intrinsic has that of its library function, or `NONE`."""
+    functions, names = program.code.functions, program.function_names
+    ids = functions.value.copy()
+    declared = {names[each]: ids[each] for each in program.listing.listed if not functions.is_defined[each]}
+    for each in where(program.listing.function_ids == NONE).tolist():
+        is_library = functions.symbols[each].startswith(_LIBRARY_INTRINSICS)
+        ids[each] = declared.setdefault(names[each], ids[each]) if is_library else NONE
+    return ids
+
+
+def _listed(program: AnalysedProgram) -> tuple[Words, Words]:
     """The functions that have an id of their own, and those ids."""
-    functions = where(subject.function_ids == subject.code.functions.value)
-    return functions, subject.function_ids[functions]
+    functions = where(program.cached(_function_ids) == program.code.functions.value)
+    return functions, program.cached(_function_ids)[functions]
 
 
-def _with_ids(subject: Subject, calls: Words, callees: Words) -> Columns:
+def _with_ids(program: AnalysedProgram, calls: Words, callees: Words) -> Columns:
     """A library function that is itself called through a pointer makes its callbacks at no instruction."""
-    ids = subject.function_ids[callees]
+    ids = program.cached(_function_ids)[callees]
     return list(select(np.stack([calls, ids]), (calls != NONE) & (ids != NONE)))

@@ -8,10 +8,11 @@ import numpy as np
 from headrace.checks.facts.address_types import AddressTypes
 from headrace.checks.facts.bit_fields import used_bits
 from headrace.checks.facts.calls import calls_of
+from headrace.checks.facts.columns import Columns
 from headrace.checks.facts.places import Access, Anatomy, Member, best_of
-from headrace.checks.facts.subject import Columns, Subject
 from headrace.llvm.code import Bytes, Kind, Numbers, Op
 from headrace.llvm.type_linking import source_typing
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, starts_of, where
 from headrace.ops.relations import Multimap, join, number_rows
 from headrace.relations.columns import Symbols
@@ -25,26 +26,26 @@ _COPIES = (
 """Functions, the argument that is an address, whether they write there, and the argument that is the length."""
 
 
-def member_access(subject: Subject) -> Columns:
-    return subject.shared(_Members).accesses(reads=True, writes=True)
+def member_access(program: AnalysedProgram) -> Columns:
+    return program.cached(_Members).accesses(reads=True, writes=True)
 
 
-def member_read(subject: Subject) -> Columns:
-    return subject.shared(_Members).accesses(reads=True, writes=False)
+def member_read(program: AnalysedProgram) -> Columns:
+    return program.cached(_Members).accesses(reads=True, writes=False)
 
 
-def member_write(subject: Subject) -> Columns:
-    return subject.shared(_Members).accesses(reads=False, writes=True)
+def member_write(program: AnalysedProgram) -> Columns:
+    return program.cached(_Members).accesses(reads=False, writes=True)
 
 
-def member_address(subject: Subject) -> Columns:
-    return subject.shared(_Members).addresses()
+def member_address(program: AnalysedProgram) -> Columns:
+    return program.cached(_Members).addresses()
 
 
 class _Members:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._anatomy = subject, Anatomy(source_typing(subject.code))
-        self._types = AddressTypes(subject, self._anatomy)
+    def __init__(self, program: AnalysedProgram) -> None:
+        self._program, self._anatomy = program, Anatomy(source_typing(program.code))
+        self._types = AddressTypes(program, self._anatomy)
         self._names: dict[tuple[str, str], int] = {}
 
     def accesses(self, *, reads: bool, writes: bool) -> Columns:
@@ -53,7 +54,7 @@ class _Members:
         return self._columns(rows[chosen], answer[chosen], answers)
 
     def addresses(self) -> Columns:
-        rows = where(self._subject.values.op == Op.ADDRESS)
+        rows = where(self._program.values.op == Op.ADDRESS)
         answers = self._numbered(
             [member for place in places for member in self._anatomy.addressed(place)] for places in self._types.places
         )
@@ -62,8 +63,8 @@ class _Members:
     @cached_property
     def _touched(self) -> tuple[Words, Mask, Words, Multimap]:
         """For each access: its instruction, whether it writes, and its key in the lists of the members touched."""
-        values, anatomy, bits = self._subject.values, self._anatomy, used_bits(self._subject.uses)
-        accesses = _accesses(self._subject)
+        values, anatomy, bits = self._program.values, self._anatomy, used_bits(self._program.uses)
+        accesses = _accesses(self._program)
         rows, addresses, is_write, size, kind = accesses[:, self._types.number[accesses[1]] != 0]
         first, end = bits.first[rows], bits.end[rows]
         if anatomy.typing.is_big_endian:
@@ -96,9 +97,9 @@ class _Members:
         return rows, Symbols(names, structs), Symbols(names, members)
 
 
-def _accesses(subject: Subject) -> Words:
+def _accesses(program: AnalysedProgram) -> Words:
     """Instructions, their addresses, whether they write, and the size and kind of what they move."""
-    values, parts = subject.values, []
+    values, parts = program.values, []
 
     def add(rows: Words, position: int, is_write: bool, size: Numbers | Words, kind: Bytes | Kind) -> None:
         parts.append(np.array(np.broadcast_arrays(rows, values.operand(rows, position), is_write, size, kind)))
@@ -111,7 +112,7 @@ def _accesses(subject: Subject) -> Words:
         for is_write in directions:
             add(rows, 0, is_write, values.size[moved], values.kind[moved])
     for functions, address, is_write, length in _COPIES:
-        rows = calls_of(subject, functions, length + 1)
-        size = subject.uses.constant(values.operand(rows, length + 1)).clip(0, NONE)
+        rows = calls_of(program, functions, length + 1)
+        size = program.uses.constant(values.operand(rows, length + 1)).clip(0, NONE)
         add(rows, address + 1, is_write, size, Kind.AGGREGATE)
     return np.hstack(parts).astype(np.uint32)

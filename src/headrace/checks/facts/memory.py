@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from headrace.checks.facts.subject import Columns, Subject
+from headrace.checks.facts.columns import Columns
 from headrace.errors import LimitError
 from headrace.llvm.code import Op
 from headrace.memory.objects import KINDS
+from headrace.memory.program import AnalysedProgram
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Words, mask_of, owners, where
 from headrace.ops.relations import Multimap, closure, distinct, group, join, number_rows, select
@@ -14,11 +15,11 @@ from headrace.relations.columns import Symbols
 MOST_POINTS_TO = 20_000_000
 
 
-def reaching_store(subject: Subject) -> Columns:
-    uses = subject.uses
+def reaching_store(program: AnalysedProgram) -> Columns:
+    uses = program.uses
     slots = where(uses.is_access & uses.is_variable[uses.used])
     rows, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
-    links, phis = link_versions(uses, rows, uses.used[slots], is_store, subject.device)
+    links, phis = link_versions(uses, rows, uses.used[slots], is_store, program.device)
     # reaches(store, node) :- link(store, node).
     # reaches(store, node) :- reaches(store, phi), link(phi, node).
     stores, node_count = where(is_store), len(rows) + len(phis)
@@ -27,23 +28,23 @@ def reaching_store(subject: Subject) -> Columns:
     return rows[reached.values[is_load]], rows[stores[owners(reached.starts)[is_load]]]
 
 
-def memory_object(subject: Subject) -> Columns:
-    objects, kinds = distinct(np.stack([_object_ids(subject), subject.analysed().lowered.object_origin]))
+def memory_object(program: AnalysedProgram) -> Columns:
+    objects, kinds = distinct(np.stack([_object_ids(program), program.lowered.object_origin]))
     return objects, Symbols(kinds, KINDS)
 
 
-def pointer_set(subject: Subject) -> Columns:
-    pointers, numbers, _ = subject.shared(_sets)
+def pointer_set(program: AnalysedProgram) -> Columns:
+    pointers, numbers, _ = program.cached(_sets)
     return pointers, numbers
 
 
-def set_object(subject: Subject) -> Columns:
-    _, _, objects = subject.shared(_sets)
+def set_object(program: AnalysedProgram) -> Columns:
+    _, _, objects = program.cached(_sets)
     return owners(objects.starts), objects.values
 
 
-def points_to(subject: Subject) -> Columns:
-    pointers, numbers, objects = subject.shared(_sets)
+def points_to(program: AnalysedProgram) -> Columns:
+    pointers, numbers, objects = program.cached(_sets)
     if (count := int(objects.counts[numbers].sum(dtype=np.int64))) > MOST_POINTS_TO:
         raise LimitError(
             f"`points_to` has {count:,} rows in this program, past the limit of {MOST_POINTS_TO:,}. "
@@ -53,21 +54,21 @@ def points_to(subject: Subject) -> Columns:
     return pointers, pointees
 
 
-def _object_ids(subject: Subject) -> Words:
+def _object_ids(program: AnalysedProgram) -> Words:
     """An object goes by the value that makes it. All that no value makes share the id after the last value's."""
-    return np.minimum(subject.analysed().lowered.object_row, len(subject.values))
+    return np.minimum(program.lowered.object_row, len(program.values))
 
 
-def _sets(subject: Subject) -> tuple[Words, Words, Multimap]:
+def _sets(program: AnalysedProgram) -> tuple[Words, Words, Multimap]:
     """The values that point somewhere, the number of each one's set, and the objects of each set."""
-    analysed, values, uses = subject.analysed(), subject.values, subject.uses
+    values, uses = program.values, program.uses
     # The analysis folds an address into the accesses that use it, so an address takes the objects of its base.
     base = np.arange(len(values), dtype=np.uint32)
     base[values.op == Op.ADDRESS] = uses.places(values.having(Op.ADDRESS)).base
     # The node of a plain local stands for what it holds, and so does that of a store to one.
-    has_node = (analysed.lowered.node_of[base] != NONE) & ~uses.is_variable & (values.op != Op.STORE)
+    has_node = (program.lowered.node_of[base] != NONE) & ~uses.is_variable & (values.op != Op.STORE)
     pointers = where(has_node)
-    sets = analysed.solution.sets[analysed.lowered.node_of[base[pointers]]]
+    sets = program.solution.sets[program.lowered.node_of[base[pointers]]]
     pointers, sets = select(np.stack([pointers, sets]), sets != 0)
     numbers, (names,) = number_rows(sets[None])
-    return pointers, numbers, analysed.solution.images(names, _object_ids(subject))
+    return pointers, numbers, program.solution.images(names, _object_ids(program))

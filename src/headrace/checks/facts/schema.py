@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headrace.checks.facts import calls, control, members, memory, values
-from headrace.checks.facts.subject import Columns, Subject
+from headrace.checks.facts.columns import Columns
+from headrace.memory.program import AnalysedProgram
 from headrace.relations.columns import Symbols, Tuples
 from headrace.relations.engine import evaluate
 from headrace.relations.reading import read_rules
@@ -14,17 +15,17 @@ from headrace.relations.rules import Declaration, RuleProgram, Type
 
 class _Relation(NamedTuple):
     declaration: Declaration
-    compute: Callable[[Subject], Columns]
+    compute: Callable[[AnalysedProgram], Columns]
 
 
-def _relation(compute: Callable[[Subject], Columns], **columns: Type) -> _Relation:
+def _relation(compute: Callable[[AnalysedProgram], Columns], **columns: Type) -> _Relation:
     """The relation has the name of its function."""
     return _Relation(Declaration(compute.__name__, tuple(columns), tuple(columns.values())), compute)
 
 
-def zero_test(subject: Subject) -> Columns:
+def zero_test(program: AnalysedProgram) -> Columns:
     rules = read_rules(Path(__file__).with_name("zero_test.dl"), SCHEMA)
-    return evaluate(rules, inputs_of(subject, rules), device=subject.device).outputs["zero_test"].columns
+    return evaluate(rules, inputs_of(program, rules), device=program.device).outputs["zero_test"].columns
 
 
 _NUMBER, _SYMBOL = Type.NUMBER, Type.SYMBOL
@@ -73,11 +74,11 @@ _RELATIONS = {
 SCHEMA: Mapping[str, Declaration] = {name: each.declaration for name, each in _RELATIONS.items()}
 
 
-def facts_of(subject: Subject, relation: str) -> Tuples:
-    columns = _RELATIONS[relation].compute(subject)
+def facts_of(program: AnalysedProgram, relation: str) -> Tuples:
+    columns = _RELATIONS[relation].compute(program)
     return Tuples(len(columns[0].codes if isinstance(columns[0], Symbols) else columns[0]), columns)
 
 
-def inputs_of(subject: Subject, rules: RuleProgram) -> dict[str, Tuples]:
+def inputs_of(program: AnalysedProgram, rules: RuleProgram) -> dict[str, Tuples]:
     """The facts that these rules read, and no others."""
-    return {name: facts_of(subject, name) for name in dict.fromkeys(each.relation for each in rules.inputs)}
+    return {name: facts_of(program, name) for name in dict.fromkeys(each.relation for each in rules.inputs)}

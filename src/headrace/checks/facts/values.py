@@ -2,64 +2,71 @@
 
 import numpy as np
 
+from headrace.checks.facts.columns import Columns, as_numbers, files_of, function_of, instructions, lines_of, symbols
 from headrace.checks.facts.opcode_names import opcode_names, predicate_names
-from headrace.checks.facts.subject import Columns, Subject, as_numbers, symbols
 from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Kind, Op
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.relations.columns import Symbols
 
 
-def instruction(subject: Subject) -> Columns:
-    rows = subject.instructions
-    return rows, subject.function_of(rows), opcode_names(subject.values, rows), subject.files(rows), subject.lines(rows)
+def instruction(program: AnalysedProgram) -> Columns:
+    rows = instructions(program)
+    return (
+        rows,
+        function_of(program, rows),
+        opcode_names(program.values, rows),
+        files_of(program, rows),
+        lines_of(program, rows),
+    )
 
 
-def location(subject: Subject) -> Columns:
-    rows = where(subject.values.line != 0)
-    return rows, subject.files(rows), subject.lines(rows), as_numbers(subject.values.column[rows])
+def location(program: AnalysedProgram) -> Columns:
+    rows = where(program.values.line != 0)
+    return rows, files_of(program, rows), lines_of(program, rows), as_numbers(program.values.column[rows])
 
 
-def operand(subject: Subject) -> Columns:
-    uses = subject.uses
-    return uses.user, np.arange(len(uses.user), dtype=np.uint32) - subject.values.operands.starts[uses.user], uses.used
+def operand(program: AnalysedProgram) -> Columns:
+    uses = program.uses
+    return uses.user, np.arange(len(uses.user), dtype=np.uint32) - program.values.operands.starts[uses.user], uses.used
 
 
-def load(subject: Subject) -> Columns:
-    rows = subject.values.having(Op.LOAD)
-    return rows, subject.values.operand(rows, 0)
+def load(program: AnalysedProgram) -> Columns:
+    rows = program.values.having(Op.LOAD)
+    return rows, program.values.operand(rows, 0)
 
 
-def store(subject: Subject) -> Columns:
-    rows = subject.values.having(Op.STORE)
-    return rows, subject.values.operand(rows, 0), subject.values.operand(rows, 1)
+def store(program: AnalysedProgram) -> Columns:
+    rows = program.values.having(Op.STORE)
+    return rows, program.values.operand(rows, 0), program.values.operand(rows, 1)
 
 
-def address_base(subject: Subject) -> Columns:
-    rows = subject.values.having(Op.ADDRESS)
-    return rows, subject.values.operand(rows, 0)
+def address_base(program: AnalysedProgram) -> Columns:
+    rows = program.values.having(Op.ADDRESS)
+    return rows, program.values.operand(rows, 0)
 
 
-def expression(subject: Subject) -> Columns:
-    rows = np.arange(len(subject.values), dtype=np.uint32)
-    _, first, which = np.unique(Expressions(subject.uses).names(rows), return_index=True, return_inverse=True)
+def expression(program: AnalysedProgram) -> Columns:
+    rows = np.arange(len(program.values), dtype=np.uint32)
+    _, first, which = np.unique(Expressions(program.uses).names(rows), return_index=True, return_inverse=True)
     return rows, first[which]
 
 
-def comparison(subject: Subject) -> Columns:
-    values, rows = subject.values, subject.values.having(Op.COMPARE)
+def comparison(program: AnalysedProgram) -> Columns:
+    values, rows = program.values, program.values.having(Op.COMPARE)
     return rows, predicate_names(values, rows), values.operand(rows, 0), values.operand(rows, 1)
 
 
-def integer(subject: Subject) -> Columns:
-    values, rows = subject.values, subject.values.having(Op.INTEGER)
+def integer(program: AnalysedProgram) -> Columns:
+    values, rows = program.values, program.values.having(Op.INTEGER)
     number = values.number[rows]
     is_kept = np.isin(values.kind[rows], (Kind.INTEGER, Kind.POINTER)) & (number == number.astype(np.int32))
     return rows[is_kept], number[is_kept].astype(np.int32)
 
 
-def string(subject: Subject) -> Columns:
-    values, texts = subject.values, subject.code.texts
+def string(program: AnalysedProgram) -> Columns:
+    values, texts = program.values, program.code.texts
     # An array of wider numbers has at least two bytes for each, and a literal has one more for its last zero.
     size = values.number[texts.owner]
     rows = texts.owner[(size == texts.length) | (size == texts.length + 1)].tolist()
@@ -70,24 +77,24 @@ def string(subject: Subject) -> Columns:
     return np.array(rows + empty, np.uint32), symbols(found + [""] * len(empty))
 
 
-def parameter(subject: Subject) -> Columns:
-    rows = subject.values.having(Op.PARAMETER)
-    return rows, subject.function_of(rows), rows - subject.code.functions.body_starts[subject.values.function[rows]]
+def parameter(program: AnalysedProgram) -> Columns:
+    rows = program.values.having(Op.PARAMETER)
+    return rows, function_of(program, rows), rows - program.code.functions.body_starts[program.values.function[rows]]
 
 
-def local_variable(subject: Subject) -> Columns:
-    rows, names = _named(subject, Op.LOCAL)
-    return rows, subject.function_of(rows), names
+def local_variable(program: AnalysedProgram) -> Columns:
+    rows, names = _named(program, Op.LOCAL)
+    return rows, function_of(program, rows), names
 
 
-def global_variable(subject: Subject) -> Columns:
-    return _named(subject, Op.GLOBAL)
+def global_variable(program: AnalysedProgram) -> Columns:
+    return _named(program, Op.GLOBAL)
 
 
-def initializer(subject: Subject) -> Columns:
-    return subject.code.initializers.owner, subject.code.initializers.value
+def initializer(program: AnalysedProgram) -> Columns:
+    return program.code.initializers.owner, program.code.initializers.value
 
 
-def _named(subject: Subject, op: Op) -> tuple[Words, Symbols]:
-    rows = where((subject.values.op == op) & (subject.values.name != NONE))
-    return rows, Symbols(subject.values.name[rows], subject.code.names)
+def _named(program: AnalysedProgram, op: Op) -> tuple[Words, Symbols]:
+    rows = where((program.values.op == op) & (program.values.name != NONE))
+    return rows, Symbols(program.values.name[rows], program.code.names)

@@ -14,8 +14,8 @@ from headrace.report.findings.triage import FindingsReport, Identity, identity_b
 from headrace.report.sources import Sources
 
 if TYPE_CHECKING:
-    from headrace.c import Program
-    from headrace.c.query import QueryResult
+    from headrace.checks.query import QueryResult
+    from headrace.memory.program import AnalysedProgram
 
 FINDING = "finding"
 
@@ -46,7 +46,7 @@ class QueryReport(FindingsReport[Finding]):
 
 
 def report_on_program(
-    program: Program,
+    program: AnalysedProgram,
     rules: RuleProgram,
     result: QueryResult,
     rule_file: Path,
@@ -60,7 +60,7 @@ def report_on_program(
     report = _report(rules, result.evaluation, rule_file, findings, sources, baseline)
     warnings = [*program.warnings, *report.warnings]
     return replace(
-        report, functions=result.functions, errors=program.errors, warnings=warnings, seconds=program.seconds
+        report, functions=program.defined_functions, errors=program.errors, warnings=warnings, seconds=program.seconds
     )
 
 

@@ -13,8 +13,9 @@ from headrace.report.sources import Sources
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
-    from headrace.c import Finding, Program
+    from headrace.checks.taint.findings import Finding
     from headrace.checks.taint.rules import Rule, RuleSet
+    from headrace.memory.program import AnalysedProgram
 
 _MOST_NAMES = 12
 _LIKENESS = 0.85
@@ -27,14 +28,19 @@ class TaintReport(FindingsReport["Finding"]):
     unknown_externals: list[str] = field(default_factory=list)
 
 
-def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: Baseline | None = None) -> TaintReport:
+def taint_report(
+    program: AnalysedProgram,
+    findings: list[Finding],
+    rules: RuleSet,
+    sources: Sources,
+    baseline: Baseline | None = None,
+) -> TaintReport:
     warnings = list(program.warnings)
-    shown = triage(program._findings(rules), sources, baseline, is_rule=lambda name: name in rules.rules)
+    shown = triage(findings, sources, baseline, is_rule=lambda name: name in rules.rules)
     warnings += shown.warnings
-    graph = program.call_graph()
-    if unknown := _without_rules(graph.unknown_externals, rules):
+    if unknown := _without_rules(program.unknown_externals, rules):
         warnings.append(_guessed(unknown))
-    warnings += _misspelt(rules, {function.name for function in graph.functions})
+    warnings += _misspelt(rules, {function.name for function in program.listing.functions})
     return TaintReport(
         findings=shown.findings,
         hidden=shown.hidden,
@@ -43,8 +49,8 @@ def taint_report(program: Program, rules: RuleSet, sources: Sources, baseline: B
         unknown_externals=unknown,
         errors=program.errors,
         warnings=list(dict.fromkeys(warnings)),
-        device=graph.device,
-        functions=sum(not function.external for function in graph.functions),
+        device=program.device.name,
+        functions=program.defined_functions,
         seconds=program.seconds,
         sources=sources,
     )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.c.program import Program
-from headrace.checks.facts import SCHEMA, Subject, inputs_of
+from headrace.checks.facts import SCHEMA, inputs_of
 from headrace.errors import InputError
 from headrace.llvm.code import Op
+from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Integers, Words, where
 from headrace.relations.columns import Evaluation, Symbols, Tuples
 from headrace.relations.engine import evaluate
@@ -32,23 +32,20 @@ class QueryResult:
     evaluation: Evaluation
     findings: list[QueryFinding]
     """In the order of their places. Rows that would read the same are one finding."""
-    functions: int
-    """How many the program defines."""
 
 
 def run_query(
-    program: Program, rules: RuleProgram, *, memory_budget: int | None = None, profile: bool = False
+    program: AnalysedProgram, rules: RuleProgram, *, memory_budget: int | None = None, profile: bool = False
 ) -> QueryResult:
     """`rules` were read with `SCHEMA` as the given inputs."""
     check_declarations(rules)
-    subject = Subject(program._listing, program._entries, program._models, program._device, lambda: program._analysed)
-    with program._solving("Collecting facts"):
-        inputs = inputs_of(subject, rules)
-    with program._solving("Evaluating rules"):
-        evaluation = evaluate(rules, inputs, device=subject.device, memory_budget=memory_budget, profile=profile)
+    with program.stage("Collecting facts"):
+        inputs = inputs_of(program, rules)
+    with program.stage("Evaluating rules"):
+        evaluation = evaluate(rules, inputs, device=program.device, memory_budget=memory_budget, profile=profile)
     rows = evaluation.outputs.get(_FINDING.name)
-    findings = _findings(subject, rows) if rows else []
-    return QueryResult(evaluation, findings, int(subject.code.functions.is_defined.sum()))
+    findings = _findings(program, rows) if rows else []
+    return QueryResult(evaluation, findings)
 
 
 def check_declarations(rules: RuleProgram) -> None:
@@ -76,8 +73,8 @@ def _spelt(declaration: Declaration) -> str:
     return f"{declaration.name}({', '.join(f'{name}: {kind}' for name, kind in columns)})"
 
 
-def _findings(subject: Subject, rows: Tuples) -> list[QueryFinding]:
-    values, functions, (ids, messages) = subject.values, subject.code.functions, rows.columns
+def _findings(program: AnalysedProgram, rows: Tuples) -> list[QueryFinding]:
+    values, functions, (ids, messages) = program.values, program.code.functions, rows.columns
     assert isinstance(messages, Symbols)
     assert not isinstance(ids, Symbols)
     texts = [messages.texts[code] for code in messages.codes.tolist()]
@@ -89,10 +86,10 @@ def _findings(subject: Subject, rows: Tuples) -> list[QueryFinding]:
     shown, function = ids.astype(np.uint32), owner[ids]
     is_unplaced = (values.line[shown] == 0) & (function != NONE)
     shown[is_unplaced] = functions.value[function[is_unplaced]]
-    names = [None if each == NONE else subject.function_names[each] for each in function.tolist()]
+    names = [None if each == NONE else program.function_names[each] for each in function.tolist()]
     found = {
         QueryFinding(text, name, *place)
-        for text, name, place in zip(texts, names, subject.listing.places(shown), strict=True)
+        for text, name, place in zip(texts, names, program.listing.places(shown), strict=True)
     }
     return sorted(found, key=_order)
 

@@ -1,0 +1,105 @@
+"""A linked program with its analyses of memory. A driver makes one, and each check takes one."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from headrace import lang as hr
+from headrace.analysis.pointers.field_filter import filter_by_field
+from headrace.analysis.pointers.solver import Solution, solve
+from headrace.llvm.code import Code, Values
+from headrace.llvm.listing import Listing
+from headrace.llvm.uses import Uses
+from headrace.memory.calls import Calls
+from headrace.memory.models import Models
+from headrace.memory.pointers.lowering import Entries, Lowered, lower
+from headrace.ops.arrays import where
+
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False, repr=False)
+class AnalysedProgram:
+    """Each analysis runs when it is first asked for."""
+
+    listing: Listing
+    entries: Entries
+    models: Models
+    type_filter: bool
+    device: hr.Device
+    progress: Callable[[str, int, int], None] | None
+    errors: list[str]
+    """The units that were left out."""
+    warnings: list[str]
+    seconds: dict[str, float]
+    """Wall time by phase. `stage` adds to `solve`."""
+    _cache: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def code(self) -> Code:
+        return self.listing.code
+
+    @property
+    def values(self) -> Values:
+        return self.code.values
+
+    @property
+    def defined_functions(self) -> int:
+        return int(self.code.functions.is_defined.sum())
+
+    @cached_property
+    def function_names(self) -> list[str]:
+        """For each function of `code`, the name that the source calls it by."""
+        return self.listing.source_names(self.models.functions)
+
+    @cached_property
+    def uses(self) -> Uses:
+        return Uses(self.code)
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        """The points-to constraints, with the way back to the program."""
+        with self.stage("Following pointers"):
+            return lower(self.uses, self.models, self.entries, self.device, by_signature=self.type_filter)
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The points-to sets."""
+        with self.stage():
+            return solve(self.lowered.constraints, self.device)
+
+    @cached_property
+    def calls(self) -> Calls:
+        with self.stage():
+            lowered, solution = self.lowered, self.solution
+            found = filter_by_field(lowered.constraints, solution, self.device) if self.type_filter else solution.calls
+            return Calls(self.uses, lowered, solution, found, self.entries)
+
+    @property
+    def unknown_externals(self) -> list[str]:
+        """The external functions that are used and have no model."""
+        return sorted(self.code.functions.symbols[each] for each in where(self.lowered.is_unknown))
+
+    def with_models(self, models: Models) -> "AnalysedProgram":
+        """The same program under other models of its external functions. Its time counts towards this one's."""
+        return self if models is self.models else replace(self, models=models)
+
+    def cached(self, compute: Callable[["AnalysedProgram"], Result]) -> Result:
+        """What a check's own analysis gives for this program. It runs once."""
+        if compute not in self._cache:
+            self._cache[compute] = compute(self)
+        result: Result = self._cache[compute]
+        return result
+
+    @contextmanager
+    def stage(self, title: str | None = None) -> Iterator[None]:
+        """Times a part of the work, and shows its title as progress."""
+        if title and self.progress:
+            self.progress(title, 0, 1)
+        # Stages nest, and the time of an inner one is part of the outer one's.
+        before, start = self.seconds["solve"], time.perf_counter()
+        yield
+        self.seconds["solve"] = before + time.perf_counter() - start
