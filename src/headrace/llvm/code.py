@@ -182,7 +182,7 @@ class Values:
 
     def is_by_value(self, calls: Words, positions: Integers) -> Mask:
         """Whether each argument is `byval`: the address of a struct that the callee gets a copy of."""
-        return np.not_equal(self.number[calls] >> np.minimum(positions, 63) & 1, 0)
+        return (self.number[calls] >> np.minimum(positions, 63) & 1).astype(np.bool_)
 
     def named_function(self, rows: Rows = EVERY) -> Words:
         """The function whose address each row is, or `NONE`."""
@@ -210,7 +210,7 @@ class Values:
 
     def has_flag(self, rows: Rows, flag: GlobalFlag) -> Mask:
         """Whether each row is a `GLOBAL` with the flag."""
-        return np.logical_and(self.op[rows] == Op.GLOBAL.value, self.detail[rows] & flag.value)
+        return (self._detail_of(Op.GLOBAL, rows, 0) & flag.value).astype(np.bool_)
 
     def integer(self, rows: Words, default: int = 0) -> Numbers:
         """The value of each integer constant, and `default` for any other row or for `NONE`."""
@@ -231,10 +231,10 @@ class Values:
 
         0 for any other row.
         """
-        return np.where(self.op[rows] == Op.ADDRESS.value, self.detail[rows], np.uint32(0))
+        return self._detail_of(Op.ADDRESS, rows, 0)
 
-    def _detail_of(self, op: Op, rows: Rows) -> Words:
-        return np.where(self.op[rows] == op.value, self.detail[rows], _NONE)
+    def _detail_of(self, op: Op, rows: Rows, default: int = NONE) -> Words:
+        return np.where(self.op[rows] == op.value, self.detail[rows], np.uint32(default))
 
 
 def field_key(layout: int, offset: int) -> int:

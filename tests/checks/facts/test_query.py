@@ -1,12 +1,12 @@
 import pytest
 
-from headrace.c import program as program_module
 from headrace.c.example import load_example
 from headrace.c.program import unwrap
 from headrace.checks.facts import SCHEMA
 from headrace.checks.queries import EXAMPLES
 from headrace.checks.query import run_query
 from headrace.errors import InputError
+from headrace.memory import program as program_module
 from headrace.relations.reading import parse_rules
 from tests.checks.facts.samples import PROGRAMS, load_source
 

@@ -13,13 +13,8 @@ from headrace.relations.columns import Symbols
 
 def instruction(program: AnalysedProgram) -> Columns:
     rows = instructions(program)
-    return (
-        rows,
-        function_of(program, rows),
-        opcode_names(program.values, rows),
-        files_of(program, rows),
-        lines_of(program, rows),
-    )
+    opcodes = opcode_names(program.values, rows)
+    return rows, function_of(program, rows), opcodes, files_of(program, rows), lines_of(program, rows)
 
 
 def location(program: AnalysedProgram) -> Columns:
