@@ -12,6 +12,7 @@ import headrace as hr
 from headrace import analysis, ops
 from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.analysis.flow.lattice_sweeps import sweeps
+from headrace.backends.reference.memory import Memory
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
@@ -169,6 +170,13 @@ def test_every_kernel_of_the_package_runs_clean(monkeypatch):
         checked_launch(program, arguments, threads)
         launched.add(id(program.program))
 
+    def memory(self, name, *others):
+        checked_memory(self, name, *others)
+        # Going past the capacity is how a `Vector` asks for more.
+        self._checks_bounds &= not name.endswith(".items")
+
+    checked_memory = Memory.__init__
+    monkeypatch.setattr(Memory, "__init__", memory)
     device.launch = launch
     # Some kernels only ever run on `cpu`, whose arrays are NumPy's too.
     monkeypatch.setattr(hr.device("cpu"), "launch", launch)

@@ -2,6 +2,7 @@
 
 from headrace.backends.device import Array, Device
 from headrace.backends.selection import DeviceLike, device
+from headrace.lang.containers import HashMap, Vector, retrying
 from headrace.lang.intrinsics import (
     atomic_add,
     atomic_and,
@@ -24,16 +25,19 @@ from headrace.lang.intrinsics import (
     trailing_zeros,
     workgroup_array,
 )
-from headrace.lang.kernels import Kernel, func, kernel
+from headrace.lang.kernels import Kernel, func, kernel, method
+from headrace.lang.records import record, records
 from headrace.lang.types import In, Out, f32, i32, struct, u8, u32, u64
 
 __all__ = [
     "Array",
     "Device",
     "DeviceLike",
+    "HashMap",
     "In",
     "Kernel",
     "Out",
+    "Vector",
     "atomic_add",
     "atomic_and",
     "atomic_compare_exchange",
@@ -55,7 +59,11 @@ __all__ = [
     "kernel",
     "leading_zeros",
     "local_id",
+    "method",
     "popcount",
+    "record",
+    "records",
+    "retrying",
     "sqrt",
     "struct",
     "trailing_zeros",

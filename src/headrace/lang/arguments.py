@@ -13,6 +13,7 @@ from headrace.backends.device import DTYPES, ELEMENTS, Array, Span
 from headrace.errors import InputError
 from headrace.ir.nodes import Function
 from headrace.ir.types import Access, Buffer, Scalar, Type
+from headrace.lang.records import as_numbers
 
 T = TypeVar("T")
 Checked = Array | NDArray[Any] | int
@@ -107,7 +108,7 @@ def _uniform(value: object, kind: Scalar, role: str) -> int:
 def _buffer(value: object, kind: Buffer, role: str) -> Array | NDArray[Any]:
     if isinstance(value, _BUFFERS) and ELEMENTS.get(value.dtype) is kind.element:
         return value
-    if (adopted := as_resident(value)) is not value:
+    if (adopted := as_numbers(value) if isinstance(value, np.ndarray) else as_resident(value)) is not value:
         return _buffer(adopted, kind, role)
     wanted = DTYPES[kind.element]
     if not isinstance(value, _BUFFERS):

@@ -13,9 +13,10 @@ from headrace.ir.operators import NUMBERS, SHIFTS, AtomicOperator, BinaryOperato
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH
 from headrace.lang import intrinsics
+from headrace.lang.elements import Elements
 from headrace.lang.scope import Scope
 from headrace.lang.source import MISSING, Func, SourceFunction
-from headrace.lang.types import SourceType, StructType, flatten, scalar_of
+from headrace.lang.types import RecordBuffer, SourceType, StructType, flatten, scalar_of
 from headrace.lang.values import Value, in_order, select, short_circuit, spill, zero
 
 _SYMBOLS: dict[type, str] = {
@@ -53,6 +54,7 @@ class Expressions:
         self._scope = scope
         self._locate = scope.source.locate
         self._depth = 0
+        self.elements = Elements(scope, self.index)
 
     def lower(self, node: ast.expr, context: Scalar | None = None) -> Value:
         """`context` is the type that a literal takes here."""
@@ -71,12 +73,10 @@ class Expressions:
             kind = kind or (Scalar.F32 if isinstance(value, float) else context if context in NUMBERS else None)
             return Value(nodes.Constant(kind or Scalar.U32, value, location=location), kind or Scalar.U32)
         match node:
+            case ast.Subscript() | ast.Attribute() if element := self.elements.element(node):
+                return element.load(location)
             case ast.Name() | ast.Attribute():
                 return self._variable(node)
-            case ast.Subscript():
-                name, buffer = self.buffer(node.value)
-                index = self.index(node.slice)
-                return Value(nodes.Load(name, index.expression, location=location), buffer.value_type, index.prelude)
             case ast.BinOp():
                 return self._chain(node, context)
             case ast.UnaryOp(ast.UAdd()):
@@ -112,16 +112,6 @@ class Expressions:
         if self._scope.static(node) is MISSING:
             raise self._scope.refuse(Code.UNKNOWN_NAME, node, f"unknown name `{name}`", "define it, or correct it.")
         raise self._scope.unsupported(node, f"the value of `{name}`", "use a number, or pass it as an argument.")
-
-    def buffer(self, node: ast.expr) -> tuple[str, Buffer]:
-        place = self._scope.place(node)
-        if place and isinstance(place[1], Buffer):
-            return place[0], place[1]
-        is_unknown = isinstance(node, ast.Name) and not place and self._scope.static(node) is MISSING
-        code = Code.UNKNOWN_NAME if is_unknown else Code.TYPE_MISMATCH
-        raise self._scope.refuse(
-            code, node, f"`{ast.unparse(node)}` is not a buffer", "use an `In` or `Out` parameter."
-        )
 
     def index(self, node: ast.expr) -> Value:
         number = self._scope.number(node)
@@ -217,7 +207,10 @@ class Expressions:
         scope, location = self._scope, self._locate(node)
         callee = scope.static(node.func)
         if isinstance(callee, Func):
-            return self._call_function(callee, node, context)
+            return self._call_function(*self._specialize(callee, node, context), node)
+        if isinstance(node.func, ast.Attribute) and (method := self._method(node.func)):
+            with_self = ast.Call(node.func, [node.func.value, *node.args], node.keywords)
+            return self._call_function(method, {}, ast.copy_location(with_self, node))
         if callee is intrinsics.barrier:
             self.arguments(node, 0)
             return (nodes.Barrier(location=location),), []
@@ -233,6 +226,12 @@ class Expressions:
             raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"a call to the unknown function `{name}`", "define it.")
         fix = "decorate it with `@hr.func`, or use a function of the kernel language; casts are `hr.u32(x)` and so on."
         raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"`{name}` cannot be called in a kernel", fix)
+
+    def _method(self, node: ast.Attribute) -> SourceFunction | None:
+        _, owner = self._scope.place(node.value) or ("", None)
+        if isinstance(owner, StructType) and isinstance(method := getattr(owner.cls, node.attr, None), Func):
+            return method.source.as_method_of(owner)
+        return None
 
     def arguments(self, node: ast.Call, count: int) -> list[ast.expr]:
         if node.keywords or len(node.args) != count:
@@ -263,7 +262,7 @@ class Expressions:
             kind, operand = self.scalar_type(target), self.lower(source)
             return Value(nodes.Bitcast(kind, operand.expression, location=location), kind, operand.prelude)
         if callee is len:
-            return Value(nodes.Length(self.buffer(self.arguments(node, 1)[0])[0], location=location), Scalar.U32)
+            return self.elements.length(self.arguments(node, 1)[0])
         if callee is min or callee is max:
             value, *others = self.alike(self.arguments(node, max(2, len(node.args))), context)
             for length, other in enumerate(others, start=1):
@@ -284,7 +283,7 @@ class Expressions:
 
     def _atomic(self, operator: AtomicOperator, node: ast.Call) -> Value:
         target, index, *operands = self.arguments(node, 2 + operator.operand_count)
-        (name, buffer), location = self.buffer(target), self._locate(node)
+        (name, buffer), location = self.elements.buffer(target), self._locate(node)
         values = [self.index(index), *(self.lower(operand, buffer.value_type) for operand in operands)]
         prelude, (position, *given) = in_order(self._scope, values)
         old = self._scope.temporary(buffer.value_type, location)
@@ -309,9 +308,8 @@ class Expressions:
         raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "cast the arguments to a type that it takes.")
 
     def _call_function(
-        self, func: Func[..., object], node: ast.Call, context: Scalar | None
+        self, callee: SourceFunction, lowered: dict[ast.expr, Value], node: ast.Call
     ) -> tuple[Body, list[Value]]:
-        callee, lowered = self._specialize(func, node, context)
         scope, location, parameters = self._scope, self._locate(node), callee.signature.parameters
         if callee.signature.errors:
             raise KernelError(callee.signature.errors)
@@ -340,7 +338,12 @@ class Expressions:
     def _argument(self, node: ast.expr, wanted: SourceType) -> list[Value]:
         if isinstance(wanted, Scalar):
             return [self.lower(node, wanted)]
-        place = self.buffer(node) if isinstance(wanted, Buffer) else self._scope.place(node)
+        place = self.elements.buffer(node) if isinstance(wanted, Buffer) else self._scope.place(node)
+        if isinstance(wanted, RecordBuffer):
+            place = self.elements.indexed(node)
+            if not place or not isinstance(place[1], RecordBuffer) or place[1].record != wanted.record:
+                message = f"`{ast.unparse(node)}` is not a buffer of `{wanted.record.name}`"
+                raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "pass one.")
         if not place or (isinstance(wanted, StructType) and place[1] != wanted):
             message = f"`{ast.unparse(node)}` is not the struct that the function takes"
             raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "pass a parameter of that struct's class.")

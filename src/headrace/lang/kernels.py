@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import ParamSpec, TypeVar, overload
+from typing import ParamSpec, TypeVar, cast, overload
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from headrace.lang.source import Func, SourceFunction
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _WRITERS = {"llvm": "cpu.module", "cuda": "cuda.source", "wgsl": "webgpu.source"}
 
@@ -142,3 +143,8 @@ def kernel(
 def func(function: Callable[P, R], /) -> Func[P, R]:
     """Makes a function that kernels can call. It may take buffers and structs, and return a tuple."""
     return Func(SourceFunction(function, sys._getframe(1)))
+
+
+def method(function: Function, /) -> Function:
+    """Like `func`, in a struct or container: a kernel calls it as `table.name(...)`, and `self` needs no annotation."""
+    return cast(Function, Func(SourceFunction(function, sys._getframe(1))))

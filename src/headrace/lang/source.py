@@ -17,7 +17,7 @@ from headrace.errors import Diagnostic, InputError, KernelError
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Location
 from headrace.ir.types import Scalar
-from headrace.lang.types import ELEMENT, SourceType, annotation_scope, resolve, scalar_of, source_type
+from headrace.lang.types import ELEMENT, SourceType, StructType, annotation_scope, resolve, scalar_of, source_type
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -56,13 +56,20 @@ class SourceFunction:
         self._file_lines = linecache.getlines(self.location.file, function.__globals__)
         self.element: Scalar | None = None
         """The type that a generic function is specialised to."""
-        self._specializations: dict[tuple[Scalar, str], SourceFunction] = {}
+        self._owner: StructType | None = None
+        """For a method, the type of `self`."""
+        self._specializations: dict[object, SourceFunction] = {}
 
     def specialized(self, element: Scalar, name: str | None = None) -> "SourceFunction":
-        key = element, name or self.name
+        return self._twin((element, name or self.name), element=element, name=name or self.name)
+
+    def as_method_of(self, owner: StructType) -> "SourceFunction":
+        return self._twin((owner.cls, repr(owner.fields)), _owner=owner)
+
+    def _twin(self, key: object, **changes: object) -> "SourceFunction":
         if key not in self._specializations:
             twin = copy.copy(self)
-            twin.element, twin.name = key
+            vars(twin).update(changes)
             vars(twin).pop("signature", None)
             self._specializations.setdefault(key, twin)
         return self._specializations[key]
@@ -140,10 +147,13 @@ class SourceFunction:
         if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.defaults:
             message = "default, keyword-only and variadic parameters are not supported"
             errors.append(Code.UNSUPPORTED_PYTHON.at(self.locate(syntax), message, "use plain parameters."))
-        parameters = {}
+        parameters: dict[str, SourceType] = {}
         fix = "annotate it as `hr.In[T]`, `hr.Out[T]`, a scalar such as `hr.u32`, or an `@hr.struct` of those."
         for argument in arguments.posonlyargs + arguments.args:
             name = argument.arg
+            if self._owner and name == "self":
+                parameters[name] = self._owner
+                continue
             try:
                 parameters[name] = self.type_of(annotations.get(name), self.locate(argument), f"`{name}`", fix)
             except KernelError as error:

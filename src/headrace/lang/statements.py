@@ -10,9 +10,10 @@ from headrace.ir.nodes import Body, Statement
 from headrace.ir.operators import BinaryOperator
 from headrace.ir.types import Access, Buffer, Scalar
 from headrace.lang import intrinsics, ranges
+from headrace.lang.elements import field_of
 from headrace.lang.expressions import Expressions
 from headrace.lang.scope import Scope
-from headrace.lang.types import flatten
+from headrace.lang.types import RECORD, Record, Row, flatten
 from headrace.lang.values import Value, as_prelude, in_order, negated, reads_memory, spill, when, zero
 
 
@@ -24,6 +25,7 @@ class Statements:
         self._errors = errors
         self._locate = scope.source.locate
         self._expressions = Expressions(scope)
+        self._elements = self._expressions.elements
         self._workgroup_arrays: list[nodes.WorkgroupArray] = []
 
     def function(self, name: str) -> nodes.Function:
@@ -79,6 +81,8 @@ class Statements:
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()):
                 return ()
+            case ast.Expr(ast.Call(ast.Attribute(vector, "append"), [item], [])) if self._elements.is_vector(vector):
+                return self._append(vector, item)
             case ast.Expr(ast.Call() as call):
                 return self._expressions.call(call)[0]
             case ast.Assign([ast.Name() as name], ast.Call() as call) | ast.AnnAssign(
@@ -87,6 +91,10 @@ class Statements:
                 return self._workgroup_array(name, call)
             case ast.Assign([ast.Tuple() | ast.List() as targets], value):
                 return self._unpack(targets.elts, value)
+            case ast.Assign([ast.Name() as name], value) if row := self._elements.row(value):
+                return self._name_row(name, row, self._elements.start(value, row))
+            case ast.Assign([ast.Subscript() as target], value) if row := self._elements.row(target):
+                return self._store_record(row, self._fields(value, row.record), self._elements.start(target, row))
             case ast.Assign([target], value):
                 return self._assign(target, self._expressions.lower(value, self._type_of(target)))
             case ast.Assign():
@@ -146,16 +154,14 @@ class Statements:
         return kind
 
     def _type_of(self, target: ast.expr) -> Scalar | None:
-        if isinstance(target, ast.Subscript):
-            return self._expressions.buffer(target.value)[1].value_type
-        kind = self._scope.types.get(target.id) if isinstance(target, ast.Name) else None
+        kind = self._scope.types.get(target.id) if isinstance(target, ast.Name) else self._elements.type_of(target)
         return kind if isinstance(kind, Scalar) else None
 
     def _assign(self, target: ast.expr, value: Value) -> Body:
         location = self._locate(target)
-        if isinstance(target, ast.Subscript):
-            prelude, (stored, index) = in_order(self._scope, [value, self._expressions.index(target.slice)])
-            return (*prelude, nodes.Store(self._expressions.buffer(target.value)[0], index, stored, location=location))
+        if element := self._elements.element(target):
+            prelude, (stored, index) = in_order(self._scope, [value, element.position])
+            return (*prelude, nodes.Store(element.buffer, index, stored, location=location))
         if not isinstance(target, ast.Name):
             raise self._scope.unsupported(target, "this assignment", "assign to a variable or a buffer's element.")
         if target.id == "_":
@@ -169,16 +175,58 @@ class Statements:
     def _update(self, node: ast.AugAssign) -> Body:
         expressions, target = self._expressions, node.target
         operator = expressions.operator(node.op, node)
-        if not isinstance(target, ast.Subscript):
+        if not (element := self._elements.element(target)):
             return self._assign(target, expressions.apply(operator, expressions.lower(target), node.value, node))
-        name, buffer = expressions.buffer(target.value)
-        index, location = expressions.index(target.slice), self._locate(node)
+        (name, kind, index), location = element, self._locate(node)
         # Any other index stays in place, where a back end can see that it streams.
         if reads_memory(index):
             index = spill(self._scope, index)
-        old = Value(nodes.Load(name, index.expression, location=location), buffer.value_type)
+        old = Value(nodes.Load(name, index.expression, location=location), kind)
         new = expressions.apply(operator, old, node.value, node)
         return (*index.prelude, *new.prelude, nodes.Store(name, index.expression, new.expression, location=location))
+
+    def _name_row(self, name: ast.Name, row: Row, start: Value) -> Body:
+        """As in Python, `frame = frames[i]` copies nothing: `frame.width` then reads and writes the buffer."""
+        scope, location = self._scope, self._locate(name)
+        if name.id not in scope.types:
+            scope.declare(name.id, Scalar.U32, location)
+            scope.types[name.id] = row
+        if scope.types[name.id] != row:
+            raise scope.refuse(
+                Code.TYPE_MISMATCH, name, f"`{name.id}` is no record of `{row.buffer}`", "use a new name."
+            )
+        return (*start.prelude, nodes.Assign(name.id, start.expression, location=location))
+
+    def _fields(self, node: ast.expr, record: Record) -> dict[str, Value]:
+        """The fields of `Frame(...)` or of another record, in their order of evaluation."""
+        if (row := self._elements.row(node)) and row.record == record:
+            start = spill(self._scope, self._elements.start(node, row))
+            starts = [start, *[Value(start.expression, start.type)] * (len(record.fields) - 1)]
+            pairs = zip(record.fields, starts, strict=True)
+            return {name: field_of(row, each, name).load(self._locate(node)) for name, each in pairs}
+        if isinstance(node, ast.Call) and getattr(self._scope.static(node.func), RECORD, None) == record:
+            given = dict(zip(record.fields, node.args, strict=False)) | {
+                each.arg or "": each.value for each in node.keywords
+            }
+            if len(node.args) + len(node.keywords) == len(record.fields) and given.keys() == set(record.fields):
+                return {name: self._expressions.lower(each, record.value_type) for name, each in given.items()}
+        fix = f"write `{record.name}({', '.join(record.fields)})`, or copy another."
+        raise self._scope.refuse(Code.TYPE_MISMATCH, node, f"this is not a complete `{record.name}`", fix)
+
+    def _store_record(self, row: Row, fields: dict[str, Value], start: Value) -> Body:
+        """All fields are evaluated before any is stored, since they may read the record that they replace."""
+        held = [spill(self._scope, value) for value in (*fields.values(), start)]
+        statements = [statement for value in held for statement in value.prelude]
+        for name, value in zip(fields, held, strict=False):
+            index = field_of(row, held[-1], name).position.expression
+            statements.append(nodes.Store(row.buffer, index, value.expression, location=index.location))
+        return tuple(statements)
+
+    def _append(self, vector: ast.expr, item: ast.expr) -> Sequence[Statement]:
+        """`vector.append(item)` is `vector[vector.reserve(1)] = item`."""
+        index = ast.Call(ast.Attribute(vector, "reserve"), [ast.Constant(1)], [])
+        store = ast.Assign([ast.Subscript(vector, index)], item)
+        return self._statement(ast.fix_missing_locations(ast.copy_location(store, vector)))
 
     def _several(self, node: ast.expr, contexts: Sequence[Scalar | None]) -> tuple[Body, list[Value]]:
         """The values of a tuple, of a call, or of one expression."""

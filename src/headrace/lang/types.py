@@ -9,8 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, dataclass_transform
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, dataclass_transform
 
 from headrace.ir import semantics
 from headrace.ir.types import Access, Buffer, Scalar
@@ -55,7 +54,7 @@ class PerType:
     choose: Callable[[Scalar], object]
 
 
-def class_of(kind: Scalar) -> type:
+def class_of(kind: object) -> type:
     return next(cls for cls, each in _SCALARS.items() if each is kind and isinstance(cls, type))
 
 
@@ -87,16 +86,46 @@ class Out(In[T]):
         def __setitem__(self, index: int, value: T) -> None: ...
 
 
-@dataclasses.dataclass(frozen=True)
-class StructType:
+class Container:
+    """A class of ours that a kernel takes as a struct of its annotated attributes, which the host may replace."""
+
+
+class StructType(NamedTuple):
     cls: type
     fields: Mapping[str, "SourceType"]
 
+    @property
+    def is_vector(self) -> bool:
+        return issubclass(self.cls, Container) and "items" in self.fields
 
-SourceType = Scalar | Buffer | StructType
 
+class Record(NamedTuple):
+    name: str
+    element: Scalar
+    fields: tuple[str, ...]
+
+    @property
+    def value_type(self) -> Scalar:
+        return Buffer(self.element, Access.IN).value_type
+
+
+class RecordBuffer(NamedTuple):
+    record: Record
+    access: Access
+
+
+class Row(NamedTuple):
+    """A local that names one record of a buffer. In the IR it holds the index of the first field."""
+
+    buffer: str
+    record: Record
+
+
+SourceType = Scalar | Buffer | StructType | RecordBuffer | Row
+
+RECORD = "__headrace_record__"
 _STRUCT_SCOPE = "__headrace_scope__"
-_HINTS: WeakKeyDictionary[type, dict[str, object]] = WeakKeyDictionary()
+_HINTS = "__headrace_hints__"
 
 
 @dataclass_transform()
@@ -134,18 +163,23 @@ def source_type(
     annotation: object, generic: Scalar | None = None, enclosing: tuple[type, ...] = ()
 ) -> SourceType | None:
     """What an evaluated annotation means in a kernel."""
-    origin = typing.get_origin(annotation)
-    if origin in (In, Out):
-        element = scalar_of(resolve(typing.get_args(annotation)[0], generic))
-        return element and Buffer(element, Access.IN if origin is In else Access.OUT)
-    if isinstance(annotation, type) and hasattr(annotation, _STRUCT_SCOPE) and annotation not in enclosing:
-        if annotation not in _HINTS:
-            _HINTS[annotation] = typing.get_type_hints(annotation, localns=getattr(annotation, _STRUCT_SCOPE))
-        hints = _HINTS[annotation]
-        fields = {
-            name: kind for name, hint in hints.items() if (kind := source_type(hint, generic, (*enclosing, annotation)))
-        }
-        return StructType(annotation, fields) if fields and len(fields) == len(hints) else None
+    cls: Any = typing.get_origin(annotation) or annotation
+    arguments = typing.get_args(annotation)
+    if cls in (In, Out) and arguments:
+        element, access = resolve(arguments[0], generic), Access.IN if cls is In else Access.OUT
+        if hasattr(element, RECORD):
+            return RecordBuffer(getattr(element, RECORD), access)
+        return (scalar := scalar_of(element)) and Buffer(scalar, access)
+    if isinstance(cls, type) and (hasattr(cls, _STRUCT_SCOPE) or issubclass(cls, Container)) and cls not in enclosing:
+        if _HINTS not in vars(cls):
+            setattr(cls, _HINTS, typing.get_type_hints(cls, localns=getattr(cls, _STRUCT_SCOPE, None)))
+        fields = {}
+        for name, hint in getattr(cls, _HINTS).items():
+            hint = hint[arguments] if arguments and getattr(hint, "__parameters__", ()) else hint
+            if not (kind := source_type(hint, generic, (*enclosing, cls))):
+                return None
+            fields[name] = kind
+        return StructType(cls, fields) if fields else None
     return scalar_of(resolve(annotation, generic))
 
 
@@ -153,4 +187,5 @@ def flatten(name: str, kind: SourceType) -> list[tuple[str, Scalar | Buffer]]:
     """The IR parameters that one Python parameter becomes."""
     if isinstance(kind, StructType):
         return [leaf for field, inner in kind.fields.items() for leaf in flatten(f"{name}.{field}", inner)]
-    return [(name, kind)]
+    assert not isinstance(kind, Row)
+    return [(name, Buffer(kind.record.element, kind.access) if isinstance(kind, RecordBuffer) else kind)]

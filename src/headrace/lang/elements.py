@@ -1,0 +1,114 @@
+"""The syntax that names an element of a buffer: `values[i]`, and for records `frames[i].width`."""
+
+import ast
+from collections.abc import Callable
+from typing import NamedTuple
+
+from headrace.ir import nodes
+from headrace.ir.codes import Code
+from headrace.ir.operators import BinaryOperator
+from headrace.ir.types import Buffer, Scalar
+from headrace.lang.scope import Scope
+from headrace.lang.source import MISSING
+from headrace.lang.types import RecordBuffer, Row, SourceType, StructType
+from headrace.lang.values import Value
+
+
+class Element(NamedTuple):
+    buffer: str
+    type: Scalar
+    position: Value
+
+    def load(self, location: nodes.Location) -> Value:
+        return Value(
+            nodes.Load(self.buffer, self.position.expression, location=location), self.type, self.position.prelude
+        )
+
+
+class Elements:
+    def __init__(self, scope: Scope, lower_index: Callable[[ast.expr], Value]) -> None:
+        self._scope = scope
+        self._lower_index = lower_index
+
+    def is_vector(self, node: ast.expr) -> bool:
+        place = self._scope.place(node)
+        return place is not None and isinstance(place[1], StructType) and place[1].is_vector
+
+    def indexed(self, node: ast.expr) -> tuple[str, SourceType] | None:
+        """Like `Scope.place`, but a vector stands for its buffer of items."""
+        place = self._scope.place(node)
+        if place and isinstance(place[1], StructType) and place[1].is_vector:
+            return f"{place[0]}.items", place[1].fields["items"]
+        return place
+
+    def buffer(self, node: ast.expr) -> tuple[str, Buffer]:
+        place = self.indexed(node)
+        if place and isinstance(place[1], Buffer):
+            return place[0], place[1]
+        name = ast.unparse(node)
+        if place and isinstance(place[1], RecordBuffer):
+            fix = f"pick a field, as in `{name}[i].{place[1].record.fields[0]}`."
+            raise self._scope.refuse(Code.TYPE_MISMATCH, node, f"`{name}` holds records, not numbers", fix)
+        is_unknown = isinstance(node, ast.Name) and not place and self._scope.static(node) is MISSING
+        code = Code.UNKNOWN_NAME if is_unknown else Code.TYPE_MISMATCH
+        raise self._scope.refuse(code, node, f"`{name}` is not a buffer", "use an `In` or `Out` parameter.")
+
+    def row(self, node: ast.expr) -> Row | None:
+        """The type of `frames[i]` or of a local that names one record; `None` for any other expression."""
+        if isinstance(node, ast.Subscript) and (place := self.indexed(node.value)):
+            return Row(place[0], place[1].record) if isinstance(place[1], RecordBuffer) else None
+        kind = self._scope.types.get(node.id) if isinstance(node, ast.Name) else None
+        return kind if isinstance(kind, Row) else None
+
+    def start(self, node: ast.expr, row: Row) -> Value:
+        """The index of the record's first field."""
+        location = self._scope.source.locate(node)
+        if not isinstance(node, ast.Subscript):
+            return Value(nodes.Variable(ast.unparse(node), location=location), Scalar.U32)
+        index = self._lower_index(node.slice)
+        if index.type is not Scalar.U32:
+            message = f"the index of a record is {index.type}"
+            raise self._scope.refuse(Code.BAD_INDEX, node, message, "cast it with `hr.u32(...)`.")
+        return with_constant(BinaryOperator.MULTIPLY, index, len(row.record.fields))
+
+    def type_of(self, node: ast.expr) -> Scalar | None:
+        """What a load of the element gives; `None` if the node names no element."""
+        if isinstance(node, ast.Attribute) and (row := self.row(node.value)):
+            return row.record.value_type
+        return self.buffer(node.value)[1].value_type if isinstance(node, ast.Subscript) else None
+
+    def element(self, node: ast.expr) -> Element | None:
+        if isinstance(node, ast.Subscript):
+            name, buffer = self.buffer(node.value)
+            return Element(name, buffer.value_type, self._lower_index(node.slice))
+        if not isinstance(node, ast.Attribute) or not (row := self.row(node.value)):
+            return None
+        if node.attr not in row.record.fields:
+            message, fix = (
+                f"`{row.record.name}` has no field `{node.attr}`",
+                f"use one of {', '.join(row.record.fields)}.",
+            )
+            raise self._scope.refuse(Code.UNKNOWN_NAME, node, message, fix)
+        return field_of(row, self.start(node.value, row), node.attr)
+
+    def length(self, node: ast.expr) -> Value:
+        place, location = self._scope.place(node), self._scope.source.locate(node)
+        if place and isinstance(place[1], StructType) and place[1].is_vector:
+            return Element(f"{place[0]}.sizes", Scalar.U32, Value(nodes.Constant(Scalar.U32, 0), Scalar.U32)).load(
+                location
+            )
+        if place and isinstance(place[1], RecordBuffer):
+            words = Value(nodes.Length(place[0], location=location), Scalar.U32)
+            return with_constant(BinaryOperator.FLOOR_DIVIDE, words, len(place[1].record.fields))
+        return Value(nodes.Length(self.buffer(node)[0], location=location), Scalar.U32)
+
+
+def field_of(row: Row, start: Value, field: str) -> Element:
+    index = with_constant(BinaryOperator.ADD, start, row.record.fields.index(field))
+    return Element(row.buffer, row.record.value_type, index)
+
+
+def with_constant(operator: BinaryOperator, left: Value, right: int) -> Value:
+    location = left.expression.location
+    combined = nodes.Binary(operator, left.expression, nodes.Constant(Scalar.U32, right), location=location)
+    return Value(combined, Scalar.U32, left.prelude)
