@@ -1,26 +1,25 @@
 """Resolves the symbols of units against one another, as a linker does, and joins the units into one program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from itertools import chain
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from headrace.errors import InputError
 from headrace.llvm.bitcode import Unit
 from headrace.llvm.bitcode.symbols import ALIAS, Binding
-from headrace.llvm.code import Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, starts_of, where
-from headrace.ops.relations import Multimap
+from headrace.llvm.code import Code, GlobalFlag, Op
+from headrace.llvm.columns import Shift, filtered, shift_by, stacked, stacked_column
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
+from headrace.ops.relations import Multimap, select
 
 Key = TypeVar("Key", bound=Hashable)
 
 _MOST_LISTED = 10
-_COPIED_COLUMNS = ("op", "opcode", "number", "kind", "size", "stride", "span", "field", "line", "column")
 _PLAIN_CONSTANTS = mask_of(np.array([Op.INTEGER, Op.OTHER_CONSTANT, Op.AGGREGATE]), len(Op))
 
 
@@ -67,8 +66,8 @@ def link(units: Sequence[Unit], *, first_wins: bool = False) -> Code:
             f"{len(mains)} units define `main`: {listed}. Pick one program with `--main FILE`. "
             "For the library alone, leave the programs out with `--exclude GLOB`."
         )
-    row_starts = starts_of([len(unit.code.values) for unit in units], "values")
-    return _prune(_concatenate(units, row_starts), _resolve(units, row_starts, first_wins))
+    rows = shift_by((len(unit.code.values) for unit in units), "values")
+    return _prune(_concatenate(units, rows), _resolve(units, rows.starts, first_wins))
 
 
 def _has_strong_main(unit: Unit) -> bool:
@@ -132,77 +131,54 @@ def _aliased(unit: Unit, row: int) -> int:
     raise InputError(f"{unit.name}: the alias `{unit.symbols[row].name}` stands for itself. Compile the unit again.")
 
 
-def _intern(lists: Iterable[list[Key]]) -> tuple[list[Key], Words]:
-    """The distinct items, and the position there of each given one. `NONE` comes last, for `take` to clip to."""
-    positions: dict[Key, int] = {}
-    numbers = [positions.setdefault(item, len(positions)) for items in lists for item in items]
-    return list(positions), np.array([*numbers, NONE], np.uint32)
+def _interned(lists: Sequence[list[Key]], columns: Sequence[Words]) -> tuple[list[Key], Words]:
+    """Each column indexes its own list. Gives the distinct items, and one stacked column that indexes those."""
+    items = list(chain(*lists))
+    positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
+    numbers = np.fromiter(map(positions.get, items), np.uint32, len(items))
+    return list(positions), lookup(numbers, stacked_column(columns, shift_by(map(len, lists))), NONE)
 
 
-def _concatenate(units: Sequence[Unit], row_starts: Words) -> Code:
+def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
     """All units side by side, with nothing resolved. `constructors` still holds rows."""
     codes = [unit.code for unit in units]
-
-    def column(of: Callable[[Code], NDArray[Any]], starts: Words | None = None) -> NDArray[Any]:
-        """With `starts`, each unit's indices move up by its own."""
-        parts = [of(code) for code in codes]
-        if len(parts) == 1:
-            return parts[0]
-        joined = np.concatenate(parts, axis=-1)
-        if starts is not None:
-            shifts = np.repeat(starts[:-1], [part.shape[-1] for part in parts])
-            np.add(joined, shifts, out=joined, where=joined != NONE)
-        return joined
-
-    def columns(table: str, names: Iterable[str], starts: Words | None = None) -> dict[str, Any]:
-        getters = {name: attrgetter(f"{table}.{name}") for name in names}
-        return {name: column(getter, starts) for name, getter in getters.items()}
-
-    function_starts = starts_of([len(code.functions) for code in codes])
-    block_starts = starts_of([code.functions.block_starts[-1] for code in codes], "blocks")
-    type_starts = starts_of([len(unit.signatures) for unit in units])
-    _, signatures = _intern(unit.signatures for unit in units)
-    names, name_numbers = _intern(code.names for code in codes)
-    files, file_numbers = _intern(code.files for code in codes)
-    name = column(lambda code: code.values.name, starts_of([len(code.names) for code in codes]))
-    file = column(lambda code: code.values.file, starts_of([len(code.files) for code in codes]))
-    operand_counts = column(lambda code: code.values.operands.counts)
-    values = Values(
-        **columns("values", _COPIED_COLUMNS),
-        **columns("values", ["function"], function_starts),
-        **columns("values", ["block"], block_starts),
-        detail=column(lambda code: code.values.detail).copy(),
-        operands=Multimap(
-            starts_of(operand_counts, "operands"), column(lambda code: code.values.operands.values, row_starts)
+    values, functions = [code.values for code in codes], [code.functions for code in codes]
+    blocks = shift_by((each.block_starts[-1] for each in functions), "blocks")
+    names, name = _interned([code.names for code in codes], [each.name for each in values])
+    files, file = _interned([code.files for code in codes], [each.file for each in values])
+    operands = Multimap(
+        starts_of(stacked_column([each.operands.counts for each in values]), "operands"),
+        stacked_column([each.operands.values for each in values], rows),
+    )
+    all_values = stacked(
+        values,
+        function=shift_by(map(len, functions)),
+        block=blocks,
+        detail=np.concatenate([each.detail for each in values]),
+        operands=operands,
+        name=name,
+        file=file,
+    )
+    types = [unit.signatures for unit in units]
+    _, signature = _interned(types, [each.signature for each in functions])
+    _, called = _interned(types, [each.signature(each.having(Op.CALL)) for each in values])
+    all_values.detail[all_values.having(Op.CALL)] = called
+    block_starts = np.append(stacked_column([each.block_starts[:-1] for each in functions], blocks), blocks.starts[-1])
+    characters = shift_by((len(code.texts.characters) for code in codes), "characters")
+    return stacked(
+        codes,
+        values=all_values,
+        functions=stacked(
+            functions, value=rows, body_starts=rows, body_ends=rows, signature=signature, block_starts=block_starts
         ),
-        name=name_numbers.take(name, mode="clip"),
-        file=file_numbers.take(file, mode="clip"),
+        initializers=stacked([code.initializers for code in codes], owner=rows, value=rows),
+        texts=stacked([code.texts for code in codes], owner=rows, start=characters),
+        block_edges=blocks,
+        constructors=rows,
+        names=names,
+        files=files,
+        pointer_size=codes[0].pointer_size,
     )
-    calls = values.having(Op.CALL)
-    values.detail[calls] = signatures[
-        values.detail[calls] + type_starts[np.searchsorted(row_starts, calls, "right") - 1]
-    ]
-    functions = Functions(
-        symbols=[symbol for code in codes for symbol in code.functions.symbols],
-        **columns("functions", ["value", "body_starts", "body_ends"], row_starts),
-        **columns("functions", ["is_defined", "is_exported", "is_variadic", "parameter_count"]),
-        signature=signatures[column(lambda code: code.functions.signature, type_starts)],
-        block_starts=np.append(column(lambda code: code.functions.block_starts[:-1], block_starts), block_starts[-1]),
-    )
-    initializers = Initializers(
-        **columns("initializers", ["owner", "value"], row_starts),
-        **columns("initializers", ["offset", "stride", "span", "field"]),
-    )
-    edges = column(lambda code: code.block_edges, block_starts)
-    constructors = column(lambda code: code.constructors, row_starts)
-    texts = Texts(
-        **columns("texts", ["owner"], row_starts),
-        **columns("texts", ["start"], starts_of([len(code.texts.characters) for code in codes], "characters")),
-        **columns("texts", ["length", "characters"]),
-    )
-    origin = [module for code in codes for module in code.modules], column(lambda code: code.is_kept)
-    pointer_size = codes[0].pointer_size
-    return Code(values, functions, initializers, edges, constructors, names, files, pointer_size, texts, *origin)
 
 
 def _prune(code: Code, resolution: _Resolution) -> Code:
@@ -214,56 +190,53 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
     for function in where(~keeps_function & functions.is_defined).tolist():
         keeps_row[functions.body_starts[function] : functions.body_ends[function]] = False
     counts = values.operands.counts
-    operands = target[values.operands.values[np.repeat(keeps_row, counts)]]
+    operands = target.take(values.operands.values[np.repeat(keeps_row, counts)])
     is_used = mask_of(operands, len(values))
-    keeps_row &= ~_PLAIN_CONSTANTS[values.op]
+    keeps_row &= ~_PLAIN_CONSTANTS.take(values.op)
     keeps_row |= is_used & (counts == 0)
-    keeps_initializer = keeps_row[initializers.owner]
-    addresses = target[initializers.value[keeps_initializer]]
+    kept_initializers = np.flatnonzero(keeps_row[initializers.owner])
+    addresses = target[initializers.value[kept_initializers]]
     # A list such as `llvm.used` can be named after all, in IR that is written by hand.
     keeps_row[addresses[counts[addresses] == 0]] = True
-    keeps_function = keeps_row[functions.value]
 
-    rows, new_row = np.flatnonzero(keeps_row), starts_of(keeps_row)
-    new_function, new_block = (
-        np.append(starts_of(each)[:-1], np.uint32(NONE)) for each in (keeps_function, keeps_block)
-    )
-    is_exported = mask_of(np.array(resolution.exported, np.intp), len(values))
-    detail = np.where(is_exported & (values.op == Op.GLOBAL), values.detail | GlobalFlag.EXPORTED.value, values.detail)
+    rows, kept_functions = np.flatnonzero(keeps_row), np.flatnonzero(keeps_row[functions.value])
+    new_row, new_function, new_block = map(starts_of, (keeps_row, keeps_row[functions.value], keeps_block))
+    exported, detail = np.array(resolution.exported, np.intp), values.detail.copy()
+    detail[exported[values.op[exported] == Op.GLOBAL]] |= GlobalFlag.EXPORTED.value
     detail[functions.value] = new_function[:-1]
     constructors = target[code.constructors]
     constructors = constructors[(values.op[constructors] == Op.FUNCTION) & keeps_row[constructors]]
-    edges, texts, keeps_text = code.block_edges, code.texts, keeps_row[code.texts.owner]
+    kept_texts = np.flatnonzero(keeps_row[code.texts.owner])
     return replace(
         code,
-        values=Values(
-            **{name: getattr(values, name).take(rows) for name in (*_COPIED_COLUMNS, "name", "file")},
+        values=filtered(
+            values,
+            rows,
             detail=detail.take(rows),
             operands=Multimap(starts_of(counts.take(rows)), new_row.take(operands)),
-            function=new_function.take(values.function.take(rows), mode="clip"),
-            block=new_block.take(values.block.take(rows), mode="clip"),
+            function=lookup(new_function, values.function.take(rows), NONE),
+            block=lookup(new_block, values.block.take(rows), NONE),
         ),
-        functions=Functions(
-            symbols=[functions.symbols[function] for function in where(keeps_function).tolist()],
-            value=new_row[functions.value[keeps_function]],
-            is_defined=functions.is_defined[keeps_function],
-            is_exported=(functions.is_exported | is_exported[functions.value])[keeps_function],
-            is_variadic=functions.is_variadic[keeps_function],
-            signature=functions.signature[keeps_function],
-            parameter_count=functions.parameter_count[keeps_function],
-            body_starts=new_row[functions.body_starts[keeps_function]],
-            body_ends=new_row[functions.body_ends[keeps_function]],
-            block_starts=starts_of(np.diff(functions.block_starts)[keeps_function]),
+        functions=filtered(
+            functions,
+            kept_functions,
+            symbols=[functions.symbols[function] for function in kept_functions.tolist()],
+            value=new_row[functions.value[kept_functions]],
+            is_exported=(functions.is_exported | mask_of(exported, len(values))[functions.value])[kept_functions],
+            body_starts=new_row[functions.body_starts[kept_functions]],
+            body_ends=new_row[functions.body_ends[kept_functions]],
+            block_starts=starts_of(np.diff(functions.block_starts)[kept_functions]),
         ),
-        initializers=Initializers(
-            owner=new_row[initializers.owner[keeps_initializer]],
+        initializers=filtered(
+            initializers,
+            kept_initializers,
+            owner=new_row[initializers.owner[kept_initializers]],
             value=new_row[addresses],
-            **{name: getattr(initializers, name)[keeps_initializer] for name in ("offset", "stride", "span", "field")},
         ),
-        block_edges=new_block[edges.compress(keeps_block[edges[0]], axis=1)],
+        block_edges=new_block[select(code.block_edges, keeps_block[code.block_edges[0]])],
         constructors=np.array(list(dict.fromkeys(detail[constructors].tolist())), np.uint32),
-        texts=Texts(
-            new_row[texts.owner[keeps_text]], texts.start[keeps_text], texts.length[keeps_text], texts.characters
+        texts=filtered(
+            code.texts, kept_texts, owner=new_row[code.texts.owner[kept_texts]], characters=code.texts.characters
         ),
         is_kept=keeps_row,
     )

@@ -92,13 +92,20 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Casts:
+    """One row per struct or union that an explicit cast in a compile unit leads to."""
+
+    unit: Words
+    struct: Words
+
+
+@dataclass(frozen=True)
 class Typing:
     types: SourceTypes
     members: Members
     names: list[str]
     layouts: list[Layout]
     evidence: Evidence
-    casts: Words
-    """Compile units, then the structs and unions that an explicit cast in each of them leads to."""
+    casts: Casts
     unit_count: int
     is_big_endian: bool

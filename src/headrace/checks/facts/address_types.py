@@ -162,8 +162,8 @@ class AddressTypes:
         """The structs that an LLVM type stands for where no declaration says: after a cast, or in a temporary."""
         anatomy = self._anatomy
         if layout.is_merged:
-            units, targets = self._typing.casts
-            targets = targets[units == unit].tolist()
+            casts = self._typing.casts
+            targets = casts.struct[casts.unit == unit].tolist()
             cast_to = (each for target in targets for each in self._with_union_members(target))
             if found := [each for each in dict.fromkeys(cast_to) if anatomy.has_layout(each, layout)]:
                 return found

@@ -6,20 +6,57 @@ from headrace.llvm.bitcode.values import Rows
 from headrace.llvm.code import OPEN_ENDED, SMALL_ARRAY_BYTES, UNBOUNDED, Op
 from headrace.ops.arrays import NONE
 
-OWNER, VALUE, OFFSET, STRIDE, SPAN, FIELD, PLACE_SIZE = range(7)
-"""The words of an initializer's row. On the stack, the first says instead whether the place ends a struct."""
-
 ROUNDS = 3
-"""An address learns from its base, which may come later. Constants nest a member and two dimensions in this many."""
+"""An address takes its member from its base, which may come later in the module, so the rows are measured again.
+
+This many rounds serve a constant that indexes a member and then two dimensions.
+"""
 MOST_STEPS = 1 << 23
 
 
 @hr.struct
 class Reach:
+    """For each row, as in `Values`."""
+
     stride: hr.Out[hr.u32]
     span: hr.Out[hr.u32]
     field: hr.Out[hr.u32]
     ends_struct: hr.Out[hr.u8]
+    decayed_size: hr.Out[hr.u32]
+
+
+@hr.struct
+class Operands:
+    """Those that `Values` keeps."""
+
+    starts: hr.Out[hr.u32]
+    values: hr.Out[hr.u32]
+    is_used_aggregate: hr.Out[hr.u8]
+    """For each row, whether it is an `AGGREGATE` among them."""
+
+
+@hr.record
+class Initializer:
+    """A row of `Initializers`."""
+
+    owner: hr.u32
+    value: hr.u32
+    offset: hr.u32
+    stride: hr.u32
+    span: hr.u32
+    field: hr.u32
+
+
+@hr.record
+class Part:
+    """A part of an initial value that is still to be looked at."""
+
+    value: hr.u32
+    offset: hr.u32
+    stride: hr.u32
+    span: hr.u32
+    field: hr.u32
+    ends_struct: hr.u32
 
 
 @hr.func
@@ -34,9 +71,9 @@ def into_array(
     types: TypeTable, array: hr.u32, ends_struct: bool, stride: hr.u32, span: hr.u32
 ) -> tuple[hr.u32, hr.u32]:
     """The stride and span after an index that may be any of this array's."""
-    size = types.stride[types.element[array]]
-    reach = hr.u64(types.count[array] - 1) * hr.u64(size)
-    if types.count[array] <= 1 or ends_struct:
+    size = types.all[types.all[array].element].stride
+    reach = hr.u64(types.all[array].count - 1) * hr.u64(size)
+    if types.all[array].count <= 1 or ends_struct:
         reach = OPEN_ENDED
     if span != UNBOUNDED and size != 0:
         span = hr.u32(min(hr.u64(span) + reach, OPEN_ENDED))
@@ -46,54 +83,74 @@ def into_array(
 @hr.func
 def into_struct(types: TypeTable, struct: hr.u32, index: hr.u32, field: hr.u32) -> tuple[hr.u32, hr.u32, bool]:
     """A member's offset, its `field_key`, and whether it ends a struct."""
-    offset = types.offsets[types.first_member[struct] + index]
-    if types.shape[struct] == Shape.STRUCT:
-        return offset, types.key[struct] | offset & 0x7FFF, index + 1 == types.count[struct]
-    return offset, NONE if types.shape[struct] == Shape.UNION else field, False
+    offset = types.members[types.all[struct].first_member + index].offset
+    if types.all[struct].shape == Shape.STRUCT:
+        return offset, types.all[struct].key | offset & 0x7FFF, index + 1 == types.all[struct].count
+    return offset, NONE if types.all[struct].shape == Shape.UNION else field, False
 
 
 @hr.func
 def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> bool:
     first, end, current = rows.starts[row], rows.starts[row + 1], rows.detail[row]
     offset, stride, span, field, ends_struct = hr.u64(0), 0, 0, NONE, False
+    decayed_size = max(types.all[current].stride, 1) if types.all[current].shape == Shape.ARRAY else 1
     for slot in range(first + 1, end):
         index, is_constant = rows.number[rows.operands[slot]], rows.op[rows.operands[slot]] == Op.INTEGER
-        shape = types.shape[current]
+        shape = types.all[current].shape
+        if not is_constant or index != 0:
+            decayed_size = 0
         if slot == first + 1:
-            if is_constant and (index == 0 or types.stride[current] == 1):
+            if is_constant and (index == 0 or types.all[current].stride == 1):
                 offset = index
-            elif types.stride[current] != 0:
-                stride, span = types.stride[current], UNBOUNDED
+            elif types.all[current].stride != 0:
+                stride, span = types.all[current].stride, UNBOUNDED
             # Unoptimised code takes the address of a struct's array first, and indexes it apart.
             if is_constant and index == 0 and shape == Shape.ARRAY:
                 field, ends_struct = reach.field[rows.operands[first]], reach.ends_struct[rows.operands[first]] != 0
         elif shape == Shape.ARRAY or shape == Shape.VECTOR:
-            if is_constant and types.stride[current] <= SMALL_ARRAY_BYTES:
-                offset += index * hr.u64(types.stride[types.element[current]])
+            if is_constant and types.all[current].stride <= SMALL_ARRAY_BYTES:
+                offset += index * hr.u64(types.all[types.all[current].element].stride)
             else:
                 stride, span = into_array(types, current, ends_struct, stride, span)
-            current, ends_struct = types.element[current], False
-        elif shape >= Shape.STRUCT and index < hr.u64(types.count[current]):
+            current, ends_struct = types.all[current].element, False
+        elif shape >= Shape.STRUCT and index < hr.u64(types.all[current].count):
             start, field, ends_struct = into_struct(types, current, hr.u32(index), field)
             offset += hr.u64(start)
-            current = types.members[types.first_member[current] + hr.u32(index)]
+            current = types.members[types.all[current].first_member + hr.u32(index)].type
         else:
             return False
     rows.number[row], reach.stride[row], reach.span[row] = offset, stride, span
-    reach.field[row] = field if types.field[current] == NO_STRUCT else types.field[current]
-    reach.ends_struct[row] = hr.u32(ends_struct)
+    reach.field[row] = field if types.all[current].field == NO_STRUCT else types.all[current].field
+    reach.ends_struct[row], reach.decayed_size[row] = hr.u32(ends_struct), decayed_size
     return True
 
 
+@hr.func
+def keep_operands(rows: Rows, reach: Reach, kept: Operands) -> None:
+    """Drops the members of aggregates, and the constant indices of addresses, except an inexact one that is alone."""
+    count = 0
+    for row in range(len(rows.op)):
+        first, end = rows.starts[row], rows.starts[row + 1]
+        drops_constants = rows.op[row] == Op.ADDRESS and (reach.stride[row] == 0 or end - first != 2)
+        for slot in range(first, first if rows.op[row] == Op.AGGREGATE else end):
+            operand = rows.operands[slot]
+            if not (drops_constants and slot != first and rows.op[operand] == Op.INTEGER):
+                kept.values[count] = operand
+                count += 1
+            if rows.op[operand] == Op.AGGREGATE:
+                kept.is_used_aggregate[operand] = 1
+        kept.starts[row + 1] = count
+
+
 @hr.kernel
-def measure_addresses(types: TypeTable, rows: Rows, reach: Reach, result: hr.Out[hr.u32]) -> None:
-    """One invocation fills `number` and `reach` for all addresses and variables. `result` gets 1 if all are sound."""
+def measure_addresses(types: TypeTable, rows: Rows, reach: Reach, kept: Operands, result: hr.Out[hr.u32]) -> None:
+    """One invocation fills `number`, `reach` and `kept` for all rows. `result` gets 1 if all addresses are sound."""
     for _ in range(ROUNDS):
         for row in range(len(rows.op)):
             op, named = rows.op[row], rows.detail[row]
             if op != Op.ADDRESS and op != Op.LOCAL and op != Op.GLOBAL:
                 continue
-            if named >= len(types.shape):
+            if named >= len(types.all):
                 return
             if op == Op.ADDRESS:
                 if not measure_address(types, rows, reach, row):
@@ -103,24 +160,10 @@ def measure_addresses(types: TypeTable, rows: Rows, reach: Reach, result: hr.Out
             if op == Op.LOCAL:
                 operand = rows.operands[rows.starts[row]]
                 count = min(rows.number[operand], 1 << 31) if rows.op[operand] == Op.INTEGER else 0
-            rows.number[row] = count * hr.u64(types.stride[named])
-            reach.field[row] = NONE if types.field[named] == NO_STRUCT else types.field[named]
+            rows.number[row] = count * hr.u64(types.all[named].stride)
+            reach.field[row] = NONE if types.all[named].field == NO_STRUCT else types.all[named].field
+    keep_operands(rows, reach, kept)
     result[0] = 1
-
-
-@hr.func
-def put(
-    places: hr.Out[hr.u32],
-    at: hr.u32,
-    owner: hr.u32,
-    value: hr.u32,
-    offset: hr.u32,
-    stride: hr.u32,
-    span: hr.u32,
-    field: hr.u32,
-) -> None:
-    places[at + OWNER], places[at + VALUE], places[at + OFFSET] = owner, value, offset
-    places[at + STRIDE], places[at + SPAN], places[at + FIELD] = stride, span, field
 
 
 @hr.kernel
@@ -129,46 +172,43 @@ def flatten_initializers(
     rows: Rows,
     owners: hr.In[hr.u32],
     values: hr.In[hr.u32],
-    stack: hr.Out[hr.u32],
-    places: hr.Out[hr.u32],
+    stack: hr.Out[Part],
+    found: hr.Vector[Initializer],
     result: hr.Out[hr.u32],
 ) -> None:
-    """One invocation lists the addresses in each owner's value, while there is room.
+    """One invocation lists the addresses in each owner's value. `result` gets 1 if all aggregates are sound.
 
-    `result` gets their count, or keeps what it had if an aggregate is damaged. Aggregates share their members, so
-    the count of steps is bounded apart from the file's size.
+    Aggregates share their members, so the count of steps is bounded apart from the file's size.
     """
-    count, steps = 0, 0
+    steps = 0
     for root in range(len(owners)):
-        put(stack, 0, 0, values[root], 0, 0, 0, NONE)
-        top = PLACE_SIZE
+        stack[0] = Part(values[root], 0, 0, 0, NONE, 0)
+        top = 1
         while top != 0:
-            top -= PLACE_SIZE
-            value, offset, field = stack[top + VALUE], stack[top + OFFSET], stack[top + FIELD]
-            stride, span, op = stack[top + STRIDE], stack[top + SPAN], rows.op[value]
-            if op != Op.AGGREGATE:
-                if (count + 1) * PLACE_SIZE <= len(places):
-                    put(places, count * PLACE_SIZE, owners[root], value, offset, stride, span, field)
-                count += hr.u32(op != Op.INTEGER and op != Op.OTHER_CONSTANT)
+            top -= 1
+            part = stack[top]
+            value, offset, stride, span, field = part.value, part.offset, part.stride, part.span, part.field
+            if rows.op[value] != Op.AGGREGATE:
+                if rows.op[value] != Op.INTEGER and rows.op[value] != Op.OTHER_CONSTANT:
+                    found.append(Initializer(owners[root], value, offset, stride, span, field))
                 continue
-            whole, first = rows.type[value], rows.starts[value]
-            length, is_struct = rows.starts[value + 1] - first, types.shape[whole] >= Shape.STRUCT
+            aggregate = types.all[rows.type[value]]
+            first = rows.starts[value]
+            length, is_struct = rows.starts[value + 1] - first, aggregate.shape >= Shape.STRUCT
             steps += length
-            if length != types.count[whole] or steps > MOST_STEPS + len(rows.operands):
+            if length != aggregate.count or steps > MOST_STEPS + len(rows.operands) or top + length > len(stack):
                 return
-            if top + length * PLACE_SIZE > len(stack):
-                return
-            is_merged = not is_struct and types.stride[whole] > SMALL_ARRAY_BYTES
+            is_merged = not is_struct and aggregate.stride > SMALL_ARRAY_BYTES
             if is_merged:
-                stride, span = into_array(types, whole, stack[top + OWNER] != 0, stride, span)
+                stride, span = into_array(types, rows.type[value], part.ends_struct != 0, stride, span)
             for index in reversed(range(length)):
                 member, start, key, is_last = rows.operands[first + index], 0, field, False
                 if is_struct:
-                    start, key, is_last = into_struct(types, whole, index, field)
+                    start, key, is_last = into_struct(types, rows.type[value], index, field)
                 elif not is_merged:
-                    start = index * types.stride[types.element[whole]]
+                    start = index * types.all[aggregate.element].stride
                 elif index != 0 and member == rows.operands[first + index - 1]:
                     continue
-                put(stack, top, hr.u32(is_last), member, offset + start, stride, span, key)
-                top += PLACE_SIZE
-    result[0] = count
+                stack[top] = Part(member, offset + start, stride, span, key, hr.u32(is_last))
+                top += 1
+    result[0] = 1

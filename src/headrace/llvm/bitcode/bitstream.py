@@ -1,4 +1,7 @@
-"""Decodes LLVM's bitstream container into flat records. Each bit's meaning depends on those before, so on `cpu`."""
+"""Decodes LLVM's bitstream container into flat records.
+
+The meaning of each bit depends on those before it, so this is one invocation on `cpu`.
+"""
 
 import struct
 
@@ -15,17 +18,12 @@ MOST_BYTES = 1 << 28
 
 END_BLOCK, ENTER_BLOCK, DEFINE_ABBREVIATION, UNABBREVIATED = range(4)
 LITERAL, FIXED, VARIABLE, ARRAY, CHARACTER, BLOB, STOP = range(7)
-DONE, FULL, DAMAGED, TRUNCATED = range(4)
+DONE, DAMAGED, TRUNCATED = range(3)
 
 READ_BLOCKS = sum(1 << block for block in Block)
 MOST_DEPTH = 8
 MOST_ABBREVIATIONS = 64
 MOST_STEPS = 4096
-
-WIDTH, BLOCK, LIMIT, FIRST_STEP, COUNT, LIST = range(6)
-FRAME_SIZE = LIST + MOST_ABBREVIATIONS
-"""A frame is an open block: the width of its abbreviation ids, its id, the bit it ends at, the steps that outlive it,
-and the count and first steps of its abbreviations. After the open blocks come those that BLOCKINFO fills, by id."""
 
 _CHARACTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._", np.uint8).copy()
 _PLAIN_RECORD = [(VARIABLE, 6), (ARRAY, 0), (VARIABLE, 6), (STOP, 0)]
@@ -33,23 +31,47 @@ _PLAIN_RECORD = [(VARIABLE, 6), (ARRAY, 0), (VARIABLE, 6), (STOP, 0)]
 PLAIN_STEPS = len(_PLAIN_RECORD)
 
 
+@hr.record
+class Frame:
+    """An open block. After the `MOST_DEPTH` frames of those come the ones that BLOCKINFO fills, by the block's id."""
+
+    width: hr.u32
+    """Of its abbreviation ids."""
+    block: hr.u32
+    limit: hr.u32
+    """The bit that it ends at."""
+    outer_steps: hr.u32
+    """How many steps outlive it."""
+    abbreviation_count: hr.u32
+
+
+@hr.record
+class Step:
+    """One operand of an abbreviation."""
+
+    encoding: hr.u64
+    width: hr.u64
+    """Or the value of a literal."""
+
+
 @hr.struct
 class Decoder:
     words: hr.In[hr.u64]
     bit_count: hr.u32
+    most_fields: hr.u32
     characters: hr.In[hr.u8]
-    frames: hr.Out[hr.u32]
-    encodings: hr.Out[hr.u32]
-    """The steps of all abbreviations. Each ends with `STOP`."""
-    widths: hr.Out[hr.u64]
-    """Per step: a width, or a literal."""
+    frames: hr.Out[Frame]
+    abbreviations: hr.Out[hr.u32]
+    """The first step of each, with room for `MOST_ABBREVIATIONS` in every frame."""
+    steps: hr.Out[Step]
+    """Those of all abbreviations. Each one's end with `STOP`."""
 
 
 @hr.struct
 class Output:
-    tags: hr.Out[hr.u32]
-    starts: hr.Out[hr.u32]
-    fields: hr.Out[hr.u64]
+    tags: hr.Vector[hr.u32]
+    starts: hr.Vector[hr.u32]
+    fields: hr.Vector[hr.u64]
 
 
 @hr.func
@@ -90,10 +112,9 @@ def define(decoder: Decoder, position: hr.u32, step: hr.u32) -> tuple[bool, hr.u
             width, position = variable(decoder.words, position, 8 if is_literal else 5)
         if encoding > BLOB or (encoding == ARRAY and step + 2 != stop) or (width > 32 and not is_literal):
             return False, position, step
-        decoder.encodings[step] = LITERAL if width == 0 else encoding
-        decoder.widths[step] = width
+        decoder.steps[step] = Step(hr.u64(LITERAL if width == 0 else encoding), width)
         step += 1
-    decoder.encodings[stop] = STOP
+    decoder.steps[stop].encoding = STOP
     return True, position, stop + 1
 
 
@@ -103,17 +124,17 @@ def read_record(
 ) -> tuple[hr.u32, hr.u32, hr.u32, hr.u32]:
     """Appends the fields. Gives a status, the record's code, and both new cursors."""
     code, has_code = END, False
-    while decoder.encodings[step] != STOP:
-        encoding, count = decoder.encodings[step], hr.u64(1)
+    while decoder.steps[step].encoding != STOP:
+        encoding, count = hr.u32(decoder.steps[step].encoding), hr.u64(1)
         if encoding == ARRAY or encoding == BLOB:
             count, position = variable(decoder.words, position, 6)
             if count + hr.u64(position) > hr.u64(decoder.bit_count) or count >> 32 != 0:
                 return DAMAGED, code, position, used
         if encoding == ARRAY:
             step += 1
-            encoding = decoder.encodings[step]
-        if used + 2 + (0 if encoding == BLOB else hr.u32(count)) > len(fields):
-            return FULL, code, position, used
+            encoding = hr.u32(decoder.steps[step].encoding)
+        if used + 2 + (0 if encoding == BLOB else hr.u32(count)) > decoder.most_fields:
+            return DAMAGED, code, position, used
         if encoding == BLOB:
             position = (position + 31) // 32 * 32
             if count * 8 + hr.u64(position) > hr.u64(decoder.bit_count):
@@ -122,9 +143,10 @@ def read_record(
             used += 2
             position += (hr.u32(count) + 3) // 4 * 32
             count = 0
-        width = hr.u32(decoder.widths[step])
+        literal = decoder.steps[step].width
+        width = hr.u32(literal)
         for _ in range(hr.u32(count)):
-            value = decoder.widths[step]
+            value = literal
             if encoding == VARIABLE:
                 value, position = variable(decoder.words, position, width)
             elif encoding != LITERAL:
@@ -154,72 +176,70 @@ def enter(decoder: Decoder, position: hr.u32, frame: hr.u32, steps: hr.u32) -> t
         return TRUNCATED if frame == 0 else DAMAGED, position, frame
     if block >= 32 or READ_BLOCKS >> hr.u32(block) & 1 == 0:
         return DONE, hr.u32(limit), frame
-    frame += FRAME_SIZE
-    if width < 2 or width > 32 or frame == MOST_DEPTH * FRAME_SIZE:
+    frame += 1
+    if width < 2 or width > 32 or frame == MOST_DEPTH:
         return DAMAGED, position, frame
-    decoder.frames[frame + WIDTH] = hr.u32(width)
-    decoder.frames[frame + BLOCK] = hr.u32(block)
-    decoder.frames[frame + LIMIT] = hr.u32(limit)
-    decoder.frames[frame + FIRST_STEP] = steps
     if block == Block.INFO:
         for described in range(32):
-            decoder.frames[(MOST_DEPTH + described) * FRAME_SIZE + COUNT] = 0
-    shared = (MOST_DEPTH + hr.u32(block)) * FRAME_SIZE
-    slot = COUNT
-    while slot < LIST + decoder.frames[shared + COUNT]:
-        decoder.frames[frame + slot] = decoder.frames[shared + slot]
-        slot += 1
+            decoder.frames[MOST_DEPTH + described].abbreviation_count = 0
+    shared = MOST_DEPTH + hr.u32(block)
+    count = decoder.frames[shared].abbreviation_count
+    decoder.frames[frame] = Frame(hr.u32(width), hr.u32(block), hr.u32(limit), steps, count)
+    for each in range(count):
+        first_step = decoder.abbreviations[shared * MOST_ABBREVIATIONS + each]
+        decoder.abbreviations[frame * MOST_ABBREVIATIONS + each] = first_step
     return DONE, position, frame
 
 
 @hr.kernel
 def decode_records(decoder: Decoder, output: Output, result: hr.Out[hr.u32]) -> None:
-    """One invocation reads the whole file. `result` gets a status, the count of records, and the byte it came to."""
-    status, position, frame, steps, records, used, described = DONE, 32, 0, PLAIN_STEPS, 0, 0, 0
+    """One invocation reads the whole file. `result` gets a status, and the byte that it came to."""
+    status, position, depth, steps, used, described = DONE, 32, 0, PLAIN_STEPS, 0, 0
+    output.starts.append(0)
     while status == DONE:
-        width = 2 if frame == 0 else decoder.frames[frame + WIDTH]
-        block = decoder.frames[frame + BLOCK]
+        frame = decoder.frames[depth]
+        width = 2 if depth == 0 else frame.width
         action = fixed(decoder.words, position, width)
         position += width
         # Archives and wrappers pad the file.
-        if frame == 0 and action != ENTER_BLOCK:
+        if depth == 0 and action != ENTER_BLOCK:
             break
-        code = END
-        if position > decoder.bit_count or (frame != 0 and position > decoder.frames[frame + LIMIT]):
+        code, first_field = END, used
+        if position > decoder.bit_count or (depth != 0 and position > frame.limit):
             status = DAMAGED
-        elif records == len(output.tags):
-            status = FULL
         elif action == ENTER_BLOCK:
-            status, position, frame = enter(decoder, position, frame, steps)
+            status, position, depth = enter(decoder, position, depth, steps)
             continue
         elif action == DEFINE_ABBREVIATION:
-            owner = (MOST_DEPTH + described) * FRAME_SIZE if block == Block.INFO else frame
-            count, first = decoder.frames[owner + COUNT], steps
+            owner = MOST_DEPTH + described if frame.block == Block.INFO else depth
+            count, first = decoder.frames[owner].abbreviation_count, steps
             is_sound, position, steps = define(decoder, position, steps)
             if is_sound and count < MOST_ABBREVIATIONS:
-                decoder.frames[owner + LIST + count] = first
-                decoder.frames[owner + COUNT] = count + 1
+                decoder.abbreviations[owner * MOST_ABBREVIATIONS + count] = first
+                decoder.frames[owner].abbreviation_count += 1
                 continue
             status = DAMAGED
         elif action == END_BLOCK:
             position = (position + 31) // 32 * 32
-            if position != decoder.frames[frame + LIMIT]:
+            if position != frame.limit:
                 status = DAMAGED
-            if block != Block.INFO:
-                steps = decoder.frames[frame + FIRST_STEP]
-            frame -= FRAME_SIZE
-        elif action - UNABBREVIATED > decoder.frames[frame + COUNT]:
+            if frame.block != Block.INFO:
+                steps = frame.outer_steps
+            depth -= 1
+        elif action - UNABBREVIATED > frame.abbreviation_count:
             status = DAMAGED
         else:
-            step = 0 if action == UNABBREVIATED else decoder.frames[frame + LIST + action - UNABBREVIATED - 1]
-            status, code, position, used = read_record(decoder, position, step, output.fields, used)
+            slot = depth * MOST_ABBREVIATIONS + action - UNABBREVIATED - 1
+            step = 0 if action == UNABBREVIATED else decoder.abbreviations[slot]
+            status, code, position, used = read_record(decoder, position, step, output.fields.items, used)
         if status == DONE:
-            output.tags[records] = block << CODE_BITS | code
-            if output.tags[records] == Tag.SET_BLOCK:
-                described = hr.u32(min(output.fields[output.starts[records]], 31))
-            records += 1
-            output.starts[records] = used
-    result[0], result[1], result[2] = status, records, position // 8
+            tag = frame.block << CODE_BITS | code
+            output.tags.append(tag)
+            output.starts.append(used)
+            if tag == Tag.SET_BLOCK:
+                described = hr.u32(min(output.fields.items[first_field], 31))
+    output.fields.reserve(used)
+    result[0], result[1] = status, position // 8
 
 
 def unwrap(content: bytes) -> bytes:
@@ -244,19 +264,16 @@ def as_words(content: bytes) -> NDArray[np.uint64]:
 def decode(words: NDArray[np.uint64], size: int) -> Records:
     """The records of the blocks in `Block`, from a file of `size` bytes."""
     # Compilers write about one field per byte. Only damage gives one per bit.
-    for room in (2 * size + 64, 8 * size + 64):
-        room = min(room, 1 << 30)
-        tags, starts = np.empty(room // 4, np.uint32), np.empty(room // 4 + 1, np.uint32)
-        fields, result = np.empty(room, np.uint64), np.zeros(3, np.uint32)
-        starts[0] = 0
-        encodings, widths = np.empty(MOST_STEPS, np.uint32), np.empty(MOST_STEPS, np.uint64)
-        encodings[:PLAIN_STEPS], widths[:PLAIN_STEPS] = zip(*_PLAIN_RECORD, strict=True)
-        frames = np.zeros((MOST_DEPTH + 32) * FRAME_SIZE, np.uint32)
-        decoder = Decoder(words, 8 * size, _CHARACTERS, frames, encodings, widths)
+    room, most_fields = 2 * size + 64, min(8 * size + 64, 1 << 30)
+    tags, starts = hr.Vector(hr.u32, room // 4, "records"), hr.Vector(hr.u32, room // 4, "records")
+    fields, result = hr.Vector(hr.u64, room, "fields of records"), np.zeros(2, np.uint32)
+    for _ in hr.retrying(tags, starts, fields):
+        frames, steps = np.zeros(MOST_DEPTH + 32, Frame), np.empty(MOST_STEPS, Step)
+        steps[:PLAIN_STEPS] = _PLAIN_RECORD
+        abbreviations = np.zeros(len(frames) * MOST_ABBREVIATIONS, np.uint32)
+        decoder = Decoder(words, 8 * size, most_fields, _CHARACTERS, frames, abbreviations, steps)
         decode_records.launch(decoder, Output(tags, starts, fields), result, threads=1, device="cpu")
-        status, count, byte = result.tolist()
-        if status == DONE:
-            return Records(tags[:count], starts[: count + 1], fields[: starts[count]])
-        if status != FULL:
-            break
+    status, byte = result.tolist()
+    if status == DONE:
+        return Records(tags.numpy(), starts.numpy(), fields.numpy())
     raise UnreadableError("it is cut short" if status == TRUNCATED else f"it is damaged near byte {min(byte, size):,}")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.llvm.bitcode.bitstream import variable
-from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Stream, Tag, UnreadableError, word
+from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Stream, Tag, UnreadableError
 from headrace.llvm.code import Bytes, Op
 from headrace.ops.arrays import NONE, Words, mask_of
 
@@ -23,7 +23,6 @@ _LONGEST_TEXT = 4096
 
 @hr.struct
 class Metadata:
-    stream: Stream
     nodes: hr.Out[hr.u32]
     """By a node's number plus one: its record, or `IS_STRING` and its number among all strings. The first is `NONE`."""
     string_starts: hr.Out[hr.u32]
@@ -41,10 +40,12 @@ class Places:
     column: hr.Out[hr.u32]
 
 
-@hr.func
-def field_of(stream: Stream, record: hr.u32, position: hr.u32) -> hr.u32:
-    """0, which is also the null node, if there is no such record."""
-    return word(stream, stream.starts[record] + position) if record < len(stream.tags) else 0
+@hr.record
+class FilePath:
+    """The numbers of two strings."""
+
+    name: hr.u32
+    folder: hr.u32
 
 
 @hr.func
@@ -53,11 +54,13 @@ def string_of(nodes: hr.Out[hr.u32], number: hr.u32) -> hr.u32:
 
 
 @hr.func
-def add_strings(metadata: Metadata, words: hr.In[hr.u64], record: hr.u32, node: hr.u32, string: hr.u32) -> hr.u32:
+def add_strings(
+    stream: Stream, metadata: Metadata, words: hr.In[hr.u64], record: hr.u32, node: hr.u32, string: hr.u32
+) -> hr.u32:
     """The record's blob holds all the lengths and then all the text. Gives their count."""
-    start = metadata.stream.starts[record]
-    count, blob = word(metadata.stream, start), word(metadata.stream, start + 2)
-    position, text = 8 * blob, blob + word(metadata.stream, start + 1)
+    start = stream.starts[record]
+    count, blob = stream.word(start), stream.word(start + 2)
+    position, text = 8 * blob, blob + stream.word(start + 1)
     for each in range(count):
         length, position = variable(words, position, 6)
         metadata.nodes[node + each] = IS_STRING + string + each
@@ -69,61 +72,62 @@ def add_strings(metadata: Metadata, words: hr.In[hr.u64], record: hr.u32, node: 
 
 @hr.kernel
 def read_places(
+    stream: Stream,
     metadata: Metadata,
     words: hr.In[hr.u64],
     ops: hr.In[hr.u8],
     row_of_record: hr.In[hr.u32],
     body_symbols: hr.In[hr.u32],
     places: Places,
-    paths: hr.Out[hr.u32],
+    paths: hr.Out[FilePath],
 ) -> None:
     """One invocation reads the whole module. `paths` gets the name and the folder of each record of a file."""
     node, outside_nodes, strings, body, last_row, file, line, column = 1, 1, 0, 0, 0, NONE, 0, 0
-    for record in range(len(metadata.stream.tags)):
-        tag, start = metadata.stream.tags[record], metadata.stream.starts[record]
+    for record in range(len(stream.tags)):
+        tag, start = stream.tags[record], stream.starts[record]
         if tag == Tag.LOCATION or tag == Tag.LOCATION_AGAIN:
             if tag == Tag.LOCATION:
-                line, column = word(metadata.stream, start), word(metadata.stream, start + 1)
-                scope = metadata.nodes[word(metadata.stream, start + 2)]
+                line, column = stream.word(start), stream.word(start + 1)
+                scope = metadata.nodes[stream.word(start + 2)]
                 # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
-                call = metadata.nodes[word(metadata.stream, start + 3)]
+                call = metadata.nodes[stream.word(start + 3)]
                 for _ in range(DEEPEST_WRAPPER):
-                    if call == NONE or metadata.stream.tags[scope] != Tag.SUBPROGRAM:
+                    if call == NONE or stream.tags[scope] != Tag.SUBPROGRAM:
                         break
-                    if field_of(metadata.stream, scope, 11) & ARTIFICIAL == 0:
+                    if stream.field(scope, 11) & ARTIFICIAL == 0:
                         break
-                    line, column = field_of(metadata.stream, call, 1), field_of(metadata.stream, call, 2)
-                    scope = metadata.nodes[field_of(metadata.stream, call, 3) + 1]
-                    call = metadata.nodes[field_of(metadata.stream, call, 4)]
-                position = 4 if metadata.stream.tags[scope] == Tag.SUBPROGRAM else 2
-                file = metadata.nodes[field_of(metadata.stream, scope, position)]
+                    line, column = stream.field(call, 1), stream.field(call, 2)
+                    scope = metadata.nodes[stream.field(call, 3) + 1]
+                    call = metadata.nodes[stream.field(call, 4)]
+                position = 4 if stream.tags[scope] == Tag.SUBPROGRAM else 2
+                file = metadata.nodes[stream.field(scope, position)]
             if places.name[last_row] == NONE:
                 places.file[last_row], places.line[last_row], places.column[last_row] = file, line, column
         elif tag == Tag.DECLARE or tag == Tag.ASSIGN:
-            wrapped = metadata.nodes[word(metadata.stream, start + (3 if tag == Tag.DECLARE else 6)) + 1]
+            wrapped = metadata.nodes[stream.word(start + (3 if tag == Tag.DECLARE else 6)) + 1]
             row = row_of_record[wrapped] if wrapped < len(row_of_record) else NONE
             if row != NONE and ops[row] == Op.LOCAL and places.name[row] == NONE:
-                described = metadata.nodes[word(metadata.stream, start + 1) + 1]
-                places.name[row] = string_of(metadata.nodes, field_of(metadata.stream, described, 2))
-                places.file[row] = metadata.nodes[field_of(metadata.stream, described, 3)]
-                places.line[row] = field_of(metadata.stream, described, 4)
-                places.column[row] = field_of(metadata.stream, metadata.nodes[word(metadata.stream, start) + 1], 2)
+                described = metadata.nodes[stream.word(start + 1) + 1]
+                places.name[row] = string_of(metadata.nodes, stream.field(described, 2))
+                places.file[row] = metadata.nodes[stream.field(described, 3)]
+                places.line[row] = stream.field(described, 4)
+                places.column[row] = stream.field(metadata.nodes[stream.word(start) + 1], 2)
         elif tag == Tag.SYMBOL_ATTACHMENT or tag == Tag.ATTACHMENT:
             # Pairs of a kind and a node follow the symbol or instruction. A body's own record has pairs alone.
-            end = metadata.stream.starts[record + 1]
+            end = stream.starts[record + 1]
             first = start + (end - start) % 2
             if tag == Tag.ATTACHMENT and first != start:
                 continue
-            row = body_symbols[body] if tag == Tag.ATTACHMENT else word(metadata.stream, start)
-            if first < end and word(metadata.stream, first) == DEBUG_KIND:
-                described = metadata.nodes[word(metadata.stream, first + 1) + 1]
-                if metadata.stream.tags[described] == Tag.VARIABLE_EXPRESSION:
-                    described = metadata.nodes[field_of(metadata.stream, described, 1)]
-                places.name[row] = string_of(metadata.nodes, field_of(metadata.stream, described, 2))
-                places.file[row] = metadata.nodes[field_of(metadata.stream, described, 4)]
-                places.line[row] = field_of(metadata.stream, described, 5)
+            row = body_symbols[body] if tag == Tag.ATTACHMENT else stream.word(start)
+            if first < end and stream.word(first) == DEBUG_KIND:
+                described = metadata.nodes[stream.word(first + 1) + 1]
+                if stream.tags[described] == Tag.VARIABLE_EXPRESSION:
+                    described = metadata.nodes[stream.field(described, 1)]
+                places.name[row] = string_of(metadata.nodes, stream.field(described, 2))
+                places.file[row] = metadata.nodes[stream.field(described, 4)]
+                places.line[row] = stream.field(described, 5)
         elif tag == Tag.STRINGS:
-            count = add_strings(metadata, words, record, node, strings)
+            count = add_strings(stream, metadata, words, record, node, strings)
             node += count
             strings += count
         elif tag >> CODE_BITS == Block.METADATA:
@@ -132,8 +136,8 @@ def read_places(
                 node += 1
             # Strings come before the nodes that use them.
             if tag == Tag.FILE:
-                paths[2 * record] = string_of(metadata.nodes, word(metadata.stream, start + 1))
-                paths[2 * record + 1] = string_of(metadata.nodes, word(metadata.stream, start + 2))
+                paths[record].name = string_of(metadata.nodes, stream.word(start + 1))
+                paths[record].folder = string_of(metadata.nodes, stream.word(start + 2))
         elif tag == Tag.BODY:
             outside_nodes = node
         elif tag == Tag.BODY_END:
@@ -176,8 +180,7 @@ def read_source(
     records: Records, content: bytes, words: NDArray[np.uint64], ops: Bytes, row_of_record: Words, body_symbols: Words
 ) -> Source:
     tags = records.tags
-    counts = records.fields.take(records.starts[:-1][tags == Tag.STRINGS.value], mode="clip")
-    string_count = int(counts.sum(dtype=np.float64))
+    string_count = int(records.first_fields(Tag.STRINGS).sum(dtype=np.float64))
     # A string's length alone takes six bits.
     if string_count > 2 * len(content):
         raise UnreadableError("its debug information is damaged")
@@ -185,17 +188,18 @@ def read_source(
     starts, ends = np.zeros(string_count + 1, np.uint32), np.zeros(string_count + 1, np.uint32)
     name, file = np.full(len(ops), NONE, np.uint32), np.full(len(ops), NONE, np.uint32)
     line, column = np.zeros(len(ops), np.uint32), np.zeros(len(ops), np.uint32)
-    paths = np.empty((len(tags), 2), np.uint32)
-    metadata, places = Metadata(records.stream, nodes, starts, ends), Places(name, file, line, column)
-    read_places.launch(metadata, words, ops, row_of_record, body_symbols, places, paths, threads=1, device="cpu")
+    paths = np.empty(len(tags), FilePath)
+    metadata, places = Metadata(nodes, starts, ends), Places(name, file, line, column)
+    arguments = records.stream, metadata, words, ops, row_of_record, body_symbols, places, paths
+    read_places.launch(*arguments, threads=1, device="cpu")
 
     strings = Strings(content, starts, ends)
     used, name = _renumber(name, np.ones(string_count, np.bool_))
     file_records, file = _renumber(file, tags == Tag.FILE.value)
     # The analyses take a line to mean that there is a file.
     line[file == NONE] = 0
-    parts = [os.fsdecode(text) for text in strings.raw(paths[file_records].ravel())]
-    files = [os.path.normpath(os.path.join(folder, path)) for path, folder in zip(parts[::2], parts[1::2], strict=True)]
+    folders, file_names = (strings.raw(paths[part][file_records]) for part in ("folder", "name"))
+    files = [os.fsdecode(os.path.normpath(os.path.join(*parts))) for parts in zip(folders, file_names, strict=True)]
     return Source(name, file, line, column, strings.decoded(used), files, strings)
 
 

@@ -93,10 +93,14 @@ class Stream:
     starts: hr.In[hr.u32]
     fields: hr.In[hr.u64]
 
+    @hr.method
+    def word(self, position: hr.u32) -> hr.u32:
+        return hr.u32(self.fields[position])
 
-@hr.func
-def word(stream: Stream, position: hr.u32) -> hr.u32:
-    return hr.u32(stream.fields[position])
+    @hr.method
+    def field(self, record: hr.u32, position: hr.u32) -> hr.u32:
+        """0 if there is no such record."""
+        return self.word(self.starts[record] + position) if record < len(self.tags) else 0
 
 
 @hr.func
@@ -128,6 +132,11 @@ class Records:
         starts, ends = (self.starts[found] - first).tolist(), (self.starts[found + 1] - first).tolist()
         fields = self.fields[first : self.starts[found[-1] + 1]].tolist()
         return [fields[start:end] for start, end in zip(starts, ends, strict=True)]
+
+    def first_fields(self, wanted: Tag) -> NDArray[np.uint64]:
+        """Of the records with this tag that have any."""
+        found = np.flatnonzero(self.tags == wanted.value)
+        return self.fields[self.starts[found[self.starts[found] < self.starts[found + 1]]]]
 
     def texts(self, wanted: Tag) -> list[str]:
         return [as_text(fields) for fields in self.lists(self.tags == wanted.value)]

@@ -57,6 +57,10 @@ class Symbol(NamedTuple):
     """The compiler made it up."""
     lists_constructors: bool
 
+    @property
+    def is_function(self) -> bool:
+        return self.tag in (FUNCTION, IFUNC)
+
 
 def read_symbols(records: Records, content: bytes) -> list[Symbol]:
     tables = records.lists(records.tags == Tag.STRING_TABLE.value)

@@ -2,127 +2,153 @@
 
 import numpy as np
 
-from headrace.llvm.bitcode.addresses import PLACE_SIZE, Reach, flatten_initializers, measure_addresses
-from headrace.llvm.bitcode.forms import FORMS, ROLE, Role
-from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError
-from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, VARIABLE, Symbol, by_value_masks
-from headrace.llvm.bitcode.types import Types
-from headrace.llvm.bitcode.values import Bodies, Module, Rows, read_values
+from headrace import lang as hr
+from headrace.llvm.bitcode.addresses import Initializer, Operands, Part, Reach, flatten_initializers, measure_addresses
+from headrace.llvm.bitcode.forms import FORMS, Role
+from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, tag
+from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Symbol, by_value_masks
+from headrace.llvm.bitcode.types import Types, read_types
+from headrace.llvm.bitcode.values import Bodies, Body, Module, Rows, read_values
 from headrace.llvm.code import Initializers, Op
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
+from headrace.llvm.opcodes import Opcode
+from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import Multimap
 
-_ROLES = FORMS[:, ROLE].copy()
+_ROLES = FORMS["role"].copy()
 _SYMBOL_OPS = {VARIABLE: Op.GLOBAL.value, ALIAS: Op.MIX.value}
 """An alias's row lasts only until it is linked."""
 _MOST_PARAMETERS_PER_RECORD = 256
 
 
-def shared_count(records: Records, symbols: list[Symbol]) -> int:
+class RowTable:
+    """The arrays of `Rows` and `Bodies`, filled."""
+
+    def __init__(self, records: Records, symbols: list[Symbol]) -> None:
+        self.symbols, self.types = symbols, read_types(records)
+        self.shared_count = _shared_count(records, symbols)
+        self.records = _with_ifunc_bodies(records, symbols, self.types, self.shared_count)
+        defined = [row for row, symbol in enumerate(symbols) if symbol.is_function and symbol.is_defined]
+        self.body_symbols = np.array(defined, np.uint32)
+        """The row of each body's function."""
+        body_types = [symbols[row].type for row in defined]
+        parameter_count = sum(self.types.function(each).length for each in body_types)
+        roles = _ROLES.take(self.records.tags)
+        self._check(roles == Role.UNKNOWN.value, parameter_count)
+        self._allocate(len(symbols) + parameter_count + int(np.count_nonzero(roles)) + 1)
+        self._read(np.array(body_types, np.uint32), int(np.count_nonzero(roles == Role.TERMINATOR.value)))
+
+    @property
+    def operand_counts(self) -> Words:
+        """With the constant indices that `measure` drops."""
+        return np.diff(self._starts)
+
+    def over_bodies(self, per_body: Words) -> Words:
+        """For each row, the item of the body that holds it, or `NONE`."""
+        per_row = np.full(len(self.op), NONE, np.uint32)
+        per_row[self.shared_count : -1] = np.repeat(per_body, self.bodies["end_row"] - self.bodies["first_row"])
+        return per_row
+
+    def measure(self) -> tuple[Reach, Multimap, Initializers]:
+        """Fills in the offsets and sizes, and gives the other columns of addresses, the operands and initializers."""
+        count, result = len(self.op), np.zeros(1, np.uint32)
+        stride, span, decayed_size = (np.zeros(count, np.uint32) for _ in range(3))
+        reach = Reach(stride, span, np.full(count, NONE, np.uint32), np.zeros(count, np.uint8), decayed_size)
+        starts, operands = np.zeros(count + 1, np.uint32), np.empty(self._starts[-1], np.uint32)
+        is_used = np.zeros(count, np.bool_)
+        kept = Operands(starts, operands, is_used.view(np.uint8))
+        measure_addresses.launch(self.types.table, self._rows, reach, kept, result, threads=1, device="cpu")
+        if not result[0]:
+            raise UnreadableError("an address does not fit its type")
+        return reach, Multimap(starts, operands[: starts[-1]]), self._initializers(where(is_used))
+
+    def _initializers(self, aggregates: Words) -> Initializers:
+        variables = [row for row, symbol in enumerate(self.symbols) if symbol.tag == VARIABLE and symbol.is_defined]
+        roots = np.append(np.array(variables, np.uint32), aggregates)
+        values = np.append(np.array([self.symbols[row].target for row in variables], np.uint32), aggregates)
+        member_count = int(self.operand_counts[self.op == Op.AGGREGATE.value].sum())
+        stack = np.empty(member_count + 1, Part)
+        found = hr.Vector(Initializer, member_count + len(roots), "addresses in initial values")
+        for _ in hr.retrying(found):
+            result = np.zeros(1, np.uint32)
+            arguments = self.types.table, self._rows, roots, values, stack, found, result
+            flatten_initializers.launch(*arguments, threads=1, device="cpu")
+            if not result[0]:
+                raise UnreadableError("an initial value is damaged, or has too many members")
+        return Initializers(**{name: found.numpy()[name].copy() for name in Initializer.__annotations__})
+
+    def _check(self, is_unknown: Mask, parameter_count: int) -> None:
+        tags, symbols = self.records.tags, self.symbols
+        if is_unknown.any():
+            raise UnreadableError(f"{_describe(int(tags[is_unknown.argmax()]))} is of no kind that Headrace knows")
+        starts, ends = (np.count_nonzero(tags == each.value) for each in (Tag.BODY, Tag.BODY_END))
+        if not starts == ends == len(self.body_symbols) or parameter_count > _MOST_PARAMETERS_PER_RECORD * len(tags):
+            raise UnreadableError("its function bodies do not match its functions")
+        last_named = max((each.target for each in symbols if each.is_defined and each.tag != FUNCTION), default=-1)
+        if last_named >= self.shared_count or max((each.type for each in symbols), default=-1) >= len(self.types.kind):
+            raise UnreadableError("its table of symbols is damaged")
+
+    def _allocate(self, count: int) -> None:
+        """The first rows are the symbols."""
+        symbols, types = self.symbols, self.types.table
+        self.op, self.opcode = np.full(count, Op.OTHER_CONSTANT.value, np.uint8), np.zeros(count, np.uint8)
+        self.op[: len(symbols)] = [_SYMBOL_OPS.get(symbol.tag, Op.FUNCTION) for symbol in symbols]
+        self.detail, self.number = np.zeros(count, np.uint32), np.zeros(count, np.uint64)
+        self.detail[: len(symbols)] = [symbol.type for symbol in symbols]
+        self.type, self.block = np.full(count, types.pointer, np.uint32), np.full(count, NONE, np.uint32)
+        self.type[-1] = types.void
+        self.of_record = np.full(len(self.records.tags), NONE, np.uint32)
+        self._starts, self._operands = np.zeros(count + 1, np.uint32), np.empty(len(self.records.fields), np.uint32)
+        columns = self.op, self.opcode, self.detail, self.number, self.type, self.block, self._starts, self._operands
+        self._rows = Rows(*columns, np.arange(count, dtype=np.uint32), self.of_record)
+
+    def _read(self, body_types: Words, block_count: int) -> None:
+        records, result = self.records, np.zeros(2, np.uint32)
+        self.bodies = np.zeros(len(body_types), Body)
+        sources, targets = np.empty(len(records.fields), np.uint32), np.empty(len(records.fields), np.uint32)
+        bodies = Bodies(self.bodies, sources, targets, np.full(block_count, NONE, np.uint32))
+        module = Module(FORMS, by_value_masks(records), body_types, len(self.symbols), self.shared_count)
+        arguments = records.stream, self.types.table, module, self._rows, bodies, result
+        read_values.launch(*arguments, threads=1, device="cpu")
+        damaged, edge_count = result.tolist()
+        if damaged != NONE:
+            raise UnreadableError(f"{_describe(int(records.tags[damaged]))} is damaged")
+        if (self._operands[: self._starts[self.shared_count]] >= self.shared_count).any():
+            raise UnreadableError("a constant names a value that does not exist")
+        self.edges = np.stack([sources[:edge_count], targets[:edge_count]])
+
+
+def _shared_count(records: Records, symbols: list[Symbol]) -> int:
     """How many values all functions share: the symbols, and the constants before the first body."""
     is_body = records.tags == Tag.BODY.value
     before = records.tags[: is_body.argmax()] if is_body.any() else records.tags
     return len(symbols) + int(np.count_nonzero(_ROLES.take(before) == Role.CONSTANT.value))
 
 
-class RowTable:
-    """The arrays of `Rows` and `Bodies`, filled."""
-
-    def __init__(
-        self, records: Records, symbols: list[Symbol], types: Types, body_types: Words, parameter_count: int
-    ) -> None:
-        roles = _ROLES.take(records.tags)
-        _check_records(records, roles == Role.UNKNOWN.value, len(body_types), parameter_count)
-        count = len(symbols) + parameter_count + int(np.count_nonzero(roles)) + 1
-        self._symbols, self._types = symbols, types
-        self.shared_count = shared_count(records, symbols)
-        named = [symbol.target for symbol in symbols if symbol.is_defined and symbol.tag != FUNCTION]
-        if max(named, default=-1) >= self.shared_count or any(each.type >= len(types.entries) for each in symbols):
-            raise UnreadableError("its table of symbols is damaged")
-
-        self.op = np.full(count, Op.OTHER_CONSTANT.value, np.uint8)
-        self.op[: len(symbols)] = [_SYMBOL_OPS.get(symbol.tag, Op.FUNCTION) for symbol in symbols]
-        self.opcode = np.zeros(count, np.uint8)
-        self.detail, self.number = np.zeros(count, np.uint32), np.zeros(count, np.uint64)
-        self.detail[: len(symbols)] = [symbol.type for symbol in symbols]
-        self.type = np.full(count, types.table.pointer, np.uint32)
-        self.type[-1] = types.table.void
-        self.block, self.of_record = np.full(count, NONE, np.uint32), np.full(len(roles), NONE, np.uint32)
-        self._starts, operands = np.zeros(count + 1, np.uint32), np.empty(len(records.fields), np.uint32)
-        columns = (self.op, self.opcode, self.detail, self.number, self.type, self.block, self._starts)
-        self._rows = Rows(*columns, operands, np.arange(count, dtype=np.uint32), self.of_record)
-
-        self.body_starts, self.body_ends, self.block_ends = (np.zeros(len(body_types), np.uint32) for _ in range(3))
-        sources, targets = np.empty(len(records.fields), np.uint32), np.empty(len(records.fields), np.uint32)
-        last_source = np.full(np.count_nonzero(roles == Role.TERMINATOR.value), NONE, np.uint32)
-        bodies = Bodies(self.body_starts, self.body_ends, self.block_ends, sources, targets, last_source)
-        by_value, result = by_value_masks(records), np.zeros(2, np.uint32)
-        module = Module(records.stream, types.table, FORMS, by_value, body_types, len(symbols), self.shared_count)
-        read_values.launch(module, self._rows, bodies, result, threads=1, device="cpu")
-
-        damaged, edge_count = result.tolist()
-        if damaged != NONE:
-            raise UnreadableError(f"{_describe(int(records.tags[damaged]))} is damaged")
-        self._operands = operands[: self._starts[-1]]
-        if (operands[: self._starts[self.shared_count]] >= self.shared_count).any():
-            raise UnreadableError("a constant names a value that does not exist")
-        self.edges = np.stack([sources[:edge_count], targets[:edge_count]])
-
-    @property
-    def operand_counts(self) -> Words:
-        """With the constant indices that `flatten` drops."""
-        return np.diff(self._starts)
-
-    def measure(self) -> tuple[Words, Words, Words]:
-        """Fills in the offsets and sizes, and gives the columns `stride`, `span` and `field`."""
-        count, result = len(self.op), np.zeros(1, np.uint32)
-        stride, span, field = np.zeros(count, np.uint32), np.zeros(count, np.uint32), np.full(count, NONE, np.uint32)
-        reach = Reach(stride, span, field, np.zeros(count, np.uint8))
-        measure_addresses.launch(self._types.table, self._rows, reach, result, threads=1, device="cpu")
-        if not result[0]:
-            raise UnreadableError("an address does not fit its type")
-        return stride, span, field
-
-    def flatten(self, stride: Words) -> tuple[Multimap, Initializers]:
-        """The operands, less most constant indices and aggregates' members, and the addresses among those members."""
-        users = owners(self._starts)
-        user_ops, operand_ops = self.op.take(users), self.op.take(self._operands)
-        is_index = user_ops == Op.ADDRESS.value
-        is_index[self._starts[:-1][self.op == Op.ADDRESS.value]] = False
-        indices = self._operands[is_index]
-        moves = (self.op.take(indices) != Op.INTEGER.value) | (self.number.take(indices) != 0)
-        self.stays = (self.op == Op.ADDRESS.value) & ~mask_of(users[is_index][moves], len(self.op))
-        is_member = user_ops == Op.AGGREGATE.value
-        is_step = (stride != 0) & (np.diff(self._starts) == 2)
-        is_kept = ~(is_member | (is_index & (operand_ops == Op.INTEGER.value) & ~is_step.take(users)))
-        operands = Multimap(starts_of(is_kept).take(self._starts), self._operands[is_kept])
-
-        used = where(mask_of(self._operands[is_kept & (operand_ops == Op.AGGREGATE.value)], len(self.op)))
-        variables = [row for row, symbol in enumerate(self._symbols) if symbol.tag == VARIABLE and symbol.is_defined]
-        roots = np.append(np.array(variables, np.uint32), used)
-        values = np.append(np.array([self._symbols[row].target for row in variables], np.uint32), used)
-        member_count = int(np.count_nonzero(is_member))
-        stack, room = np.empty((member_count + 1) * PLACE_SIZE, np.uint32), member_count + len(roots)
-        while True:
-            places, result = np.empty((room, PLACE_SIZE), np.uint32), np.full(1, NONE, np.uint32)
-            arguments = (self._types.table, self._rows, roots, values, stack, places, result)
-            flatten_initializers.launch(*arguments, threads=1, device="cpu")
-            if (count := int(result[0])) == NONE:
-                raise UnreadableError("an initial value is damaged, or has too many members")
-            if count <= room:
-                return operands, Initializers(*places[:count].T.copy())
-            room = count
+def _with_ifunc_bodies(records: Records, symbols: list[Symbol], types: Types, shared_count: int) -> Records:
+    """An ifunc becomes a function that calls its resolver, and then calls what that returned."""
+    more: list[tuple[int, list[int]]] = []
+    call, leave = tag(Block.FUNCTION, Opcode.CALL), tag(Block.FUNCTION, Opcode.RET)
+    for symbol in symbols:
+        if symbol.tag != IFUNC:
+            continue
+        resolver = symbols[symbol.target] if symbol.target < len(symbols) else symbol
+        if resolver.tag not in (FUNCTION, ALIAS):
+            raise UnreadableError(f"the ifunc `{symbol.name}` has no resolver")
+        own = types.function(symbol.type)
+        # Operands count back from the next value. A resolver's own arguments come from the loader.
+        to_resolver = shared_count + own.length - symbol.target
+        more += [
+            (Tag.BODY, [1]),
+            (call, [0, 0, resolver.type, *[to_resolver] * (1 + types.function(resolver.type).length)]),
+            (call, [0, 0, symbol.type, 1, *range(own.length + 1, 1, -1)]),
+            (leave, [1] if types.kind[own.element] else []),
+            (Tag.BODY_END, []),
+        ]
+    return records.extended(more) if more else records
 
 
-def _check_records(records: Records, is_unknown: Mask, bodies: int, parameters: int) -> None:
-    if is_unknown.any():
-        raise UnreadableError(f"{_describe(int(records.tags[is_unknown.argmax()]))} is of no kind that Headrace knows")
-    starts, ends = (np.count_nonzero(records.tags == each.value) for each in (Tag.BODY, Tag.BODY_END))
-    if not starts == ends == bodies or parameters > _MOST_PARAMETERS_PER_RECORD * len(records.tags):
-        raise UnreadableError("its function bodies do not match its functions")
-
-
-def _describe(tag: int) -> str:
-    if tag in (Tag.BODY, Tag.BODY_END):
+def _describe(record_tag: int) -> str:
+    if record_tag in (Tag.BODY, Tag.BODY_END):
         return "a function's body"
-    return f"{'a constant' if tag >> CODE_BITS == Block.CONSTANTS else 'an instruction'} record with code {tag & END}"
+    kind = "a constant" if record_tag >> CODE_BITS == Block.CONSTANTS else "an instruction"
+    return f"{kind} record with code {record_tag & END}"

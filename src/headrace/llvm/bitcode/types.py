@@ -33,25 +33,36 @@ class Shape(IntEnum):
     """The packed struct that clang makes of an array to give it a tail of zeros."""
 
 
+@hr.record
+class Type:
+    shape: hr.u32
+    stride: hr.u32
+    """The size with padding, as in an array."""
+    count: hr.u32
+    """Of elements, members or fixed parameters."""
+    element: hr.u32
+    """Or the first member, or a function's result."""
+    field: hr.u32
+    """The `field_key` of the scalar at its start, `NONE` in a union, and `NO_STRUCT` if it has no struct there."""
+    key: hr.u32
+    """The `field_key` of a struct's own member at offset 0."""
+    first_member: hr.u32
+    scalar_kind: hr.u32
+    """The `Kind` of a vector's elements, or else its own."""
+
+
+@hr.record
+class Member:
+    """Or a parameter."""
+
+    type: hr.u32
+    offset: hr.u32
+
+
 @hr.struct
 class TypeTable:
-    shape: hr.In[hr.u32]
-    stride: hr.In[hr.u32]
-    """The size with padding, as in an array."""
-    count: hr.In[hr.u32]
-    """Of elements, members or fixed parameters."""
-    element: hr.In[hr.u32]
-    """Or the first member, or a function's result."""
-    field: hr.In[hr.u32]
-    """The key of the scalar at its start, `NONE` in a union, and `NO_STRUCT` if it has no struct there."""
-    key: hr.In[hr.u32]
-    """Of a struct's own member at offset 0."""
-    first_member: hr.In[hr.u32]
-    members: hr.In[hr.u32]
-    """The types of members and parameters."""
-    offsets: hr.In[hr.u32]
-    lane_kind: hr.In[hr.u32]
-    """The `Kind` of a vector's elements, or else its own."""
+    all: hr.In[Type]
+    members: hr.In[Member]
     pointer: hr.u32
     boolean: hr.u32
     void: hr.u32
@@ -82,6 +93,8 @@ class Types:
     kind: Bytes
     size: Words
     entries: list[_Type]
+    members: list[tuple[int, int]]
+    """The fields of each `Member`."""
     pointer_size: int
     names: dict[int, str]
     """Of the structs that have one, by their numbers."""
@@ -107,8 +120,7 @@ class _Builder:
     def __init__(self, layout: DataLayout) -> None:
         self.layout = layout
         self.entries: list[_Type] = []
-        self.members: list[int] = []
-        self.offsets: list[int] = []
+        self.members: list[tuple[int, int]] = []
 
     def make(self, code: int, fields: list[int], name: str) -> _Type:
         layout = self.layout
@@ -147,8 +159,7 @@ class _Builder:
     def _function(self, is_variadic: bool, result: int, parameters: list[int]) -> _Type:
         identity = hash((_FUNCTION, *[self.entries[each].identity for each in (result, *parameters)]))
         first = len(self.members)
-        self.members += parameters
-        self.offsets += [0] * len(parameters)
+        self.members += [(each, 0) for each in parameters]
         return _Type(Shape.FUNCTION, Kind.VOID, identity, 0, 0, 1, 0, len(parameters), result, NONE, first, is_variadic)
 
     def _struct_shape(self, code: int, fields: list[int], name: str) -> Shape:
@@ -164,12 +175,11 @@ class _Builder:
     def _struct(self, shape: Shape, is_packed: bool, members: list[int]) -> _Type:
         first, size, alignment = len(self.members), 0, 1
         parts = [self.entries[each] for each in members]
-        for part in parts:
+        for member, part in zip(members, parts, strict=True):
             if not is_packed:
                 size, alignment = _round_up(size, part.alignment), max(alignment, part.alignment)
-            self.offsets.append(size)
+            self.members.append((member, size))
             size = min(size + part.stride, _LARGEST)
-        self.members += members
         size = _round_up(size, alignment)
         alignment = 1 if is_packed else max(alignment, self.layout.struct_alignment)
         stride = _round_up(size, alignment)
@@ -206,14 +216,20 @@ def read_types(records: Records) -> Types:
                 name = ""
     except IndexError:
         raise UnreadableError("its table of types is damaged") from None
-    implied = builder.find(_POINTER, [0]), builder.find(_INTEGER, [1]), builder.find(_VOID, [])
-    shape, kind, identity, size, stride, _, _, length, element, field, first_member, _ = zip(
-        *builder.entries, strict=True
+    pointer, boolean, void = builder.find(_POINTER, [0]), builder.find(_INTEGER, [1]), builder.find(_VOID, [])
+    entries = builder.entries
+    columns = _Type._make(zip(*entries, strict=True))
+    rows = hr.records(
+        Type,
+        shape=columns.shape,
+        stride=columns.stride,
+        count=columns.length,
+        element=columns.element,
+        field=columns.field,
+        key=[field_key(each.identity, 0) for each in entries],
+        first_member=columns.first_member,
+        scalar_kind=[entries[each.element].kind if each.shape == Shape.VECTOR else each.kind for each in entries],
     )
-    key = [field_key(each, 0) for each in identity]
-    lane_kind = [kind[each.element] if each.shape == Shape.VECTOR else each.kind for each in builder.entries]
-    columns = (shape, stride, length, element, field, key, first_member, builder.members, builder.offsets, lane_kind)
-    arrays = [np.array(column, np.uint32) for column in columns]
-    table = TypeTable(*arrays, *implied)  # type: ignore[call-arg, arg-type]
-    pointer_size, _ = builder.layout.pointer(0)
-    return Types(table, np.array(kind, np.uint8), np.array(size, np.uint32), builder.entries, pointer_size, names)
+    table = TypeTable(rows, np.array(builder.members, Member), pointer, boolean, void)
+    kinds, sizes = np.array(columns.kind, np.uint8), np.array(columns.size, np.uint32)
+    return Types(table, kinds, sizes, entries, builder.members, builder.layout.pointer(0)[0], names)

@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from headrace.errors import LimitError
 from headrace.llvm.bitcode.debug import read_source
-from headrace.llvm.bitcode.records import Block, Records, Tag, UnreadableError, tag
-from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Binding, Symbol
-from headrace.llvm.bitcode.table import RowTable, shared_count
-from headrace.llvm.bitcode.types import Shape, Types, read_types
+from headrace.llvm.bitcode.records import Records, Tag
+from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol
+from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
-from headrace.llvm.opcodes import Opcode
-from headrace.ops.arrays import NONE, Words, owners, starts_of, where
+from headrace.ops.arrays import NONE, Words, lookup, owners, starts_of, where
 
 MOST_VALUE_BYTES = 1 << 20
 """The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
@@ -42,80 +40,67 @@ class Unit:
 
 
 def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Records, symbols: list[Symbol]) -> Unit:
-    types = read_types(records)
-    records = with_ifunc_bodies(records, symbols, types)
-    function_rows = [row for row, symbol in enumerate(symbols) if symbol.tag in (FUNCTION, IFUNC)]
-    functions = [symbols[row] for row in function_rows]
-    function_types = [types.function(symbol.type) for symbol in functions]
-    is_defined = np.array([symbol.is_defined for symbol in functions], np.bool_)
-    value = np.array(function_rows, np.uint32)
-    signature = np.array([symbol.type for symbol in functions], np.uint32)
-    parameter_count = np.array([each.length for each in function_types], np.uint32)
-
-    table = RowTable(records, symbols, types, signature[is_defined], int(parameter_count[is_defined].sum()))
-    stride, span, field = table.measure()
-    operands, initializers = table.flatten(stride)
-    source = read_source(records, content, words, table.op, table.of_record, value[is_defined])
+    table = RowTable(records, symbols)
+    types, functions = table.types, _functions(table)
+    reach, operands, initializers = table.measure()
+    source = read_source(table.records, content, words, table.op, table.of_record, table.body_symbols)
     unnamed = [row for row in where(source.name[: len(symbols)] == NONE).tolist() if not symbols[row].is_anonymous]
     source.name[unnamed] = len(source.names) + np.arange(len(unnamed))
     names = source.names + [symbols[row].name for row in unnamed]
 
-    op, detail = table.op, table.detail
-    indexed = detail[table.stays]
-    detail[(op == Op.ADDRESS.value) | (op == Op.LOCAL.value)] = 0
-    detail[table.stays] = np.where(types.table.shape[indexed] == Shape.ARRAY, types.table.stride[indexed], 1).clip(1)
+    op = table.op
+    names_type = (op == Op.ADDRESS.value) | (op == Op.LOCAL.value)
+    detail = np.where(names_type, np.asarray(reach.decayed_size), table.detail)
     detail[: len(symbols)] = [_flags(symbol) for symbol in symbols]
-    detail[value] = np.arange(len(value))
-    function = np.full(len(op), NONE, np.uint32)
-    function[table.shared_count : -1] = np.repeat(where(is_defined), table.body_ends - table.body_starts)
+    detail[functions.value] = np.arange(len(functions))
+    function = table.over_bodies(where(functions.is_defined))
     function[(table.block == NONE) & (op != Op.PARAMETER.value)] = NONE
-    # Bodies follow one another, so a declaration's empty one lies where the last ended.
-    bodies_before = starts_of(is_defined)
-    bounds = np.append(np.uint32(table.shared_count), table.body_ends)[bodies_before]
-    code = Code(
-        Values(
-            op=op,
-            opcode=table.opcode,
-            detail=detail,
-            number=table.number.view(np.int64),
-            operands=operands,
-            kind=types.kind[table.type],
-            size=types.size[table.type],
-            stride=stride,
-            span=span,
-            field=field,
-            function=function,
-            block=table.block,
-            name=source.name,
-            file=source.file,
-            line=source.line,
-            column=source.column,
-        ),
-        Functions(
-            symbols=[symbol.name for symbol in functions],
-            value=value,
-            is_defined=is_defined,
-            is_exported=np.array([symbol.is_exported for symbol in functions], np.bool_),
-            is_variadic=np.array([each.is_variadic for each in function_types], np.bool_),
-            signature=signature,
-            parameter_count=parameter_count,
-            body_starts=bounds[:-1],
-            body_ends=bounds[1:],
-            block_starts=np.append(np.uint32(0), table.block_ends)[bodies_before],
-        ),
-        initializers,
-        table.edges,
-        _constructor_rows(symbols, initializers),
-        names,
-        source.files,
-        types.pointer_size,
-        _texts(records, symbols, table),
-        [content],
-        np.ones(len(op), np.bool_),
+    values = Values(
+        op=op,
+        opcode=table.opcode,
+        detail=detail,
+        number=table.number.view(np.int64),
+        operands=operands,
+        kind=types.kind.take(table.type),
+        size=types.size.take(table.type),
+        stride=np.asarray(reach.stride),
+        span=np.asarray(reach.span),
+        field=np.asarray(reach.field),
+        function=function,
+        block=table.block,
+        name=source.name,
+        file=source.file,
+        line=source.line,
+        column=source.column,
     )
     if types.size.max() > MOST_VALUE_BYTES:
-        _check_value_sizes(name, code.values)
+        _check_value_sizes(name, values)
+    constructors = _constructor_rows(symbols, initializers)
+    parts = values, functions, initializers, table.edges, constructors, names, source.files, types.pointer_size
+    code = Code(*parts, _texts(table), modules=[content], is_kept=np.ones(len(op), np.bool_))
     return Unit(name, code, symbols, [each.identity for each in types.entries])
+
+
+def _functions(table: RowTable) -> Functions:
+    rows = [row for row, symbol in enumerate(table.symbols) if symbol.is_function]
+    symbols = [table.symbols[row] for row in rows]
+    signatures = [table.types.function(symbol.type) for symbol in symbols]
+    is_defined = np.array([symbol.is_defined for symbol in symbols], np.bool_)
+    # Bodies follow one another, so a declaration's empty one lies where the last ended.
+    bodies_before = starts_of(is_defined)
+    bounds = np.append(np.uint32(table.shared_count), table.bodies["end_row"])[bodies_before]
+    return Functions(
+        symbols=[symbol.name for symbol in symbols],
+        value=np.array(rows, np.uint32),
+        is_defined=is_defined,
+        is_exported=np.array([symbol.is_exported for symbol in symbols], np.bool_),
+        is_variadic=np.array([each.is_variadic for each in signatures], np.bool_),
+        signature=np.array([symbol.type for symbol in symbols], np.uint32),
+        parameter_count=np.array([each.length for each in signatures], np.uint32),
+        body_starts=bounds[:-1],
+        body_ends=bounds[1:],
+        block_starts=np.append(np.uint32(0), table.bodies["end_block"])[bodies_before],
+    )
 
 
 def _check_value_sizes(name: str, values: Values) -> None:
@@ -133,14 +118,14 @@ def _flags(symbol: Symbol) -> int:
     return flags if symbol.tag == VARIABLE else 0
 
 
-def _texts(records: Records, symbols: list[Symbol], table: RowTable) -> Texts:
-    tags = records.tags
+def _texts(table: RowTable) -> Texts:
+    records, symbols, tags = table.records, table.symbols, table.records.tags
     arrays = where((tags == Tag.C_STRING.value) | (tags == Tag.STRING.value) | (tags == Tag.DATA.value))
     arrays = arrays[records.starts[arrays + 1] - records.starts[arrays] <= LONGEST_TEXT]
-    record_of = np.full(len(table.op) + 1, NONE, np.uint32)
+    record_of = np.full(len(table.op), NONE, np.uint32)
     record_of[table.of_record[arrays]] = arrays
     values = np.array([symbol.target if symbol.is_constant else NONE for symbol in symbols], np.uint32)
-    record = record_of.take(values, mode="clip")
+    record = lookup(record_of, values, NONE)
     owner = where(record != NONE)
     first, length = records.starts[record[owner]], records.starts[record[owner] + 1] - records.starts[record[owner]]
     starts = starts_of(length, "characters")
@@ -152,26 +137,3 @@ def _texts(records: Records, symbols: list[Symbol], table: RowTable) -> Texts:
 def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Words:
     lists = [row for row, symbol in enumerate(symbols) if symbol.lists_constructors]
     return initializers.value[np.isin(initializers.owner, lists)] if lists else np.empty(0, np.uint32)
-
-
-def with_ifunc_bodies(records: Records, symbols: list[Symbol], types: Types) -> Records:
-    """An ifunc becomes a function that calls its resolver, and then calls what that returned."""
-    more: list[tuple[int, list[int]]] = []
-    call, leave = tag(Block.FUNCTION, Opcode.CALL), tag(Block.FUNCTION, Opcode.RET)
-    for symbol in symbols:
-        if symbol.tag != IFUNC:
-            continue
-        resolver = symbols[symbol.target] if symbol.target < len(symbols) else symbol
-        if resolver.tag not in (FUNCTION, ALIAS):
-            raise UnreadableError(f"the ifunc `{symbol.name}` has no resolver")
-        own = types.function(symbol.type)
-        # Operands count back from the next value. A resolver's own arguments come from the loader.
-        to_resolver = shared_count(records, symbols) + own.length - symbol.target
-        more += [
-            (Tag.BODY, [1]),
-            (call, [0, 0, resolver.type, *[to_resolver] * (1 + types.function(resolver.type).length)]),
-            (call, [0, 0, symbol.type, 1, *range(own.length + 1, 1, -1)]),
-            (leave, [1] if types.kind[own.element] else []),
-            (Tag.BODY_END, []),
-        ]
-    return records.extended(more) if more else records

@@ -5,21 +5,8 @@ written as those numbers, and become rows when their function ends and its forwa
 """
 
 from headrace import lang as hr
-from headrace.llvm.bitcode.forms import (
-    ALL,
-    FORM_SIZE,
-    LEAST,
-    MOST,
-    OP,
-    RESULT,
-    ROLE,
-    SKIPPED,
-    STEP,
-    UNTYPED,
-    Result,
-    Role,
-)
-from headrace.llvm.bitcode.records import END, Stream, Tag, signed, word
+from headrace.llvm.bitcode.forms import ALL, Form, Result, Role
+from headrace.llvm.bitcode.records import END, Stream, Tag, signed
 from headrace.llvm.bitcode.types import Shape, TypeTable
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.opcodes import Cast, Opcode
@@ -30,9 +17,7 @@ HAS_FAST_MATH_FLAGS = 1 << 17
 
 @hr.struct
 class Module:
-    stream: Stream
-    types: TypeTable
-    forms: hr.In[hr.u8]
+    forms: hr.In[Form]
     by_value: hr.In[hr.u64]
     body_types: hr.In[hr.u32]
     """The function type of each body."""
@@ -59,11 +44,16 @@ class Rows:
     """The row that a record made. For a value that is wrapped as metadata, its row."""
 
 
+@hr.record
+class Body:
+    first_row: hr.u32
+    end_row: hr.u32
+    end_block: hr.u32
+
+
 @hr.struct
 class Bodies:
-    starts: hr.Out[hr.u32]
-    ends: hr.Out[hr.u32]
-    block_ends: hr.Out[hr.u32]
+    all: hr.Out[Body]
     sources: hr.Out[hr.u32]
     targets: hr.Out[hr.u32]
     last_source: hr.Out[hr.u32]
@@ -71,13 +61,14 @@ class Bodies:
 
 
 @hr.func
-def read_constant(stream: Stream, forms: hr.In[hr.u8], rows: Rows, record: hr.u32, row: hr.u32) -> bool:
+def read_constant(stream: Stream, forms: hr.In[Form], rows: Rows, record: hr.u32, row: hr.u32) -> bool:
     tag, start, end = stream.tags[record], stream.starts[record], stream.starts[record + 1]
-    form, slot = tag * FORM_SIZE, rows.starts[row]
-    position, count = start + forms[form + SKIPPED], 0
-    while position < end and (count < forms[form + MOST] or forms[form + MOST] == ALL):
-        rows.operands[slot + count] = word(stream, position)
-        position += forms[form + STEP]
+    form = forms[tag]
+    slot = rows.starts[row]
+    position, count = start + form.skipped, 0
+    while position < end and (count < form.most or form.most == ALL):
+        rows.operands[slot + count] = stream.word(position)
+        position += form.step
         count += 1
     rows.starts[row + 1] = slot + count
     if tag == Tag.INTEGER or tag == Tag.WIDE_INTEGER:
@@ -85,20 +76,22 @@ def read_constant(stream: Stream, forms: hr.In[hr.u8], rows: Rows, record: hr.u3
     elif tag == Tag.DATA:
         # A vector of one repeated number may be the index of a struct's member.
         rows.number[row] = stream.fields[start]
-    elif tag == Tag.CONSTANT_CAST or tag == Tag.CONSTANT_BINARY or forms[form + OP] == Op.ADDRESS:
-        rows.detail[row] = word(stream, start)
-    elif forms[form + OP] == Op.CAST:
+    elif tag == Tag.CONSTANT_CAST or tag == Tag.CONSTANT_BINARY or form.op == Op.ADDRESS:
+        rows.detail[row] = stream.word(start)
+    elif form.op == Op.CAST:
         rows.detail[row] = Cast.BITCAST
-    return count >= forms[form + LEAST]
+    return count >= form.least
 
 
 @hr.func
 def find_type(types: TypeTable, shape: hr.u32, element: hr.u32, count: hr.u32) -> hr.u32:
     """A vector, or the struct that `cmpxchg` gives. The module lists every type that an instruction has."""
-    for each in range(len(types.shape)):
-        if types.shape[each] == shape and types.element[each] == element and types.count[each] == count:  # noqa: SIM102
-            if shape == Shape.VECTOR or types.members[types.first_member[each] + 1] == types.boolean:
-                return each
+    for each in range(len(types.all)):
+        found = types.all[each]
+        is_flagged = types.members[found.first_member + 1].type == types.boolean
+        is_alike = found.shape == shape and found.element == element and found.count == count
+        if is_alike and (shape == Shape.VECTOR or is_flagged):
+            return each
     return NONE
 
 
@@ -107,112 +100,113 @@ def find_member(stream: Stream, types: TypeTable, whole: hr.u32, start: hr.u32, 
     """The type and offset of the member that these fields index."""
     offset = hr.u64(0)
     for position in range(start, end):
-        index = word(stream, position)
-        if types.shape[whole] < Shape.ARRAY or index >= types.count[whole]:
+        index = stream.word(position)
+        if types.all[whole].shape < Shape.ARRAY or index >= types.all[whole].count:
             return NONE, offset
-        if types.shape[whole] == Shape.ARRAY:
-            whole = types.element[whole]
-            offset += hr.u64(index) * hr.u64(types.stride[whole])
+        if types.all[whole].shape == Shape.ARRAY:
+            whole = types.all[whole].element
+            offset += hr.u64(index) * hr.u64(types.all[whole].stride)
         else:
-            offset += hr.u64(types.offsets[types.first_member[whole] + index])
-            whole = types.members[types.first_member[whole] + index]
+            member = types.members[types.all[whole].first_member + index]
+            whole = member.type
+            offset += hr.u64(member.offset)
     return whole, offset
 
 
 @hr.func
-def read_instruction(module: Module, rows: Rows, record: hr.u32, row: hr.u32, value_count: hr.u32) -> hr.u32:
+def read_instruction(
+    stream: Stream, types: TypeTable, module: Module, rows: Rows, record: hr.u32, row: hr.u32, value_count: hr.u32
+) -> hr.u32:
     """Gives its type, or `NONE` if the record is damaged."""
-    start, end = module.stream.starts[record], module.stream.starts[record + 1]
-    code, form = module.stream.tags[record] & END, module.stream.tags[record] * FORM_SIZE
-    op, most, slot = module.forms[form + OP], module.forms[form + MOST], rows.starts[row]
-    position, detail, fixed_count = start + module.forms[form + SKIPPED], 0, 0
+    start, end = stream.starts[record], stream.starts[record + 1]
+    form = module.forms[stream.tags[record]]
+    code, op, most, slot = stream.tags[record] & END, form.op, form.most, rows.starts[row]
+    position, detail, fixed_count = start + form.skipped, 0, 0
     if op == Op.CALL:
         if code == Opcode.CALLBR:
-            position += min(word(module.stream, start + 3), end - start)
-        elif code == Opcode.CALL and word(module.stream, start + 1) & HAS_FAST_MATH_FLAGS != 0:
+            position += min(stream.word(start + 3), end - start)
+        elif code == Opcode.CALL and stream.word(start + 1) & HAS_FAST_MATH_FLAGS != 0:
             position += 1
-        detail = word(module.stream, position - 1)
-        if module.types.shape[detail] != Shape.FUNCTION:
+        detail = stream.word(position - 1)
+        if detail >= len(types.all) or types.all[detail].shape != Shape.FUNCTION:
             return NONE
-        fixed_count = module.types.count[detail]
-        rows.number[row] = module.by_value[word(module.stream, start)]
+        fixed_count = types.all[detail].count
+        rows.number[row] = module.by_value[stream.word(start)]
 
-    count, first_type, last_type, lanes = 0, NONE, NONE, 0
+    count, first_type, last_type, vector_length = 0, NONE, NONE, 0
     while position < end and (count < most or most == ALL):
-        value = value_count - word(module.stream, position)
+        value = value_count - stream.word(position)
         position += 1
         if op == Op.PHI:
             # A last field with no block after it holds flags.
             if position == end:
                 break
-            value = value_count - hr.u32(signed(module.stream.fields[position - 1]))
+            value = value_count - hr.u32(signed(stream.fields[position - 1]))
             position += 1
         elif op == Op.LOCAL:
-            value = word(module.stream, position - 1)
+            value = stream.word(position - 1)
         elif 0 < count <= fixed_count:
-            if (
-                module.types.shape[module.types.members[module.types.first_member[detail] + count - 1]]
-                == Shape.METADATA
-            ):
+            parameter = types.members[types.all[detail].first_member + count - 1]
+            if types.all[parameter.type].shape == Shape.METADATA:
                 value = NONE
-        elif count != module.forms[form + UNTYPED]:
+        elif count != form.untyped:
             if value < value_count:
                 last_type = rows.type[rows.of_value[value]]
             else:
-                last_type = word(module.stream, position)
+                last_type = stream.word(position)
                 position += 1
             if count == 0:
                 first_type = last_type
-            if module.types.shape[last_type] == Shape.VECTOR:
-                lanes = module.types.count[last_type]
+            if types.all[last_type].shape == Shape.VECTOR:
+                vector_length = types.all[last_type].count
         rows.operands[slot + count] = value
         count += 1
     rows.starts[row + 1] = slot + count
-    if count < module.forms[form + LEAST] + fixed_count:
+    if count < form.least + fixed_count:
         return NONE
 
-    rule, result = module.forms[form + RESULT], module.types.void
+    rule, result = form.result, types.void
     if rule == Result.FIRST_OPERAND:
         result = first_type
     elif rule == Result.LAST_OPERAND:
         result = last_type
     elif rule != Result.VOID:
-        result = word(module.stream, start if rule == Result.FIRST_FIELD else position)
+        result = stream.word(start if rule == Result.FIRST_FIELD else position)
 
     shape = Shape.VOID
     if op == Op.CALL:
-        result = module.types.element[detail]
+        result = types.all[detail].element
     elif op == Op.LOCAL:
-        detail, result = word(module.stream, start), module.types.pointer
+        detail, result = stream.word(start), types.pointer
     elif op == Op.ADDRESS:
-        detail = word(module.stream, start + 1)
-        if lanes != 0 and module.types.shape[result] != Shape.VECTOR:
+        detail = stream.word(start + 1)
+        if vector_length != 0 and types.all[result].shape != Shape.VECTOR:
             shape = Shape.VECTOR
     elif op == Op.CAST:
-        detail = Cast.BITCAST if code == Opcode.FREEZE else word(module.stream, position + 1)
+        detail = Cast.BITCAST if code == Opcode.FREEZE else stream.word(position + 1)
     elif op == Op.BINARY or op == Op.EXCHANGE:
-        detail = word(module.stream, position)
+        detail = stream.word(position)
     elif op == Op.COMPARE:
-        detail, result = word(module.stream, position), module.types.boolean
-        shape = Shape.VECTOR if lanes != 0 else Shape.VOID
+        detail, result = stream.word(position), types.boolean
+        shape = Shape.VECTOR if vector_length != 0 else Shape.VOID
     elif op == Op.SELECT:
         condition = rows.operands[slot + 2]
         rows.operands[slot + 2] = rows.operands[slot + 1]
         rows.operands[slot + 1] = rows.operands[slot]
         rows.operands[slot] = condition
     elif op == Op.EXTRACT or op == Op.INSERT:
-        member, offset = find_member(module.stream, module.types, first_type, position, end)
+        member, offset = find_member(stream, types, first_type, position, end)
         rows.number[row] = offset
         if op == Op.EXTRACT or member == NONE:
             result = member
     elif op == Op.COMPARE_EXCHANGE:
-        shape, result, lanes = Shape.STRUCT, last_type, 2
+        shape, result, vector_length = Shape.STRUCT, last_type, 2
     elif code == Opcode.EXTRACTELEMENT:
-        result = module.types.element[first_type]
+        result = types.all[first_type].element
     elif code == Opcode.SHUFFLEVECTOR:
-        shape, result = Shape.VECTOR, module.types.element[first_type]
+        shape, result = Shape.VECTOR, types.all[first_type].element
     rows.detail[row] = detail
-    return result if shape == Shape.VOID else find_type(module.types, shape, result, lanes)
+    return result if shape == Shape.VOID else find_type(types, shape, result, vector_length)
 
 
 @hr.func
@@ -229,11 +223,11 @@ def add_edges(
     elif code == Opcode.INVOKE:
         stop = start + 4
     elif code == Opcode.CALLBR:
-        stop = start + 4 + word(stream, start + 3)
+        stop = start + 4 + stream.word(start + 3)
     while position < min(stop, end):
-        if word(stream, position) >= limit - entry:
+        if stream.word(position) >= limit - entry:
             return NONE
-        target = entry + word(stream, position)
+        target = entry + stream.word(position)
         if bodies.last_source[target] != block:
             bodies.last_source[target] = block
             bodies.sources[count], bodies.targets[count] = block, target
@@ -254,58 +248,60 @@ def resolve(
             return False
         rows.operands[slot] = len(rows.op) - 1 if value == NONE else rows.of_value[value]
     for record in range(first, end):
-        if stream.tags[record] == Tag.WRAPPED_VALUE and word(stream, stream.starts[record] + 1) < count:
-            rows.of_record[record] = rows.of_value[word(stream, stream.starts[record] + 1)]
+        if stream.tags[record] == Tag.WRAPPED_VALUE and stream.field(record, 1) < count:
+            rows.of_record[record] = rows.of_value[stream.field(record, 1)]
     return True
 
 
 @hr.kernel
-def read_values(module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u32]) -> None:
+def read_values(
+    stream: Stream, types: TypeTable, module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u32]
+) -> None:
     """One invocation reads the whole module. `result` gets the first damaged record or `NONE`, and the edge count."""
     row, value_count, constant_type = module.symbol_count, module.symbol_count, NONE
     body, first_record, block, entry, limit, edges = 0, NONE, 0, 0, 0, 0
-    for record in range(len(module.stream.tags)):
-        tag = module.stream.tags[record]
-        role, is_sound = module.forms[tag * FORM_SIZE + ROLE], True
+    for record in range(len(stream.tags)):
+        tag = stream.tags[record]
+        role, is_sound = module.forms[tag].role, True
         if role >= Role.CONSTANT:
             value_type = constant_type
             if role == Role.CONSTANT:
-                is_sound = read_constant(module.stream, module.forms, rows, record, row)
+                is_sound = read_constant(stream, module.forms, rows, record, row)
                 is_sound = is_sound and (row < module.shared_count or first_record != NONE)
             else:
-                value_type = read_instruction(module, rows, record, row, value_count)
+                value_type = read_instruction(stream, types, module, rows, record, row, value_count)
                 rows.block[row], rows.opcode[row] = block, tag & END
                 is_sound = block < limit
-                if tag & END == Opcode.BINARY and module.types.lane_kind[value_type] == Kind.FLOAT:
+                if tag & END == Opcode.BINARY and types.all[value_type].scalar_kind == Kind.FLOAT:
                     rows.opcode[row] = Opcode.FLOAT_BINARY
             if role == Role.TERMINATOR:
-                edges = add_edges(module.stream, bodies, record, block, entry, limit, edges)
+                edges = add_edges(stream, bodies, record, block, entry, limit, edges)
                 block += 1
-            is_sound = is_sound and value_type < len(module.types.shape) and edges != NONE
-            rows.op[row] = module.forms[tag * FORM_SIZE + OP]
+            is_sound = is_sound and value_type < len(types.all) and edges != NONE
+            rows.op[row] = module.forms[tag].op
             rows.type[row], rows.of_record[record] = value_type, row
-            if role == Role.CONSTANT or module.types.shape[value_type] != Shape.VOID:
+            if role == Role.CONSTANT or types.all[value_type].shape != Shape.VOID:
                 rows.of_value[value_count] = row
                 value_count += 1
             row += 1
         elif tag == Tag.SET_TYPE:
-            constant_type = word(module.stream, module.stream.starts[record])
+            constant_type = stream.field(record, 0)
         elif tag == Tag.BODY:
-            block_count = word(module.stream, module.stream.starts[record])
+            block_count = stream.field(record, 0)
             is_sound = first_record == NONE and 0 < block_count <= len(bodies.last_source) - block
             first_record, entry, limit = record, block, block + block_count
-            bodies.starts[body] = row
-            first = module.types.first_member[module.body_types[body]]
-            for member in range(first, first + module.types.count[module.body_types[body]]):
-                rows.op[row], rows.type[row] = Op.PARAMETER, module.types.members[member]
+            bodies.all[body].first_row = row
+            signature = types.all[module.body_types[body]]
+            for member in range(signature.first_member, signature.first_member + signature.count):
+                rows.op[row], rows.type[row] = Op.PARAMETER, types.members[member].type
                 rows.starts[row + 1], rows.of_value[value_count] = rows.starts[row], row
                 row += 1
                 value_count += 1
         elif tag == Tag.BODY_END:
             is_sound = first_record != NONE and block == limit
             if is_sound:
-                is_sound = resolve(module.stream, rows, bodies.starts[body], row, first_record, record, value_count)
-                bodies.ends[body], bodies.block_ends[body] = row, block
+                is_sound = resolve(stream, rows, bodies.all[body].first_row, row, first_record, record, value_count)
+                bodies.all[body].end_row, bodies.all[body].end_block = row, block
             body, first_record, value_count = body + 1, NONE, module.shared_count
         if not is_sound:
             result[0] = record
