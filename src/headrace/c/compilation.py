@@ -16,6 +16,7 @@ from headrace.c.flags import search_folders
 from headrace.c.sources import Source
 from headrace.c.unit_cache import Outcome, UnitCache
 from headrace.errors import InputError
+from headrace.llvm.bitcode.bitstream import MAGIC, WRAPPER_MAGIC
 
 _BASE_FLAGS = (
     *("-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
@@ -34,7 +35,6 @@ _BASE_FLAGS = (
 _AS_WRITTEN = ("-O0", "-Xclang", "-disable-llvm-passes")
 """Inlining would take functions out of the graph, whether a user's `-O2` asks for it or `always_inline`."""
 _ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "SDKROOT")
-_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _REFUSAL = re.compile(r"^(?:[\w.-]+: )?error: (?:unknown|unsupported|invalid) [^'\n]*'([^'\n]+)'(?: in '(.+)')?", re.M)
 _DRIVER_ERROR = re.compile(r"^(?:[\w.-]+: )?error: (.+)", re.M)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|[^ \r\n])+")
@@ -111,7 +111,7 @@ class _Build:
         rule = self._scratch / f"{threading.get_ident()}.d"
         rule.unlink(missing_ok=True)
         status, bitcode, said = self._run([*self._command(source, own_flags), "-MD", "-MF", str(rule), "-o", "-"])
-        if status == 0 and not bitcode.startswith(_BITCODE_MAGIC):
+        if status == 0 and not bitcode.startswith((MAGIC, WRAPPER_MAGIC)):
             cure = "Remove -S or -E, or whichever flag asks for other output."
             raise InputError(f"The compiler gave no bitcode with the flags `{' '.join(self._flags)}`. {cure}")
         if status not in (0, 1):

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-
 from headrace.backends.selection import DeviceLike, device_for
 from headrace.c.program import Program
 from headrace.c.sources import shown
@@ -18,9 +16,7 @@ from headrace.llvm.bitcode import Unit, read_unit
 from headrace.llvm.linking import link, pull
 from headrace.llvm.listing import Listing
 from headrace.memory.models import read_models
-from headrace.memory.pointers.lowering import Entries
-from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import where
+from headrace.memory.program import AnalysedProgram, find_entries
 
 PathLike = str | os.PathLike[str]
 _MOST_FAILURES_SHOWN = 5
@@ -55,30 +51,41 @@ def load(
     compiled = time.perf_counter()
     if progress:
         progress("Reading", 0, 1)
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        results = list(pool.map(_read, gathered.units))
-    finally:
-        # Ctrl-C must not wait for a large unit.
-        pool.shutdown(wait=False, cancel_futures=True)
-    units = [each for each in results if isinstance(each, Unit)]
-    errors = [each.message for each in gathered.failed] + [each for each in results if isinstance(each, str)]
+    units, unreadable = _read_all(gathered.units)
+    errors = [each.message for each in gathered.failed] + unreadable
     if errors and not (keep_going and units):
         raise InputError(_summary(errors, offer_to_go_on=bool(units)))
     if main is not None:
-        wanted = {name.rpartition(":")[2] for name in entries}
-        first = _unit_named(units, Path(main), gathered)
-        others = [index for index, unit in enumerate(units) if unit.defines & (wanted - units[first].defines)]
-        units = pull(units, [first, *others])
-    programs = [unit for unit in units if "main" in unit.defines]
-    if not library or main is not None or not 1 < len(programs) < len(units):
-        programs = []
-    units = [unit for unit in units if unit not in programs]
-    listing = Listing(link(units, first_wins=main is not None))
+        units = _program_of(units, _unit_named(units, Path(main), gathered), entries)
+    programs = _programs_beside_library(units) if library and main is None else []
+    listing = Listing(link([unit for unit in units if unit not in programs], first_wins=main is not None))
     seconds = {"compile": compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
     warnings = _warnings(gathered, programs, listing)
-    called = _entries(listing, entries, library)
+    called = find_entries(listing, entries, library)
     return Program(AnalysedProgram(listing, called, known, type_filter, target, progress, errors, warnings, seconds))
+
+
+def _read_all(compiled: list[Compiled]) -> tuple[list[Unit], list[str]]:
+    """The units, and a message for each that cannot be read."""
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        results = list(pool.map(_read, compiled))
+    finally:
+        # Ctrl-C must not wait for a large unit.
+        pool.shutdown(wait=False, cancel_futures=True)
+    return [each for each in results if isinstance(each, Unit)], [each for each in results if isinstance(each, str)]
+
+
+def _program_of(units: list[Unit], main: int, entries: Sequence[str]) -> list[Unit]:
+    """The unit with `main`, those that define the other entries, and all that these need."""
+    wanted = {name.rpartition(":")[2] for name in entries} - units[main].defines
+    return pull(units, [main, *(index for index, unit in enumerate(units) if unit.defines & wanted)])
+
+
+def _programs_beside_library(units: list[Unit]) -> list[Unit]:
+    """The units with a `main`, if they are too many to link and there are others."""
+    programs = [unit for unit in units if "main" in unit.defines]
+    return programs if 1 < len(programs) < len(units) else []
 
 
 def _read(unit: Compiled) -> Unit | str:
@@ -111,19 +118,6 @@ def _unit_named(units: list[Unit], main: Path, gathered: Gathered) -> int:
     choices = choices or [unit.name for unit in units if "main" in unit.defines]
     cure = f"Pick one of: {', '.join(choices)}." if choices else "No unit has a `main`, so leave --main out."
     raise InputError(f"--main {main} {cause}. {cure}")
-
-
-def _entries(listing: Listing, names: Sequence[str], library: bool) -> Entries:
-    functions = listing.code.functions
-    is_main = np.array([symbol == "main" for symbol in functions.symbols], np.bool_) & functions.is_defined
-    is_library = library or not (is_main.any() or names)
-    is_called = functions.is_exported & functions.is_defined & ~is_main & is_library
-    for name in names:
-        found = listing.find(name)
-        if not functions.is_defined[found].all():
-            raise InputError(f"--entry {name} is only declared. Add the file that defines it to the inputs.")
-        is_called[found] = True
-    return Entries(np.concatenate([where(is_main), listing.code.constructors]), where(is_called), is_library)
 
 
 def _warnings(gathered: Gathered, programs: list[Unit], listing: Listing) -> list[str]:

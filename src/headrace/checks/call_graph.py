@@ -16,8 +16,7 @@ from headrace.llvm.listing import Listing
 from headrace.memory.calls import Calls
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, mask_of, where
-from headrace.ops.relations import distinct, distinct_values, group
-from headrace.ops.traversal import bfs_levels
+from headrace.ops.relations import distances, distinct, distinct_values, group, reachable
 
 
 class NoTarget(StrEnum):
@@ -93,20 +92,20 @@ class CallGraph:
     def path(self, start: Function | str, end: Function | str) -> list[Function] | None:
         """A shortest chain of calls, both ends included, or None if there is none."""
         callers, callees = self._edges
-        starts, distances = self._ids(start), self._distances(self._ids(end), callees, callers)
-        connected = [each for each in starts if distances[each] >= 0]
+        starts, to_end = self._ids(start), distances(group(len(self.functions), callees, callers), self._ids(end))
+        connected = starts[to_end[starts] != NONE].tolist()
         if not connected:
             return None
-        steps = [min(connected, key=distances.item)]
-        while distances[steps[-1]]:
+        steps = [min(connected, key=to_end.item)]
+        while to_end[steps[-1]]:
             first, last = np.searchsorted(callers, np.array([steps[-1], steps[-1] + 1], np.uint32))
             onward = callees[first:last]
-            steps.append(int(onward[distances[onward] == distances[steps[-1]] - 1][0]))
+            steps.append(int(onward[to_end[onward] == to_end[steps[-1]] - 1][0]))
         return [self.functions[step] for step in steps]
 
     def unreachable(self) -> list[Function]:
         """The defined functions that no entry reaches."""
-        missed = np.flatnonzero(self._distances(self.entries, *self._edges) < 0).tolist()
+        missed = where(~reachable(group(len(self.functions), *self._edges), np.array(self.entries, np.uint32))).tolist()
         return [self.functions[each] for each in missed if not self.functions[each].external]
 
     def to_networkx(self) -> Any:
@@ -139,62 +138,53 @@ class CallGraph:
         callers = sites.repeat(np.fromiter(map(len, targets), np.intp))
         return distinct(np.stack([callers, np.fromiter(chain.from_iterable(targets), np.uint32)]))
 
-    def _distances(self, sources: list[int], near: Words, far: Words) -> NDArray[np.int32]:
-        # The search is over before a GPU could start.
-        lists = group(len(self.functions), near, far)
-        return np.asarray(bfs_levels(lists.starts, lists.values, np.array(sources, np.uint32), device="cpu"))
-
-    def _ids(self, function: Function | str) -> list[int]:
+    def _ids(self, function: Function | str) -> Words:
         if isinstance(function, str):
-            return [each.id for each in self.find_all(function)]
+            return np.array([each.id for each in self.find_all(function)], np.uint32)
         if not isinstance(function, Function) or self.functions[function.id : function.id + 1] != [function]:
             raise InputError(f"{function!r} is not in this call graph. Give a name, or an item of `functions`.")
-        return [function.id]
+        return np.array([function.id], np.uint32)
 
     def _mask(self, function: Function | str) -> NDArray[np.bool_]:
-        return mask_of(np.array(self._ids(function)), len(self.functions))
+        return mask_of(self._ids(function), len(self.functions))
 
     def _with_ids(self, ids: Words) -> list[Function]:
         return [self.functions[each] for each in distinct_values(ids).tolist()]
 
 
 def call_graph(program: AnalysedProgram) -> CallGraph:
-    calls = program.calls
+    calls, listing = program.calls, program.listing
     with program.stage("Listing calls"):
-        return _listed(program.listing, calls, program.unknown_externals, program.device.name)
+        entries = listing.function_ids[calls.entry_points].tolist()
+        listed = _listed(calls, listing)
+        return CallGraph(listing.functions, listed, entries, program.unknown_externals, program.device.name)
 
 
-def _listed(listing: Listing, calls: Calls, unknown: list[str], device: str) -> CallGraph:
-    functions: list[Function] = listing.functions
-    ids, code = listing.function_ids, listing.code
-    named = calls.callees.values.take(calls.callees.starts[:-1], mode="clip") if len(calls.callees.values) else None
-    is_shown = calls.is_indirect if named is None else calls.is_indirect | (ids[named] != NONE)
-    reasons = np.select(
-        [calls.callees.counts > 0, calls.may_be_external, ~calls.reachable()[calls.caller], calls.holds_function],
-        [0, 1, 2, 3],
-        4,
-    )
-    explained = None, NoTarget.EXTERNAL, NoTarget.UNREACHABLE, NoTarget.FILTERED, NoTarget.NEVER_SET
-    targets, shown = ids[calls.callees.values].tolist(), where(is_shown)
-    columns = (ids[calls.caller], calls.callees.starts[:-1], calls.callees.starts[1:], calls.is_indirect, calls.via)
+def _listed(calls: Calls, listing: Listing) -> list[Call]:
+    """All but the direct calls of intrinsics."""
+    ids, edges, starts = listing.function_ids, calls.edges, calls.callees.starts
+    shown = where(calls.is_indirect | mask_of(edges.site[ids[edges.callee] != NONE], len(calls.row)))
+    targets, symbols = ids[edges.callee].tolist(), dict(enumerate(listing.code.functions.symbols))
+    columns = (ids[calls.caller], starts[:-1], starts[1:], calls.is_indirect, calls.via, calls.may_be_external)
     rows = zip(
-        *(column[shown].tolist() for column in (*columns, calls.may_be_external, reasons)),
+        *(column[shown].tolist() for column in (*columns, _why_no_target(calls))),
         listing.places(calls.row[shown]),
         strict=True,
     )
-    symbols = code.functions.symbols
-    found = [
-        Call(
-            caller,
-            tuple(targets[first:last]),
-            indirect,
-            None if via == NONE else symbols[via],
-            file,
-            line,
-            column,
-            outside,
-            explained[reason],
-        )
-        for caller, first, last, indirect, via, outside, reason, (file, line, column) in rows
+    return [
+        Call(caller, tuple(targets[first:end]), indirect, symbols.get(via), file, line, column, outside, why)
+        for caller, first, end, indirect, via, outside, why, (file, line, column) in rows
     ]
-    return CallGraph(functions, found, ids[calls.entry_points].tolist(), unknown, device)
+
+
+def _why_no_target(calls: Calls) -> NDArray[np.object_]:
+    """For each site, the first of these reasons that holds."""
+    reasons = {
+        None: calls.callees.counts > 0,
+        NoTarget.EXTERNAL: calls.may_be_external,
+        NoTarget.UNREACHABLE: ~calls.reachable()[calls.caller],
+        NoTarget.FILTERED: calls.holds_function,
+        NoTarget.NEVER_SET: np.ones(len(calls.row), np.bool_),
+    }
+    first: NDArray[np.intp] = np.argmax(list(reasons.values()), axis=0)
+    return np.array(list(reasons), np.object_)[first]

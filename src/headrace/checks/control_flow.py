@@ -86,7 +86,7 @@ class ControlFlow:
         """One for each row of `accesses`."""
         values, listing, rows = self._values, self._listing, self._rows
         writes = where(values.op[rows] == Op.STORE)
-        stored = values.operand(rows[writes], 1)
+        stored = values.stored(rows[writes])
         # A `_Bool` is widened on its way to the stack.
         is_cast = values.op[stored] == Op.CAST
         stored[is_cast] = values.operand(stored[is_cast], 0)
@@ -116,9 +116,8 @@ class ControlFlow:
 
     def _calls(self) -> list[list[DirectCall]]:
         values, listing = self._values, self._listing
-        rows = values.having(Op.CALL)
-        rows = rows[values.op[values.operand(rows, 0)] == Op.FUNCTION]
-        callees = listing.function_ids[values.detail[values.operand(rows, 0)]]
+        rows, callees = values.direct_calls()
+        callees = listing.function_ids[callees]
         calls: list[list[DirectCall]] = [[] for _ in range(packed(self.graphs).node_count)]
         for block, callee, place in zip(
             values.block[rows].tolist(), callees.tolist(), listing.places(rows), strict=True
@@ -132,15 +131,13 @@ class ControlFlow:
 
 
 def _variable_accesses(uses: Uses) -> tuple[Words, Words]:
-    """The loads and stores of variables in program order, and the local of each."""
-    values = uses.values
-    operands = where(uses.is_access & uses.is_variable[uses.used])
-    rows, local = uses.user[operands], uses.used[operands]
+    """Like `Uses.variable_accesses`, without the variables that some store writes only in part."""
+    values, (rows, local) = uses.values, uses.variable_accesses
     is_store = values.op[rows] == Op.STORE
     size = values.size[rows]
-    size[is_store] = values.size[values.operand(rows[is_store], 1)]
+    size[is_store] = values.size[values.stored(rows[is_store])]
     widest = np.zeros(len(values), np.uint32)
     np.maximum.at(widest, local, size)
     # Writing a union's narrower member leaves the rest of the old value.
-    is_whole = ~mask_of(local[is_store & (size < widest[local])], len(values))[local]
-    return rows[is_whole], local[is_whole]
+    is_kept = ~mask_of(local[is_store & (size < widest[local])], len(values))[local]
+    return rows[is_kept], local[is_kept]

@@ -78,8 +78,7 @@ def _findings(program: AnalysedProgram, rows: Tuples) -> list[QueryFinding]:
     assert isinstance(messages, Symbols)
     assert not isinstance(ids, Symbols)
     texts = [messages.texts[code] for code in messages.codes.tolist()]
-    owner = values.function.copy()
-    owner[functions.value] = np.arange(len(functions))
+    owner = values.owner()
     _check_ids(where((owner != NONE) | (values.op == Op.GLOBAL)), ids, texts)
 
     # What has no line of its own, such as a parameter, is shown at its function.

@@ -171,6 +171,12 @@ class Values:
         """The function that each call names, or `NONE` if it is indirect."""
         return self.named_function(self.called(calls))
 
+    def direct_calls(self) -> tuple[Words, Words]:
+        """The calls that name their callee, and those functions."""
+        calls = self.having(Op.CALL)
+        callees = self.callee(calls)
+        return calls[callees != NONE], callees[callees != NONE]
+
     def argument(self, calls: Words, position: int) -> Words:
         """`NONE` where a call has too few."""
         slots = self.operands.starts[calls] + position + 1

@@ -58,7 +58,7 @@ def link(units: Sequence[Unit], *, first_wins: bool = False) -> Code:
             f"{units[0].name} has pointers of {units[0].code.pointer_size} bytes, and {other.name} of "
             f"{other.code.pointer_size}. Compile both for one target, or leave one out with `--exclude GLOB`."
         )
-    mains = [unit.name for unit in units if "main" in unit.defines and _has_strong_main(unit)]
+    mains = [unit.name for unit in units if _has_strong_main(unit)]
     if len(mains) > 1 and not first_wins:
         more = f" and {len(mains) - _MOST_LISTED} more" if len(mains) > _MOST_LISTED else ""
         listed = ", ".join(mains[:_MOST_LISTED]) + more

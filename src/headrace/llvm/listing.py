@@ -9,7 +9,7 @@ import numpy as np
 from headrace.llvm.code import Code
 from headrace.llvm.functions import Function, find_functions
 from headrace.llvm.symbols import is_intrinsic, spellings
-from headrace.ops.arrays import NONE, Words, where
+from headrace.ops.arrays import NONE, Words, lookup, where
 
 Place = tuple[str | None, int | None, int | None]
 
@@ -26,10 +26,10 @@ class Listing:
     def places(self, rows: Words) -> list[Place]:
         """File, line and column, as far as they are known. A row may be `NONE`."""
         values = self.code.values
-        columns = (column.take(rows, mode="clip") for column in (values.file, values.line, values.column))
+        columns = lookup(values.file, rows, NONE), lookup(values.line, rows, 0), lookup(values.column, rows, 0)
         return [
-            (self.files[file], line or None, column or None) if row != NONE and file != NONE else (None, None, None)
-            for row, file, line, column in zip(rows.tolist(), *(each.tolist() for each in columns), strict=True)
+            (None, None, None) if file == NONE else (self.files[file], line or None, column or None)
+            for file, line, column in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
     def place(self, row: int) -> Place:

@@ -52,16 +52,20 @@ class Uses:
         """For each operand, the row that has it."""
         self.used = code.values.operands.values
         self.is_first = mask_of(code.values.operands.starts, len(self.used) + 1)[:-1]
-        self.user_op = code.values.op[self.user]
+        self.user_op = code.values.op.take(self.user)
+
+    @cached_property
+    def position(self) -> Words:
+        """For each operand, its number among those of its user."""
+        return np.arange(len(self.user), dtype=np.uint32) - self.values.operands.starts.take(self.user)
 
     @cached_property
     def is_access(self) -> Mask:
         """For each operand, whether it is the address of a load or store of something other than a struct."""
-        kind = self.values.kind
-        following = self.used.take(np.arange(1, len(self.used) + 1), mode="clip")
-        is_load = (self.user_op == Op.LOAD) & (kind[self.user] != Kind.AGGREGATE)
-        is_store = (self.user_op == Op.STORE) & (kind[following] != Kind.AGGREGATE)
-        is_access: Mask = self.is_first & (is_load | is_store)
+        values, is_access = self.values, np.zeros(len(self.used), np.bool_)
+        loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
+        for rows, moved in ((loads, loads), (stores, values.stored(stores))):
+            is_access[values.operands.starts.take(rows)] = values.kind.take(moved) != Kind.AGGREGATE
         return is_access
 
     @cached_property
@@ -69,6 +73,12 @@ class Uses:
         """For each row, whether it is a local that is only loaded and stored, so that no pointer leads to it."""
         is_variable: Mask = (self.values.op == Op.LOCAL) & ~mask_of(self.used[~self.is_access], len(self.values))
         return is_variable
+
+    @cached_property
+    def variable_accesses(self) -> tuple[Words, Words]:
+        """The loads and stores of those variables in program order, and the local of each."""
+        slots = np.flatnonzero(self.is_access & self.is_variable.take(self.used))
+        return self.user.take(slots), self.used.take(slots)
 
     @cached_property
     def is_passed_on(self) -> Mask:

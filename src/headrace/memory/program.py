@@ -1,15 +1,18 @@
 """A linked program with its analyses of memory. A driver makes one, and each check takes one."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
 from headrace.analysis.pointers.solver import Solution, solve
+from headrace.errors import InputError
 from headrace.llvm.code import Code, Values
 from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
@@ -103,3 +106,17 @@ class AnalysedProgram:
         before, start = self.seconds["solve"], time.perf_counter()
         yield
         self.seconds["solve"] = before + time.perf_counter() - start
+
+
+def find_entries(listing: Listing, names: Sequence[str], library: bool) -> Entries:
+    """`main` and the named functions. With `library`, or with neither of those, every exported function too."""
+    functions = listing.code.functions
+    is_main = np.array([symbol == "main" for symbol in functions.symbols], np.bool_) & functions.is_defined
+    is_library = library or not (is_main.any() or names)
+    is_called = functions.is_exported & functions.is_defined & ~is_main & is_library
+    for name in names:
+        found = listing.find(name)
+        if not functions.is_defined[found].all():
+            raise InputError(f"--entry {name} is only declared. Add the file that defines it to the inputs.")
+        is_called[found] = True
+    return Entries(np.concatenate([where(is_main), listing.code.constructors]), where(is_called), is_library)

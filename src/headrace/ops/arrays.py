@@ -85,6 +85,8 @@ def lookup(column: NDArray[Element], rows: Words, default: float) -> NDArray[Ele
     is_none = rows == NONE
     if not is_none.any():
         return column.take(rows)
-    found = np.full(rows.shape, default, column.dtype)
-    found[~is_none] = column.take(rows[~is_none])
+    if is_none.all():
+        return np.full(rows.shape, default, column.dtype)
+    found: NDArray[Element] = column.take(rows * ~is_none)
+    np.putmask(found, is_none, column.dtype.type(default))
     return found

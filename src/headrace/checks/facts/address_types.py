@@ -15,8 +15,9 @@ import numpy as np
 
 from headrace.checks.facts.calls import calls_of
 from headrace.checks.facts.columns import function_of
-from headrace.checks.facts.places import MOST_PLACES, Anatomy, Place
+from headrace.checks.facts.places import MOST_PLACES, Place, TypeModel
 from headrace.llvm.code import UNBOUNDED, Kind, Op
+from headrace.llvm.columns import filtered
 from headrace.llvm.source_types import VOID, Layout, TypeKind
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
@@ -54,11 +55,11 @@ class _Step(NamedTuple):
 
 
 class AddressTypes:
-    def __init__(self, program: AnalysedProgram, anatomy: Anatomy) -> None:
-        self._anatomy, self._typing = anatomy, anatomy.typing
+    def __init__(self, program: AnalysedProgram, model: TypeModel) -> None:
+        self._model, self._typing = model, model.typing
         self._structs_for = cache(self._guess_structs)
         pointers = where(program.values.kind == Kind.POINTER)
-        base, steps = _steps(program, anatomy, pointers)
+        base, steps = _steps(program, model, pointers)
         step_of, steps = number_rows(steps)
         known_steps = list(map(_Step._make, steps.view(np.int32).T.tolist()))
 
@@ -79,14 +80,14 @@ class AddressTypes:
             self.number[level] = np.array([numbers[each] for each in results], np.uint32)[pair]
 
     def _follow(self, places: Places, step: _Step) -> Places:
-        anatomy = self._anatomy
+        model = self._model
         found: Iterable[Place]
         if step.declared != VOID:
             found = [Place(step.declared)]
         elif step.move == _Move.ADDRESS:
             found = self._address(places, step)
         elif step.move == _Move.LOAD:
-            found = self._pointees(inner.type for each in places for inner in anatomy.starting_at(each))
+            found = self._pointees(inner.type for each in places for inner in model.starting_at(each))
         elif step.move == _Move.CALL:
             found = self._pointees(self._results(places))
         elif step.move == _Move.TEMPORARY:
@@ -96,34 +97,34 @@ class AddressTypes:
         return tuple(islice(dict.fromkeys(found or self._pointees([step.held])), MOST_PLACES))
 
     def _pointees(self, types: Iterable[int]) -> list[Place]:
-        kind, target = self._anatomy.kind, self._anatomy.target
+        kind, target = self._model.kind, self._model.target
         return [Place(target[each]) for each in types if kind[each] == TypeKind.POINTER and target[each] != VOID]
 
     def _results(self, places: Places) -> list[int]:
-        anatomy = self._anatomy
-        return [anatomy.target[each.type] for each in places if anatomy.kind[each.type] == TypeKind.FUNCTION]
+        model = self._model
+        return [model.target[each.type] for each in places if model.kind[each.type] == TypeKind.FUNCTION]
 
     def _temporary(self, places: Places, step: _Step) -> list[Place]:
         """A parameter has no layout. It is where its function puts a struct that it returns."""
-        anatomy, results = self._anatomy, self._results(places)
+        model, results = self._model, self._results(places)
         if step.layout < 0:
-            return [Place(each) for each in results if anatomy.kind[each] in _STRUCTS]
+            return [Place(each) for each in results if model.kind[each] in _STRUCTS]
         layout = self._typing.layouts[step.layout]
-        types = results + [inner.type for each in places for inner in anatomy.starting_at(each)]
+        types = results + [inner.type for each in places for inner in model.starting_at(each)]
         fitting = [each for each in types if self._may_be(each, layout)][:1]
         return list(map(Place, fitting or self._structs_for(layout, -1)))
 
     def _address(self, places: Places, step: _Step) -> list[Place]:
-        anatomy, layout = self._anatomy, self._typing.layouts[step.layout]
+        model, layout = self._model, self._typing.layouts[step.layout]
         if layout.name is not None:
-            inside = [inner for each in places for inner in anatomy.starting_at(each)]
+            inside = [inner for each in places for inner in model.starting_at(each)]
             structs = [each for each in inside if self._may_be(each.type, layout, may_be_union=not step.selects)]
             if not structs:
                 # This is a cast. One that views a buffer in a struct still touches that buffer.
-                paths = [each.path for each in places if anatomy.is_in_array(each)] or [()]
+                paths = [each.path for each in places if model.is_in_array(each)] or [()]
                 structs = [Place(each, 0, path) for each in self._structs_for(layout, step.unit) for path in paths]
             moved = [each._replace(offset=step.offset) for each in structs if step.offset >= 0]
-            return [inner for each in moved for inner in anatomy.enter(each) or [each]] if step.selects else moved[:1]
+            return [inner for each in moved for inner in model.enter(each) or [each]] if step.selects else moved[:1]
         if layout.is_array or step.is_moved:
             return [inner for each in places for inner in self._elements(each, layout, step.offset)]
         # This adds bytes, or takes a struct apart for the registers that pass it.
@@ -134,52 +135,52 @@ class AddressTypes:
 
     def _elements(self, place: Place, layout: Layout, offset: int) -> list[Place]:
         """Where indexing leads. Elements are not told apart, so that is a place in the first."""
-        anatomy, size = self._anatomy, layout.element_size
+        model, size = self._model, layout.element_size
         if not size:
             return []
-        if anatomy.kind[place.type] != TypeKind.ARRAY and (place.offset, anatomy.size[place.type]) == (0, size):
+        if model.kind[place.type] != TypeKind.ARRAY and (place.offset, model.size[place.type]) == (0, size):
             return [place._replace(offset=offset % size)]
-        arrays = [each for each in anatomy.arrays_around(place) if anatomy.size[anatomy.target[each.type]] == size]
-        arrays = [each for each in arrays if anatomy.size[each.type] == layout.size] or arrays
-        if elements := [Place(anatomy.target[each.type], (each.offset + offset) % size, each.path) for each in arrays]:
+        arrays = [each for each in model.arrays_around(place) if model.size[model.target[each.type]] == size]
+        arrays = [each for each in arrays if model.size[each.type] == layout.size] or arrays
+        if elements := [Place(model.target[each.type], (each.offset + offset) % size, each.path) for each in arrays]:
             return elements
         return [place] if self._is_in_buffer(place) else []
 
     def _is_in_buffer(self, place: Place) -> bool:
         """Whether it is in a member that is an array of numbers, where arithmetic is taken to stay."""
-        anatomy = self._anatomy
-        return anatomy.kind[place.type] == TypeKind.INTEGER and anatomy.is_in_array(place)
+        model = self._model
+        return model.kind[place.type] == TypeKind.INTEGER and model.is_in_array(place)
 
     def _may_be(self, struct: int, layout: Layout, *, may_be_union: bool = True) -> bool:
-        anatomy = self._anatomy
-        is_union = may_be_union and (anatomy.kind[struct], anatomy.size[struct]) == (TypeKind.UNION, layout.size)
-        if not (is_union or anatomy.has_layout(struct, layout)):
+        model = self._model
+        is_union = may_be_union and (model.kind[struct], model.size[struct]) == (TypeKind.UNION, layout.size)
+        if not (is_union or model.has_layout(struct, layout)):
             return False
         # A struct with several typedefs may have one as its name in LLVM, and another in the debug information.
-        return layout.is_merged or anatomy.name(struct) == layout.name or layout.name not in self._named
+        return layout.is_merged or model.name(struct) == layout.name or layout.name not in self._named
 
     def _guess_structs(self, layout: Layout, unit: int) -> list[int]:
         """The structs that an LLVM type stands for where no declaration says: after a cast, or in a temporary."""
-        anatomy = self._anatomy
+        model = self._model
         if layout.is_merged:
             casts = self._typing.casts
             targets = casts.struct[casts.unit == unit].tolist()
             cast_to = (each for target in targets for each in self._with_union_members(target))
-            if found := [each for each in dict.fromkeys(cast_to) if anatomy.has_layout(each, layout)]:
+            if found := [each for each in dict.fromkeys(cast_to) if model.has_layout(each, layout)]:
                 return found
             return self._only_struct_with(layout)
         named = [each for each in self._named.get(layout.name, ()) if self._may_be(each, layout)]
         return ([each for each in named if each in layout.module_types] or named)[:1]
 
     def _with_union_members(self, struct: int) -> list[int]:
-        is_union = self._anatomy.kind[struct] == TypeKind.UNION
-        return [each.type for each in self._anatomy.members(struct)] if is_union else [struct]
+        is_union = self._model.kind[struct] == TypeKind.UNION
+        return [each.type for each in self._model.members(struct)] if is_union else [struct]
 
     def _only_struct_with(self, layout: Layout) -> list[int]:
         """Nothing if several structs have the layout, since the name that the linker left may be any one's."""
-        anatomy = self._anatomy
+        model = self._model
         sized = where(self._typing.types.size == layout.size).tolist()
-        by_name = {anatomy.name(each): each for each in sized if anatomy.has_layout(each, layout)}
+        by_name = {model.name(each): each for each in sized if model.has_layout(each, layout)}
         return list(by_name.values()) if len(by_name) == 1 else []
 
     @cached_property
@@ -192,9 +193,9 @@ class AddressTypes:
         return dict(named)
 
 
-def _steps(program: AnalysedProgram, anatomy: Anatomy, pointers: Words) -> tuple[Words, Words]:
+def _steps(program: AnalysedProgram, model: TypeModel, pointers: Words) -> tuple[Words, Words]:
     """Each pointer's base, which is one past the last value if it has none, and the columns of its `_Step`."""
-    values, evidence, count = program.values, anatomy.typing.evidence, len(program.values)
+    values, evidence, count = program.values, model.typing.evidence, len(program.values)
     base, move = np.full(count, count, np.uint32), np.zeros(count, np.uint32)
 
     def derive(rows: Words, how: _Move, bases: Words) -> None:
@@ -202,14 +203,14 @@ def _steps(program: AnalysedProgram, anatomy: Anatomy, pointers: Words) -> tuple
 
     for op, how in ((Op.CAST, _Move.SAME), (Op.LOAD, _Move.LOAD), (Op.CALL, _Move.CALL), (Op.ADDRESS, _Move.ADDRESS)):
         derive(rows := values.having(op), how, values.operand(rows, 0))
-    derive(rows := calls_of(program, {"threadlocal"}, 1), _Move.SAME, values.operand(rows, 1))
+    derive(rows := calls_of(program, {"threadlocal"}, 1), _Move.SAME, values.argument(rows, 0))
 
-    # An operand that comes later is on a loop, and null says nothing.
+    # A phi or a select goes by its first operand that is neither null nor from a later iteration of a loop.
     uses = program.uses
     slots = where((uses.user_op == Op.PHI) | (uses.user_op == Op.SELECT))[::-1]
     rows, choices = uses.user[slots], uses.used[slots]
-    is_telling = (choices < rows) & (values.kind[choices] == Kind.POINTER) & (values.op[choices] != Op.INTEGER)
-    derive(rows[is_telling], _Move.CHOICE, choices[is_telling])
+    is_usable = (choices < rows) & (values.kind[choices] == Kind.POINTER) & (values.op[choices] != Op.INTEGER)
+    derive(rows[is_usable], _Move.CHOICE, choices[is_usable])
 
     is_undeclared = (evidence.declared == VOID) & (evidence.held == VOID)
     is_temporary = is_undeclared & (values.op == Op.LOCAL)
@@ -218,19 +219,19 @@ def _steps(program: AnalysedProgram, anatomy: Anatomy, pointers: Words) -> tuple
     rows = np.concatenate([where(is_temporary), first_parameters[is_undeclared[first_parameters]]])
     derive(rows, _Move.TEMPORARY, function_of(program, rows))
     copies = calls_of(program, {"memcpy"}, 2)
-    targets, sources = values.operand(copies, 1), values.operand(copies, 2)
-    is_telling = is_temporary[sources] & ~is_temporary[uses.places(targets).base]
-    derive(sources[is_telling], _Move.TEMPORARY, targets[is_telling])
+    targets, sources = values.argument(copies, 0), values.argument(copies, 1)
+    is_usable = is_temporary[sources] & ~is_temporary[uses.places(targets).base]
+    derive(sources[is_usable], _Move.TEMPORARY, targets[is_usable])
 
-    is_address = values.op == Op.ADDRESS
-    steps = (
-        move,
-        evidence.declared,
-        evidence.held,
-        np.where(evidence.declared == VOID, evidence.layout, np.uint32(NONE)),
-        np.where(is_address, values.number.clip(-(1 << 31), (1 << 31) - 1), 0),
-        is_address & (evidence.index_count > 1),
-        is_address & (values.span == UNBOUNDED),
-        np.where(is_address, evidence.unit, np.uint32(NONE)),
-    )
-    return base[pointers], np.stack([column[pointers].astype(np.uint32) for column in steps])
+    is_address, evidence = values.op[pointers] == Op.ADDRESS, filtered(evidence, pointers)
+    columns = {
+        "move": move[pointers],
+        "declared": evidence.declared,
+        "held": evidence.held,
+        "layout": np.where(evidence.declared == VOID, evidence.layout, np.uint32(NONE)),
+        "offset": np.where(is_address, values.offset(pointers).clip(-(1 << 31), (1 << 31) - 1), 0),
+        "selects": is_address & (evidence.index_count > 1),
+        "is_moved": is_address & (values.span[pointers] == UNBOUNDED),
+        "unit": np.where(is_address, evidence.unit, np.uint32(NONE)),
+    }
+    return base[pointers], np.stack([columns[name].astype(np.uint32) for name in _Step._fields])

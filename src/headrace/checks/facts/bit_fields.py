@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.llvm.code import Numbers, Op
+from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Uses
-from headrace.ops.arrays import Mask, Words, mask_of, where
-
-_SHIFT_LEFT, _SHIFT_RIGHT, _SIGNED_SHIFT_RIGHT, _AND, _OR = 7, 8, 9, 10, 11
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 
 
 @dataclass(frozen=True)
@@ -29,32 +28,30 @@ def used_bits(uses: Uses) -> UsedBits:
     is_only = uses.is_first & (np.bincount(uses.used, minlength=count) == 1)[uses.used]
     only_user[uses.used[is_only]] = uses.user[is_only]
 
-    def with_constant(rows: Words, *codes: int) -> tuple[Mask, Numbers]:
+    def with_constant(rows: Words, *operators: Binary) -> tuple[Mask, Numbers]:
         """Whether each is such an operation with a constant on its right, and that constant or else 0."""
-        found = (values.op[rows] == Op.BINARY) & np.isin(values.detail[rows], codes)
-        found[found] = values.op[values.operand(rows[found], 1)] == Op.INTEGER
-        constants = np.zeros(len(rows), np.int64)
-        constants[found] = values.number[values.operand(rows[found], 1)]
-        return found, constants
+        is_such, right = np.isin(values.operator(rows), operators), np.full(len(rows), NONE, np.uint32)
+        right[is_such] = values.operand(rows[is_such], 1)
+        return lookup(values.op, right, Op.OTHER_CONSTANT) == Op.INTEGER, values.integer(right)
 
     # A read is `word >> right & mask`, or with a sign `word << left >> right`. Any of the steps may be missing.
     loads = where((values.op == Op.LOAD) & (values.size <= 8))
-    shifts_left, left = with_constant(only_user[loads], _SHIFT_LEFT)
+    shifts_left, left = with_constant(only_user[loads], Binary.SHL)
     rows = np.where(shifts_left, only_user[loads], loads)
-    shifts_right, right = with_constant(only_user[rows], _SHIFT_RIGHT, _SIGNED_SHIFT_RIGHT)
-    is_masked, mask = with_constant(only_user[np.where(shifts_right, only_user[rows], rows)], _AND)
+    shifts_right, right = with_constant(only_user[rows], Binary.LSHR, Binary.ASHR)
+    is_masked, mask = with_constant(only_user[np.where(shifts_right, only_user[rows], rows)], Binary.AND)
     kept = np.where(is_masked, mask, -1).view(np.uint64) << right.astype(np.uint64) & _ones(values.size[loads])
     masks[loads] = np.where(shifts_right | is_masked, kept >> left.astype(np.uint64), 0)
 
     # A write stores `word & mask | bits` where the word came from.
     stores = values.having(Op.STORE)
-    cleared = values.operand(stores, 1)
-    is_union = (values.op[cleared] == Op.BINARY) & (values.detail[cleared] == _OR)
-    cleared[is_union] = values.operand(cleared[is_union], 0)
-    is_masked, mask = with_constant(cleared, _AND)
+    cleared = values.stored(stores)
+    adds_bits = values.operator(cleared) == Binary.OR
+    cleared[adds_bits] = values.operand(cleared[adds_bits], 0)
+    is_masked, mask = with_constant(cleared, Binary.AND)
     stores, words, mask = stores[is_masked], values.operand(cleared[is_masked], 0), mask[is_masked]
     is_update = (values.op[words] == Op.LOAD) & (values.size[words] <= 8)
-    is_update[is_update] = values.operand(words[is_update], 0) == values.operand(stores[is_update], 0)
+    is_update[is_update] = values.address(words[is_update]) == values.address(stores[is_update])
     stores, words = stores[is_update], words[is_update]
     masks[stores] = masks[words] = ~mask[is_update].view(np.uint64) & _ones(values.size[words])
 

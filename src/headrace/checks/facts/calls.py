@@ -8,7 +8,6 @@ from headrace.checks.facts.columns import Columns, files_of, lines_of
 from headrace.llvm.code import Op
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
-from headrace.ops.relations import select
 from headrace.ops.tables import rows_at
 from headrace.relations.columns import Symbols
 
@@ -37,44 +36,36 @@ def entry(program: AnalysedProgram) -> Columns:
 def argument(program: AnalysedProgram) -> Columns:
     uses = program.uses
     slots = where((uses.user_op == Op.CALL) & ~uses.is_first)
-    return uses.user[slots], slots - program.values.operands.starts[uses.user[slots]] - 1, uses.used[slots]
+    return uses.user[slots], uses.position[slots] - 1, uses.used[slots]
 
 
 def direct_call(program: AnalysedProgram) -> Columns:
-    return _with_ids(program, *named_calls(program))
+    return _with_ids(program, *program.values.direct_calls())
 
 
 def intrinsic(program: AnalysedProgram) -> Columns:
-    calls, callees = named_calls(program)
+    calls, callees = program.values.direct_calls()
     is_intrinsic = program.listing.function_ids[callees] == NONE
     return calls[is_intrinsic], Symbols(callees[is_intrinsic], program.code.functions.symbols)
 
 
 def call_target(program: AnalysedProgram) -> Columns:
-    calls = program.calls
-    site, callees = calls.edges
-    return _with_ids(program, calls.row[site], callees)
+    edges = program.calls.edges
+    return _with_ids(program, program.calls.row[edges.site], edges.callee)
 
 
 def callback(program: AnalysedProgram) -> Columns:
-    calls = program.calls
-    site, callees = rows_at(calls.edges, calls.via[calls.edges.site] != NONE)
-    return _with_ids(program, calls.row[site], callees)
-
-
-def named_calls(program: AnalysedProgram) -> Words:
-    """The calls that name their callee, and those callees as numbered in `Code`."""
-    calls = program.values.having(Op.CALL)
-    callees = program.uses.values.callee(calls)
-    return select(np.stack([calls, callees]), callees != NONE)
+    edges = program.calls.edges
+    edges = rows_at(edges, program.calls.via[edges.site] != NONE)
+    return _with_ids(program, program.calls.row[edges.site], edges.callee)
 
 
 def calls_of(program: AnalysedProgram, names: Collection[str], least_arguments: int) -> Words:
-    """The direct calls of the functions with these names."""
-    calls, callees = named_calls(program)
+    """The direct calls of the functions with these names, less those with too few arguments."""
+    calls, callees = program.values.direct_calls()
     is_named = np.array([name in names for name in program.function_names], np.bool_)
-    found: Words = calls[is_named[callees] & (program.values.operands.counts[calls] > least_arguments)]
-    return found
+    calls = calls[is_named[callees]]
+    return calls.compress(program.values.argument(calls, least_arguments - 1) != NONE)
 
 
 def _function_ids(program: AnalysedProgram) -> Words:
@@ -97,4 +88,5 @@ def _listed(program: AnalysedProgram) -> tuple[Words, Words]:
 def _with_ids(program: AnalysedProgram, calls: Words, callees: Words) -> Columns:
     """A library function that is itself called through a pointer makes its callbacks at no instruction."""
     ids = program.cached(_function_ids)[callees]
-    return list(select(np.stack([calls, ids]), (calls != NONE) & (ids != NONE)))
+    is_kept = (calls != NONE) & (ids != NONE)
+    return calls[is_kept], ids[is_kept]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +10,40 @@ from headrace.checks.facts.address_types import AddressTypes
 from headrace.checks.facts.bit_fields import used_bits
 from headrace.checks.facts.calls import calls_of
 from headrace.checks.facts.columns import Columns
-from headrace.checks.facts.places import Access, Anatomy, Member, best_of
-from headrace.llvm.code import Bytes, Kind, Numbers, Op
+from headrace.checks.facts.places import Access, Member, TypeModel, best_of
+from headrace.llvm.code import Kind, Op
 from headrace.llvm.type_linking import source_typing
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, starts_of, where
 from headrace.ops.relations import Multimap, join, number_rows
+from headrace.ops.tables import Table, rows_at
 from headrace.relations.columns import Symbols
 
+
+class _Copy(NamedTuple):
+    """How library functions read or write memory through one of their arguments."""
+
+    functions: set[str]
+    address: int
+    length: int
+    """Both are positions of arguments."""
+    is_write: bool
+
+
 _COPIES = (
-    ({"memcpy", "memmove", "mempcpy"}, 0, True, 2),
-    ({"memcpy", "memmove", "mempcpy"}, 1, False, 2),
-    ({"memset"}, 0, True, 2),
-    ({"bzero", "explicit_bzero"}, 0, True, 1),
+    _Copy({"memcpy", "memmove", "mempcpy"}, address=1, length=2, is_write=False),
+    _Copy({"memcpy", "memmove", "mempcpy", "memset"}, address=0, length=2, is_write=True),
+    _Copy({"bzero", "explicit_bzero"}, address=0, length=1, is_write=True),
 )
-"""Functions, the argument that is an address, whether they write there, and the argument that is the length."""
+
+
+class _Accesses(NamedTuple):
+    row: Words
+    address: Words
+    is_write: Words
+    size: Words
+    kind: Words
+    """Of the value that is moved."""
 
 
 def member_access(program: AnalysedProgram) -> Columns:
@@ -44,8 +64,8 @@ def member_address(program: AnalysedProgram) -> Columns:
 
 class _Members:
     def __init__(self, program: AnalysedProgram) -> None:
-        self._program, self._anatomy = program, Anatomy(source_typing(program.code))
-        self._types = AddressTypes(program, self._anatomy)
+        self._program, self._model = program, TypeModel(source_typing(program.code))
+        self._types = AddressTypes(program, self._model)
         self._names: dict[tuple[str, str], int] = {}
 
     def accesses(self, *, reads: bool, writes: bool) -> Columns:
@@ -56,19 +76,19 @@ class _Members:
     def addresses(self) -> Columns:
         rows = where(self._program.values.op == Op.ADDRESS)
         answers = self._numbered(
-            [member for place in places for member in self._anatomy.addressed(place)] for places in self._types.places
+            [member for place in places for member in self._model.addressed(place)] for places in self._types.places
         )
         return self._columns(rows, self._types.number[rows], answers)
 
     @cached_property
     def _touched(self) -> tuple[Words, Mask, Words, Multimap]:
         """For each access: its instruction, whether it writes, and its key in the lists of the members touched."""
-        values, anatomy, bits = self._program.values, self._anatomy, used_bits(self._program.uses)
+        values, model, bits = self._program.values, self._model, used_bits(self._program.uses)
         accesses = _accesses(self._program)
-        rows, addresses, is_write, size, kind = accesses[:, self._types.number[accesses[1]] != 0]
+        rows, addresses, is_write, size, kind = rows_at(accesses, self._types.number[accesses.address] != 0)
         first, end = bits.first[rows], bits.end[rows]
-        if anatomy.typing.is_big_endian:
-            first, end = np.where(end != 0, 8 * size - [end, first], 0)
+        if model.typing.is_big_endian:
+            first, end = np.where(end != 0, 8 * size.astype(np.int64) - [end, first], 0)
         is_folded = values.block[addresses] == NONE
         is_folded &= values.op[addresses] != Op.PARAMETER
         questions = [self._types.number[addresses], bits.only_keeps[rows], size, kind, first, end, is_folded]
@@ -76,7 +96,7 @@ class _Members:
 
         def members(places: int, only_keeps: int, *shape: int) -> Iterable[Member]:
             access = Access._make(shape)
-            found = best_of([anatomy.touched(place, access) for place in self._types.places[places]]).members
+            found = best_of([model.touched(place, access) for place in self._types.places[places]]).members
             return () if only_keeps and any(each.is_bit_field for each in found) else found
 
         return rows, is_write != 0, answer, self._numbered(map(members, *distinct.tolist()))
@@ -97,22 +117,17 @@ class _Members:
         return rows, Symbols(names, structs), Symbols(names, members)
 
 
-def _accesses(program: AnalysedProgram) -> Words:
-    """Instructions, their addresses, whether they write, and the size and kind of what they move."""
-    values, parts = program.values, []
-
-    def add(rows: Words, position: int, is_write: bool, size: Numbers | Words, kind: Bytes | Kind) -> None:
-        parts.append(np.array(np.broadcast_arrays(rows, values.operand(rows, position), is_write, size, kind)))
-
+def _accesses(program: AnalysedProgram) -> _Accesses:
+    values, accesses = program.values, Table(_Accesses)
     rows = values.having(Op.LOAD)
-    add(rows, 0, False, values.size[rows], values.kind[rows])
+    accesses.add(rows, values.address(rows), False, values.size[rows], values.kind[rows])
     for op, directions in ((Op.STORE, [True]), (Op.EXCHANGE, [False, True]), (Op.COMPARE_EXCHANGE, [False, True])):
         rows = values.having(op)
         moved = values.operand(rows, 1)
         for is_write in directions:
-            add(rows, 0, is_write, values.size[moved], values.kind[moved])
-    for functions, address, is_write, length in _COPIES:
-        rows = calls_of(program, functions, length + 1)
-        size = program.uses.constant(values.operand(rows, length + 1)).clip(0, NONE)
-        add(rows, address + 1, is_write, size, Kind.AGGREGATE)
-    return np.hstack(parts).astype(np.uint32)
+            accesses.add(rows, values.address(rows), is_write, values.size[moved], values.kind[moved])
+    for copy in _COPIES:
+        rows = calls_of(program, copy.functions, copy.length + 1)
+        size = values.integer(values.argument(rows, copy.length)).clip(0, NONE)
+        accesses.add(rows, values.argument(rows, copy.address), copy.is_write, size, Kind.AGGREGATE)
+    return accesses.rows

@@ -9,17 +9,16 @@ from headrace.memory.objects import KINDS
 from headrace.memory.program import AnalysedProgram
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Words, mask_of, owners, where
-from headrace.ops.relations import Multimap, closure, distinct, group, join, number_rows, select
+from headrace.ops.relations import Multimap, closure, distinct, group, join, number_rows
 from headrace.relations.columns import Symbols
 
 MOST_POINTS_TO = 20_000_000
 
 
 def reaching_store(program: AnalysedProgram) -> Columns:
-    uses = program.uses
-    slots = where(uses.is_access & uses.is_variable[uses.used])
-    rows, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
-    links, phis = link_versions(uses, rows, uses.used[slots], is_store, program.device)
+    rows, variables = program.uses.variable_accesses
+    is_store = program.values.op[rows] == Op.STORE
+    links, phis = link_versions(program.uses, rows, variables, is_store, program.device)
     # reaches(store, node) :- link(store, node).
     # reaches(store, node) :- reaches(store, phi), link(phi, node).
     stores, node_count = where(is_store), len(rows) + len(phis)
@@ -69,6 +68,6 @@ def _sets(program: AnalysedProgram) -> tuple[Words, Words, Multimap]:
     has_node = (program.lowered.node_of[base] != NONE) & ~uses.is_variable & (values.op != Op.STORE)
     pointers = where(has_node)
     sets = program.solution.sets[program.lowered.node_of[base[pointers]]]
-    pointers, sets = select(np.stack([pointers, sets]), sets != 0)
+    pointers, sets = pointers[sets != 0], sets[sets != 0]
     numbers, (names,) = number_rows(sets[None])
     return pointers, numbers, program.solution.images(names, _object_ids(program))

@@ -1,6 +1,6 @@
 """Where in a typed object an address points, and which members an access there touches.
 
-This is the reasoning about one address. A program asks few distinct questions, so it is plain Python.
+Each function takes one address. A program has few distinct ones, so this is plain Python with caches.
 """
 
 from bisect import bisect_left, bisect_right
@@ -66,8 +66,8 @@ class Touched(NamedTuple):
 _NOTHING = Touched(frozenset(), False)
 
 
-class Anatomy:
-    """The parts of the source's types."""
+class TypeModel:
+    """Answers questions about the members and elements of the source's types."""
 
     def __init__(self, typing: Typing) -> None:
         self.typing = typing
@@ -140,11 +140,11 @@ class Anatomy:
         for inner in self.enter(place):
             yield from self._around(inner)
 
-    def _touched_within(self, whole: int, offset: int, access: Access) -> Touched:
+    def _touched_within(self, outer: int, offset: int, access: Access) -> Touched:
         """`offset` is negative if the access starts before the object."""
-        kind, size = self.kind[whole], self.size[whole]
+        kind, size = self.kind[outer], self.size[outer]
         if kind == _ARRAY:
-            element = self.target[whole]
+            element = self.target[outer]
             if not (step := self.size[element]):
                 return _NOTHING
             start = offset % step if offset > 0 else offset
@@ -153,10 +153,10 @@ class Anatomy:
             rest = self._within(element, start - step, access) if reaches_next else _NOTHING
             return Touched(first.members | rest.members, first.fits and access.is_folded)
         if kind not in (_STRUCT, _UNION):
-            return Touched(frozenset(), (offset, size, self._llvm_kinds(whole)[0]) == (0, access.size, access.kind))
+            return Touched(frozenset(), (offset, size, self._llvm_kinds(outer)[0]) == (0, access.size, access.kind))
 
         parts, start = [], 8 * offset
-        for member in self.overlapping(whole, start, start + 8 * access.size):
+        for member in self.overlapping(outer, start, start + 8 * access.size):
             if not member.is_bit_field:
                 inner = self._within(member.type, offset - member.start // 8, access)
                 # Outside a constant, naming a member of a struct leaves an address computation.

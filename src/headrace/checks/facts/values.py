@@ -7,7 +7,7 @@ from headrace.checks.facts.opcode_names import opcode_names, predicate_names
 from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Kind, Op
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Words, mask_of, where
+from headrace.ops.arrays import NONE, Words, where
 from headrace.relations.columns import Symbols
 
 
@@ -24,22 +24,22 @@ def location(program: AnalysedProgram) -> Columns:
 
 def operand(program: AnalysedProgram) -> Columns:
     uses = program.uses
-    return uses.user, np.arange(len(uses.user), dtype=np.uint32) - program.values.operands.starts[uses.user], uses.used
+    return uses.user, uses.position, uses.used
 
 
 def load(program: AnalysedProgram) -> Columns:
     rows = program.values.having(Op.LOAD)
-    return rows, program.values.operand(rows, 0)
+    return rows, program.values.address(rows)
 
 
 def store(program: AnalysedProgram) -> Columns:
     rows = program.values.having(Op.STORE)
-    return rows, program.values.operand(rows, 0), program.values.operand(rows, 1)
+    return rows, program.values.address(rows), program.values.stored(rows)
 
 
 def address_base(program: AnalysedProgram) -> Columns:
     rows = program.values.having(Op.ADDRESS)
-    return rows, program.values.operand(rows, 0)
+    return rows, program.values.address(rows)
 
 
 def expression(program: AnalysedProgram) -> Columns:
@@ -55,7 +55,7 @@ def comparison(program: AnalysedProgram) -> Columns:
 
 def integer(program: AnalysedProgram) -> Columns:
     values, rows = program.values, program.values.having(Op.INTEGER)
-    number = values.number[rows]
+    number = values.integer(rows)
     is_kept = np.isin(values.kind[rows], (Kind.INTEGER, Kind.POINTER)) & (number == number.astype(np.int32))
     return rows[is_kept], number[is_kept].astype(np.int32)
 
@@ -63,12 +63,13 @@ def integer(program: AnalysedProgram) -> Columns:
 def string(program: AnalysedProgram) -> Columns:
     values, texts = program.values, program.code.texts
     # An array of wider numbers has at least two bytes for each, and a literal has one more for its last zero.
-    size = values.number[texts.owner]
+    size = values.variable_size(texts.owner)
     rows = texts.owner[(size == texts.length) | (size == texts.length + 1)].tolist()
     found = [(texts.of(row) or "").encode("latin-1").decode(errors="backslashreplace") for row in rows]
     # The compiler writes "" as one zero, not as text.
-    is_literal = (values.op == Op.GLOBAL) & (values.name == NONE) & (values.detail & GlobalFlag.CONSTANT != 0)
-    empty = where(is_literal & (values.number == 1) & ~mask_of(texts.owner, len(values))).tolist()
+    others = np.setdiff1d(values.having(Op.GLOBAL), texts.owner, assume_unique=True)
+    is_literal = (values.name[others] == NONE) & values.has_flag(others, GlobalFlag.CONSTANT)
+    empty = others[is_literal & (values.variable_size(others) == 1)].tolist()
     return np.array(rows + empty, np.uint32), symbols(found + [""] * len(empty))
 
 

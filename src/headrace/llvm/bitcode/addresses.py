@@ -6,8 +6,8 @@ from headrace.llvm.bitcode.values import Rows
 from headrace.llvm.code import OPEN_ENDED, SMALL_ARRAY_BYTES, UNBOUNDED, Op
 from headrace.ops.arrays import NONE
 
-ROUNDS = 3
-"""An address takes its member from its base, which may come later in the module, so the rows are measured again.
+EXTRA_ROUNDS = 2
+"""An address into an array takes its member from its base, which may come later in the module, so it is measured again.
 
 This many rounds serve a constant that indexes a member and then two dimensions.
 """
@@ -68,12 +68,13 @@ def common_divisor(first: hr.u32, second: hr.u32) -> hr.u32:
 
 @hr.func
 def into_array(
-    types: TypeTable, array: hr.u32, ends_struct: bool, stride: hr.u32, span: hr.u32
+    types: TypeTable, number: hr.u32, ends_struct: bool, stride: hr.u32, span: hr.u32
 ) -> tuple[hr.u32, hr.u32]:
-    """The stride and span after an index that may be any of this array's."""
-    size = types.all[types.all[array].element].stride
-    reach = hr.u64(types.all[array].count - 1) * hr.u64(size)
-    if types.all[array].count <= 1 or ends_struct:
+    """The stride and span after an index that may be any of this array type's."""
+    array = types.all[number]
+    size = types.all[array.element].stride
+    reach = hr.u64(array.count - 1) * hr.u64(size)
+    if array.count <= 1 or ends_struct:
         reach = OPEN_ENDED
     if span != UNBOUNDED and size != 0:
         span = hr.u32(min(hr.u64(span) + reach, OPEN_ENDED))
@@ -81,12 +82,13 @@ def into_array(
 
 
 @hr.func
-def into_struct(types: TypeTable, struct: hr.u32, index: hr.u32, field: hr.u32) -> tuple[hr.u32, hr.u32, bool]:
+def into_struct(types: TypeTable, number: hr.u32, index: hr.u32, field: hr.u32) -> tuple[hr.u32, hr.u32, bool]:
     """A member's offset, its `field_key`, and whether it ends a struct."""
-    offset = types.members[types.all[struct].first_member + index].offset
-    if types.all[struct].shape == Shape.STRUCT:
-        return offset, types.all[struct].key | offset & 0x7FFF, index + 1 == types.all[struct].count
-    return offset, NONE if types.all[struct].shape == Shape.UNION else field, False
+    struct = types.all[number]
+    offset = types.members[struct.first_member + index].offset
+    if struct.shape == Shape.STRUCT:
+        return offset, struct.key | offset & 0x7FFF, index + 1 == struct.count
+    return offset, NONE if struct.shape == Shape.UNION else field, False
 
 
 @hr.func
@@ -96,33 +98,44 @@ def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> 
     decayed_size = max(types.all[current].stride, 1) if types.all[current].shape == Shape.ARRAY else 1
     for slot in range(first + 1, end):
         index, is_constant = rows.number[rows.operands[slot]], rows.op[rows.operands[slot]] == Op.INTEGER
-        shape = types.all[current].shape
+        indexed = types.all[current]
         if not is_constant or index != 0:
             decayed_size = 0
         if slot == first + 1:
-            if is_constant and (index == 0 or types.all[current].stride == 1):
+            if is_constant and (index == 0 or indexed.stride == 1):
                 offset = index
-            elif types.all[current].stride != 0:
-                stride, span = types.all[current].stride, UNBOUNDED
+            elif indexed.stride != 0:
+                stride, span = indexed.stride, UNBOUNDED
             # Unoptimised code takes the address of a struct's array first, and indexes it apart.
-            if is_constant and index == 0 and shape == Shape.ARRAY:
+            if is_constant and index == 0 and indexed.shape == Shape.ARRAY:
                 field, ends_struct = reach.field[rows.operands[first]], reach.ends_struct[rows.operands[first]] != 0
-        elif shape == Shape.ARRAY or shape == Shape.VECTOR:
-            if is_constant and types.all[current].stride <= SMALL_ARRAY_BYTES:
-                offset += index * hr.u64(types.all[types.all[current].element].stride)
+        elif indexed.shape == Shape.ARRAY or indexed.shape == Shape.VECTOR:
+            if is_constant and indexed.stride <= SMALL_ARRAY_BYTES:
+                offset += index * hr.u64(types.all[indexed.element].stride)
             else:
                 stride, span = into_array(types, current, ends_struct, stride, span)
-            current, ends_struct = types.all[current].element, False
-        elif shape >= Shape.STRUCT and index < hr.u64(types.all[current].count):
+            current, ends_struct = indexed.element, False
+        elif indexed.shape >= Shape.STRUCT and index < hr.u64(indexed.count):
             start, field, ends_struct = into_struct(types, current, hr.u32(index), field)
             offset += hr.u64(start)
-            current = types.members[types.all[current].first_member + hr.u32(index)].type
+            current = types.members[indexed.first_member + hr.u32(index)].type
         else:
             return False
     rows.number[row], reach.stride[row], reach.span[row] = offset, stride, span
     reach.field[row] = field if types.all[current].field == NO_STRUCT else types.all[current].field
     reach.ends_struct[row], reach.decayed_size[row] = hr.u32(ends_struct), decayed_size
     return True
+
+
+@hr.func
+def measure_variable(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> None:
+    held = types.all[rows.detail[row]]
+    count = hr.u64(1)
+    if rows.op[row] == Op.LOCAL:
+        operand = rows.operands[rows.starts[row]]
+        count = min(rows.number[operand], 1 << 31) if rows.op[operand] == Op.INTEGER else 0
+    rows.number[row] = count * hr.u64(held.stride)
+    reach.field[row] = NONE if held.field == NO_STRUCT else held.field
 
 
 @hr.func
@@ -145,23 +158,20 @@ def keep_operands(rows: Rows, reach: Reach, kept: Operands) -> None:
 @hr.kernel
 def measure_addresses(types: TypeTable, rows: Rows, reach: Reach, kept: Operands, result: hr.Out[hr.u32]) -> None:
     """One invocation fills `number`, `reach` and `kept` for all rows. `result` gets 1 if all addresses are sound."""
-    for _ in range(ROUNDS):
+    for row in range(len(rows.op)):
+        op, named = rows.op[row], rows.detail[row]
+        if op != Op.ADDRESS and op != Op.LOCAL and op != Op.GLOBAL:
+            continue
+        if named >= len(types.all):
+            return
+        if op != Op.ADDRESS:
+            measure_variable(types, rows, reach, row)
+        elif not measure_address(types, rows, reach, row):
+            return
+    for _ in range(EXTRA_ROUNDS):
         for row in range(len(rows.op)):
-            op, named = rows.op[row], rows.detail[row]
-            if op != Op.ADDRESS and op != Op.LOCAL and op != Op.GLOBAL:
-                continue
-            if named >= len(types.all):
-                return
-            if op == Op.ADDRESS:
-                if not measure_address(types, rows, reach, row):
-                    return
-                continue
-            count = hr.u64(1)
-            if op == Op.LOCAL:
-                operand = rows.operands[rows.starts[row]]
-                count = min(rows.number[operand], 1 << 31) if rows.op[operand] == Op.INTEGER else 0
-            rows.number[row] = count * hr.u64(types.all[named].stride)
-            reach.field[row] = NONE if types.all[named].field == NO_STRUCT else types.all[named].field
+            if rows.op[row] == Op.ADDRESS and types.all[rows.detail[row]].shape == Shape.ARRAY:
+                measure_address(types, rows, reach, row)
     keep_operands(rows, reach, kept)
     result[0] = 1
 
