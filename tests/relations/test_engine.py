@@ -162,6 +162,8 @@ TRAPS = {
     "a column that nothing reads": "out(a, k) :- kind(a, k), kind(_, k).",
     "atoms that only need to hold": "out(a, k) :- kind(a, k), edge(b, c), kind(c, _), b != 0.",
     "atoms that only need to hold, in a recursion": "out(0, 0). out(b, 0) :- out(a, 0), edge(a, b), kind(c, k), c > k.",
+    "offsets on both sides": "out(a, c) :- edge(a, b), edge(c, d), b + 1 = 1 - (1009 - d).",
+    "an offset in the recursive atom": "out(3025991, 0). out(a, 0) :- out(a + 1009, 0), edge(a, _).",
     "a hub in the middle": "out(a, a) :- kind(a, k), kind(b, k), edge(b, c), kind(c, l), kind(d, l), edge(d, _).",
 }
 
@@ -189,6 +191,18 @@ def test_a_relation_past_the_budget_is_named(rules):
     given = {"edge": [(each * 40, each) for each in range(2000)]}
     with pytest.raises(hr.LimitError, match=r"`huge` would pass the memory budget of 1 MiB\. .*--memory-budget"):
         relations.solve(f"{EDGE} {rules} .printsize huge .output edge", given, device="cpu", memory_budget=1 << 20)
+
+
+def test_symbols_are_ordered_without_a_request_for_each_pair():
+    text = """
+        .decl name, least(a: symbol) .decl next(a: symbol, b: symbol) .input name .output next, least
+        next(a, b) :- name(a), name(b), a < b, count : { name(c), a < c, c < b } = 0, strlen(a) = 1.
+        least(a) :- name(a), count : { name(b), b <= a } = 1.
+    """
+    names = [f"{each:x}" for each in range(700)]
+    result = relations.solve(text, {"name": [[each] for each in names]}, device="cpu", memory_budget=4 << 20)
+    assert result["next"].tolist() == [[a, b] for a, b in pairwise(sorted(names)) if len(a) == 1]
+    assert result["least"].tolist() == [["0"]]
 
 
 def test_an_output_counts_in_full_although_its_table_is_packed():

@@ -34,10 +34,23 @@ def operands(literal: Arithmetic | Call | Aggregate) -> tuple[Term, ...]:
 
 def is_ready(literal: Literal, bound: Container[Variable]) -> bool:
     """Whether it can run once these variables have values. An atom always can."""
+    unbound = sum(each not in bound for each in mentioned(literal))
+    if isinstance(literal, Comparison | Arithmetic) and literal.operator in ("=", "+", "-"):
+        return unbound <= 1
     if isinstance(literal, Arithmetic | Call | Aggregate):
         return all(each in bound for each in variables(operands(literal)))
-    unbound = sum(each not in bound for each in mentioned(literal))
-    return isinstance(literal, Atom) or unbound <= (isinstance(literal, Comparison) and literal.operator == "=")
+    return isinstance(literal, Atom) or not unbound
+
+
+def solved(literal: Literal, bound: Container[Variable]) -> Literal:
+    """A sum or a difference that is ready, solved for the operand that is not bound, if one is not."""
+    if isinstance(literal, Arithmetic):
+        total, left, right, kind = literal.result, literal.left, literal.right, literal.type
+        if isinstance(left, Variable) and left not in bound:
+            return Arithmetic(left, "-" if literal.operator == "+" else "+", kind, total, right)
+        if isinstance(right, Variable) and right not in bound:
+            return Arithmetic(right, "-", kind, *((total, left) if literal.operator == "+" else (left, total)))
+    return literal
 
 
 def ignored(body: Iterable[Literal], wanted: Iterable[Term]) -> set[Variable]:

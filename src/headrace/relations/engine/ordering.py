@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from headrace.relations.engine.database import Database
-from headrace.relations.engine.literals import ignored, is_ready, mentioned
+from headrace.relations.engine.literals import ignored, is_ready, mentioned, solved
 from headrace.relations.engine.statistics import Sizes
 from headrace.relations.rules import Aggregate, Arithmetic, Atom, Call, Constant, Literal, Term, Variable
 
@@ -82,7 +82,7 @@ class _Orderer(NamedTuple):
             chosen = first if first and not order.steps else min(ready, key=lambda each: self._rank(order, each))
             waiting.remove(chosen)
             mentions.subtract(mentioned(chosen))
-            self._take(order, chosen)
+            self._take(order, solved(chosen, order.distinct))
             self._project(order, tuple(each for each in order.distinct if mentions[each]))
         order.steps += (Step(each, order.bindings) for each in last)
         return order

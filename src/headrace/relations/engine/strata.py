@@ -7,6 +7,7 @@ from headrace.relations.engine.machine import ALL_BITS, Descriptor
 from headrace.relations.engine.memos import Memos
 from headrace.relations.engine.packing import choose_packing
 from headrace.relations.engine.planning import Planner
+from headrace.relations.engine.ranks import RANK, with_ranks
 from headrace.relations.engine.splitting import split_condition, split_edges
 from headrace.relations.engine.tables import Relation
 from headrace.relations.rules import Atom, Rule, Stratum
@@ -19,7 +20,7 @@ _LEAST_TUPLES_BETWEEN_PLANS = 500
 def solve_stratum(database: Database, stratum: Stratum) -> None:
     """Runs the rules that read only earlier strata, and then the others, in rounds on what the last round added."""
     rules, conditions = list[Rule](), list[str]()
-    for rule in stratum.rules:
+    for rule in with_ranks(database, stratum):
         while parts := split_condition(rule, stratum.relations, name := f"#condition{len(conditions)}"):
             database.relations[name] = Relation(name, 0, rule.head.relation)
             conditions.append(name)
@@ -27,7 +28,7 @@ def solve_stratum(database: Database, stratum: Stratum) -> None:
             rule = parts.rest
         rules.append(rule)
     _solve(database, Stratum(stratum.relations, tuple(rules)))
-    for name in conditions:
+    for name in database.relations.keys() & {*conditions, RANK}:
         database.remove(name)
 
 
