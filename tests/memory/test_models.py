@@ -5,13 +5,10 @@ from importlib.resources import files
 import pytest
 
 from headrace.errors import InputError
-from headrace.memory.models import Term, read_models
+from headrace.memory.effects import NEW, REST, RESULT, AccessPath, Assign, Callback, Move, Root, Step, Write, argument
+from headrace.memory.models import read_models
 
 BUILT_IN = read_models()
-
-
-def argument(number):
-    return Term("arg", name=number)
 
 
 def read(folder, text):
@@ -25,7 +22,7 @@ def with_effect(effect):
 
 
 def test_no_function_has_two_built_in_models():
-    entries = tomllib.loads((files("headrace.c") / "libc.toml").read_text(encoding="utf-8"))["model"]
+    entries = tomllib.loads((files("headrace.memory") / "libc.toml").read_text(encoding="utf-8"))["model"]
     counts = Counter(name for entry in entries for name in entry["functions"])
     assert [name for name, count in counts.items() if count > 1] == []
 
@@ -59,19 +56,21 @@ def test_other_symbol_has_no_model(symbol):
     assert BUILT_IN.find(symbol) is None
 
 
-def test_effects_are_read_as_terms(tmp_path):
+def test_effects_are_read_as_primitives(tmp_path):
+    kept = AccessPath(Root.HIDDEN, name="kept")
     effects = '["result = load(inside(arg0, arg12))", " hidden.kept = call(arg1, hidden.kept)", "write(rest)"]'
     assert read(tmp_path, f'[[model]]\nfunctions = ["f"]\neffects = {effects}').find("f") == (
-        Term("result", (Term("load", (Term("inside", (argument(0), argument(12))),)),)),
-        Term("hidden", (Term("call", (argument(1), Term("hidden", name="kept"))),), "kept"),
-        Term("write", (Term("rest"),)),
+        Assign(RESULT, AccessPath(Root.ARGUMENT, 0, steps=(Step(Move.INSIDE, 12), Step(Move.LOAD)))),
+        Callback(argument(1), (kept,)),
+        Assign(kept, AccessPath(Root.CALLBACK, 0)),
+        Write(REST),
     )
 
 
 def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
     models = read(tmp_path, '\ufeffvariables = ["screen"]\r\n[[model]]\r\nfunctions = ["malloc", "draw"]\r\n')
     assert models.find("malloc") == models.find("draw") == ()
-    assert models.find("valloc") == (Term("result", (Term("new"),)),)
+    assert models.find("valloc") == (Assign(RESULT, NEW),)
     assert {"screen", "stdin"} <= models.variables
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from headrace.analysis.pointers.solver import Solution
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
-from headrace.memory.pointers.builder import CALLER, ROW, VIA
 from headrace.memory.pointers.lowering import Entries, Lowered
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import closure, distinct, distinct_values, group, number_rows, select
+from headrace.ops.relations import distinct, distinct_values, group, number_rows, reachable
+from headrace.ops.tables import rows_at
 
 
 class CallEdges(NamedTuple):
@@ -26,43 +26,39 @@ class Calls:
 
     def __init__(self, uses: Uses, lowered: Lowered, solution: Solution, resolved: Words, entries: Entries) -> None:
         values, count = uses.values, len(uses.code.functions)
+        self._function_count, self.main = count, entries.main
         rows = values.having(Op.CALL)
-        rows = rows[values.op[values.operand(rows, 0)] != Op.OTHER_CONSTANT]
-        named = uses.values.callee(rows)
-        site, callee = resolved
-        sites = lowered.sites[[CALLER, ROW, VIA]]
-        is_outside = sites[0] == NONE
+        rows = rows[values.op[values.called(rows)] != Op.OTHER_CONSTANT]
+        named = values.callee(rows)
 
-        # Copies of a wrapper's site fall together here. A callback gets an entry only if it has a callee.
-        is_function = callee < count
-        found = np.vstack([sites[:, site], callee])
-        own = np.stack([values.function[rows], rows, np.full_like(rows, NONE), named])
-        pairs = np.hstack([own, select(found, ~is_outside[site] & (is_function | (found[2] == NONE)))])
-        pairs[2] += 1
-        entry, (self.caller, self.row, self.via) = number_rows(pairs[:3])
-        self.via -= 1
-        self.callees = group(len(self.row), *distinct(select(np.stack([entry, pairs[3]]), pairs[3] < count)))
-        self.is_indirect = ~mask_of(entry[: len(rows)][named != NONE], len(self.row))
-        self.may_be_external = mask_of(entry[(pairs[3] >= count) & (pairs[3] != NONE)], len(self.row))
-        self.main = entries.main
-        self.entry_points = distinct_values(np.concatenate([entries.main, callee[is_outside[site] & is_function]]))
+        # The solver's callees past the program's functions stand for outside code.
+        found, target = rows_at(lowered.sites, resolved[0]), resolved[1]
+        is_function, is_from_outside = target < count, found.caller == NONE
+        self.entry_points = distinct_values(np.concatenate([entries.main, target[is_from_outside & is_function]]))
+        """The functions that outside code may call."""
 
-        self.holds_function = np.zeros(len(self.row), np.bool_)
-        """Whether any function reaches the pointer, were there no type filter."""
-        plain = where(sites[2] == NONE)
-        plain = plain[~is_outside[plain]]
-        held = solution.locations(solution.sets[lowered.constraints.sites.pointer[plain]], below=count)
-        self.holds_function[entry[np.searchsorted(rows, sites[1, plain[held.counts > 0]])]] = True
-        self._function_count = count
+        # A site is a distinct (caller, row, via), so the clones of a wrapper's call are one site again.
+        is_listed = ~is_from_outside & (is_function | (found.via == NONE))
+        found, callee = rows_at(found, is_listed), np.concatenate([named, target[is_listed]])
+        keys = np.hstack([[values.function[rows], rows, np.zeros_like(rows)], [found.caller, found.row, found.via + 1]])
+        site, (self.caller, self.row, via) = number_rows(keys)
+        # The added 1 wraps `NONE` around to 0, which puts a call ahead of its callbacks.
+        self.via = via - 1
+        """For a callback, the external function that makes it, else `NONE`."""
+        self.callees = group(len(via), *distinct(np.stack([site[callee < count], callee[callee < count]])))
+        self.is_indirect = ~mask_of(site[where(named != NONE)], len(via))
+        self.may_be_external = mask_of(site[(callee >= count) & (callee != NONE)], len(via))
+
+        own = where((lowered.sites.via == NONE) & (lowered.sites.caller != NONE))
+        held = solution.locations(solution.sets[lowered.constraints.sites.pointer[own]], below=count)
+        self.holds_function = mask_of(site[np.searchsorted(rows, lowered.sites.row[own[held.counts > 0]])], len(via))
+        """Whether any function would reach the pointer without the type filters."""
 
     @property
     def edges(self) -> CallEdges:
         return CallEdges(owners(self.callees.starts), self.callees.values)
 
     def reachable(self) -> Mask:
-        """For each function, whether an entry of the program leads to it."""
-        entry, callee = self.edges
-        root = np.full_like(self.entry_points, self._function_count)
-        edges = np.hstack([[self.caller[entry], callee], [root, self.entry_points]])
-        reached = closure(group(self._function_count + 1, *edges), np.array([self._function_count], np.uint32))
-        return mask_of(reached.values, self._function_count + 1)[:-1]
+        """For each function, whether an entry point leads to it."""
+        site, callee = self.edges
+        return reachable(group(self._function_count, self.caller[site], callee), self.entry_points)

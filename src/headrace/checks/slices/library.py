@@ -1,20 +1,19 @@
 """What a slice takes external functions to do: all that a call writes depends on all that it reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from headrace.llvm.code import OPEN_ENDED, Op
-from headrace.llvm.symbols import spellings
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
-from headrace.memory.dependence.externals import Sites, external_sites
+from headrace.memory.dependence.externals import Pointees, Sites, external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.leaving import calls_to
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.models import Model, Models, Term
-from headrace.ops.arrays import NONE, Mask, Words
+from headrace.memory.effects import REST, Assign, Copy, Model, Root, Store, Write, argument, paths_used, without_result
+from headrace.memory.models import Models
+from headrace.ops.arrays import NONE, Words
 
 _POINTERS_DEEP = 2
 """An external function is taken to read this far behind its arguments, as `vprintf` does through its list."""
@@ -33,40 +32,24 @@ _SETTINGS = (
 
 
 def add_library(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, models: Models) -> None:
-    names = [set(spellings(symbol)) for symbol in regions.uses.code.functions.symbols]
-
-    def named(wanted: tuple[str, ...]) -> Mask:
-        return (
-            np.array([not each.isdisjoint(wanted) for each in names], np.bool_)
-            & ~regions.uses.code.functions.is_defined
-        )
-
-    is_fill = named(_FILLS)
-    hidden: dict[object, Words] = defaultdict(lambda: graph.global_nodes())
+    functions = regions.uses.code.functions
+    is_fill = functions.named(*_FILLS)
+    hidden: dict[str, Words] = defaultdict(graph.global_nodes)
     for model, sites in external_sites(graph, accesses, regions, calls, models):
         _add_arguments(sites)
         if model is None:
-            _touch_behind(sites, Access.READ, Access.WEAK_WRITE)
-            continue
-        fills = is_fill[sites.callees] & sites.is_certain
-        _add_fills(sites[fills])
-        _add_modelled(sites[~fills], model)
-        for effect in model:
-            if effect.operator == "hidden":
-                graph.context_insensitive.add(sites.rows, hidden[effect.name])
-            for name in _hidden_in(effect.operands):
-                graph.context_insensitive.add(hidden[name], sites.rows)
+            _access_all_reachable(sites, Access.READ, Access.WEAK_WRITE)
+        elif model == (Write(REST),):
+            _add_scans(sites)
+        else:
+            fills = is_fill[sites.callees] & sites.is_certain
+            if fills.any():
+                _add_fills(sites[fills])
+            _add_effects(sites[~fills], model, hidden)
     for setters, getters in _SETTINGS:
-        hub = graph.global_nodes()
-        graph.context_insensitive.add(calls_to(calls, named(setters)), hub)
-        graph.context_insensitive.add(hub, calls_to(calls, named(getters)))
-
-
-def _hidden_in(terms: tuple[Term, ...]) -> Iterator[object]:
-    for term in terms:
-        if term.operator == "hidden":
-            yield term.name
-        yield from _hidden_in(term.operands)
+        state = graph.global_nodes()
+        graph.context_insensitive.add(calls_to(calls, functions.named(*setters) & ~functions.is_defined), state)
+        graph.context_insensitive.add(state, calls_to(calls, functions.named(*getters) & ~functions.is_defined))
 
 
 def _add_arguments(sites: Sites) -> None:
@@ -84,43 +67,43 @@ def _add_fills(sites: Sites) -> None:
     sites.accesses.add(how, sites.rows[call], sites.regions.addresses(pointers), reach)
 
 
-def _add_modelled(sites: Sites, model: Model) -> None:
-    rows = sites.rows
-    if model == (Term("write", (Term("rest"),)),):
-        _add_scans(sites)
-        return
+def _add_effects(sites: Sites, model: Model, hidden: dict[str, Words]) -> None:
+    graph, rows = sites.graph, sites.rows
     for effect in model:
-        if effect.operator == "copy":
-            carriers, call = sites.add_copy(*effect.operands)
-            sites.graph.local.add(rows[call], carriers)
-        elif effect.operator in ("write", "store"):
-            addresses, reach, call = sites.memory(effect.operands[0])
-            sites.accesses.add(Access.WEAK_WRITE, rows[call], addresses, reach)
-    if {effect.operator for effect in model} - {"result"} != {"copy"}:
-        _touch_behind(sites, Access.READ)
+        match effect:
+            case Copy():
+                nodes, call = sites.add_copy(effect)
+                graph.local.add(rows[call], nodes)
+            case Store(pointer) | Write(pointer):
+                sites.access(Access.WEAK_WRITE, rows, sites.pointees(pointer))
+            case Assign(target) if target.root is Root.HIDDEN:
+                graph.context_insensitive.add(rows, hidden[target.name])
+        for path in paths_used(effect):
+            if path.root is Root.HIDDEN:
+                graph.context_insensitive.add(hidden[path.name], rows)
+    # A model does not say what the function reads, unless all that it does is copy.
+    if set(map(type, without_result(model))) != {Copy}:
+        _access_all_reachable(sites, Access.READ)
 
 
 def _add_scans(sites: Sites) -> None:
     """`scanf` does not read its targets, and given the address of a member, it fills no other."""
-    values = sites.uses.values
-    fixed = sites.uses.code.functions.parameter_count[sites.callees]
-    targets, call = sites.pointers(fixed, onward=True)
+    values, fixed_count = sites.uses.values, sites.fixed_count
+    targets, call = sites.pointers(fixed_count, onward=True)
     is_member = (values.op[targets] == Op.ADDRESS) & (values.field[targets] != NONE)
-    sites.accesses.add(
-        Access.WEAK_WRITE, sites.rows[call], sites.regions.addresses(targets), np.where(is_member, 1, OPEN_ENDED)
-    )
-    for position in range(int(fixed.max(initial=0))):
-        pointers, call = sites.pointers(position)
-        pointers, call = pointers[position < fixed[call]], call[position < fixed[call]]
-        sites.accesses.add(Access.READ, sites.rows[call], sites.regions.addresses(pointers), sites.reach(pointers))
+    written = Pointees(sites.regions.addresses(targets), np.where(is_member, 1, OPEN_ENDED), call)
+    sites.access(Access.WEAK_WRITE, sites.rows, written)
+    for position in range(int(fixed_count.max(initial=0))):
+        having = sites[position < fixed_count]
+        having.access(Access.READ, having.rows, having.pointees(argument(position)))
 
 
-def _touch_behind(sites: Sites, *kinds: Access) -> None:
-    """Touches all that the arguments lead to."""
-    pointers, call = sites.pointers(0, onward=True)
-    addresses, reach = sites.regions.addresses(pointers), sites.reach(pointers)
-    for _ in range(_POINTERS_DEEP + 1):
-        for how in kinds:
-            sites.accesses.add(how, sites.rows[call], addresses, reach)
-        addresses, which = sites.regions.dereference(addresses)
-        call, reach = call[which], np.full(len(which), OPEN_ENDED)
+def _access_all_reachable(sites: Sites, *kinds: Access) -> None:
+    """Accesses all that the arguments lead to."""
+    pointees = sites.pointees_of(*sites.pointers(0, onward=True))
+    for depth in range(_POINTERS_DEEP + 1):
+        if not len(pointees.call):
+            break
+        pointees = sites.dereference(pointees) if depth else pointees
+        for kind in kinds:
+            sites.access(kind, sites.rows, pointees)

@@ -10,7 +10,8 @@ from headrace.checks.taint.rules import Entry, RuleSet, Selector
 from headrace.files import ends_with
 from headrace.llvm.listing import Listing
 from headrace.llvm.symbols import spellings
-from headrace.memory.models import Model, Models, Term
+from headrace.memory.effects import NEW, RESULT, UNKNOWN, Assign, Model, argument
+from headrace.memory.models import Models
 from headrace.ops.arrays import Words, where
 
 _FORTIFIED = {
@@ -85,14 +86,14 @@ def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Mo
     added: dict[str, Model] = {}
     for entry in (*rules.sources, *rules.propagators, *rules.sanitizers):
         for function in unknown.intersection(binder.functions(entry)) if Selector("result") in entry.outputs else ():
-            given = [Term("arg", name=each) for each in range(functions.parameter_count[function])]
-            escapes = (Term("escape", (each,)) for each in given if not entry.is_built_in)
-            added[functions.symbols[function]] = (Term("result", (Term("new"),)), *escapes)
+            given = [argument(each) for each in range(functions.parameter_count[function])]
+            escapes = (Assign(UNKNOWN, each) for each in given if not entry.is_built_in)
+            added[functions.symbols[function]] = (Assign(RESULT, NEW), *escapes)
     for entry in rules.sinks:
         for function in unknown.intersection(binder.functions(entry)):
             texts = {each.position for each in entry.inputs}
             kept = set(range(functions.parameter_count[function])) - texts
-            returned = [Term("unknown"), *(Term("arg", name=each) for each in sorted(texts) if not entry.is_built_in)]
-            escapes = (Term("escape", (Term("arg", name=each),)) for each in sorted(kept))
-            added.setdefault(functions.symbols[function], (*(Term("result", (each,)) for each in returned), *escapes))
+            returned = [UNKNOWN, *(argument(each) for each in sorted(texts) if not entry.is_built_in)]
+            escapes = (Assign(UNKNOWN, argument(each)) for each in sorted(kept))
+            added.setdefault(functions.symbols[function], (*(Assign(RESULT, each) for each in returned), *escapes))
     return Models(models.functions | added, models.variables) if added else models

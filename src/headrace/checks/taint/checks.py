@@ -16,6 +16,7 @@ from headrace.graphs.graph import GraphBatch
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.regions import Numbers
+from headrace.memory.effects import NEW, argument, written_pointers
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct, group, join, number_rows
@@ -170,10 +171,10 @@ def _written_arguments(uses: Uses, models: Models) -> Numbers:
     for function in where(~functions.is_defined).tolist():
         if (model := models.find(functions.symbols[function])) is not None:
             masks[function] = 0
-            for target in (each.operands[0] for each in model if each.operator in ("write", "store", "copy")):
-                if target.operator == "arg":
-                    masks[function] |= 1 << min(int(target.name), 62)
-                elif target.operator != "new":
+            for pointer in written_pointers(model):
+                if pointer == argument(pointer.position):
+                    masks[function] |= 1 << min(pointer.position, 62)
+                elif pointer != NEW:
                     masks[function] = -1
     return masks
 

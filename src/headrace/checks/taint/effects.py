@@ -22,8 +22,9 @@ from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.externals import Sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Numbers, Regions
-from headrace.memory.pointers.builder import Table
+from headrace.memory.pointers.builder import Copies
 from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.tables import Table
 
 _POINTERS_DEEP = 2
 """From a `va_list` to the arguments, and on to their strings."""
@@ -122,7 +123,7 @@ class Effects:
         self._buffers, self._checks = Buffers(regions, expressions), checks
         self._lengths, self._becomes_text = Lengths(self._uses, expressions, self._buffers), decoding.becomes_text
         self._rules = frozenset(rule.id for rule in rules)
-        self.readers = Table(2)
+        self.readers = Table(Copies)
         """The nodes that read a string, and its pointer."""
         self._stops: list[tuple[frozenset[str], Words]] = []
 

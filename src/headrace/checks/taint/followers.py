@@ -7,10 +7,11 @@ import numpy as np
 from headrace.checks.taint.effects import Arguments, read
 from headrace.checks.taint.rules import Selector
 from headrace.llvm.code import OPEN_ENDED
+from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.accesses import Access
 from headrace.memory.dependence.externals import Sites
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.models import Model, Term
+from headrace.memory.effects import RESULT, AccessPath, Assign, Copy, Model, Move, Root, Store
 from headrace.ops.arrays import Words
 
 
@@ -18,49 +19,54 @@ class Followers:
     """Taint goes wherever a model sends a pointer, and along its copies."""
 
     def __init__(self, graph: GraphBuilder) -> None:
-        self._hidden: dict[object, Words] = defaultdict(lambda: graph.global_nodes())
+        self._hidden: dict[str, Words] = defaultdict(graph.global_nodes)
 
     def add(self, sites: Sites, model: Model | None) -> None:
-        rows = sites.rows
+        graph, rows = sites.graph, sites.rows
         if model is None:
             given = Arguments.of(sites, Selector("arg", is_onward=True))
             read(sites, given, rows[given.call])
-            sites.graph.local.add(rows, sites.graph.upper[rows])
+            graph.local.add(rows, graph.upper[rows])
             return
-        is_intrinsic = np.array(
-            [sites.uses.code.functions.symbols[each].startswith("llvm.") for each in sites.callees], np.bool_
-        )
-        slots, call = sites.arguments(0, onward=True)
-        computes = is_intrinsic[call] & (sites.uses.values.size[rows[call]] > 0)
-        sites.graph.add_operands(rows[call[computes]], slots[computes])
+        _add_intrinsics(sites)
         for effect in model:
-            match effect.operator, effect.operands:
-                case "result", (value,):
+            match effect:
+                case Assign(target, value) if target == RESULT:
                     self._flow(sites, value, rows)
-                case "hidden", (value,):
-                    self._flow(sites, value, nodes := sites.graph.statement_nodes(rows))
-                    sites.graph.context_insensitive.add(nodes, self._hidden[effect.name])
-                case "store", (pointer, value):
-                    self._flow(sites, value, nodes := sites.graph.statement_nodes(rows))
-                    addresses, _, call = sites.memory(pointer)
+                case Assign(target, value) if target.root is Root.HIDDEN:
+                    self._flow(sites, value, nodes := graph.statement_nodes(rows))
+                    graph.context_insensitive.add(nodes, self._hidden[target.name])
+                case Store(pointer, value):
+                    self._flow(sites, value, nodes := graph.statement_nodes(rows))
+                    addresses, _, call = sites.pointees(pointer)
                     sites.accesses.add(Access.WEAK_WRITE, nodes[call], addresses, 1)
-                case "copy", (target, source, *size):
-                    carriers, call = sites.add_copy(target, source, *size)
-                    self._flow(sites, source, nodes := sites.graph.statement_nodes(rows))
-                    sites.graph.local.add(nodes[call], carriers)
+                case Copy(_, source):
+                    copied, call = sites.add_copy(effect)
+                    self._flow(sites, source, nodes := graph.statement_nodes(rows))
+                    graph.local.add(nodes[call], copied)
 
-    def _flow(self, sites: Sites, term: Term, nodes: Words) -> None:
-        match term.operator:
-            case "arg":
-                slots, call = sites.arguments(int(term.name))
-                sites.graph.add_operands(nodes[call], slots)
-            case "hidden":
-                sites.graph.context_insensitive.add(self._hidden[term.name], nodes)
-            case "call":
-                # What a callback returns arrives as the result of the call that set it off.
-                sites.graph.local.add(sites.rows, nodes)
-            case "inside":
-                self._flow(sites, term.operands[0], nodes)
-            case "load" | "contents":
-                addresses, _, call = sites.memory(term.operands[0])
-                sites.accesses.add(Access.READ, nodes[call], addresses, 1 if term.operator == "load" else OPEN_ENDED)
+    def _flow(self, sites: Sites, path: AccessPath, nodes: Words) -> None:
+        """Gives each call's node the taint of the value: that of the memory it was loaded from, or else of its root."""
+        loads = [index for index, step in enumerate(path.steps) if step.move is not Move.INSIDE]
+        if loads:
+            addresses, _, call = sites.pointees(path._replace(steps=path.steps[: loads[-1]]))
+            size = 1 if path.steps[loads[-1]].move is Move.LOAD else OPEN_ENDED
+            sites.accesses.add(Access.READ, nodes[call], addresses, size)
+        elif path.root is Root.ARGUMENT:
+            slots, call = sites.arguments(path.position)
+            sites.graph.add_operands(nodes[call], slots)
+        elif path.root is Root.HIDDEN:
+            sites.graph.context_insensitive.add(self._hidden[path.name], nodes)
+        elif path.root is Root.CALLBACK:
+            # What a callback returns arrives as the result of the call that set it off.
+            sites.graph.local.add(sites.rows, nodes)
+
+
+def _add_intrinsics(sites: Sites) -> None:
+    """An intrinsic computes its result from its arguments."""
+    symbols = sites.uses.code.functions.symbols
+    computes = np.array([is_intrinsic(symbols[each]) for each in sites.callees.tolist()], np.bool_)
+    if computes.any():
+        sites = sites[computes & (sites.uses.values.size[sites.rows] > 0)]
+        slots, call = sites.arguments(0, onward=True)
+        sites.graph.add_operands(sites.rows[call], slots)

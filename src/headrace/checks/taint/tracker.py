@@ -34,6 +34,7 @@ from headrace.memory.dependence.statements import (
     add_loads_and_stores,
     add_operations,
 )
+from headrace.memory.effects import without_result
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import group
@@ -111,7 +112,7 @@ class Tracker:
         _, kept = between(graph, _nodes(self._sources), _nodes(self._sinks), None, self._device)
         self._matters = mask_of(kept, graph.node_count)
         """The nodes on any path from a source to a sink."""
-        self._graph = without_stray_reads(regions, self._sdg, effects.readers.rows, self._matters, device)
+        self._graph = without_stray_reads(regions, self._sdg, np.stack(effects.readers.rows), self._matters, device)
 
     def _without_stray(self, ends: list[_End]) -> list[_End]:
         calls = [end for end in ends if end.callee != NONE]
@@ -129,7 +130,7 @@ class Tracker:
             has_rule = is_described[sites.callees] & sites.is_certain
             followers.add(sites[~has_rule], model)
             if has_rule.any():
-                followers.add(sites[has_rule], tuple(each for each in model or () if each.operator != "result"))
+                followers.add(sites[has_rule], without_result(model or ()))
 
     def _sites(self, entries: list[Entry]) -> Iterator[tuple[Entry, Sites]]:
         for entry, functions in self._binder.bind(entries):

@@ -1,8 +1,8 @@
-"""The memory that calls of external functions touch, by the terms of their models."""
+"""The calls of external functions, and the memory that the effects of their models access."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,21 @@ from headrace.memory.dependence.regions import AddressSets, Numbers, Regions
 from headrace.memory.dependence.statements import (
     arguments_of,
 )
-from headrace.memory.models import Model, Models, Term
+from headrace.memory.effects import AccessPath, Copy, Model, Move, Root
+from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import group, join
 from headrace.ops.tables import rows_at
+
+
+class Pointees(NamedTuple):
+    """The memory that some pointers lead to. A call may have any number of rows."""
+
+    addresses: AddressSets
+    reach: Numbers
+    """How many bytes from there may be accessed."""
+    call: Words
+    """The index of each one's call."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,11 @@ class Sites:
     @property
     def uses(self) -> Uses:
         return self.regions.uses
+
+    @property
+    def fixed_count(self) -> Words:
+        """How many of each call's arguments are not variadic."""
+        return self.uses.code.functions.parameter_count[self.callees]
 
     def __getitem__(self, chosen: Mask) -> "Sites":
         return replace(self, rows=self.rows[chosen], callees=self.callees[chosen], is_certain=self.is_certain[chosen])
@@ -59,8 +75,8 @@ class Sites:
 
     def constant(self, position: int, calls: Words) -> Numbers:
         """The argument of these calls where it is a positive constant, else 0."""
-        uses = self.uses
-        return uses.constant(uses.argument(self.rows[calls], position)).clip(0, OPEN_ENDED)
+        values = self.uses.values
+        return values.integer(values.argument(self.rows[calls], position)).clip(0, OPEN_ENDED)
 
     def reach(self, pointers: Words) -> Numbers:
         """How many bytes a call may touch through each pointer, when no size says so.
@@ -75,50 +91,56 @@ class Sites:
         )
         return np.where(is_inside, 1, OPEN_ENDED)
 
-    def memory(self, term: Term) -> tuple[AddressSets, Numbers, Words]:
-        """Where the term points and how far, and the index of each one's call."""
-        regions, every = self.regions, np.arange(len(self.rows), dtype=np.uint32)
-        match term.operator:
-            case "arg" | "rest":
-                fixed = self.uses.code.functions.parameter_count[self.callees]
-                pointers, call = (
-                    self.pointers(int(term.name)) if term.operator == "arg" else self.pointers(fixed, onward=True)
-                )
-                return regions.addresses(pointers), self.reach(pointers), call
-            case "inside":
-                addresses, _, call = self.memory(term.operands[0])
-                addresses = addresses.anywhere()
-            case "load" | "contents":
-                addresses, _, call = self.memory(term.operands[0])
-                addresses, which = regions.dereference(addresses)
-                call = call[which]
-            case "new":
-                addresses, call = regions.addresses(self.rows), every
-            case _:
-                addresses, call = regions.addresses(every[:0]), every[:0]
-        return addresses, np.full(len(call), OPEN_ENDED), call
+    def pointees_of(self, pointers: Words, call: Words) -> Pointees:
+        return Pointees(self.regions.addresses(pointers), self.reach(pointers), call)
 
-    def add_copy(self, target: Term, source: Term, size: Term | None = None) -> Words:
-        """Gives the nodes that carry the data, then the index of each one's call."""
-        count = len(self.rows)
-        (to, to_reach, to_call), (start, start_reach, start_call) = self.memory(target), self.memory(source)
-        sizes = self.constant(int(size.name), np.arange(count, dtype=np.uint32)) if size else np.zeros(count, np.int64)
-        is_sized: Mask = (sizes > 0) & self.is_certain & (np.bincount(to_call, minlength=count) == 1)
-        is_sized &= np.bincount(start_call, minlength=count) == 1
-        targets, sources = to[is_sized[to_call]], start[is_sized[start_call]]
-        copy, offsets, widths = self.regions.split_copies(targets, sources, sizes[is_sized])
-        pieces = self.graph.statement_nodes(self.rows[is_sized][copy])
-        self.accesses.add(Access.READ, pieces, sources[copy].moved(offsets), widths)
-        self.accesses.add(Access.WRITE, pieces, targets[copy].moved(offsets), widths)
-        carriers = np.full(count, NONE, np.uint32)
-        carriers[~is_sized] = self.graph.statement_nodes(self.rows[~is_sized])
-        for how, addresses, reach, call in (
-            (Access.READ, start, start_reach, start_call),
-            (Access.WEAK_WRITE, to, to_reach, to_call),
-        ):
-            loose = ~is_sized[call]
-            self.accesses.add(how, carriers[call[loose]], addresses[loose], reach[loose])
-        return np.hstack([[pieces, where(is_sized)[copy]], [carriers[~is_sized], where(~is_sized)]])
+    def dereference(self, pointees: Pointees) -> Pointees:
+        """Where the pointers that are stored in those objects lead."""
+        addresses, which = self.regions.dereference(pointees.addresses)
+        return Pointees(addresses, np.full(len(which), OPEN_ENDED), pointees.call[which])
+
+    def pointees(self, path: AccessPath) -> Pointees:
+        """The program's memory that the path may point to."""
+        if path.root is Root.ARGUMENT:
+            found = self.pointees_of(*self.pointers(path.position))
+        elif path.root is Root.REST:
+            found = self.pointees_of(*self.pointers(self.fixed_count, onward=True))
+        else:
+            call = np.arange(len(self.rows) if path.root is Root.NEW else 0, dtype=np.uint32)
+            found = self.pointees_of(self.rows[call], call)
+        for step in path.steps:
+            if step.move is Move.INSIDE:
+                found = Pointees(found.addresses.anywhere(), np.full(len(found.call), OPEN_ENDED), found.call)
+            else:
+                found = self.dereference(found)
+        return found
+
+    def access(self, kind: Access, nodes: Words, pointees: Pointees) -> None:
+        """Each call's node accesses that call's pointees."""
+        self.accesses.add(kind, nodes[pointees.call], pointees.addresses, pointees.reach)
+
+    def add_copy(self, effect: Copy) -> tuple[Words, Words]:
+        """Gives the nodes that the data passes through, and the index of each one's call."""
+        count, targets, sources = len(self.rows), self.pointees(effect.pointer), self.pointees(effect.source)
+        every = np.arange(count, dtype=np.uint32)
+        sizes = np.zeros(count, np.int64) if effect.size is None else self.constant(effect.size, every)
+        is_exact: Mask = (sizes > 0) & self.is_certain
+        for side in (targets, sources):
+            is_exact &= np.bincount(side.call, minlength=count) == 1
+
+        # A copy of known size between known places goes member by member, and replaces what was there.
+        exact, others = where(is_exact), where(~is_exact)
+        to, start = (side.addresses[is_exact[side.call]] for side in (targets, sources))
+        copy, offsets, widths = self.regions.split_copies(to, start, sizes[exact])
+        pieces = self.graph.statement_nodes(self.rows[exact[copy]])
+        self.accesses.add(Access.READ, pieces, start[copy].moved(offsets), widths)
+        self.accesses.add(Access.WRITE, pieces, to[copy].moved(offsets), widths)
+
+        nodes = np.full(count, NONE, np.uint32)
+        nodes[others] = self.graph.statement_nodes(self.rows[others])
+        self.access(Access.READ, nodes, rows_at(sources, ~is_exact[sources.call]))
+        self.access(Access.WEAK_WRITE, nodes, rows_at(targets, ~is_exact[targets.call]))
+        return np.concatenate([pieces, nodes[others]]), np.concatenate([exact[copy], others])
 
 
 def sites_of(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, functions: Words) -> Sites:
@@ -140,11 +162,8 @@ def external_sites(
 ) -> Iterator[tuple[Model | None, Sites]]:
     """The calls of external functions, by model. A call through a pointer to outside code has none."""
     functions = regions.uses.code.functions
-    by_model: dict[Model | None, list[int]] = defaultdict(list)
-    for function in where(~functions.is_defined).tolist():
-        by_model[models.find(functions.symbols[function])].append(function)
-    for model, members in by_model.items():
-        yield model, sites_of(graph, accesses, regions, calls, np.array(members, np.uint32))
+    for model, members in models.group(functions.symbols, ~functions.is_defined).items():
+        yield model, sites_of(graph, accesses, regions, calls, members)
     values = regions.uses.values
     rows = values.having(Op.CALL)
     assembly = rows[values.op[values.operand(rows, 0)] == Op.OTHER_CONSTANT]

@@ -1,64 +1,66 @@
-"""A function that does nothing with a new object but return it gives that object up: each call makes one instead.
+"""Finds the program's own allocators: functions that do nothing with a new object but return it.
 
-Unlike a copy of the function, this also works for calls through pointers.
+Each call of one gets an object of its own. Unlike cloning the function, this also works for calls through pointers.
 """
 
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Callees
-from headrace.memory.pointers.builder import CALLEE, CALLER, POINTER, RESULT, ROW, SIGNATURE, Builder, Origin
+from headrace.memory.pointers.builder import Builder, CallSites, Origin
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import closure, distinct_values, group, select
+from headrace.ops.relations import closure, distinct_values, group
+from headrace.ops.tables import rows_at
 
 
-def is_heap(builder: Builder) -> Mask:
-    """For each address, whether it is that of a heap object."""
-    found: Mask = builder.objects.rows[2][builder.addresses.rows[1]] == Origin.HEAP
-    return found
+def heap_addresses(builder: Builder) -> Words:
+    """The rows of `builder.addresses` whose object is on the heap."""
+    return where(builder.objects.rows.origin[builder.addresses.rows.object] == Origin.HEAP)
 
 
 def allocate_per_site(builder: Builder, callees: Callees) -> Words:
-    """Gives the nodes that would have held the objects that were given up."""
-    count, owner = builder.nodes.count, builder.nodes.rows[0]
-    source, target = builder.copies.rows
-    is_local = owner[source] == owner[target]
-    flow = group(count, *select(builder.copies.rows, is_local))
-    is_used = mask_of(
-        np.concatenate([*builder.accesses.rows[1:3], builder.arguments.rows[2], source[~is_local]]), count
-    )
-    direct = select(builder.sites.rows, (builder.sites.rows[[CALLEE, RESULT]] != NONE).all(axis=0))
+    """Moves the allocators' objects to their callers. Gives the nodes in the allocators that held those objects."""
+    count, function = builder.nodes.count, builder.nodes.rows.function
+    copies, accesses, sites = builder.copies.rows, builder.accesses.rows, builder.sites.rows
+    is_local = function[copies.source] == function[copies.target]
+    local_flow = group(count, *rows_at(copies, is_local))
+    used = accesses.pointer, accesses.other, builder.arguments.rows.node, copies.source[~is_local]
+    is_used = mask_of(np.concatenate(used), count)
+    direct = rows_at(sites, (sites.callee != NONE) & (sites.result != NONE))
 
-    emptied, rows = [np.empty(0, np.uint32)], where(is_heap(builder))
-    while len(rows):
-        fresh = builder.addresses.rows[0, rows]
-        holders = closure(flow, fresh)
-        allocation = owners(holders.starts)
-        is_moved = mask_of(allocation[holders.values == callees.result[owner[holders.values]]], len(rows))
-        is_moved[allocation[is_used[holders.values]]] = False
-        emptied.append(holders.values[is_moved[allocation]])
-        builder.addresses.keep(~mask_of(rows[is_moved], builder.addresses.count))
+    # holds(A, N) :- heap_address(A, N).     holds(A, M) :- holds(A, N), local_flow(N, M).
+    # moved(A, F) :- holds(A, N), result(F, N), !(holds(A, M), used(M)).
+    # Each round moves objects up by one call, after which the caller may prove to be an allocator too.
+    emptied, addresses = [np.empty(0, np.uint32)], heap_addresses(builder)
+    while len(addresses):
+        fresh = builder.addresses.rows.node[addresses]
+        holders = closure(local_flow, fresh)
+        address, holder = owners(holders.starts), holders.values
+        is_moved = mask_of(address[holder == callees.result[function[holder]]], len(addresses))
+        is_moved[address[is_used[holder]]] = False
+        emptied.append(holder[is_moved[address]])
+        builder.addresses.keep(~mask_of(addresses[is_moved], builder.addresses.count))
 
-        is_new = mask_of(owner[fresh[is_moved]], len(callees.allocates)) & ~callees.allocates
+        is_new = mask_of(function[fresh[is_moved]], len(callees.allocates)) & ~callees.allocates
         callees.allocates[is_new] = True
-        result, caller, call = select(direct, is_new[direct[CALLEE]])[[RESULT, CALLER, ROW]]
-        rows = builder.addresses.add(result, builder.objects.add(caller, 0, Origin.HEAP, call))
+        calls = rows_at(direct, is_new[direct.callee])
+        addresses = builder.addresses.add(calls.result, builder.objects.add(calls.caller, 0, Origin.HEAP, calls.row))
     return distinct_values(np.concatenate(emptied))
 
 
-def with_allocations(
-    builder: Builder, callees: Callees, is_taken: Mask, sites: Words, holders: Words, whole: Words
-) -> Words:
-    """`whole`, where each of the holders also has what the calls of its function give."""
-    owner, whole = builder.nodes.rows[0][holders], whole.copy()
-    views = builder.new_nodes(owner)
-    builder.copies.add(whole[holders], views)
-    whole[holders] = views
+def show_allocations(
+    builder: Builder, callees: Callees, is_taken: Mask, sites: CallSites, emptied: Words, node_of: Words
+) -> None:
+    """Changes `node_of` so that a query about an emptied node finds what the calls of its allocator give."""
+    function = builder.nodes.rows.function[emptied]
+    shown = builder.nodes.add(function)
+    builder.copies.add(node_of[emptied], shown)
+    node_of[emptied] = shown
 
-    sites, functions = select(sites, sites[RESULT] != NONE), distinct_values(owner)
-    may_match = (sites[SIGNATURE] == callees.signature[functions, None]) | (sites[SIGNATURE] == NONE)
-    may_match &= is_taken[functions, None]
-    function, site = np.nonzero((sites[CALLEE] == functions[:, None]) | (sites[POINTER] != NONE) & may_match)
-    given = builder.new_nodes(functions)
-    builder.copies.add(whole[sites[RESULT, site]], given[function])
-    builder.copies.add(given[np.searchsorted(functions, owner)], views)
-    return whole
+    # may_call(S, F) :- callee(S, F).     may_call(S, F) :- indirect(S), address_taken(F), signatures_match(S, F).
+    sites, allocators = rows_at(sites, sites.result != NONE), distinct_values(function)
+    matches = (sites.signature == callees.signature[allocators, None]) | (sites.signature == NONE)
+    may_call = (sites.callee == allocators[:, None]) | (sites.pointer != NONE) & is_taken[allocators, None] & matches
+    allocator, site = np.nonzero(may_call)
+    results = builder.nodes.add(allocators)
+    builder.copies.add(node_of[sites.result[site]], results[allocator])
+    builder.copies.add(results[np.searchsorted(allocators, function)], shown)

@@ -1,170 +1,176 @@
-"""Applies the models of external functions, at each call and once more for calls through pointers."""
+"""What the effects of external functions mean for points-to sets.
+
+A model is applied at each direct call, and once more to the function's own parameters for the calls through pointers.
+"""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from headrace.analysis.pointers.constraints import Access, Callees
-from headrace.llvm.code import Op
-from headrace.llvm.uses import Places, Uses, anywhere_in, at
-from headrace.memory.models import Model, Models, Term
-from headrace.memory.pointers.builder import Builder, Origin
-from headrace.memory.pointers.calls import World, add_callback, reachable_from
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.relations import Multimap, group, join
+from headrace.llvm.code import UNBOUNDED, Numbers, Op
+from headrace.llvm.opcodes import Binary
+from headrace.llvm.uses import Places, at
+from headrace.memory.effects import NEW, RESULT, AccessPath, Assign, Callback, Copy, Model, Move, Root, Store
+from headrace.memory.models import Models
+from headrace.memory.pointers.builder import Arguments, Builder, Origin
+from headrace.memory.pointers.calls import add_callback, arguments_of, by_position
+from headrace.memory.pointers.outside import Outside, reachable_from
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+from headrace.ops.relations import group, join
+from headrace.ops.tables import rows_at
 
-_MULTIPLY, _SHIFT_LEFT = 2, 7
-_FRESH_RESULT = Term("result", (Term("new"),))
+_ALLOCATES = Assign(RESULT, NEW)
 
 
-def add_externals(
-    builder: Builder, uses: Uses, is_carrier: Mask, callees: Callees, world: World, models: Models, is_taken: Mask
-) -> Mask:
+def add_externals(builder: Builder, callees: Callees, outside: Outside, models: Models, is_taken: Mask) -> Mask:
     """Gives, for each function, whether it is used and has neither a body nor a model."""
-    values, functions = uses.values, uses.code.functions
+    values, functions = builder.values, builder.uses.code.functions
     calls = values.having(Op.CALL)
-    named = uses.values.callee(calls)
+    named = values.callee(calls)
     calls_of = group(len(functions), named[named != NONE], calls[named != NONE])
-    by_model: dict[Model | None, list[int]] = defaultdict(list)
-    for function in np.flatnonzero(~functions.is_defined & (is_taken | (calls_of.counts > 0))).tolist():
-        by_model[models.find(functions.symbols[function])].append(function)
+    by_model = models.group(functions.symbols, ~functions.is_defined & (is_taken | (calls_of.counts > 0)))
 
-    hidden: dict[object, Words] = defaultdict(lambda: builder.new_nodes([NONE]))
+    hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))
     for model, members in by_model.items():
         if model == ():
             continue
-        chosen = np.array(members, np.uint32)
-        rows, via = join(calls_of, chosen, chosen)
-        operands = Multimap(values.operands.starts, np.where(is_carrier[uses.used], uses.used, np.uint32(NONE)))
-        direct = _Calls(builder, uses, world, hidden, values.function[rows], rows, via)
-        direct.result = builder.results_of(rows, is_carrier)
-        direct.passed, direct.first, direct.last = operands.values, operands.starts[rows] + 1, operands.starts[rows + 1]
-        direct.apply(model)
+        rows, callee = join(calls_of, members, members)
+        passed, results, no_rest = arguments_of(builder, rows), builder.results_of(rows), np.full_like(rows, NONE)
+        _Calls(builder, outside, hidden, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
 
-        taken = chosen[is_taken[chosen]]
-        if len(taken):
-            indirect = _Calls(builder, uses, world, hidden, taken, np.full_like(taken, NONE), taken)
-            indirect.result, indirect.rest = callees.result[taken], callees.rest[taken]
-            indirect.passed, starts = callees.parameters.values, callees.parameters.starts
-            indirect.first, indirect.last = starts[taken], starts[taken + 1]
-            # Each site then gets an object of its own.
-            callees.allocates[taken] = model is not None and _FRESH_RESULT in model
-            indirect.apply(model and tuple(effect for effect in model if effect != _FRESH_RESULT))
-    return mask_of(np.array(by_model.get(None, []), np.uint32), len(functions))
+        if len(taken := members[is_taken[members]]):
+            # An allocator's object is made at each site that calls it, so the function itself makes none.
+            callees.allocates[taken] = _ALLOCATES in (model or ())
+            others = model and tuple(effect for effect in model if effect != _ALLOCATES)
+            passed, rest, results = by_position(callees.parameters, taken), callees.rest[taken], callees.result[taken]
+            no_rows = np.full_like(taken, NONE)
+            _Calls(builder, outside, hidden, taken, no_rows, taken, passed, rest, results).apply(others)
+    return mask_of(by_model.get(None, calls[:0]), len(functions))
 
 
+@dataclass
 class _Calls:
-    """Calls that share a model. Call `i` passes the nodes `passed[first[i] : last[i]]`, and also `rest[i]`."""
+    """Calls that share a model. The arrays have an element for each call, and so have those that the methods give."""
 
+    builder: Builder
+    outside: Outside
+    hidden: dict[str, Words]
+    caller: Words
+    rows: Words
+    callee: Words
+    arguments: Arguments
+    rest: Words
+    """The node of any further arguments."""
     result: Words
-    passed: Words
-    first: Words
-    last: Words
-
-    def __init__(
-        self,
-        builder: Builder,
-        uses: Uses,
-        world: World,
-        hidden: dict[object, Words],
-        owner: Words,
-        rows: Words,
-        via: Words,
-    ) -> None:
-        self.builder, self.uses, self.world, self.hidden = builder, uses, world, hidden
-        self.owner, self.rows, self.via = owner, rows, via
-        self.rest = self.nothing = np.full_like(rows, NONE)
-        self.fresh: Words | None = None
+    callback_results: list[Words] = field(default_factory=list)
 
     def apply(self, model: Model | None) -> None:
         builder = self.builder
         if model is None:
-            given = self.from_position(0)
-            builder.copies.add(given, self.world.unknown)
-            builder.copies.add(self.world.unknown, self.result)
-            # This only shows where the functions were handed over: `add_world` calls them.
-            add_callback(builder, self.owner, self.rows, self.via, reachable_from(builder, self.owner, given), [])
+            given = self.arguments_from(np.zeros_like(self.rows))
+            builder.copies.add(given, self.outside.unknown)
+            builder.copies.add(self.outside.unknown, self.result)
+            # This only shows where the functions were handed over: `add_outside_code` calls them.
+            self.call(reachable_from(builder, self.caller, given), [])
         for effect in model or ():
-            match effect.operator, effect.operands:
-                case "result", (value,):
-                    builder.copies.add(self.nodes(value), self.result)
-                case "hidden", (value,):
-                    builder.copies.add(self.nodes(value), self.hidden[effect.name])
-                case "escape", (value,):
-                    builder.copies.add(self.nodes(value), self.world.unknown)
-                case "store", (pointer, value):
+            match effect:
+                case Assign(target, value):
+                    builder.copies.add(self.nodes(value), self.nodes(target))
+                case Store(pointer, value):
                     builder.access(Access.STORE, self.places(pointer), self.nodes(value))
-                case "copy", (target, source, *size):
-                    builder.copy_memory(self.owner, self.places(target), self.places(source), *self.sizes(*size))
-                case "call", _:
-                    self.nodes(effect)
+                case Copy(target, source, size):
+                    ends = self.places(target), self.places(source)
+                    builder.copy_memory(self.caller, *ends, self.constant(size), self.factor(size))
+                case Callback(function, arguments):
+                    self.call(self.nodes(function), [self.nodes(each) for each in arguments])
 
-    def from_position(self, position: int | Words) -> Words:
-        """A node for all the arguments from there on."""
-        united = self.builder.new_nodes(self.owner)
-        bounds = np.stack([np.minimum(self.first + position, self.last), self.last], axis=1).ravel()
-        self.builder.copies.add(
-            *join(Multimap(bounds, self.passed), 2 * np.arange(len(united), dtype=np.uint32), united)
-        )
+    def call(self, pointers: Words, arguments: list[Words]) -> None:
+        results = add_callback(self.builder, self.caller, self.rows, self.callee, pointers, arguments)
+        self.callback_results.append(results)
+
+    def nodes(self, path: AccessPath) -> Words:
+        return self.shifted(self.places(path))
+
+    def places(self, path: AccessPath) -> Places:
+        builder, places = self.builder, at(self.root(path))
+        for step in path.steps:
+            if step.move is Move.INSIDE:
+                places = at(self.shifted(places)).moved(0, np.maximum(self.constant(step.size), 1), UNBOUNDED)
+                continue
+            loaded = builder.nodes.add(self.caller)
+            if step.move is Move.LOAD:
+                builder.access(Access.LOAD, places, loaded)
+            else:
+                builder.contents(self.shifted(places), loaded)
+            places = at(loaded)
+        return places
+
+    def shifted(self, places: Places) -> Words:
+        """Nodes that point to the places."""
+        if not places.steps.any():
+            return places.base
+        nodes = self.builder.nodes.add(self.caller)
+        self.builder.access(Access.SHIFT, places, nodes)
+        return nodes
+
+    def root(self, path: AccessPath) -> Words:
+        match path.root:
+            case Root.ARGUMENT:
+                nodes, given = self.rest.copy(), rows_at(self.arguments, self.arguments.position == path.position)
+                nodes[given.site] = given.node
+                return nodes
+            case Root.REST:
+                return self.arguments_from(self.builder.uses.code.functions.parameter_count[self.callee])
+            case Root.RESULT:
+                return self.result
+            case Root.NEW:
+                return self.allocated
+            case Root.CALLBACK:
+                return self.callback_results[path.position]
+            case Root.LIBRARY:
+                return self.outside.library.repeat(len(self.rows))
+            case Root.UNKNOWN:
+                return self.outside.unknown.repeat(len(self.rows))
+            case Root.HIDDEN:
+                return self.hidden[path.name].repeat(len(self.rows))
+            case Root.NOTHING:
+                return np.full_like(self.rows, NONE)
+
+    @cached_property
+    def allocated(self) -> Words:
+        nodes = self.builder.nodes.add(self.caller)
+        self.builder.new_objects(nodes, self.caller, 0, Origin.HEAP, self.rows)
+        return nodes
+
+    def arguments_from(self, first: Words) -> Words:
+        """A node with all the arguments from that position on."""
+        united = self.builder.nodes.add(self.caller)
+        given = rows_at(self.arguments, self.arguments.position >= first[self.arguments.site])
+        self.builder.copies.add(given.node, united[given.site])
         self.builder.copies.add(self.rest, united)
         return united
 
-    def sizes(self, term: Term | None = None) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The argument where it is a constant, and a constant that it is a multiple of. Either is 0 if unknown."""
-        uses, values = self.uses, self.uses.values
-        size, unit = np.zeros((2, len(self.rows)), np.int64)
-        if term and term.operator == "arg" and (self.rows != NONE).all():
-            rows = uses.argument(self.rows, int(term.name))
-            size = np.maximum(uses.constant(rows), 0)
-            is_product = (rows != NONE) & (values.op.take(rows, mode="clip") == Op.BINARY)
-            rows = rows[is_product]
-            left, right = (uses.constant(values.operand(rows, side)) for side in range(2))
-            code = values.detail[rows]
-            factor = np.select([code == _MULTIPLY, code == _SHIFT_LEFT], [left | right, 1 << (right & 15)], 0)
-            unit[is_product] = np.maximum(factor, 0)
-        return size, unit
+    def operands(self, position: int | None) -> Words:
+        """The argument as a value of the program, or `NONE`."""
+        if position is None or (self.rows == NONE).any():
+            return np.full_like(self.rows, NONE)
+        return self.builder.values.argument(self.rows, position)
 
-    def places(self, term: Term) -> Places:
-        if term.operator != "inside":
-            return at(self.nodes(term))
-        base = self.nodes(term.operands[0])
-        if len(term.operands) == 1:
-            return anywhere_in(base)
-        return at(base).moved(0, np.maximum(self.sizes(term.operands[1])[0], 1), NONE)
+    def constant(self, position: int | None) -> Numbers:
+        """The argument where it is a positive constant, else 0."""
+        return np.maximum(self.builder.values.integer(self.operands(position)), 0)
 
-    def nodes(self, term: Term) -> Words:
-        builder = self.builder
-        match term.operator:
-            case "arg":
-                slots = self.first + int(term.name)
-                given = self.rest.copy()
-                given[slots < self.last] = self.passed[slots[slots < self.last]]
-                return given
-            case "rest":
-                return self.from_position(self.uses.code.functions.parameter_count[self.via])
-            case "new":
-                if self.fresh is None:
-                    self.fresh = builder.new_nodes(self.owner)
-                    builder.new_objects(self.fresh, self.owner, 0, Origin.HEAP, self.rows)
-                return self.fresh
-            case "library":
-                return self.world.library.repeat(len(self.rows))
-            case "unknown":
-                return self.world.unknown.repeat(len(self.rows))
-            case "hidden":
-                return self.hidden[term.name].repeat(len(self.rows))
-            case "nothing":
-                return self.nothing
-            case "call":
-                pointers, *arguments = map(self.nodes, term.operands)
-                return add_callback(builder, self.owner, self.rows, self.via, pointers, arguments)
-        made = builder.new_nodes(self.owner)
-        match term.operator:
-            case "inside":
-                builder.access(Access.SHIFT, self.places(term), made)
-            case "load":
-                builder.access(Access.LOAD, self.places(term.operands[0]), made)
-            case _:
-                builder.contents(self.nodes(term.operands[0]), made)
-        return made
+    def factor(self, position: int | None) -> Numbers:
+        """A constant that the argument is visibly a multiple of, else 0."""
+        values, rows = self.builder.values, self.operands(position)
+        computed = where(lookup(values.op, rows, Op.OTHER_CONSTANT) == Op.BINARY)
+        operator = values.operator(rows[computed])
+        left, right = (values.integer(values.operand(rows[computed], side)) for side in range(2))
+        factor = np.zeros(len(rows), np.int64)
+        factor[computed] = np.select(
+            [operator == Binary.MUL, operator == Binary.SHL], [left | right, 1 << (right & 15)]
+        )
+        return np.maximum(factor, 0)

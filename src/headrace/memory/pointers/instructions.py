@@ -8,192 +8,208 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, READ_ONLY, Access
-from headrace.llvm.code import GlobalFlag, Kind, Op
-from headrace.llvm.uses import Places, Uses, anywhere_in, at
+from headrace.llvm.code import UNBOUNDED, GlobalFlag, Kind, Op
+from headrace.llvm.opcodes import FLOAT_CASTS, Atomic, Binary, Cast
+from headrace.llvm.uses import Places, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
-from headrace.memory.pointers.carriers import POINTER_TO_INTEGER, copied_pieces
+from headrace.memory.pointers.tracked import copied_pieces
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import select
+from headrace.ops.relations import join
 
-_ADD, _SUBTRACT, _MULTIPLY, _UNSIGNED_REMAINDER, _SIGNED_REMAINDER, _AND, _OR, _XOR = 0, 1, 2, 5, 6, 10, 11, 12
-_FLOAT_CONVERSIONS = range(3, 9)
-_EXCHANGE = 0
 _LARGEST_FLAG_MASK = 0xFFFF
 
 
-def add_instructions(builder: Builder, uses: Uses, is_carrier: Mask, device: hr.Device) -> None:
-    _add_objects(builder, uses)
-    _add_initializers(builder, uses)
-    is_piece, flow = copied_pieces(uses)
-    builder.copies.add(*flow)
-    is_moved = (is_carrier | is_piece) & (uses.values.kind != Kind.AGGREGATE)
-    _add_loads_and_stores(builder, uses, is_moved)
-    _add_variables(builder, uses, is_moved, device)
-    _add_aggregates(builder, uses, is_carrier)
-    _add_atomics(builder, uses, is_carrier)
-    _add_shifts(builder, uses)
-    _add_copies(builder, uses, is_carrier)
-    _add_arithmetic(builder, uses, is_carrier)
+def add_instructions(builder: Builder, device: hr.Device) -> None:
+    _add_objects(builder)
+    _add_initializers(builder)
+    is_piece, sources, targets = copied_pieces(builder.uses)
+    builder.copies.add(sources, targets)
+    is_moved = (builder.is_tracked | is_piece) & (builder.values.kind != Kind.AGGREGATE.value)
+    _add_loads_and_stores(builder, is_moved)
+    _add_variables(builder, is_moved, device)
+    _add_aggregates(builder)
+    _add_atomics(builder)
+    _add_variadic_reads(builder)
+    _add_shifts(builder)
+    _add_copies(builder)
+    _add_arithmetic(builder)
 
 
-def _add_objects(builder: Builder, uses: Uses) -> None:
-    values = uses.values
+def _tracked(builder: Builder, op: Op) -> Words:
+    rows = builder.values.having(op)
+    return rows.compress(builder.is_tracked[rows])
+
+
+def _add_objects(builder: Builder) -> None:
+    uses, values = builder.uses, builder.values
     rows = values.having(Op.GLOBAL)
-    is_constant = values.detail[rows] & GlobalFlag.CONSTANT != 0
-    is_defined = values.detail[rows] & GlobalFlag.DEFINED != 0
-    holds_none = ~mask_of(uses.code.initializers.owner, len(values))[rows]
-    flags = np.where(is_constant & is_defined, np.where(holds_none, COLLAPSED | EMPTY, READ_ONLY), 0)
+    is_constant = values.has_flag(rows, GlobalFlag.CONSTANT) & values.has_flag(rows, GlobalFlag.DEFINED)
+    holds_address = mask_of(uses.code.initializers.owner, len(values))[rows]
+    flags = np.where(is_constant, np.where(holds_address, READ_ONLY, COLLAPSED | EMPTY), 0)
     builder.new_objects(rows, NONE, flags, Origin.GLOBAL, rows)
 
-    rows = where((values.op == Op.LOCAL) & ~uses.is_variable)
-    is_narrow = (values.number[rows] > 0) & (values.number[rows] < builder.width)
-    builder.new_objects(rows, values.function[rows], np.where(is_narrow, COLLAPSED | EMPTY, 0), Origin.LOCAL, rows)
+    rows = values.having(Op.LOCAL)
+    rows = rows.compress(~uses.is_variable[rows])
+    size = values.variable_size(rows)
+    flags = np.where((size > 0) & (size < builder.width), COLLAPSED | EMPTY, 0)
+    builder.new_objects(rows, values.function[rows], flags, Origin.LOCAL, rows)
 
-    rows = where((values.op == Op.INSERT) | (values.op == Op.AGGREGATE) & (values.kind == Kind.AGGREGATE))
+    constants = values.having(Op.AGGREGATE)
+    rows = np.sort(np.concatenate([values.having(Op.INSERT), constants[values.kind[constants] == Kind.AGGREGATE]]))
     builder.new_objects(rows, values.function[rows], 0, Origin.TEMPORARY, rows)
 
 
-def _add_initializers(builder: Builder, uses: Uses) -> None:
-    given = uses.code.initializers
-    in_vector = uses.values.kind[given.owner] == Kind.VECTOR
+def _add_initializers(builder: Builder) -> None:
+    given = builder.uses.code.initializers
+    in_vector = builder.values.kind[given.owner] == Kind.VECTOR
     builder.copies.add(given.value[in_vector], given.owner[in_vector])
     places = at(given.owner).moved(given.offset, given.stride, given.span)
     builder.access(Access.INITIALIZE, places[~in_vector], given.value[~in_vector], given.field[~in_vector])
 
 
-def _access_words(
-    builder: Builder, uses: Uses, kind: Access, places: Places, moved: Words, fields: Words | int = NONE
-) -> None:
+def _access_words(builder: Builder, kind: Access, places: Places, moved: Words, fields: Words | int = NONE) -> None:
     """A value that is wider than a pointer is in each of the words that it covers."""
-    starts = starts_of(np.maximum(uses.values.size[moved] // builder.width, 1))
+    if not len(moved):
+        return
+    starts = starts_of(np.maximum(builder.values.size[moved] // builder.width, 1))
     access = owners(starts)
     offsets = (np.arange(len(access)) - starts[access]) * builder.width
     builder.access(kind, places[access].moved(offsets), moved[access], np.broadcast_to(fields, moved.shape)[access])
 
 
-def _add_loads_and_stores(builder: Builder, uses: Uses, is_moved: Mask) -> None:
-    values = uses.values
+def _add_loads_and_stores(builder: Builder, is_moved: Mask) -> None:
+    uses, values = builder.uses, builder.values
     loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
-    for kind, rows, moved in ((Access.LOAD, loads, loads), (Access.STORE, stores, values.operand(stores, 1))):
-        addresses = values.operand(rows, 0)
-        addresses, moved = select(np.stack([addresses, moved]), is_moved[moved] & ~uses.is_variable[addresses])
+    for kind, rows, moved in ((Access.LOAD, loads, loads), (Access.STORE, stores, values.stored(stores))):
+        addresses = values.address(rows)
+        is_wanted = is_moved[moved] & ~uses.is_variable[addresses]
+        addresses, moved = addresses.compress(is_wanted), moved.compress(is_wanted)
         fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
         if kind is Access.LOAD:
             fields[np.isin(fields, uses.open_fields)] = NONE
-        _access_words(builder, uses, kind, uses.places(addresses), moved, fields)
+        _access_words(builder, kind, uses.places(addresses), moved, fields)
 
 
-def _add_variables(builder: Builder, uses: Uses, is_moved: Mask, device: hr.Device) -> None:
+def _add_variables(builder: Builder, is_moved: Mask, device: hr.Device) -> None:
     """A read of a plain variable gets only the assignments that reach it. The variable's own node gets them all."""
-    values = uses.values
-    slots = where(uses.is_access & uses.is_variable[uses.used])
-    rows, variables, is_write = uses.user[slots], uses.used[slots], uses.user_op[slots] == Op.STORE
-    moved = np.where(is_write, uses.used.take(slots + 1, mode="clip"), rows)
-    is_followed = mask_of(variables[is_moved[moved] & ~is_write], len(values))[variables]
-    links, phi_function = link_versions(uses, rows[is_followed], variables[is_followed], is_write[is_followed], device)
-    builder.copies.add(*np.concatenate([rows[is_followed], builder.new_nodes(phi_function)])[links])
-    stores = is_write & is_moved[moved]
-    builder.copies.add(moved[stores], rows[stores])
-    builder.copies.add(moved[stores], variables[stores])
+    uses, values = builder.uses, builder.values
+    rows = where((values.op == Op.LOAD.value) | (values.op == Op.STORE.value))
+    rows = rows.compress(uses.is_variable[values.address(rows)])
+    variables, is_write = values.address(rows), values.op[rows] == Op.STORE.value
+    wanted = where(mask_of(variables.compress(is_moved[rows] & ~is_write), len(values))[variables])
+    links, phi_function = link_versions(uses, rows[wanted], variables[wanted], is_write[wanted], device)
+    builder.copies.add(*np.concatenate([rows[wanted], builder.nodes.add(phi_function)])[links])
+
+    stores = rows.compress(is_write)
+    stores = stores.compress(is_moved[values.stored(stores)])
+    builder.copies.add(values.stored(stores), stores)
+    builder.copies.add(values.stored(stores), values.address(stores))
 
 
-def _add_aggregates(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
-    values = uses.values
-    is_struct = values.kind == Kind.AGGREGATE
+def _add_aggregates(builder: Builder) -> None:
+    values = builder.values
+    is_struct = values.kind == Kind.AGGREGATE.value
 
-    def copy(rows: Words, targets: Words, offsets: Words | int, sources: Words) -> None:
-        size = values.size[sources].astype(np.int64)
-        builder.copy_memory(values.function[rows], at(targets).moved(offsets), at(sources), size)
+    def copy(rows: Words, targets: Places, sources: Words) -> None:
+        builder.copy_memory(values.function[rows], targets, at(sources), values.size[sources].astype(np.int64))
 
-    loads = where((values.op == Op.LOAD) & is_struct)
-    builder.copies.add(values.operand(loads, 0), loads)
-    stores = values.having(Op.STORE)
-    stores = stores[(is_struct & is_carrier)[values.operand(stores, 1)]]
-    copy(stores, values.operand(stores, 0), 0, values.operand(stores, 1))
+    loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
+    loads = loads.compress(is_struct[loads])
+    builder.copies.add(values.address(loads), loads)
+    stores = stores.compress((is_struct & builder.is_tracked)[values.stored(stores)])
+    copy(stores, at(values.address(stores)), values.stored(stores))
 
-    rows = where((values.op == Op.EXTRACT) & is_carrier)
-    places, nested = at(values.operand(rows, 0)).moved(values.number[rows]), is_struct[rows]
-    builder.access(Access.SHIFT, places[nested], rows[nested])
-    _access_words(builder, uses, Access.LOAD, places[~nested], rows[~nested])
+    rows = _tracked(builder, Op.EXTRACT)
+    places, is_nested = at(values.operand(rows, 0)).moved(values.offset(rows)), is_struct[rows]
+    builder.access(Access.SHIFT, places[is_nested], rows[is_nested])
+    _access_words(builder, Access.LOAD, places[~is_nested], rows[~is_nested])
 
     rows = values.having(Op.INSERT)
-    copy(rows, rows, 0, values.operand(rows, 0))
-    rows = rows[is_carrier[values.operand(rows, 1)]]
-    member, offsets = values.operand(rows, 1), values.number[rows].astype(np.uint32)
-    nested = is_struct[member]
-    copy(rows[nested], rows[nested], offsets[nested], member[nested])
-    _access_words(builder, uses, Access.STORE, at(rows).moved(offsets)[~nested], member[~nested])
+    copy(rows, at(rows), values.operand(rows, 0))
+    rows = rows[builder.is_tracked[values.operand(rows, 1)]]
+    places, member = at(rows).moved(values.offset(rows)), values.operand(rows, 1)
+    is_nested = is_struct[member]
+    copy(rows[is_nested], places[is_nested], member[is_nested])
+    _access_words(builder, Access.STORE, places[~is_nested], member[~is_nested])
 
 
-def _add_atomics(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
-    values = uses.values
-    rows = where((values.op == Op.EXCHANGE) & is_carrier)
-    places = uses.places(values.operand(rows, 0))
-    _access_words(builder, uses, Access.LOAD, places, rows)
-    _access_words(builder, uses, Access.STORE, places, values.operand(rows, 1))
-    computes = values.detail[rows] != _EXCHANGE
-    computed = builder.new_nodes(values.function[rows[computes]])
+def _add_atomics(builder: Builder) -> None:
+    uses, values = builder.uses, builder.values
+    rows = _tracked(builder, Op.EXCHANGE)
+    places = uses.places(values.address(rows))
+    _access_words(builder, Access.LOAD, places, rows)
+    _access_words(builder, Access.STORE, places, values.operand(rows, 1))
+    computes = values.atomic_operation(rows) != Atomic.XCHG
+    computed = builder.nodes.add(values.function[rows[computes]])
     builder.access(Access.SHIFT, anywhere_in(rows[computes]), computed)
     builder.access(Access.STORE, places[computes], computed)
 
+    # The result is a struct that starts with the old value, so it can point to the memory itself.
     rows = values.having(Op.COMPARE_EXCHANGE)
-    builder.copies.add(values.operand(rows, 0), rows)
-    rows = rows[is_carrier[values.operand(rows, 2)]]
-    _access_words(builder, uses, Access.STORE, uses.places(values.operand(rows, 0)), values.operand(rows, 2))
+    builder.copies.add(values.address(rows), rows)
+    rows = rows[builder.is_tracked[values.operand(rows, 2)]]
+    _access_words(builder, Access.STORE, uses.places(values.address(rows)), values.operand(rows, 2))
 
-    rows = where((values.op == Op.NEXT_ARGUMENT) & is_carrier)
-    areas = builder.new_nodes(values.function[rows])
-    builder.contents(values.operand(rows, 0), areas)
+
+def _add_variadic_reads(builder: Builder) -> None:
+    rows = _tracked(builder, Op.NEXT_ARGUMENT)
+    areas = builder.nodes.add(builder.values.function[rows])
+    builder.contents(builder.values.address(rows), areas)
     builder.contents(areas, rows)
 
 
-def _add_shifts(builder: Builder, uses: Uses) -> None:
-    values = uses.values
-    rows = values.having(Op.ADDRESS)
-    places = uses.places(rows)
-    is_needed = (uses.is_passed_on | mask_of(places.base, len(values)))[rows]
+def _add_shifts(builder: Builder) -> None:
+    """An address needs a node only if it is passed on. One that is only accessed is folded into the access."""
+    uses, values = builder.uses, builder.values
+    addresses = values.having(Op.ADDRESS)
+    places = uses.places(addresses)
+    is_needed = (uses.is_passed_on | mask_of(places.base, len(values)))[addresses]
+    rows, places = addresses[is_needed], places[is_needed]
 
     # A pointer that is moved by bytes, or moved and put back into its member, would visit one offset after another.
-    stores = values.having(Op.STORE)
-    home = np.full(len(values), NONE, np.uint32)
-    home[values.operand(stores, 1)] = values.field[values.operand(stores, 0)]
-    advances = (values.op[places.base] == Op.LOAD) & (home[rows] != NONE) & (values.field[rows] == NONE)
-    advances[advances] = values.field[values.operand(places.base[advances], 0)] == home[rows[advances]]
-    is_odd = (places.steps[0] % 4 != 0) & (values.field[rows] == NONE) & (values.stride[rows] == 0)
-    stride = np.where(advances, np.abs(places.steps[0]), is_odd)
-    builder.access(Access.SHIFT, places.moved(0, stride, np.where(stride != 0, NONE, 0))[is_needed], rows[is_needed])
+    stores, (offset, _, _) = values.having(Op.STORE), places.steps
+    stored_to = np.full(len(values), NONE, np.uint32)
+    stored_to[values.stored(stores)] = values.field[values.address(stores)]
+    advances = (values.op[places.base] == Op.LOAD) & (stored_to[rows] != NONE) & (values.field[rows] == NONE)
+    advances[advances] = values.field[values.address(places.base[advances])] == stored_to[rows[advances]]
+    is_odd = (offset % 4 != 0) & (values.field[rows] == NONE) & (values.stride[rows] == 0)
+    stride = np.where(advances, np.abs(offset), is_odd)
+    builder.access(Access.SHIFT, places.moved(0, stride, np.where(stride != 0, UNBOUNDED, 0)), rows)
 
     # `(char *)0 + n` turns an integer back into a pointer.
-    from_null = (uses.user_op == Op.ADDRESS) & ~uses.is_first
-    from_null[from_null] = values.op[values.operand(uses.user[from_null], 0)] == Op.INTEGER
-    builder.copies.add(uses.used[from_null], values.operand(uses.user[from_null], 0))
+    from_null = addresses.compress(values.op[values.address(addresses)] == Op.INTEGER.value)
+    operand, null = join(values.operands, from_null, values.address(from_null))
+    builder.copies.add(operand[operand != null], null[operand != null])
 
 
-def _add_copies(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
-    values = uses.values
-    keeps_bits = (values.op == Op.CAST) & ~np.isin(values.detail, _FLOAT_CONVERSIONS)
-    passes = is_carrier & (keeps_bits | np.isin(values.op, (Op.PHI, Op.SELECT, Op.MIX)))
-    flows = passes[uses.user] & is_carrier[uses.used]
-    builder.copies.add(uses.used[flows], uses.user[flows])
+def _add_copies(builder: Builder) -> None:
+    casts = _tracked(builder, Op.CAST)
+    rows = [casts[~np.isin(builder.values.cast(casts), FLOAT_CASTS)]]
+    users = np.concatenate(rows + [_tracked(builder, op) for op in (Op.PHI, Op.SELECT, Op.MIX)])
+    operands, users = join(builder.values.operands, users, users)
+    builder.copies.add(builder.node_of(operands), users)
 
 
-def _add_arithmetic(builder: Builder, uses: Uses, is_carrier: Mask) -> None:
-    values = uses.values
-    rows = where((values.op == Op.BINARY) & is_carrier & (values.kind != Kind.FLOAT))
-    code, left, right = values.detail[rows], values.operand(rows, 0), values.operand(rows, 1)
-    is_address = (values.op == Op.CAST) & (values.detail == POINTER_TO_INTEGER)
-    is_negation = (code == _SUBTRACT) & (values.op[left] == Op.INTEGER) & np.isin(values.number[left], (0, -1))
+def _add_arithmetic(builder: Builder) -> None:
+    """An integer keeps the objects of its operands, and their offsets too where it adds a constant or sets a tag."""
+    values = builder.values
+    rows = _tracked(builder, Op.BINARY)
+    rows = rows[values.kind[rows] != Kind.FLOAT]
+    operator, left, right = values.operator(rows), values.operand(rows, 0), values.operand(rows, 1)
+    adds, subtracts, masks = operator == Binary.ADD, operator == Binary.SUB, operator == Binary.AND
+    is_bitwise = masks | (operator == Binary.OR) | (operator == Binary.XOR)
+    is_negation = subtracts & np.isin(values.integer(left, 1), (0, -1))
     for operand, other, applies in (
-        (left, right, ~np.isin(code, (_UNSIGNED_REMAINDER, _SIGNED_REMAINDER))),
-        (right, left, np.isin(code, (_ADD, _MULTIPLY, _AND, _OR, _XOR)) | is_negation),
+        (left, right, (operator != Binary.UREM) & (operator != Binary.SREM)),
+        (right, left, adds | (operator == Binary.MUL) | is_bitwise | is_negation),
     ):
-        constant, is_constant = uses.constant(other), values.op[other] == Op.INTEGER
-        is_distance = (code == _SUBTRACT) & is_address[other] & (values.block[rows] != NONE)
-        reads_flags = (code == _AND) & is_constant & (constant >= 0) & (constant <= _LARGEST_FLAG_MASK)
-        changes_tag = (code >= _AND) & (np.where(code == _AND, ~constant, constant) & -builder.width == 0)
-        offset = np.select([code == _ADD, code == _SUBTRACT], [constant, -constant], 0)
-        is_exact = is_constant & (changes_tag | (code <= _SUBTRACT) & (offset % 4 == 0))
-        places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, NONE))
-        flows = applies & is_carrier[operand] & ~is_distance & ~reads_flags
+        constant, is_constant = values.integer(other), values.op[other] == Op.INTEGER
+        is_distance = subtracts & (values.cast(other) == Cast.PTRTOINT) & (values.block[rows] != NONE)
+        reads_flags = masks & is_constant & (constant >= 0) & (constant <= _LARGEST_FLAG_MASK)
+        changes_tag = is_bitwise & (np.where(masks, ~constant, constant) & -builder.width == 0)
+        offset = np.select([adds, subtracts], [constant, -constant], 0)
+        is_exact = is_constant & (changes_tag | (adds | subtracts) & (offset % 4 == 0))
+        places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, UNBOUNDED))
+        flows = applies & builder.is_tracked[operand] & ~is_distance & ~reads_flags
         builder.access(Access.SHIFT, places[flows], rows[flows])

@@ -1,182 +1,190 @@
-"""Gives each direct call of an allocator's wrapper its own copy of the wrapper, and so its own heap object."""
+"""Gives each direct call of an allocator's wrapper its own clone of the wrapper, and so its own heap object."""
 
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Access, Callees
 from headrace.graphs.components import components_of
-from headrace.memory.pointers.allocators import allocate_per_site, is_heap, with_allocations
-from headrace.memory.pointers.builder import (
-    ALLOCATION,
-    CALLEE,
-    CALLER,
-    POINTER,
-    RESULT,
-    ROW,
-    SIGNATURE,
-    Builder,
-    Origin,
-    Table,
-)
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import Multimap, closure, group, join, select
+from headrace.memory.pointers.allocators import heap_addresses
+from headrace.memory.pointers.builder import Builder, Origin
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, starts_of, where
+from headrace.ops.relations import Multimap, group, join, reachable
+from headrace.ops.tables import rows_at
 
 _MOST_CONSTRAINTS = 150
 """Of one wrapper, with those of the wrappers that it calls."""
 
 
 def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[Callees, Words]:
-    """Binds calls to copies, which become further callees. Gives those, and the node that holds all of each node.
+    """Binds calls to clones, which become further callees. Gives those, and for each node the union of its clones.
 
     `is_taken` marks the functions that may run other than by a direct call.
     """
-    holders = allocate_per_site(builder, callees)
-    is_wrapper = _choose(builder, callees, is_taken)
-    sites = builder.sites.rows.copy()
-    with_copies, whole = _Cloner(builder, callees, is_wrapper, is_taken).run()
-    return with_copies, with_allocations(builder, callees, is_taken, sites, holders, whole)
+    is_wrapper = _small_enough(builder, _may_return_new_object(builder, callees, is_taken))
+    cloner = _Cloner(builder, callees, is_wrapper, is_taken)
+    cloner.clone_at_each_call()
+    return cloner.callees, cloner.union_of
 
 
-def _owner(builder: Builder, *nodes: Words) -> Words:
-    """The function of each constraint, which is that of any of its nodes that has one."""
-    owner: Words = np.minimum.reduce([builder.nodes.rows[0][each] for each in nodes])
-    return owner
+def _function_of(builder: Builder, first: Words, second: Words) -> Words:
+    """The function of each constraint between two nodes, which is that of either node that has one."""
+    function = builder.nodes.rows.function
+    return np.minimum(function[first], function[second])
 
 
-def _local_flow(builder: Builder) -> Words:
-    """The copies and shifts that stay inside a function."""
-    kind, pointer, other = builder.accesses.rows[:3]
-    flow = np.hstack([builder.copies.rows, select(np.stack([pointer, other]), kind == Access.SHIFT)])
-    source, target = builder.nodes.rows[0][flow]
-    return select(flow, (source == target) & (source != NONE))
+def _may_return_new_object(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
+    count, function = len(is_taken), builder.nodes.rows.function
+    copies, accesses, sites = builder.copies.rows, builder.accesses.rows, builder.sites.rows
+
+    # returned(N) :- result(_, N).     returned(N) :- returned(M), copy_or_shift(N, M), function(N, F), function(M, F).
+    shifts = where(accesses.kind == Access.SHIFT.value)
+    source = np.concatenate([copies.source, accesses.pointer[shifts]])
+    target = np.concatenate([copies.target, accesses.other[shifts]])
+    local = where((function[source] == function[target]) & (function[source] != NONE))
+    is_returned = reachable(group(builder.nodes.count, target[local], source[local]), callees.result[:count])
+
+    # allocates(F) :- allocator(F).
+    # allocates(F) :- heap_address(_, N), returned(N), function(N, F).
+    # allocates(F) :- returns_call(F, S), indirect(S), signatures_match(S, G), allocator(G), address_taken(G).
+    # allocates(F) :- returns_call(F, S), callee(S, G), allocates(G).
+    is_allocator, fresh = callees.allocates[:count], builder.addresses.rows.node[heap_addresses(builder)]
+    sites = rows_at(sites, lookup(is_returned, sites.result, False) & (sites.caller != NONE))
+    is_hook = (sites.allocation != NONE) & np.isin(sites.signature, callees.signature[:count][is_allocator & is_taken])
+    direct = rows_at(sites, sites.callee != NONE)
+    first = np.concatenate([where(is_allocator), function[fresh[is_returned[fresh]]], sites.caller[is_hook]])
+    return reachable(group(count, direct.callee, direct.caller), first)
 
 
-def _choose(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
-    """The small functions, outside any recursion, that may return a new object."""
-    count, owner, sites = len(is_taken), builder.nodes.rows[0], builder.sites.rows
-    backward = group(builder.nodes.count, *_local_flow(builder)[::-1])
-    is_returned = mask_of(closure(backward, callees.result[:count]).values, builder.nodes.count + 1)
-    fresh = builder.addresses.rows[0, is_heap(builder)]
-    allocates = mask_of(owner[fresh[is_returned[fresh]]], count) | callees.allocates[:count]
-
-    returned = select(sites, is_returned.take(sites[RESULT], mode="clip") & (sites[CALLER] != NONE))
-    direct, indirect = select(returned, returned[CALLEE] != NONE), select(returned, returned[ALLOCATION] != NONE)
-    while True:
-        known = allocates.sum()
-        allocates[direct[CALLER, allocates[direct[CALLEE]]]] = True
-        hooks = callees.signature[:count][callees.allocates[:count] & is_taken]
-        allocates[indirect[CALLER, np.isin(indirect[SIGNATURE], hooks)]] = True
-        if allocates.sum() == known:
-            break
-
-    owned = np.concatenate([_owner(builder, *builder.accesses.rows[1:3]), sites[CALLER]])
+def _small_enough(builder: Builder, allocates: Mask) -> Mask:
+    """Those of the functions that are called directly, are in no recursion, and are cheap to clone."""
+    count, accesses, sites = len(allocates), builder.accesses.rows, builder.sites.rows
+    owned = np.concatenate([_function_of(builder, accesses.pointer, accesses.other), sites.caller])
     cost = np.bincount(owned[owned != NONE], minlength=count).tolist()
-    caller, callee = select(sites[[CALLER, CALLEE]], np.append(allocates, False).take(sites[CALLEE], mode="clip"))
-    calls = group(count, caller, callee)
+    sites = rows_at(sites, lookup(allocates, sites.callee, False))
+    calls = group(count, sites.caller, sites.callee)
     component, _ = components_of(calls)
-    is_recursive = mask_of(caller[component[caller] == component[callee]], count)
+    is_recursive = mask_of(sites.caller[component[sites.caller] == component[sites.callee]], count)
+    candidates = where(mask_of(sites.callee, count) & ~is_recursive)
+
     is_wrapper = np.zeros(count, np.bool_)
-    candidates = where(allocates & ~is_recursive & mask_of(callee, count))
+    # The order of the components puts callees before their callers.
     for function in candidates[np.argsort(component[candidates])].tolist():
-        inner = calls.values[calls.starts[function] : calls.starts[function + 1]]
-        cost[function] += sum(cost[each] for each in inner[is_wrapper[inner]])
+        called = calls.values[calls.starts[function] : calls.starts[function + 1]]
+        cost[function] += sum(cost[each] for each in called[is_wrapper[called]])
         is_wrapper[function] = cost[function] <= _MOST_CONSTRAINTS
     return is_wrapper
 
 
-class _Cloner:
-    """The wrappers' constraints as they stand at the start are the templates."""
+class _Members:
+    """The rows of a table that belong to each wrapper."""
 
-    def __init__(self, builder: Builder, callees: Callees, is_wrapper: Mask, is_taken: Mask) -> None:
-        self.builder, self.callees, self.is_wrapper = builder, callees, np.append(is_wrapper, False)
-        self.node_owner, self.object_owner = builder.nodes.rows[0], builder.objects.rows[0]
-        self.nodes, self.objects = self.by_wrapper(self.node_owner), self.by_wrapper(self.object_owner)
-        self.object_rows, self.site_rows = builder.objects.rows, builder.sites.rows.copy()
-        self.sites = self.by_wrapper(self.site_rows[CALLER])
-        self.argument_rows = builder.arguments.rows
-        self.arguments = group(builder.sites.count, self.argument_rows[0])
-        # A wrapper that only direct calls reach lives in its copies alone.
-        self.is_replaced = np.append(is_wrapper & ~is_taken, False)
-        self.templates: list[tuple[Table, Words, Multimap, list[int]]] = []
-        for table, columns in ((builder.addresses, [0]), (builder.copies, [0, 1]), (builder.accesses, [1, 2])):
-            owner = _owner(builder, *table.rows[columns])
-            self.templates.append((table, table.rows, self.by_wrapper(owner), columns))
-            table.keep(~self.is_replaced.take(owner, mode="clip"))
-
-    def by_wrapper(self, owner: Words) -> Multimap:
-        rows = where(self.is_wrapper.take(owner, mode="clip"))
-        return group(len(self.is_wrapper), owner[rows], rows)
-
-    def run(self) -> tuple[Callees, Words]:
-        builder = self.builder
-        whole = np.arange(builder.nodes.count, dtype=np.uint32)
-        whole[self.nodes.values] = builder.new_nodes(self.node_owner[self.nodes.values])
-        builder.copies.add(self.nodes.values, whole[self.nodes.values])
-
-        is_dead = self.is_replaced.take(self.site_rows[CALLER], mode="clip")
-        builder.sites.rows[np.ix_([POINTER, CALLEE], is_dead)] = NONE
-        pending = where(self.is_wrapper.take(builder.sites.rows[CALLEE], mode="clip"))
-        places = self.site_rows[ROW, pending]
-        while len(pending):
-            wrappers = builder.sites.rows[CALLEE, pending]
-            builder.sites.rows[CALLEE, pending] = len(self.callees.result) + np.arange(len(pending))
-            sites, copy = self.instantiate(wrappers, places, whole)
-            is_nested = self.is_wrapper.take(builder.sites.rows[CALLEE, sites], mode="clip")
-            pending, places = sites[is_nested], places[copy[is_nested]]
-        return self.callees, whole
-
-    def instantiate(self, wrappers: Words, places: Words, whole: Words) -> tuple[Words, Words]:
-        """A copy of each. Its heap objects are placed at the outermost call. Gives the new sites, and their copies."""
-        builder, callees = self.builder, self.callees
-        originals, _ = join(self.nodes, wrappers)
-        nodes = _Renaming(self.nodes, self.node_owner, wrappers, builder.nodes.count)
-        builder.copies.add(builder.new_nodes(self.node_owner[originals]), whole[originals])
-        originals, copy = join(self.objects, wrappers)
-        objects = _Renaming(self.objects, self.object_owner, wrappers, builder.objects.count)
-        owner, flags, origin, row = self.object_rows[:, originals]
-        builder.objects.add(owner, flags, origin, np.where(origin == Origin.HEAP, places[copy], row))
-
-        for table, rows, of_wrapper, columns in self.templates:
-            originals, copy = join(of_wrapper, wrappers)
-            made = rows[:, originals]
-            made[columns] = [nodes(made[column], copy) for column in columns]
-            if table is builder.addresses:
-                made[1] = objects(made[1], copy)
-            table.add(*made)
-
-        originals, site_copy = join(self.sites, wrappers)
-        made = self.site_rows[:, originals]
-        made[[POINTER, RESULT]] = nodes(made[POINTER], site_copy), nodes(made[RESULT], site_copy)
-        made[ALLOCATION] = objects(made[ALLOCATION], site_copy)
-        sites = builder.sites.add(*made)
-        rows, site = join(self.arguments, originals)
-        builder.arguments.add(
-            sites[site], self.argument_rows[1, rows], nodes(self.argument_rows[2, rows], site_copy[site])
-        )
-
-        parameters, copy = join(callees.parameters, wrappers)
-        counts, each = (
-            np.concatenate([callees.parameters.counts, callees.parameters.counts[wrappers]]),
-            np.arange(len(wrappers), dtype=np.uint32),
-        )
-        self.callees = Callees(
-            np.concatenate([callees.signature, callees.signature[wrappers]]),
-            Multimap(starts_of(counts), np.concatenate([callees.parameters.values, nodes(parameters, copy)])),
-            np.concatenate([callees.rest, nodes(callees.rest[wrappers], each)]),
-            np.concatenate([callees.result, nodes(callees.result[wrappers], each)]),
-            np.concatenate([callees.allocates, callees.allocates[wrappers]]),
-        )
-        return sites, site_copy
+    def __init__(self, function: Words, is_wrapper: Mask) -> None:
+        rows = where(lookup(is_wrapper, function, False))
+        self.function, self.of_wrapper = function, group(len(is_wrapper), function[rows], rows)
+        self.rank = np.zeros(len(function), np.uint32)
+        """The place of each row among those of its wrapper."""
+        starts, members = self.of_wrapper.starts, self.of_wrapper.values
+        self.rank[members] = np.arange(len(members)) - starts[owners(starts)]
 
 
 class _Renaming:
-    """From a wrapper's nodes or objects to those of its copies, which are numbered one copy after another."""
+    """From the nodes or objects of wrappers to those of their clones, which are numbered one clone after another."""
 
-    def __init__(self, members: Multimap, owner: Words, wrappers: Words, first: int) -> None:
-        self.owner, self.wrappers = np.append(owner, np.uint32(NONE)), wrappers
-        self.starts = first + starts_of(members.counts[wrappers])
-        self.rank = np.zeros(len(self.owner), np.uint32)
-        self.rank[members.values] = np.arange(len(members.values)) - members.starts[owners(members.starts)]
+    def __init__(self, members: _Members, wrappers: Words, first: int) -> None:
+        self.members, self.wrappers = members, wrappers
+        self.starts = first + starts_of(members.of_wrapper.counts[wrappers])
 
-    def __call__(self, originals: Words, copy: Words) -> Words:
-        is_own = self.owner.take(originals, mode="clip") == self.wrappers[copy]
-        return np.where(is_own, self.starts[copy] + self.rank.take(originals, mode="clip"), originals)
+    def __call__(self, originals: Words, clone: Words) -> Words:
+        own = where(lookup(self.members.function, originals, NONE) == self.wrappers[clone])
+        renamed = originals.copy()
+        renamed[own] = self.starts[clone[own]] + self.members.rank[originals[own]]
+        return renamed
+
+
+class _Cloner:
+    """Clones are made from the constraints as they stand at the start."""
+
+    def __init__(self, builder: Builder, callees: Callees, is_wrapper: Mask, is_taken: Mask) -> None:
+        self.builder, self.callees, self.is_wrapper = builder, callees, is_wrapper
+        self.objects, self.addresses, self.copies = builder.objects.rows, builder.addresses.rows, builder.copies.rows
+        self.accesses, self.arguments = builder.accesses.rows, builder.arguments.rows
+        sites = builder.sites.rows
+        self.sites = sites._replace(pointer=sites.pointer.copy(), callee=sites.callee.copy())
+        self.arguments_of = group(builder.sites.count, self.arguments.site)
+
+        function = builder.nodes.rows.function
+        self.own_nodes = _Members(function, is_wrapper)
+        self.own_objects = _Members(self.objects.function, is_wrapper)
+        self.own_sites = _Members(sites.caller, is_wrapper)
+        self.own_addresses = _Members(function[self.addresses.node], is_wrapper)
+        self.own_copies = _Members(_function_of(builder, *self.copies), is_wrapper)
+        self.own_accesses = _Members(_function_of(builder, self.accesses.pointer, self.accesses.other), is_wrapper)
+
+        # A wrapper that only direct calls reach is replaced by its clones.
+        is_replaced = is_wrapper & ~is_taken
+        builder.addresses.keep(~lookup(is_replaced, self.own_addresses.function, False))
+        builder.copies.keep(~lookup(is_replaced, self.own_copies.function, False))
+        builder.accesses.keep(~lookup(is_replaced, self.own_accesses.function, False))
+        is_dead = lookup(is_replaced, sites.caller, False)
+        sites.pointer[is_dead] = sites.callee[is_dead] = NONE
+
+        cloned = self.own_nodes.of_wrapper.values
+        self.union_of = np.arange(builder.nodes.count, dtype=np.uint32)
+        self.union_of[cloned] = builder.nodes.add(function[cloned])
+        builder.copies.add(cloned, self.union_of[cloned])
+
+    def clone_at_each_call(self) -> None:
+        """Each round clones the wrappers that the previous round's clones call."""
+        sites = self.builder.sites
+        pending = where(lookup(self.is_wrapper, sites.rows.callee, False))
+        outermost_calls = sites.rows.row[pending]
+        while len(pending):
+            wrappers = sites.rows.callee[pending]
+            sites.rows.callee[pending] = len(self.callees.result) + np.arange(len(pending))
+            new_sites, clone = self._clone(wrappers, outermost_calls)
+            is_nested = lookup(self.is_wrapper, sites.rows.callee[new_sites], False)
+            pending, outermost_calls = new_sites[is_nested], outermost_calls[clone[is_nested]]
+
+    def _clone(self, wrappers: Words, outermost_calls: Words) -> tuple[Words, Words]:
+        """Makes a clone of each, with its heap objects placed at the call. Gives the new sites, and their clones."""
+        builder = self.builder
+        nodes = _Renaming(self.own_nodes, wrappers, builder.nodes.count)
+        rows, _ = join(self.own_nodes.of_wrapper, wrappers)
+        builder.copies.add(builder.nodes.add(self.own_nodes.function[rows]), self.union_of[rows])
+
+        objects = _Renaming(self.own_objects, wrappers, builder.objects.count)
+        rows, clone = join(self.own_objects.of_wrapper, wrappers)
+        function, flags, origin, row = rows_at(self.objects, rows)
+        builder.objects.add(function, flags, origin, np.where(origin == Origin.HEAP, outermost_calls[clone], row))
+
+        rows, clone = join(self.own_addresses.of_wrapper, wrappers)
+        builder.addresses.add(nodes(self.addresses.node[rows], clone), objects(self.addresses.object[rows], clone))
+        rows, clone = join(self.own_copies.of_wrapper, wrappers)
+        builder.copies.add(nodes(self.copies.source[rows], clone), nodes(self.copies.target[rows], clone))
+        rows, clone = join(self.own_accesses.of_wrapper, wrappers)
+        old = rows_at(self.accesses, rows)
+        builder.accesses.add(*old._replace(pointer=nodes(old.pointer, clone), other=nodes(old.other, clone)))
+
+        self._add_callees(wrappers, nodes)
+        return self._clone_sites(wrappers, nodes, objects)
+
+    def _clone_sites(self, wrappers: Words, nodes: _Renaming, objects: _Renaming) -> tuple[Words, Words]:
+        originals, clone = join(self.own_sites.of_wrapper, wrappers)
+        old = rows_at(self.sites, originals)
+        new = old._replace(pointer=nodes(old.pointer, clone), result=nodes(old.result, clone))
+        sites = self.builder.sites.add(*new._replace(allocation=objects(old.allocation, clone)))
+        rows, site = join(self.arguments_of, originals)
+        passed = nodes(self.arguments.node[rows], clone[site])
+        self.builder.arguments.add(sites[site], self.arguments.position[rows], passed)
+        return sites, clone
+
+    def _add_callees(self, wrappers: Words, nodes: _Renaming) -> None:
+        old, every = self.callees, np.arange(len(wrappers), dtype=np.uint32)
+        counts = old.parameters.counts
+        parameters = np.concatenate([old.parameters.values, nodes(*join(old.parameters, wrappers))])
+        self.callees = Callees(
+            np.concatenate([old.signature, old.signature[wrappers]]),
+            Multimap(starts_of(np.concatenate([counts, counts[wrappers]])), parameters),
+            np.concatenate([old.rest, nodes(old.rest[wrappers], every)]),
+            np.concatenate([old.result, nodes(old.result[wrappers], every)]),
+            np.concatenate([old.allocates, old.allocates[wrappers]]),
+        )
