@@ -1,18 +1,19 @@
 """What pointers point to, in the source's terms."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from headrace.analysis.pointers.solver import Solution
 from headrace.errors import InputError
-from headrace.llvm.code import Op
+from headrace.llvm.code import UNBOUNDED, Numbers, Op
 from headrace.llvm.listing import Listing
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.pointers.lowering import Lowered
-from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import distinct_values
+from headrace.ops.tables import rows_at
 
 ObjectKind = Literal["function", "global", "local", "heap", "outside", "temporary"]
 KINDS: tuple[ObjectKind, ...] = ("function", "global", "local", "heap", "outside", "temporary")
@@ -26,7 +27,7 @@ class MemoryObject:
     kind: ObjectKind
     name: str | None
     function: str | None
-    """That declares the local, or makes the call."""
+    """The function that declares the local, or makes the call."""
     file: str | None
     line: int | None
 
@@ -38,26 +39,32 @@ class Pointee:
     """In bytes, or None if it may vary."""
 
 
+class _Locations(NamedTuple):
+    object: Words
+    offset: Numbers
+    stride: Numbers
+    span: Numbers
+
+
 class Pointers:
     def __init__(self, listing: Listing, lowered: Lowered, solution: Solution) -> None:
         self._listing, self._lowered, self._solution = listing, lowered, solution
 
     def points_to(self, variable: str) -> list[Pointee]:
-        owner, offset, stride, _ = self._held_by(variable)
-        offsets = np.where((stride != 0) | self._has_lost_offsets(owner), np.inf, offset.view(np.int32))
-        found = sorted(set(zip(owner.tolist(), offsets.tolist(), strict=True)))
+        held = self._held_by(variable)
+        is_collapsed = self._solution.is_collapsed & (self._lowered.object_origin != Origin.FUNCTION)
+        offsets = np.where((held.stride != 0) | is_collapsed[held.object], np.inf, held.offset)
+        found = sorted(set(zip(held.object.tolist(), offsets.tolist(), strict=True)))
         objects = self._describe(np.array([each for each, _ in found], np.uint32))
         return [Pointee(each, None if at == np.inf else int(at)) for each, (_, at) in zip(objects, found, strict=True)]
 
     def may_alias(self, first: str, second: str) -> bool:
-        one, two = self._held_by(first), self._held_by(second)
-        for owner in np.intersect1d(one[0], two[0]):
-            (_, offset, stride, span), (_, offsets, strides, spans) = (
-                each[:, each[0] == owner].view(np.int32).astype(np.int64) for each in (one, two)
-            )
-            distance, period = offset[:, None] - offsets, np.gcd(stride[:, None], strides)
-            is_open = (span[:, None] < 0) | (spans < 0)
-            in_range = is_open | (distance <= spans) & (-distance <= span[:, None])
+        ones, others = self._held_by(first), self._held_by(second)
+        for common in np.intersect1d(ones.object, others.object):
+            one, other = rows_at(ones, ones.object == common), rows_at(others, others.object == common)
+            distance, period = one.offset[:, None] - other.offset, np.gcd(one.stride[:, None], other.stride)
+            is_unbounded = (one.span[:, None] == UNBOUNDED) | (other.span == UNBOUNDED)
+            in_range = is_unbounded | (distance <= other.span) & (-distance <= one.span[:, None])
             if (in_range & (distance % np.maximum(period, 1) == 0)).any():
                 return True
         return False
@@ -67,18 +74,14 @@ class Pointers:
         is_reached = self._solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.outside_nodes)
         return self._describe(where(is_reached & np.isin(lowered.object_origin, (Origin.LOCAL, Origin.HEAP))))
 
-    def _has_lost_offsets(self, objects: Words) -> Mask:
-        is_lost: Mask = self._solution.is_collapsed & (self._lowered.object_origin != Origin.FUNCTION)
-        return is_lost[objects]
-
-    def _held_by(self, variable: str) -> Words:
-        """Objects, offsets, strides and spans."""
+    def _held_by(self, variable: str) -> _Locations:
         lowered, solution = self._lowered, self._solution
         rows = self._declarations(variable)
         in_memory = np.isin(lowered.object_origin, (Origin.GLOBAL, Origin.LOCAL)) & np.isin(lowered.object_row, rows)
         nodes = lowered.node_of[np.setdiff1d(rows, lowered.object_row[in_memory])]
         sets = np.concatenate([solution.contents[in_memory], solution.sets[nodes[nodes != NONE]]])
-        return solution.memory.describe(distinct_values(solution.locations(sets).values))
+        objects, offset, stride, span = solution.memory.describe(distinct_values(solution.locations(sets).values))
+        return _Locations(objects, *(each.astype(np.int64) for each in (offset.view(np.int32), stride, span)))
 
     def _declarations(self, variable: str) -> Words:
         code, values = self._listing.code, self._listing.code.values

@@ -30,9 +30,12 @@ class Table(Generic[Rows]):
 
     def add(self, *columns: ArrayLike, **named: ArrayLike) -> Words:
         """Takes the columns as the table's type does, and gives the new rows' numbers. A number fills its column."""
-        given = np.broadcast_arrays(*map(np.atleast_1d, self._kind(*columns, **named)))
-        self._parts.append([column.astype(np.uint32) for column in given])
-        first, self.count = self.count, self.count + len(given[0])
+        given = self._kind(*columns, **named)
+        part = np.empty((len(given), np.broadcast(*given).size), np.uint32)
+        for position, column in enumerate(given):
+            part[position] = column
+        self._parts.append(list(part))
+        first, self.count = self.count, self.count + part.shape[1]
         return np.arange(first, self.count, dtype=np.uint32)
 
     @property

@@ -39,9 +39,11 @@ def add_callees(builder: Builder, outside: Words) -> Callees:
 
 def by_position(lists: Multimap, keys: Words) -> Arguments:
     """The members of these lists. A member's `site` is the index of its key."""
-    members, index = join(lists, keys)
-    starts = starts_of(lists.starts[keys + 1] - lists.starts[keys])
-    return Arguments(index, np.arange(len(index), dtype=np.uint32) - starts[index], members)
+    first = lists.starts[keys]
+    starts = starts_of(lists.starts[keys + 1] - first)
+    index = owners(starts)
+    position = np.arange(len(index), dtype=np.uint32) - starts[index]
+    return Arguments(index, position, lists.values[first[index] + position])
 
 
 def arguments_of(builder: Builder, calls: Words) -> Arguments:
