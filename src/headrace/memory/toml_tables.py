@@ -62,20 +62,20 @@ def nearest(word: str, choices: Collection[str]) -> str:
 def read_document(
     path: Path, version: int, kinds: Mapping[str, tuple[str, ...]], keys: tuple[str, ...] = ()
 ) -> tuple[Table, dict[str, list[Table]]]:
-    """The whole document, and its tables of each kind. `kinds` says what each may hold, and `keys` what else may."""
+    """The keys at the top, and its tables of each kind. `kinds` says what each may hold, and `keys` what else may."""
     text = _read_text(path)
     document, lines, found = _parse(text, path, version), _lines(text), {}
-    whole = Table(path, "", document, lines[""][0] | {kind: each[0][""] for kind, each in lines.items() if kind})
-    whole.check_keys(("version", *keys, *kinds))
+    top = Table(path, "", document, lines[""][0] | {kind: each[0][""] for kind, each in lines.items() if kind})
+    top.check_keys(("version", *keys, *kinds))
     for kind, allowed in kinds.items():
         entries, places = document.get(kind, []), lines.get(kind, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise whole.error(kind, f"is no list of tables. Start each with `[[{kind}]]`.")
+            raise top.error(kind, f"is no list of tables. Start each with `[[{kind}]]`.")
         places = places if len(places) == len(entries) else [{}] * len(entries)
         found[kind] = [Table(path, f"{kind} {index + 1}", entry, places[index]) for index, entry in enumerate(entries)]
         for table in found[kind]:
             table.check_keys(allowed)
-    return whole, found
+    return top, found
 
 
 def _read_text(path: Path) -> str:

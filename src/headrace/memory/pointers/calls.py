@@ -38,7 +38,10 @@ def add_callees(builder: Builder, outside: Words) -> Callees:
 
 
 def by_position(lists: Multimap, keys: Words) -> Arguments:
-    """The members of these lists. A member's `site` is the index of its key."""
+    """The members of these lists. A member's `site` is the index of its key.
+
+    On a few lists this is quicker than `join`, which launches a kernel.
+    """
     first = lists.starts[keys]
     starts = starts_of(lists.starts[keys + 1] - first)
     index = owners(starts)

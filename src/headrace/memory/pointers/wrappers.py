@@ -6,6 +6,7 @@ from headrace.analysis.pointers.constraints import Access, Callees
 from headrace.graphs.components import components_of
 from headrace.memory.pointers.allocators import heap_addresses
 from headrace.memory.pointers.builder import Builder, Origin
+from headrace.memory.pointers.calls import by_position
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, starts_of, where
 from headrace.ops.relations import Multimap, group, join, reachable
 from headrace.ops.tables import rows_at
@@ -85,6 +86,11 @@ class _Members:
         starts, members = self.of_wrapper.starts, self.of_wrapper.values
         self.rank[members] = np.arange(len(members)) - starts[owners(starts)]
 
+    def of(self, wrappers: Words) -> tuple[Words, Words]:
+        """The rows of each of these in turn, and the index of each row's wrapper."""
+        index, _, rows = by_position(self.of_wrapper, wrappers)
+        return rows, index
+
 
 class _Renaming:
     """From the nodes or objects of wrappers to those of their clones, which are numbered one clone after another."""
@@ -148,19 +154,19 @@ class _Cloner:
         """Makes a clone of each, with its heap objects placed at the call. Gives the new sites, and their clones."""
         builder = self.builder
         nodes = _Renaming(self.own_nodes, wrappers, builder.nodes.count)
-        rows, _ = join(self.own_nodes.of_wrapper, wrappers)
+        rows, _ = self.own_nodes.of(wrappers)
         builder.copies.add(builder.nodes.add(self.own_nodes.function[rows]), self.union_of[rows])
 
         objects = _Renaming(self.own_objects, wrappers, builder.objects.count)
-        rows, clone = join(self.own_objects.of_wrapper, wrappers)
+        rows, clone = self.own_objects.of(wrappers)
         function, flags, origin, row = rows_at(self.objects, rows)
         builder.objects.add(function, flags, origin, np.where(origin == Origin.HEAP, outermost_calls[clone], row))
 
-        rows, clone = join(self.own_addresses.of_wrapper, wrappers)
+        rows, clone = self.own_addresses.of(wrappers)
         builder.addresses.add(nodes(self.addresses.node[rows], clone), objects(self.addresses.object[rows], clone))
-        rows, clone = join(self.own_copies.of_wrapper, wrappers)
+        rows, clone = self.own_copies.of(wrappers)
         builder.copies.add(nodes(self.copies.source[rows], clone), nodes(self.copies.target[rows], clone))
-        rows, clone = join(self.own_accesses.of_wrapper, wrappers)
+        rows, clone = self.own_accesses.of(wrappers)
         old = rows_at(self.accesses, rows)
         builder.accesses.add(*old._replace(pointer=nodes(old.pointer, clone), other=nodes(old.other, clone)))
 
@@ -168,7 +174,7 @@ class _Cloner:
         return self._clone_sites(wrappers, nodes, objects)
 
     def _clone_sites(self, wrappers: Words, nodes: _Renaming, objects: _Renaming) -> tuple[Words, Words]:
-        originals, clone = join(self.own_sites.of_wrapper, wrappers)
+        originals, clone = self.own_sites.of(wrappers)
         old = rows_at(self.sites, originals)
         new = old._replace(pointer=nodes(old.pointer, clone), result=nodes(old.result, clone))
         sites = self.builder.sites.add(*new._replace(allocation=objects(old.allocation, clone)))
