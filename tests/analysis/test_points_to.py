@@ -17,7 +17,7 @@ from headrace.analysis.pointers.constraints import (
     Constraints,
     Sites,
 )
-from headrace.analysis.pointers.sets import HEADER, members, share
+from headrace.analysis.pointers.sets import HEADER, compact, members
 from headrace.analysis.pointers.solver import solve
 from headrace.errors import LimitError
 from headrace.ops.arrays import NONE
@@ -189,14 +189,14 @@ def test_locations_that_outgrow_their_tables(objects, fields, most_locations):
     assert len(answer.collapsed) == (objects if fields > most_locations else 0)
 
 
-def test_sets_that_take_more_room_once_their_locations_retire():
+def test_sets_that_take_more_room_once_their_objects_collapse():
     # Each location of word 32 belongs to an object in a word of its own, and set `i` holds the first `i + 1` of them.
-    object_of, retired = words([*range(1024), *range(0, 1024, 32)]), words([0] * 32 + [-1])
-    names, arena = HEADER + 6 * words(range(32)), [HEADER, 0, 0, 0]
+    object_of, is_stale = words([*range(1024), *range(0, 1024, 32)]), np.arange(1056) >= 1024
+    names, arena = HEADER + 4 * words(range(32)), [HEADER, 0]
     for number in range(32):
-        arena += [len(arena) + 6, number + 1, 0, 0, 32, 2 ** (number + 1) - 1]
-    arena, names = share(words(arena), names, retired, object_of)
-    found = members(arena, len(retired), names)
+        arena += [len(arena) + 4, number + 1, 32, 2 ** (number + 1) - 1]
+    arena, names = compact(words(arena), names, is_stale, object_of)
+    found = members(arena.numpy(), names, np.ones_like(is_stale))
     assert [sorted(found.values[first:last]) for first, last in pairwise(found.starts)] == [
         list(range(0, 32 * (number + 1), 32)) for number in range(32)
     ]

@@ -69,7 +69,7 @@ def test_a_length_past_the_limit_is_an_error_and_does_not_wrap(device):
             values.reserve(1 << 30)
 
     values = hr.Vector(hr.u32, what="drops")
-    with pytest.raises(LimitError, match="drops are past the limit"):
+    with pytest.raises(LimitError, match=r"drops need over .* past the limit"):
         _ = [flood.launch(values, threads=1, device=device) for _ in hr.retrying(values)]
 
 

@@ -50,7 +50,7 @@ def check_small_chunks(folder, rng, delimiter="\t"):
     """Chunks, blocks and the first table are so small that a few rows need many of each."""
     with (
         mock.patch.object(reader, "_CHUNK_BYTES", 100),
-        mock.patch.object(symbols, "_FIRST_BUCKETS", 2),
+        mock.patch.object(symbols, "_EXPECTED_SYMBOLS", 1),
         mock.patch.object(formatting, "_BLOCK_BYTES", 150),
     ):
         texts, numbers = rng.choice(TEXTS, 40).tolist(), rng.choice(NUMBERS, 40).tolist()

@@ -78,9 +78,13 @@ class Binder:
         return [*arguments, *(keywords[name] for name in names[len(arguments) :])]
 
     def _check_overlap(self, memories: dict[int, object], in_place: bool) -> None:
-        owners = set(map(_owner, memories.values()))
-        if len(owners) == len(memories) and None not in owners:
+        owners = {position: _owner(memory) for position, memory in memories.items()}
+        distinct = set(owners.values())
+        if len(distinct) == len(memories) and None not in distinct:
             return
+        if None not in distinct:
+            counts = list(owners.values()).count
+            memories = {position: memory for position, memory in memories.items() if counts(owners[position]) > 1}
         for (first, one), (second, other) in combinations(memories.items(), 2):
             writers = (first in self.outputs) + (second in self.outputs)
             if writers and overlap(one, other) and not (in_place and writers == 1 and identical(one, other)):

@@ -115,7 +115,8 @@ class Vector(Container, Generic[T]):
     def _checked(self, needed: int, capacity: int) -> int:
         if needed > self._most:
             where = f" on {self._device.name}" if self._device else ""
-            raise LimitError(f"{needed:,} {self._what} are past the limit of {self._most:,}{where}. Split the input.")
+            size = f"{self._most * self._dtype.itemsize:,} bytes{where}"
+            raise LimitError(f"The {self._what} need over {size}, and so are past the limit. Split the input.")
         return min(capacity, self._most)
 
     def _allocate(self, capacity: int, *parts: NDArray[Any]) -> None:

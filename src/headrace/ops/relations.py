@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.ops.arrays import NONE, Mask, Words, starts_of
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.csr import counting_sort
 
 
@@ -45,31 +45,30 @@ def group(key_count: int, keys: Words, values: Words | None = None) -> Multimap:
 
 
 @hr.kernel
-def _join(
-    lists: Lists, keys: hr.In[hr.u32], payload: hr.In[hr.u32], joined: hr.Out[hr.u32], total: hr.Out[hr.u64]
-) -> None:
-    """With no room in `joined` it only counts."""
-    count = hr.u64(0)
-    half = len(joined) // 2
+def _join(lists: Lists, keys: hr.In[hr.u32], payload: hr.In[hr.u32], joined: hr.Vector[hr.u32]) -> None:
+    """One invocation puts the values in the first half of `joined`, and their payloads in the second."""
+    total = hr.u64(0)
+    for row in range(len(keys)):
+        total += hr.u64(lists.starts[keys[row] + 1] - lists.starts[keys[row]])
+    half = hr.u32(min(total, 1 << 30))
+    if not joined.has_room(2 * half):
+        return
+    position = joined.reserve(2 * half)
     for row in range(len(keys)):
         first, last = lists.starts[keys[row]], lists.starts[keys[row] + 1]
-        if half != 0:
-            for slot in range(first, last):
-                position = hr.u32(count) + slot - first
-                joined[position] = lists.values[slot]
-                joined[half + position] = payload[row] if len(payload) != 0 else row
-        count += hr.u64(last - first)
-    total[0] = count
+        for slot in range(last - first):
+            joined[position + slot] = lists.values[first + slot]
+            joined[half + position + slot] = payload[row] if len(payload) != 0 else row
+        position += last - first
 
 
 def join(multimap: Multimap, keys: Words, payload: Words | None = None) -> Words:
     """(value, payload) for each value of each row's key, in row order. The default payload is the row's number."""
     arguments = (Lists(multimap.starts, multimap.values), keys, keys[:0] if payload is None else payload)
-    total = np.zeros(1, np.uint64)
-    _join.launch(*arguments, np.empty(0, np.uint32), total, threads=1, device="cpu")
-    joined = np.empty((2, starts_of(2 * total)[-1] // 2), np.uint32)
-    _join.launch(*arguments, joined, total, threads=1, device="cpu")
-    return joined
+    joined = hr.Vector(hr.u32, 2 * (len(keys) + len(multimap.values)))
+    for _ in hr.retrying(joined):
+        _join.launch(*arguments, joined, threads=1, device="cpu")
+    return joined.numpy().reshape(2, -1)
 
 
 @hr.struct
@@ -153,30 +152,27 @@ def _search_from_each(
     sources: hr.In[hr.u32],
     search: Search,
     no_ranks: hr.In[hr.u32],
-    counts: hr.Out[hr.u32],
-    reached: hr.Out[hr.u32],
+    starts: hr.Out[hr.u32],
+    reached: hr.Vector[hr.u32],
 ) -> None:
-    """One invocation searches from each source in turn. With no room in `reached` it only counts."""
-    written = 0
+    """One invocation searches from each source in turn."""
     for query in range(len(sources)):
         count = breadth_first(edges, search, add_source(search, 0, sources[query]), NONE, no_ranks, 0)
-        if len(reached) != 0:
-            for position in range(count):
-                reached[written + position] = search.queue[position]
-        counts[query] = count
-        written += count
+        first = reached.reserve(count)
+        for position in range(count):
+            reached[first + position] = search.queue[position]
+        starts[query + 1] = len(reached)
         clear_search(search, count)
 
 
 def closure(edges: Multimap, sources: Words) -> Multimap:
     """Each source, then all it reaches. This suits many small sets, and `graphs.reach` large ones."""
-    counts = np.empty(len(sources), np.uint32)
-    arguments = Lists(edges.starts, edges.values), sources, new_search(len(edges.starts) - 1), sources[:0], counts
-    _search_from_each.launch(*arguments, np.empty(0, np.uint32), threads=1, device="cpu")
-    starts = starts_of(counts, "pairs in a transitive closure")
-    reached = np.empty(starts[-1], np.uint32)
-    _search_from_each.launch(*arguments, reached, threads=1, device="cpu")
-    return Multimap(starts, reached)
+    starts = np.zeros(len(sources) + 1, np.uint32)
+    reached = hr.Vector(hr.u32, 16 * (len(sources) + len(edges.values)), "pairs in a transitive closure")
+    arguments = Lists(edges.starts, edges.values), sources, new_search(len(edges.starts) - 1), sources[:0]
+    for _ in hr.retrying(reached):
+        _search_from_each.launch(*arguments, starts, reached, threads=1, device="cpu")
+    return Multimap(starts, reached.numpy())
 
 
 def select(relation: Words, keep: Mask) -> Words:
@@ -192,9 +188,8 @@ def count_in(relation: Words, first: Words, second: Words) -> Words:
     """How often the relation holds each of these pairs. Quick when they are few."""
     if not len(first):
         return np.empty(0, np.uint32)
-    wanted = np.zeros(int(second.max()) + 2, np.bool_)
-    wanted[second] = True
-    held = np.sort(pair_keys(*select(relation, wanted.take(relation[1], mode="clip"))))
+    is_wanted = mask_of(second, beyond := int(second.max()) + 2)
+    held = np.sort(pair_keys(*select(relation, is_wanted.take(np.minimum(relation[1], beyond - 1)))))
     keys = pair_keys(first, second)
     return (np.searchsorted(held, keys, "right") - np.searchsorted(held, keys, "left")).astype(np.uint32)
 

@@ -18,9 +18,9 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.constraints import EMPTY, Access, Accesses, Constraints
-from headrace.analysis.pointers.sets import images
+from headrace.analysis.pointers.sets import members
 from headrace.analysis.pointers.solver import Solution, solve
-from headrace.ops.arrays import NONE, Mask, Words, owners, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, owners, where
 from headrace.ops.relations import Multimap, distinct, holds, join, number_rows, select
 
 _MOST_VISIBLE = 64
@@ -97,7 +97,7 @@ class _FunctionFlow:
         """
         outside = outside[outside != NONE]
         given = self.new_nodes(len(outside))
-        sent = np.append(np.arange(self.node_count, dtype=np.uint32), np.uint32(NONE))
+        sent = np.arange(self.node_count, dtype=np.uint32)
         sent[outside] = given
         members, places = distinct(select(np.stack([self.member, self.place]), self.is_lost))
         sources = np.concatenate([places, np.full_like(places, self.anywhere), outside])
@@ -109,11 +109,11 @@ class _FunctionFlow:
         ]
         copies = [*self.copies, select(np.stack([self.member, self.constraints.accesses.other]), self.is_lost)]
         sites, callees = self.constraints.sites, self.constraints.callees
-        arguments = Multimap(sites.arguments.starts, sent.take(sites.arguments.values, mode="clip"))
+        arguments = Multimap(sites.arguments.starts, lookup(sent, sites.arguments.values, NONE))
         sending = replace(
             self.constraints,
             sites=replace(sites, arguments=arguments),
-            callees=replace(callees, result=sent.take(callees.result, mode="clip")),
+            callees=replace(callees, result=lookup(sent, callees.result, NONE)),
         )
         return self.solve(sending, [np.stack([sent[each[0]], each[1]]) for each in copies], np.hstack(seeds))
 
@@ -136,7 +136,7 @@ def _has(solution: Solution, nodes: Words, functions: Words) -> Mask:
     return holds(np.stack([owners(held.starts), held.values]), which, functions)
 
 
-def _distinct_sets(solution: Solution, nodes: Words, below: int | None = None) -> tuple[Words, Multimap]:
+def _distinct_sets(solution: Solution, nodes: Words, below: int = NONE) -> tuple[Words, Multimap]:
     which, (sets,) = number_rows(solution.sets[None, nodes])
     return which, solution.locations(sets, below=below)
 
@@ -146,5 +146,5 @@ def _reaches_collapsed(constraints: Constraints, solution: Solution) -> Mask:
     which, (sets,) = number_rows(solution.sets[None, constraints.accesses.pointer])
     owner, _, stride, _ = solution.memory.describe(np.arange(solution.memory.count, dtype=np.uint32))
     is_lost = (solution.is_collapsed[owner] | (stride == 1)) & (solution.contents[owner] != 0)
-    reaches: Mask = images(solution.arena, sets, np.where(is_lost, np.uint32(0), np.uint32(NONE))).counts > 0
+    reaches: Mask = members(solution.arena, sets, is_lost, image=np.zeros_like(owner)).counts > 0
     return reaches[which]

@@ -3,7 +3,10 @@
 This numbers locations and cells as it meets them, which is sequential, so it runs on `cpu`.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.analysis.pointers.constraints import (
@@ -16,12 +19,57 @@ from headrace.analysis.pointers.constraints import (
     Constraints,
 )
 from headrace.analysis.pointers.sets import END, HEADER, SIZE, mark
-from headrace.ops.arrays import NONE, Words, check_count
+from headrace.ops.arrays import NONE, Mask, Words, lookup
 
-_STORE, _INITIALIZE, _SHIFT, _CONTENTS = map(int, (Access.STORE, Access.INITIALIZE, Access.SHIFT, Access.CONTENTS))
 
-_OFFSET, _STRIDE, _SPAN, _NEXT_IN_BUCKET, _NEXT_IN_OBJECT, _COLUMNS = range(6)
-_LOCATIONS, _NODES, _EDGE_WORDS, _ARENA_WORDS, _GROUPS_DONE = range(5)
+class Locations(NamedTuple):
+    owner: Words
+    """The object."""
+    offset: Words
+    stride: Words
+    span: Words
+
+
+@hr.record
+class _Location:
+    owner: hr.u32
+    offset: hr.u32
+    stride: hr.u32
+    span: hr.u32
+    cell: hr.u32
+    """The node for its contents, or `NONE` if it has not been accessed."""
+    sibling: hr.u32
+    """The next location of the same object, or `NONE`."""
+
+
+@hr.record
+class _Edge:
+    source: hr.u32
+    target: hr.u32
+
+
+@hr.record
+class Group:
+    """Accesses of one kind and step, whose pointers all grew from the set `before` to the set `after`."""
+
+    kind: hr.u32
+    offset: hr.u32
+    stride: hr.u32
+    span: hr.u32
+    before: hr.u32
+    after: hr.u32
+    first: hr.u32
+    last: hr.u32
+    """The nodes that they load to, store from or shift to are `others[first:last]`."""
+    shifted: hr.u32
+    """For shifts, `resolve` puts the set of their new results here."""
+
+
+@hr.record
+class _Progress:
+    groups_done: hr.u32
+    groups_begun: hr.u32
+    """A group that was interrupted is begun again, so this serves as a fresh mark each time."""
 
 
 @hr.struct
@@ -33,48 +81,27 @@ class _Tables:
     """How many locations each object has."""
     contents: hr.In[hr.u32]
     """For each object, the node that all its cells flow to. It is the cell of a collapsed object."""
-    object_of: hr.Out[hr.u32]
-    cells: hr.Out[hr.u32]
-    locations: hr.Out[hr.u32]
-    buckets: hr.Out[hr.u32]
-    retired: hr.Out[hr.u32]
-    edges: hr.Out[hr.u32]
-    """Source and target by turns."""
-    counts: hr.Out[hr.u32]
+    locations: hr.Vector[_Location]
+    numbers: hr.HashMap
+    """Finds the locations that are no starts: entry `e` is location `len(flags) + e`."""
+    edges: hr.Vector[_Edge]
+    marks: hr.Vector[hr.u32]
+    """For each node, the mark of the group that last listed it as a cell."""
     width: hr.u32
     most_locations: hr.u32
 
 
-@hr.struct
-class _Groups:
-    """Accesses that are alike, and whose pointers went from the same set to the same set."""
-
-    steps: hr.In[hr.u32]
-    """Kind, offset, stride and span of each group."""
-    before: hr.In[hr.u32]
-    after: hr.In[hr.u32]
-    starts: hr.In[hr.u32]
-    others: hr.In[hr.u32]
-
-
 @hr.func
-def _divisor(first: hr.u32, second: hr.u32) -> hr.u32:
+def _gcd(first: hr.u32, second: hr.u32) -> hr.u32:
     while second != 0:
         first, second = second, first % second
     return first
 
 
 @hr.func
-def _connect(tables: _Tables, source: hr.u32, target: hr.u32) -> None:
-    at = tables.counts[_EDGE_WORDS]
-    tables.edges[at], tables.edges[at + 1] = source, target
-    tables.counts[_EDGE_WORDS] = at + 2
-
-
-@hr.func
 def _new_node(tables: _Tables) -> hr.u32:
-    tables.counts[_NODES] += 1
-    return tables.counts[_NODES] - 1
+    tables.marks.append(0)
+    return len(tables.marks) - 1
 
 
 @hr.func
@@ -82,238 +109,208 @@ def _collapse(tables: _Tables, owner: hr.u32) -> None:
     tables.flags[owner] |= COLLAPSED
     location = owner
     while location != NONE:
-        if tables.cells[location] != NONE:
-            _connect(tables, tables.contents[owner], tables.cells[location])
-        if location != owner:
-            tables.retired[location // 32] |= 1 << location
-        location = tables.locations[_COLUMNS * location + _NEXT_IN_OBJECT]
+        if tables.locations[location].cell != NONE:
+            tables.edges.append(_Edge(tables.contents[owner], tables.locations[location].cell))
+        location = tables.locations[location].sibling
 
 
 @hr.func
 def _take_step(tables: _Tables, location: hr.u32, offset: hr.u32, stride: hr.u32, span: hr.u32) -> hr.u32:
     """Where the step leads, in an object that is not collapsed. That is its start if the step collapses it."""
-    owner, row = tables.object_of[location], _COLUMNS * location
-    offset += tables.locations[row + _OFFSET]
-    stride = _divisor(stride, tables.locations[row + _STRIDE])
-    if span == UNBOUNDED or tables.locations[row + _SPAN] == UNBOUNDED:
+    origin = tables.locations[location]
+    owner, offset, stride = origin.owner, offset + origin.offset, _gcd(stride, origin.stride)
+    if span == UNBOUNDED or origin.span == UNBOUNDED:
         offset, span = hr.u32(hr.i32(offset) % hr.i32(stride)), UNBOUNDED
     else:
-        span = min(span + tables.locations[row + _SPAN], OPEN_ENDED)
+        span = min(span + origin.span, OPEN_ENDED)
     if offset == 0 and stride == 0:
         return owner
 
     digest = ((owner * 0x9E3779B1 + offset) * 0x85EBCA6B + stride) * 0x2C1B3C6D + span
-    bucket = (digest ^ digest >> 15) & (len(tables.buckets) - 1)
-    found = tables.buckets[bucket]
-    while found != NONE:
-        row = _COLUMNS * found
-        if (
-            tables.object_of[found] == owner
-            and tables.locations[row + _OFFSET] == offset
-            and tables.locations[row + _STRIDE] == stride
-            and tables.locations[row + _SPAN] == span
-        ):
-            return found
-        found = tables.locations[row + _NEXT_IN_BUCKET]
+    digest ^= digest >> 15
+    entry = tables.numbers.first(digest)
+    while entry != NONE:
+        known = tables.locations[len(tables.flags) + entry]
+        if known.owner == owner and known.offset == offset and known.stride == stride and known.span == span:
+            return len(tables.flags) + entry
+        entry = tables.numbers.next(entry)
 
     tables.sizes[owner] += 1
     if tables.sizes[owner] > tables.most_locations:
         _collapse(tables, owner)
         return owner
-    found = tables.counts[_LOCATIONS]
-    tables.counts[_LOCATIONS] = found + 1
-    row, head = _COLUMNS * found, _COLUMNS * owner + _NEXT_IN_OBJECT
-    tables.object_of[found], tables.cells[found] = owner, NONE
-    tables.locations[row + _OFFSET], tables.locations[row + _STRIDE] = offset, stride
-    tables.locations[row + _SPAN] = span
-    tables.locations[row + _NEXT_IN_BUCKET], tables.buckets[bucket] = tables.buckets[bucket], found
-    tables.locations[row + _NEXT_IN_OBJECT], tables.locations[head] = tables.locations[head], found
-    return found
+    start = tables.locations[owner]
+    tables.locations.append(_Location(owner, offset, stride, span, NONE, start.sibling))
+    start.sibling = len(tables.flags) + tables.numbers.add(digest)
+    return start.sibling
 
 
 @hr.func
 def _overlap(tables: _Tables, first: hr.u32, second: hr.u32) -> bool:
-    one, two = _COLUMNS * first, _COLUMNS * second
-    distance = hr.i32(tables.locations[one + _OFFSET] - tables.locations[two + _OFFSET])
-    span_one, span_two = tables.locations[one + _SPAN], tables.locations[two + _SPAN]
-    if max(span_one, span_two) != UNBOUNDED and (
-        distance >= hr.i32(span_two + tables.width) or -distance >= hr.i32(span_one + tables.width)
+    one = tables.locations[first]
+    two = tables.locations[second]
+    distance = hr.i32(one.offset - two.offset)
+    if max(one.span, two.span) != UNBOUNDED and (
+        distance >= hr.i32(two.span + tables.width) or -distance >= hr.i32(one.span + tables.width)
     ):
         return False
-    period = _divisor(tables.locations[one + _STRIDE], tables.locations[two + _STRIDE])
+    period = _gcd(one.stride, two.stride)
     phase = hr.u32(distance % hr.i32(period))
     return phase < tables.width or period - phase < tables.width
 
 
 @hr.func
 def _cell(tables: _Tables, location: hr.u32) -> hr.u32:
-    owner, row = tables.object_of[location], _COLUMNS * location
-    if tables.locations[row + _SPAN] == UNBOUNDED and tables.locations[row + _STRIDE] <= tables.width:
+    accessed = tables.locations[location]
+    owner = accessed.owner
+    if accessed.span == UNBOUNDED and accessed.stride <= tables.width:
         _collapse(tables, owner)
     if tables.flags[owner] & COLLAPSED != 0:
         return tables.contents[owner]
-    if tables.cells[location] == NONE:
+    if accessed.cell == NONE:
         cell, other = NONE, owner
         while other != NONE:
-            if tables.cells[other] != NONE and tables.cells[other] != cell and _overlap(tables, location, other):
+            other_cell = tables.locations[other].cell
+            if other_cell != NONE and other_cell != cell and _overlap(tables, location, other):
                 if cell == NONE:
-                    cell = tables.cells[other]
+                    cell = other_cell
                 else:
-                    _connect(tables, cell, tables.cells[other])
-                    _connect(tables, tables.cells[other], cell)
-            other = tables.locations[_COLUMNS * other + _NEXT_IN_OBJECT]
+                    tables.edges.append(_Edge(cell, other_cell))
+                    tables.edges.append(_Edge(other_cell, cell))
+            other = tables.locations[other].sibling
         if cell == NONE:
             cell = _new_node(tables)
-            _connect(tables, cell, tables.contents[owner])
-        tables.cells[location] = cell
-    return tables.cells[location]
+            tables.edges.append(_Edge(cell, tables.contents[owner]))
+        accessed.cell = cell
+    return accessed.cell
 
 
 @hr.func
-def _link(tables: _Tables, groups: _Groups, group: hr.u32, cells: hr.Out[hr.u32], count: hr.u32) -> None:
-    """Joins the cells to the group's other nodes, through a node between them where that takes fewer edges."""
-    kind, first, last = groups.steps[4 * group], groups.starts[group], groups.starts[group + 1]
-    is_store = kind == _STORE or kind == _INITIALIZE
-    if count > 1 and last - first > 1:
-        between = _new_node(tables)
-        for index in range(count):
-            _connect(tables, between if is_store else cells[index], cells[index] if is_store else between)
-        cells[0], count = between, 1
-    for index in range(count):
-        for member in range(first, last):
-            other = groups.others[member]
-            _connect(tables, other if is_store else cells[index], cells[index] if is_store else other)
+def _connect(tables: _Tables, cell: hr.u32, other: hr.u32, is_store: bool) -> None:
+    tables.edges.append(_Edge(other if is_store else cell, cell if is_store else other))
 
 
 @hr.kernel
 def _resolve(
-    groups: _Groups,
-    arena: hr.In[hr.u32],
+    groups: hr.Out[Group],
+    others: hr.In[hr.u32],
+    arena: hr.Vector[hr.u32],
     tables: _Tables,
     row: hr.Out[hr.u32],
-    seen_by: hr.Out[hr.u32],
     cells: hr.Out[hr.u32],
-    shifted: hr.Out[hr.u32],
-    results: hr.Out[hr.u32],
+    progress: hr.Out[_Progress],
 ) -> None:
-    """Takes the groups in turn, and stops early when a table runs short. A group can be taken twice.
-
-    The set that a shift gives goes to `shifted`, which will follow the arena, and its name to `results`.
-    """
-    for group in range(tables.counts[_GROUPS_DONE], len(groups.after)):
-        kind, after = groups.steps[4 * group], groups.after[group]
-        size, members = arena[after + SIZE], groups.starts[group + 1] - groups.starts[group]
-        made = tables.counts[_ARENA_WORDS]
-        if (
-            tables.counts[_LOCATIONS] + size > len(tables.cells)
-            or tables.counts[_NODES] + size >= len(seen_by)
-            or made + HEADER + 2 * size > len(shifted)
+    """One invocation takes the groups in turn. If it stops for room within a group, it starts that group again."""
+    for number in range(progress[0].groups_done, len(groups)):
+        group = groups[number]
+        kind, size, accesses = group.kind, arena[group.after + SIZE], group.last - group.first
+        if not (
+            tables.locations.has_room(size)
+            and tables.numbers.entries.has_room(size)
+            and tables.marks.has_room(size + 1)
+            and arena.has_room(HEADER + 2 * size)
         ):
             return
-        skipped = 0 if kind == _SHIFT else EMPTY | READ_ONLY if kind == _STORE else EMPTY
-        count, end = 0, made + HEADER
-        mark(arena, groups.before[group], row, 0xFFFFFFFF)
-        for entry in range(after + HEADER, arena[after + END], 2):
-            if tables.counts[_EDGE_WORDS] + 256 * tables.most_locations + 2 * (size + members) > len(tables.edges):
-                return
+        progress[0].groups_begun += 1
+        skipped = 0 if kind == Access.SHIFT else EMPTY | READ_ONLY if kind == Access.STORE else EMPTY
+        # A load or store lists its new cells. A shift builds its set past the end of the arena.
+        count, start, end = 0, len(arena), len(arena) + HEADER
+        mark(arena.items, group.before, row, 0xFFFFFFFF)
+        for entry in range(group.after + HEADER, arena[group.after + END], 2):
             word = arena[entry + 1] & ~row[arena[entry]]
+            if not tables.edges.has_room(128 * tables.most_locations + size + accesses):
+                return
             while word != 0:
                 location = 32 * arena[entry] + hr.trailing_zeros(word)
                 word &= word - 1
-                owner = tables.object_of[location]
+                owner = tables.locations[location].owner
                 if tables.flags[owner] & skipped != 0:
                     continue
-                is_collapsed = tables.flags[owner] & COLLAPSED != 0 or kind == _CONTENTS
-                if is_collapsed:
-                    location = owner
-                else:
-                    step = 4 * group + 1
-                    location = _take_step(
-                        tables, location, groups.steps[step], groups.steps[step + 1], groups.steps[step + 2]
-                    )
-                if kind == _SHIFT:
-                    if end == made + HEADER or shifted[end - 2] != location // 32:
-                        shifted[end], shifted[end + 1] = location // 32, 0
+                is_collapsed = tables.flags[owner] & COLLAPSED != 0 or kind == Access.CONTENTS
+                location = (
+                    owner if is_collapsed else _take_step(tables, location, group.offset, group.stride, group.span)
+                )
+                if kind == Access.SHIFT:
+                    if end == start + HEADER or arena[end - 2] != location // 32:
+                        arena[end], arena[end + 1] = location // 32, 0
                         end += 2
-                    shifted[end - 1] |= 1 << location
+                    arena[end - 1] |= 1 << location
                     continue
                 cell = tables.contents[owner] if is_collapsed else _cell(tables, location)
-                if seen_by[cell] != group:
-                    seen_by[cell], cells[count] = group, cell
+                if tables.marks[cell] != progress[0].groups_begun:
+                    tables.marks[cell], cells[count] = progress[0].groups_begun, cell
                     count += 1
-        mark(arena, groups.before[group], row, 0)
-        if end != made + HEADER:
+        mark(arena.items, group.before, row, 0)
+        if end != start + HEADER:
             # An entry may repeat here, so the size is left 0: the set is then never mistaken for a union.
-            for field in range(HEADER):
-                shifted[made + field] = 0
-            shifted[made + END] = len(arena) + end
-            results[group], tables.counts[_ARENA_WORDS] = len(arena) + made, end
-        _link(tables, groups, group, cells, count)
-        tables.counts[_GROUPS_DONE] = group + 1
+            arena[start + END], arena[start + SIZE] = end, 0
+            group.shifted = arena.reserve(end - start)
+
+        is_store = kind == Access.STORE or kind == Access.INITIALIZE
+        if count > 1 and accesses > 1:
+            # A node between the cells and the accesses makes the edges their sum, not their product.
+            between = _new_node(tables)
+            for index in range(count):
+                _connect(tables, cells[index], between, is_store)
+            cells[0], count = between, 1
+        for index in range(count):
+            for access in range(group.first, group.last):
+                _connect(tables, cells[index], others[access], is_store)
+        progress[0].groups_done = number + 1
 
 
 class Memory:
     """The locations and cells that the analysis has met."""
 
     def __init__(self, constraints: Constraints, contents: Words) -> None:
-        count = self.count = len(contents)
+        count = len(contents)
         self.flags = constraints.object_flags.copy()
         self.contents = contents
-        self.object_of = np.arange(count, dtype=np.uint32)
         self._limits = constraints.width, constraints.most_locations
         self._sizes = np.ones(count, np.uint32)
-        self._cells = np.full(count, NONE, np.uint32)
-        self._locations = np.tile(np.array([0, 0, 0, NONE, NONE], np.uint32), count)
-        self._buckets = np.full(1 << min(count.bit_length() + 5, 26), NONE, np.uint32)
-        self._retired = np.zeros(count // 32 + 1, np.uint32)
+        self._numbers = hr.HashMap(16 * count, "locations")
+        self._locations = hr.Vector(_Location, 17 * count, "locations")
+        self._locations.extend(hr.records(_Location, owner=np.arange(count), cell=NONE, sibling=NONE))
+        self.object_of = np.arange(count, dtype=np.uint32)
+        """Of each location."""
+
+    @property
+    def count(self) -> int:
+        return len(self.object_of)
 
     @property
     def width(self) -> int:
         """The words in a dense row of locations."""
         return self.count // 32 + 1
 
-    @property
-    def retired(self) -> Words:
-        return self._retired[: self.width]
+    def is_stale(self) -> Mask:
+        """For each location, whether its object has collapsed, so that the object's start must take its place."""
+        is_stale: Mask = (self.flags & COLLAPSED != 0).take(self.object_of)
+        is_stale[: len(self.flags)] = False
+        return is_stale
 
-    def describe(self, locations: Words) -> Words:
-        """Rows of objects, offsets, strides and spans."""
-        return np.vstack([self.object_of[locations], self._locations.reshape(-1, _COLUMNS)[locations, :3].T])
+    def describe(self, locations: Words) -> Locations:
+        return Locations(*(self._locations.numpy()[name][locations] for name in Locations._fields))
 
     def rename_nodes(self, renamed: Words) -> None:
         self.contents = renamed[self.contents]
-        cells = self._cells[: self.count]
-        cells[:] = np.append(renamed, np.uint32(NONE)).take(cells, mode="clip")
+        cells = self._locations.numpy()["cell"]
+        cells[:] = lookup(renamed, cells, NONE)
 
     def resolve(
-        self, steps: Words, before: Words, after: Words, starts: Words, others: Words, arena: Words, node_count: int
-    ) -> tuple[Words, Words, Words, int]:
-        """The new edges, the arena with the shifts' sets, each group's set or 0, and the new number of nodes."""
-        groups = _Groups(steps, before, after, starts, others)
-        counts = np.array([self.count, node_count, 0, 0, 0], np.uint32)
-        edges, shifted, results = np.empty(0, np.uint32), np.empty(0, np.uint32), np.zeros(len(after), np.uint32)
-        largest = int(arena[after + SIZE].max(initial=0))
+        self, groups: NDArray[Any], others: Words, arena: hr.Vector[hr.u32], node_count: int
+    ) -> tuple[Words, int]:
+        """The new edges, and the new number of nodes. The results of shifts go to the arena and the groups."""
+        largest = int(arena.numpy()[groups["after"] + SIZE].max(initial=0))
         room = 4 * (largest + len(others)) + 512 * self._limits[1]
-        while counts[_GROUPS_DONE] < len(after):
-            check_count(_COLUMNS * (self.count + room), "words of locations")
-            if self.count + room > len(self._cells):
-                capacity = self.count + 2 * room
-                self.object_of, self._cells = _grown(self.object_of, capacity), _grown(self._cells, capacity)
-                self._locations = _grown(self._locations, _COLUMNS * capacity)
-                self._retired = _grown(self._retired, capacity // 32 + 1)
-            edges, shifted = _grown(edges, len(edges) + room), _grown(shifted, len(shifted) + room)
-            own = self.flags, self._sizes, self.contents, self.object_of, self._cells, self._locations, self._buckets
-            tables = _Tables(*own, self._retired, edges, counts, *self._limits)
-            seen_by = np.full(int(counts[_NODES]) + room, NONE, np.uint32)
-            scratch = np.zeros(self.width, np.uint32), seen_by, np.empty(largest, np.uint32)
-            _resolve.launch(groups, arena, tables, *scratch, shifted, results, threads=1, device="cpu")
-            self.count = int(counts[_LOCATIONS])
-            room *= 2
-        arena = np.concatenate([arena, shifted[: counts[_ARENA_WORDS]]])
-        return edges[: counts[_EDGE_WORDS]].reshape(-1, 2).T, arena, results, int(counts[_NODES])
-
-
-def _grown(table: Words, length: int) -> Words:
-    grown = np.zeros(length, np.uint32)
-    grown[: len(table)] = table
-    return grown
+        edges, marks = hr.Vector(_Edge, room, "copy edges"), hr.Vector(hr.u32, node_count + room, "nodes")
+        marks.extend(np.zeros(node_count, np.uint32))
+        tables = _Tables(
+            self.flags, self._sizes, self.contents, self._locations, self._numbers, edges, marks, *self._limits
+        )
+        cells, progress = np.empty(largest, np.uint32), np.zeros(1, _Progress)
+        for _ in hr.retrying(arena, self._locations, self._numbers, edges, marks):
+            row = np.zeros(self.width, np.uint32)
+            _resolve.launch(groups, others, arena, tables, row, cells, progress, threads=1, device="cpu")
+        self.object_of = self._locations.numpy()["owner"].copy()
+        return edges.numpy().view(np.uint32).reshape(-1, 2).T, len(marks)

@@ -6,19 +6,20 @@ from itertools import pairwise
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.sets import END, HASH, HEADER, MOVED_TO, SIZE
-from headrace.errors import LimitError
-from headrace.ir.types import MAX_ELEMENTS
+from headrace.analysis.pointers.sets import END, HEADER, SIZE
 from headrace.ops.arrays import Words
 
 _MEMO_ENTRIES = 1021
-_MOST_LANES = 4096
+_MOST_WORKERS = 4096
 _SCRATCH_WORDS = 1 << 24
 
 
 @dataclass(frozen=True)
 class Wave:
-    """The nodes whose sets may grow, in topological order, each with the slots that it reads."""
+    """The nodes whose sets may grow, in topological order, each with the slots that it reads.
+
+    A slot holds a set: there is one for each node, and then one for each set that a node gets from outside the graph.
+    """
 
     nodes: Words
     starts: Words
@@ -39,11 +40,9 @@ class _Tasks:
 @hr.struct
 class _Store:
     sets: hr.Out[hr.u32]
-    arena: hr.Out[hr.u32]
-    used: hr.Out[hr.u32]
-    """Past the arena's length once it has overflowed."""
+    arena: hr.Vector[hr.u32]
     scratch: hr.Out[hr.u32]
-    """For each lane: a dense row, the indices of its words that are not zero, and a memo of unions."""
+    """For each invocation: a dense row, the indices of its words that are not zero, and a memo of unions."""
     width: hr.u32
 
 
@@ -51,15 +50,6 @@ class _Store:
 def _incoming(tasks: _Tasks, store: _Store, edge: hr.u32) -> hr.u32:
     slot = tasks.sources[edge]
     return 0 if store.sets[slot] == tasks.passed_on[slot] else store.sets[slot]
-
-
-@hr.func
-def _allocate(store: _Store, length: hr.u32) -> hr.u32:
-    """Room for a set, or 0."""
-    if hr.atomic_load(store.used, 0) > len(store.arena):
-        return 0
-    start = hr.atomic_add(store.used, 0, length)
-    return start if start + length <= len(store.arena) else 0
 
 
 @hr.func
@@ -82,10 +72,12 @@ def _unite(tasks: _Tasks, store: _Store, task: hr.u32, row: hr.u32) -> hr.u32:
                 count += 1
             size += hr.popcount(store.arena[entry + 1] & ~held)
             store.scratch[row + index] = held | store.arena[entry + 1]
-    made = 0 if size == store.arena[largest + SIZE] else _allocate(store, HEADER + 2 * count)
+    made = 0 if size == store.arena[largest + SIZE] else store.arena.atomic_reserve(HEADER + 2 * count)
+    if made + HEADER + 2 * count > len(store.arena.items):
+        # The wave will run again with more room. Until then no node may name a set that was cut short.
+        made = 0
     if made != 0:
         store.arena[made + END], store.arena[made + SIZE] = made + HEADER + 2 * count, size
-        store.arena[made + MOVED_TO], store.arena[made + HASH] = 0, 0
     for position in range(count):
         index = store.scratch[listed + position]
         if made != 0:
@@ -97,11 +89,11 @@ def _unite(tasks: _Tasks, store: _Store, task: hr.u32, row: hr.u32) -> hr.u32:
 
 
 @hr.kernel
-def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, lanes: hr.u32) -> None:
-    """One invocation takes every `lanes`-th task."""
+def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr.u32) -> None:
+    """One invocation takes every `workers`-th task."""
     row = hr.global_id() * (2 * store.width + 3 * _MEMO_ENTRIES)
-    for task in range(first + hr.global_id(), last, lanes):
-        # Most nodes see one set, or the same two as many others do.
+    for task in range(first + hr.global_id(), last, workers):
+        # Most nodes unite only one or two sets, and many unite the same two, so unions of two are memoised.
         one, two, is_many = store.sets[tasks.nodes[task]], 0, False
         for edge in range(tasks.starts[task], tasks.starts[task + 1]):
             part = _incoming(tasks, store, edge)
@@ -129,25 +121,17 @@ def propagate(
 ) -> tuple[Words, Words]:
     """The arena and each slot's set, once every node of the wave holds what its sources do."""
     # set(N) ⊇ set(M) :- copy(M, N).
-    lane_words = 2 * width + 3 * _MEMO_ENTRIES
+    worker_words = 2 * width + 3 * _MEMO_ENTRIES
     # One CPU core sweeps all levels sooner than several can be started for each.
     bounds = wave.level_starts.tolist() if device.is_gpu else [0, len(wave.nodes)]
     widest = int(np.diff(wave.level_starts).max(initial=1))
-    lanes = max(1, min(widest, _MOST_LANES, _SCRATCH_WORDS // lane_words)) if device.is_gpu else 1
+    workers = max(1, min(widest, _MOST_WORKERS, _SCRATCH_WORDS // worker_words)) if device.is_gpu else 1
     tasks = _Tasks(*(device.array(each, copy=False) for each in (wave.nodes, wave.starts, wave.sources, passed_on)))
-    most = min(device.max_array_bytes // 4, MAX_ELEMENTS // 2)
-    room = 2 * len(arena) + 16 * len(wave.nodes)
-    while True:
-        grown = np.empty(max(min(room, most), len(arena)), np.uint32)
-        grown[: len(arena)] = arena
-        slots, resident = device.array(sets), device.array(grown, copy=False)
-        counter = device.array(np.array([len(arena)], np.uint32))
-        store = _Store(slots, resident, counter, device.zeros(lanes * lane_words), width)
+    grown = hr.Vector(hr.u32, 2 * len(arena) + 16 * len(wave.nodes), "points-to sets", device)
+    grown.extend(arena)
+    for _ in hr.retrying(grown):
+        slots = device.array(sets)
+        store = _Store(slots, grown, device.zeros(workers * worker_words), width)
         for first, last in pairwise(bounds):
-            _pull.launch(tasks, store, first, last, lanes, threads=min(lanes, last - first), device=device)
-        used = int(counter.numpy()[0])
-        if used <= len(grown):
-            return resident.view((used,)).numpy(copy=False), slots.numpy(copy=False)
-        if room >= most:
-            raise LimitError(f"The points-to sets need over {4 * most:,} bytes on {device.name}. Analyse less code.")
-        room *= 4
+            _pull.launch(tasks, store, first, last, workers, threads=min(workers, last - first), device=device)
+    return grown.numpy(), slots.numpy(copy=False)

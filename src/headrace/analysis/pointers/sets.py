@@ -1,4 +1,4 @@
-"""Sets of locations, stored sparsely and once each in an arena.
+"""Sets of locations as sparse bit vectors, in an arena that holds each distinct set once.
 
 A set is named by where it starts in the arena: a header, then (word index, word) entries in no order. Set 0 is empty.
 Work on a set goes through a dense row of scratch words, which is left zero.
@@ -7,24 +7,33 @@ Work on a set goes through a dense row of scratch words, which is left zero.
 import numpy as np
 
 from headrace import lang as hr
-from headrace.ops.arrays import NONE, Words, starts_of
+from headrace.ops.arrays import NONE, Mask, Words
 from headrace.ops.relations import Multimap
 
-END, SIZE, MOVED_TO, HASH, HEADER = range(5)
-"""A header holds where the entries end, the number of members, and two words that only `share` uses."""
+END, SIZE, HEADER = range(3)
+"""A header holds where the entries end, and the number of members."""
 
 
-def empty_arena() -> Words:
-    return np.array([HEADER, 0, 0, 0], np.uint32)
+def new_arena(capacity: int) -> hr.Vector[hr.u32]:
+    arena = hr.Vector(hr.u32, capacity, "points-to sets")
+    arena.extend(np.array([HEADER, 0], np.uint32))
+    return arena
 
 
-def with_singletons(arena: Words, locations: Words) -> tuple[Words, Words]:
-    """The arena with a set for each location, and those sets."""
-    rows = np.zeros((len(locations), HEADER + 2), np.uint32)
+def add_singletons(arena: hr.Vector[hr.u32], locations: Words) -> Words:
+    """A new set for each location."""
+    rows = np.empty((len(locations), HEADER + 2), np.uint32)
     sets = len(arena) + rows.shape[1] * np.arange(len(locations), dtype=np.uint32)
     rows[:, END], rows[:, SIZE] = sets + rows.shape[1], 1
     rows[:, HEADER], rows[:, HEADER + 1] = locations // 32, 1 << locations % 32
-    return np.concatenate([arena, rows.ravel()]), sets
+    arena.extend(rows.ravel())
+    return sets
+
+
+def dense_row(is_member: Mask) -> Words:
+    words = np.zeros(len(is_member) // 32 + 1, np.uint32)
+    words.view(np.uint8)[: (len(is_member) + 7) // 8] = np.packbits(is_member, bitorder="little")
+    return words
 
 
 @hr.func
@@ -34,175 +43,142 @@ def mark(arena: hr.In[hr.u32], chosen: hr.u32, row: hr.Out[hr.u32], keep: hr.u32
         row[arena[entry]] = arena[entry + 1] & keep
 
 
+@hr.struct
+class _Selection:
+    wanted: hr.In[hr.u32]
+    """A dense row of the locations to list."""
+    image: hr.In[hr.u32]
+    """The value to list for each location. If this is empty, the location itself is listed."""
+    without: hr.In[hr.u32]
+    """For each set, another whose members are left out."""
+
+
 @hr.kernel
 def _list_members(
     arena: hr.In[hr.u32],
     sets: hr.In[hr.u32],
-    without: hr.In[hr.u32],
-    limit: hr.u32,
+    selection: _Selection,
     row: hr.Out[hr.u32],
-    counts: hr.Out[hr.u32],
-    found: hr.Out[hr.u32],
+    seen_by: hr.Out[hr.u32],
+    starts: hr.Out[hr.u32],
+    found: hr.Vector[hr.u32],
 ) -> None:
-    """With no room in `found` it only counts."""
-    written = 0
     for index in range(len(sets)):
-        before = written
-        mark(arena, without[index], row, 0xFFFFFFFF)
+        mark(arena, selection.without[index], row, 0xFFFFFFFF)
         for entry in range(sets[index] + HEADER, arena[sets[index] + END], 2):
-            word = arena[entry + 1] & ~row[arena[entry]]
+            word = arena[entry + 1] & selection.wanted[arena[entry]] & ~row[arena[entry]]
             while word != 0:
                 location = 32 * arena[entry] + hr.trailing_zeros(word)
-                if location >= limit:
-                    break
                 word &= word - 1
-                if len(found) != 0:
-                    found[written] = location
-                written += 1
-        mark(arena, without[index], row, 0)
-        counts[index] = written - before
+                if len(selection.image) == 0:
+                    found.append(location)
+                elif seen_by[selection.image[location]] != index + 1:
+                    seen_by[selection.image[location]] = index + 1
+                    found.append(selection.image[location])
+        mark(arena, selection.without[index], row, 0)
+        starts[index + 1] = len(found)
 
 
 def members(
-    arena: Words, width: int, sets: Words, *, without: Words | None = None, below: int | None = None
+    arena: Words, sets: Words, is_wanted: Mask, *, without: Words | None = None, image: Words | None = None
 ) -> Multimap:
-    """The locations of each set, in no order. `width` is the number of words in a dense row."""
-    counts = np.empty(len(sets), np.uint32)
-    without = np.zeros_like(sets) if without is None else without
-    arguments = arena, sets, without, 32 * width if below is None else below, np.zeros(width, np.uint32), counts
-    _list_members.launch(*arguments, np.empty(0, np.uint32), threads=1, device="cpu")
-    starts = starts_of(counts, "members of points-to sets")
-    found = np.empty(starts[-1], np.uint32)
-    _list_members.launch(*arguments, found, threads=1, device="cpu")
-    return Multimap(starts, found)
-
-
-@hr.kernel
-def _list_images(
-    arena: hr.In[hr.u32],
-    sets: hr.In[hr.u32],
-    has_image: hr.In[hr.u32],
-    image: hr.In[hr.u32],
-    seen_by: hr.Out[hr.u32],
-    counts: hr.Out[hr.u32],
-    found: hr.Out[hr.u32],
-) -> None:
-    """With no room in `found` it only counts."""
-    written = 0
-    for index in range(len(sets)):
-        before = written
-        for entry in range(sets[index] + HEADER, arena[sets[index] + END], 2):
-            word = arena[entry + 1] & has_image[arena[entry]]
-            while word != 0:
-                value = image[32 * arena[entry] + hr.trailing_zeros(word)]
-                word &= word - 1
-                if seen_by[value] != index + 1:
-                    seen_by[value] = index + 1
-                    if len(found) != 0:
-                        found[written] = value
-                    written += 1
-        counts[index] = written - before
-
-
-def images(arena: Words, sets: Words, image: Words) -> Multimap:
-    """For each set, the distinct values that `image` has for its locations, but for `NONE`.
-
-    Large sets mostly hold what a question is not about, so this gives far less than `members` does.
-    """
-    has_image = np.packbits(np.pad(image != NONE, (0, 32 - len(image) % 32)), bitorder="little").view(np.uint32)
-    counts, found = np.empty(len(sets), np.uint32), np.empty(0, np.uint32)
-    for is_counting in (True, False):
-        seen_by = np.zeros(int(image.max(initial=0, where=image != NONE)) + 1, np.uint32)
-        _list_images.launch(arena, sets, has_image, image, seen_by, counts, found, threads=1, device="cpu")
-        starts = starts_of(counts, "members of points-to sets")
-        found = np.empty(starts[-1], np.uint32) if is_counting else found
-    return Multimap(starts, found)
+    """The wanted locations of each set, in no order. With an `image`, the distinct values that it has for them."""
+    wanted, image = dense_row(is_wanted), sets[:0] if image is None else image
+    selection = _Selection(wanted, image, np.zeros_like(sets) if without is None else without)
+    value_count = int(image.max(initial=0, where=image != NONE)) + 1
+    starts, found = np.zeros(len(sets) + 1, np.uint32), hr.Vector(hr.u32, 16 * len(sets) + 65536, "members of sets")
+    for _ in hr.retrying(found):
+        scratch = np.zeros_like(wanted), np.zeros(value_count, np.uint32)
+        _list_members.launch(arena, sets, selection, *scratch, starts, found, threads=1, device="cpu")
+    return Multimap(starts, found.numpy())
 
 
 @hr.struct
-class _Retired:
-    """The locations of collapsed objects, other than their starts."""
-
-    words: hr.In[hr.u32]
-    object_of: hr.In[hr.u32]
+class _Compacted:
+    arena: hr.Vector[hr.u32]
+    table: hr.HashMap
+    sets: hr.Vector[hr.u32]
+    """The set of each entry of the table."""
+    moved: hr.Out[hr.u32]
+    """The new name of the old set `s`, at `s // 4` as no two sets with members start closer; 0 if it has none yet."""
 
 
 @hr.func
-def _add(row: hr.Out[hr.u32], shared: hr.Out[hr.u32], end: hr.u32, index: hr.u32, word: hr.u32) -> hr.u32:
+def _add(row: hr.Out[hr.u32], arena: hr.Out[hr.u32], end: hr.u32, index: hr.u32, word: hr.u32) -> hr.u32:
     """Adds to the row, and lists the index in the set under construction if it is new. Gives that set's end."""
     if row[index] == 0 and word != 0:
-        shared[end] = index
+        arena[end] = index
         end += 2
     row[index] |= word
     return end
 
 
 @hr.func
-def _equals_row(shared: hr.Out[hr.u32], chosen: hr.u32, row: hr.Out[hr.u32], length: hr.u32) -> bool:
-    if shared[chosen + END] - chosen != length:
+def _equals_row(arena: hr.In[hr.u32], chosen: hr.u32, row: hr.In[hr.u32], length: hr.u32) -> bool:
+    if arena[chosen + END] - chosen != length:
         return False
     for entry in range(chosen + HEADER, chosen + length, 2):
-        if row[shared[entry]] != shared[entry + 1]:
+        if row[arena[entry]] != arena[entry + 1]:
             return False
     return True
 
 
+@hr.func
+def _intern(new: _Compacted, end: hr.u32, row: hr.Out[hr.u32]) -> hr.u32:
+    """The name of the set in the row, whose word indices lie past the arena's last set, up to `end`."""
+    start, digest, size = len(new.arena), 0, 0
+    for entry in range(start + HEADER, end, 2):
+        word = row[new.arena[entry]]
+        new.arena[entry + 1] = word
+        size += hr.popcount(word)
+        mixed = (word ^ word >> 15) * 0x2C1B3C6D + new.arena[entry] * 0x9E3779B1
+        digest += (mixed ^ mixed >> 13) * 0x297A2D39
+    digest ^= digest >> 16
+    found = new.table.first(digest)
+    while found != NONE and not _equals_row(new.arena.items, new.sets[found], row, end - start):
+        found = new.table.next(found)
+    for entry in range(start + HEADER, end, 2):
+        row[new.arena[entry]] = 0
+    if found == NONE:
+        found = new.table.add(digest)
+        new.sets.append(new.arena.reserve(end - start))
+        new.arena[start + END], new.arena[start + SIZE] = end, size
+    return new.sets[found]
+
+
 @hr.kernel
-def _share(
-    arena: hr.Out[hr.u32],
-    retired: _Retired,
-    sets: hr.Out[hr.u32],
+def _compact(
+    arena: hr.In[hr.u32],
+    stale: hr.In[hr.u32],
+    object_of: hr.In[hr.u32],
+    sets: hr.In[hr.u32],
     row: hr.Out[hr.u32],
-    buckets: hr.Out[hr.u32],
-    shared: hr.Out[hr.u32],
-    used: hr.Out[hr.u32],
+    new: _Compacted,
+    renamed: hr.Out[hr.u32],
 ) -> None:
-    """Moves each set to the new arena unless its equal is there. It stops, with `used` at 0, when out of room."""
-    top = HEADER
-    shared[END], shared[SIZE], shared[MOVED_TO] = HEADER, 0, 0
+    """Moves each set to the new arena unless its equal is there. It can resume after it has stopped for room."""
     for index in range(len(sets)):
         old = sets[index]
-        if old != 0 and arena[old + MOVED_TO] == 0:
-            if top + HEADER + 2 * len(row) > len(shared):
+        if old != 0 and new.moved[old // 4] == 0:
+            if not new.arena.has_room(HEADER + 2 * len(row)):
                 return
-            end = top + HEADER
+            end = len(new.arena) + HEADER
             for entry in range(old + HEADER, arena[old + END], 2):
-                stale = arena[entry + 1] & retired.words[arena[entry]]
-                end = _add(row, shared, end, arena[entry], arena[entry + 1] ^ stale)
-                while stale != 0:
-                    start = retired.object_of[32 * arena[entry] + hr.trailing_zeros(stale)]
-                    end = _add(row, shared, end, start // 32, 1 << start)
-                    stale &= stale - 1
-            digest, size = 0, 0
-            for entry in range(top + HEADER, end, 2):
-                word = row[shared[entry]]
-                shared[entry + 1] = word
-                size += hr.popcount(word)
-                mixed = (word ^ word >> 15) * 0x2C1B3C6D + shared[entry] * 0x9E3779B1
-                digest += (mixed ^ mixed >> 13) * 0x297A2D39
-            bucket = (digest ^ digest >> 16) % len(buckets)
-            while buckets[bucket] != 0 and not (
-                shared[buckets[bucket] + HASH] == digest and _equals_row(shared, buckets[bucket], row, end - top)
-            ):
-                bucket = (bucket + 1) % len(buckets)
-            for entry in range(top + HEADER, end, 2):
-                row[shared[entry]] = 0
-            if buckets[bucket] == 0:
-                shared[top + END], shared[top + SIZE], shared[top + MOVED_TO], shared[top + HASH] = end, size, 0, digest
-                buckets[bucket], top = top, end
-            arena[old + MOVED_TO] = buckets[bucket]
-        sets[index] = arena[old + MOVED_TO]
-    used[0] = top
+                replaced = arena[entry + 1] & stale[arena[entry]]
+                end = _add(row, new.arena.items, end, arena[entry], arena[entry + 1] ^ replaced)
+                while replaced != 0:
+                    start = object_of[32 * arena[entry] + hr.trailing_zeros(replaced)]
+                    end = _add(row, new.arena.items, end, start // 32, 1 << start)
+                    replaced &= replaced - 1
+            new.moved[old // 4] = _intern(new, end, row)
+        renamed[index] = 0 if old == 0 else new.moved[old // 4]
 
 
-def share(arena: Words, sets: Words, retired: Words, object_of: Words) -> tuple[Words, Words]:
-    """A new arena with only these sets, each once, and their new names. Retired locations become starts."""
-    room = len(arena) + HEADER + 2 * len(retired)
-    while True:
-        renamed, used, shared = sets.copy(), np.zeros(1, np.uint32), np.empty(room, np.uint32)
-        scratch = np.zeros_like(retired), np.zeros(2 * min(len(sets), len(arena) // HEADER) + 1, np.uint32)
-        _share.launch(arena, _Retired(retired, object_of), renamed, *scratch, shared, used, threads=1, device="cpu")
-        if used[0]:
-            return shared[: used[0]], renamed
-        arena[sets + MOVED_TO] = 0
-        room *= 2
+def compact(arena: Words, sets: Words, is_stale: Mask, object_of: Words) -> tuple[hr.Vector[hr.u32], Words]:
+    """A new arena with only these sets, each once, and their new names. A stale location becomes its object's start."""
+    stale, renamed, most = dense_row(is_stale), np.empty_like(sets), min(len(sets), len(arena) // 4)
+    moved = np.zeros(len(arena) // 4 + 1, np.uint32)
+    new = _Compacted(new_arena(len(arena) + HEADER + 2 * len(stale)), hr.HashMap(most), hr.Vector(hr.u32, most), moved)
+    for _ in hr.retrying(new.arena):
+        _compact.launch(arena, stale, object_of, sets, np.zeros_like(stale), new, renamed, threads=1, device="cpu")
+    return new.arena, renamed

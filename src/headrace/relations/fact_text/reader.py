@@ -7,6 +7,7 @@ from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import Words
@@ -56,7 +57,7 @@ class FactReader:
         layout = scanning.Layout(kinds, *scanning.separator_word(transfer.delimiter))
         may_be_plain = layout.delimiter_length == 1 and Type.SYMBOL not in declaration.types
         cells = self._cells[: len(self._cells) // len(kinds) * len(kinds)].reshape(len(kinds), -1)
-        tally = np.zeros(scanning.TALLY_SIZE, np.uint32)
+        tally = np.zeros(1, scanning.Tally)
         # A `bytearray` grows in place, where joining arrays would need the memory twice.
         columns = [bytearray() for _ in kinds]
         line, rows, kept_rows = 1 + transfer.has_headers, 0, 0
@@ -64,7 +65,7 @@ class FactReader:
             if not (may_be_plain and self._scan_plain(end, layout, cells, tally)):
                 symbols = self._symbols.with_room_for(end)
                 scanning.scan_rows.launch(self._text, end, layout, symbols, cells, tally, threads=1, device="cpu")
-            new_rows, new_lines, last_row_with_text, stopped_at, stopped_column = tally.tolist()
+            new_rows, new_lines, last_row_with_text, stopped_at, stopped_column = tally.item()
             try:
                 self._symbols.decode_new_symbols()
             except UnicodeDecodeError:
@@ -83,11 +84,11 @@ class FactReader:
         del columns[0][kept_rows * cells.itemsize :]
         return columns
 
-    def _scan_plain(self, end: int, layout: scanning.Layout, cells: Words, tally: Words) -> bool:
+    def _scan_plain(self, end: int, layout: scanning.Layout, cells: Words, tally: NDArray[np.void]) -> bool:
         """Whether the fast kernel could scan the whole chunk."""
         arity, delimiter = len(cells), layout.delimiter
         scanning.scan_plain_rows.launch(self._text, end, arity, delimiter, cells, tally, threads=1, device="cpu")
-        return bool(tally[scanning.STOPPED_AT] == end)
+        return bool(tally["stopped_at"][0] == end)
 
     def _chunks(self, file: BufferedReader, path: Path) -> Iterator[int]:
         """Puts whole lines at the start of the buffer, and gives their length."""

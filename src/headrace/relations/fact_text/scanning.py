@@ -14,8 +14,17 @@ PAST_RETURNS = LOW_BITS * (RETURN + 1)
 NUMBER, UNSIGNED, SYMBOL = range(3)
 """The kinds of column."""
 
-ROWS, LINES, LAST_ROW_WITH_TEXT, STOPPED_AT, STOPPED_COLUMN, TALLY_SIZE = range(6)
-"""What a scan reports. It stops at the start of the first line that is no row, or else at the end."""
+
+@hr.record
+class Tally:
+    """What a scan reports."""
+
+    rows: hr.u32
+    lines: hr.u32
+    last_row_with_text: hr.u32
+    stopped_at: hr.u32
+    """The start of the first line that is no row, or else the end."""
+    stopped_column: hr.u32
 
 
 @hr.struct
@@ -97,7 +106,7 @@ def parse_integer(text: Text, begin: hr.u32, end: hr.u32, kind: hr.u32) -> tuple
 
 @hr.kernel
 def scan_rows(
-    text: Text, end: hr.u32, layout: Layout, symbols: SymbolArrays, cells: hr.Out[hr.u32], tally: hr.Out[hr.u32]
+    text: Text, end: hr.u32, layout: Layout, symbols: SymbolArrays, cells: hr.Out[hr.u32], tally: hr.Out[Tally]
 ) -> None:
     """One invocation scans all lines, the last of which ends at `end`. Each column has an equal part of `cells`."""
     arity = len(layout.kinds)
@@ -130,16 +139,12 @@ def scan_rows(
                 last_row_with_text = rows
         start = position + line_ending(text, position)
         lines += 1
-    tally[ROWS] = rows
-    tally[LINES] = lines
-    tally[LAST_ROW_WITH_TEXT] = last_row_with_text
-    tally[STOPPED_AT] = start
-    tally[STOPPED_COLUMN] = column
+    tally[0] = Tally(rows, lines, last_row_with_text, stopped_at=start, stopped_column=column)
 
 
 @hr.kernel
 def scan_plain_rows(
-    text: Text, end: hr.u32, arity: hr.u32, delimiter: hr.u32, cells: hr.Out[hr.u32], tally: hr.Out[hr.u32]
+    text: Text, end: hr.u32, arity: hr.u32, delimiter: hr.u32, cells: hr.Out[hr.u32], tally: hr.Out[Tally]
 ) -> None:
     """As `scan_rows`, but it stops at anything but cells of one to eight digits, a one-byte delimiter and LF.
 
@@ -160,7 +165,4 @@ def scan_plain_rows(
         position += length + 1
         rows += hr.u32(is_last)
         column = 0 if is_last else column + 1
-    tally[ROWS] = rows
-    tally[LINES] = rows
-    tally[LAST_ROW_WITH_TEXT] = rows
-    tally[STOPPED_AT] = position
+    tally[0] = Tally(rows, lines=rows, last_row_with_text=rows, stopped_at=position, stopped_column=0)
