@@ -1,48 +1,14 @@
 """Headrace runs program analyses as compute kernels."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from headrace.errors import DeviceError, HeadraceError, InputError, KernelError, LimitError, OutputTooLargeError
 
 if TYPE_CHECKING:
-    from headrace.lang import (
-        Array,
-        Device,
-        In,
-        Kernel,
-        Out,
-        atomic_add,
-        atomic_and,
-        atomic_compare_exchange,
-        atomic_exchange,
-        atomic_load,
-        atomic_max,
-        atomic_min,
-        atomic_or,
-        atomic_xor,
-        barrier,
-        bitcast,
-        device,
-        f32,
-        floor,
-        func,
-        global_id,
-        group_id,
-        i32,
-        kernel,
-        leading_zeros,
-        local_id,
-        popcount,
-        sqrt,
-        struct,
-        trailing_zeros,
-        u8,
-        u32,
-        u64,
-        workgroup_array,
-    )
+    from headrace.ir.nodes import Program
+    from headrace.lang import *  # noqa: F403
 
+# ruff: noqa: F405
 __all__ = [
     "Array",
     "Device",
@@ -88,16 +54,43 @@ __all__ = [
 
 _PACKAGES = ("analysis", "c", "graphs", "ir", "ops", "relations", "rust")
 
-if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> object:
-        """Imports at first use, so that `headrace --help` pays for neither NumPy nor LLVM."""
-        if name in _PACKAGES:
-            return importlib.import_module(f"headrace.{name}")
-        if name not in __all__:
+def _link_ops(program: "Program") -> "Program":
+    from headrace.ops.linking import link
+
+    return link(program)
+
+
+def _import(name: str) -> object:
+    """Imports at first use, so that `headrace --help` pays for neither NumPy nor LLVM."""
+    match name:
+        case "analysis":
+            import headrace.analysis
+        case "c":
+            import headrace.c
+        case "graphs":
+            import headrace.graphs
+        case "ir":
+            import headrace.ir
+        case "ops":
+            import headrace.ops
+        case "relations":
+            import headrace.relations
+        case "rust":
+            import headrace.rust
+        case _ if name in __all__:
+            import headrace.lang.kernels
+
+            # The ops are written in the language, so only this package, which is above both, can connect them.
+            headrace.lang.kernels.set_linker(_link_ops)
+            globals()[name] = getattr(headrace.lang, name)
+        case _:
             raise AttributeError(f"module 'headrace' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module("headrace.lang"), name)
-        return globals()[name]
+    return globals()[name]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _import
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__, *_PACKAGES})

@@ -9,9 +9,8 @@ import headrace as hr
 SCRIPT = """
 import sys
 from headrace.backends.cpu import native
-from headrace.lang import kernels
 if sys.argv[1] == "warm":
-    kernels.lower = native._compile = None
+    sys.modules["headrace.lang.lowering"] = native._compile = None
 from headrace import analysis
 print(analysis.merge_call_edges([1], [6], [2], 8, device=sys.argv[2])[0])
 if len(sys.argv) > 3:
@@ -21,7 +20,8 @@ if len(sys.argv) > 3:
 
 
 def run(tmp_path, *arguments):
-    variables = os.environ | {"HEADRACE_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    search_path = os.pathsep.join([str(tmp_path), os.path.dirname(hr.__path__[0])])
+    variables = os.environ | {"HEADRACE_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": search_path}
     done = subprocess.run([sys.executable, "-c", SCRIPT, *arguments], env=variables, capture_output=True, text=True)
     assert done.stderr == ""
     return done.stdout.split("\n")[0]

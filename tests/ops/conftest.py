@@ -1,9 +1,9 @@
 import pytest
 
-from headrace.lang import registry
+from headrace.ops import declaration
 
 
 @pytest.fixture
 def own_ops(monkeypatch):
     """Forgets what the test registers."""
-    monkeypatch.setattr(registry, "_ops", registry.all_ops())
+    monkeypatch.setattr(declaration, "_ops", declaration.registry())

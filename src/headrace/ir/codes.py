@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from headrace.errors import Diagnostic
-from headrace.ir.nodes import Location
+from headrace.ir.types import Location
 
 
 class Code(StrEnum):

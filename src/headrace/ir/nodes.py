@@ -5,17 +5,10 @@ Control flow is structured. Expressions are total and have no effects, so calls 
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
 
 from headrace.ir.fields import conform
 from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
-from headrace.ir.types import Access, Buffer, Scalar, Type
-
-
-class Location(NamedTuple):
-    file: str
-    line: int
-
+from headrace.ir.types import Access, Buffer, Location, Scalar, Type
 
 NOWHERE = Location("<ir>", 0)
 

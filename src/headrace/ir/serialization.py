@@ -13,7 +13,7 @@ from headrace.ir import nodes, walk
 from headrace.ir.fields import describe
 from headrace.ir.nodes import NOWHERE, Node, Program
 from headrace.ir.types import Buffer
-from headrace.ir.validation import require_program
+from headrace.ir.validation.program import require_program
 
 FORMAT = "headrace-ir"
 VERSION = 1
@@ -77,7 +77,8 @@ class _Size:
             raise LimitError(f"The program has more than {MAX_NODES:,} nodes. Use a loop for what repeats.")
 
 
-def write(program: Program) -> str:
+def to_json(program: Program) -> str:
+    """The program, with its locations, as strict JSON that every later release reads."""
     require_program(program)
     writer = _Writer()
     walk.run(writer.add(program))
@@ -143,7 +144,8 @@ def _read_number(text: str) -> float:
     return _SPELLED[text]
 
 
-def read(text: str | bytes) -> Program:
+def from_json(text: str | bytes) -> Program:
+    """The inverse of `to_json`. Raises `InputError` or `LimitError` for a bad file, but does not validate."""
     document = _parse(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'The JSON is no program, as it lacks `"format": "{FORMAT}"`. Give what `ir.to_json` wrote.')

@@ -3,11 +3,17 @@
 import struct
 from dataclasses import dataclass
 from enum import Enum, StrEnum
+from typing import NamedTuple
 
 from headrace.ir.fields import conform
 
 MAX_ELEMENTS = 1 << 31
 """The longest buffer and the largest launch. Up to here a negative `i32` index, read as `u32`, is out of bounds."""
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
 
 
 class Scalar(StrEnum):

@@ -87,3 +87,13 @@ def expressions(roots: Iterable[Expression]) -> Iterator[Expression]:
         expression = stack.pop()
         yield expression
         stack.extend(operands(expression))
+
+
+def called_functions(program: nodes.Program) -> dict[str, nodes.Function]:
+    """The functions that the entry can reach, by name."""
+    reached, waiting = [program.entry], {function.name: function for function in program.functions}
+    for function in reached:
+        for statement in statements(function.body) if waiting else ():
+            if isinstance(statement, nodes.Call) and statement.function in waiting:
+                reached.append(waiting.pop(statement.function))
+    return {function.name: function for function in reached[1:]}

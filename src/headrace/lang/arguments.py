@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from headrace.backends import selection
 from headrace.backends.device import DTYPES, ELEMENTS, Array, Span
 from headrace.errors import InputError
-from headrace.ir.nodes import Function
 from headrace.ir.types import Access, Buffer, Scalar, Type
+from headrace.ir.validation import Signature
 from headrace.lang.records import as_numbers
 
 T = TypeVar("T")
@@ -33,16 +33,16 @@ class _Parameter(NamedTuple):
 class Binder:
     """All that does not depend on the arguments is worked out once per kernel."""
 
-    def __init__(self, entry: Function) -> None:
+    def __init__(self, entry: Signature) -> None:
         self._name = entry.name
         self._positions: dict[str, int] = {}
         self._parameters: list[_Parameter] = []
-        for declared in entry.parameters:
-            name, _, field = declared.name.partition(".")
+        for declared, kind in entry.parameters.items():
+            name, _, field = declared.partition(".")
             position = self._positions.setdefault(name, len(self._positions))
-            getter, role = attrgetter(field) if field else None, f"`{declared.name}` of `{entry.name}`"
-            self._parameters.append(_Parameter(declared.name, declared.type, position, getter, role))
-        buffers = {at: each.type for at, each in enumerate(entry.parameters) if isinstance(each.type, Buffer)}
+            getter, role = attrgetter(field) if field else None, f"`{declared}` of `{entry.name}`"
+            self._parameters.append(_Parameter(declared, kind, position, getter, role))
+        buffers = {at: each.type for at, each in enumerate(self._parameters) if isinstance(each.type, Buffer)}
         self.outputs = frozenset(position for position, kind in buffers.items() if kind.access is Access.OUT)
         """The positions of the `Out` buffers among the parameters."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.operators import BinaryOperator
-from headrace.ir.types import Buffer, Scalar
+from headrace.ir.types import Buffer, Location, Scalar
 from headrace.lang.scope import Scope
 from headrace.lang.source import MISSING
 from headrace.lang.types import RecordBuffer, Row, SourceType, StructType
@@ -19,7 +19,7 @@ class Element(NamedTuple):
     type: Scalar
     position: Value
 
-    def load(self, location: nodes.Location) -> Value:
+    def load(self, location: Location) -> Value:
         return Value(
             nodes.Load(self.buffer, self.position.expression, location=location), self.type, self.position.prelude
         )

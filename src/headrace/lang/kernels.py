@@ -1,43 +1,49 @@
 """Kernels, and the decorators that make them."""
 
-import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import ParamSpec, TypeVar, cast, overload
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast, overload
 
 import numpy as np
 
 from headrace.backends.device import Array
 from headrace.backends.selection import DeviceLike, device_for
 from headrace.errors import InputError, LimitError
-from headrace.ir.nodes import Program
-from headrace.ir.printer import format_program
 from headrace.ir.types import MAX_ELEMENTS
 from headrace.ir.validation import ValidatedProgram
 from headrace.lang.arguments import Binder
-from headrace.lang.lowering import lower
 from headrace.lang.outlines import recall
-from headrace.lang.registry import link
 from headrace.lang.source import Func, SourceFunction
+
+if TYPE_CHECKING:
+    from headrace.ir.nodes import Program
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_WRITERS = {"llvm": "cpu.module", "cuda": "cuda.source", "wgsl": "webgpu.source"}
+_linker: "Callable[[Program], Program] | None" = None
+
+
+def set_linker(link: "Callable[[Program], Program]") -> None:
+    """Names what adds to a hand-built program the functions that it calls and does not define."""
+    global _linker
+    _linker = link
 
 
 class Kernel:
     """A program that can be launched on any device. Calls to registered scalar ops, by their ids, are linked in."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: "Program") -> None:
+        from headrace.ir.nodes import Program
+
         if not isinstance(program, Program):
             raise InputError(f"`Kernel` takes an `ir.Program`, not {program!r}. For a function, use `@hr.kernel`.")
-        self._validated = ValidatedProgram(link(program))
+        self._validated = ValidatedProgram(_linker(program) if _linker else program)
 
     @property
-    def program(self) -> Program:
+    def program(self) -> "Program":
         return self._validated.program
 
     @cached_property
@@ -50,11 +56,20 @@ class Kernel:
 
     def source(self, language: str = "ir") -> str:
         """The kernel as `ir`, `llvm`, `cuda` or `wgsl` text."""
-        if language == "ir":
-            return format_program(self.program)
-        if language not in _WRITERS:
-            raise InputError(f"There is no kernel source in {language!r}. Ask for ir, llvm, cuda or wgsl.")
-        return str(importlib.import_module(f"headrace.backends.{_WRITERS[language]}").render(self._validated))
+        match language:
+            case "ir":
+                from headrace.ir.printer import format_program
+
+                return format_program(self.program)
+            case "llvm":
+                from headrace.backends.cpu.module import render
+            case "cuda":
+                from headrace.backends.cuda.source import render
+            case "wgsl":
+                from headrace.backends.webgpu.source import render
+            case _:
+                raise InputError(f"There is no kernel source in {language!r}. Ask for ir, llvm, cuda or wgsl.")
+        return render(self._validated)
 
 
 class PythonKernel(Kernel):
@@ -66,7 +81,13 @@ class PythonKernel(Kernel):
 
     @cached_property
     def _validated(self) -> ValidatedProgram:  # type: ignore[override]
-        return recall(self._source, lambda: ValidatedProgram(lower(self._source, self._workgroup_size)))
+        return recall(self._source, self._build)
+
+    def _build(self) -> ValidatedProgram:
+        # The front end and the IR are slow to import, and a warm start needs neither.
+        from headrace.lang.lowering import lower
+
+        return ValidatedProgram(lower(self._source, self._workgroup_size))
 
     def __call__(self, *arguments: object, **keywords: object) -> None:
         raise InputError(f"A kernel is launched, not called. Use `{self._source.name}.launch(..., threads=count)`.")

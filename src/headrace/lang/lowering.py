@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from headrace.errors import Diagnostic, KernelError
 from headrace.ir.nodes import Function, Program
-from headrace.ir.validation import validate
+from headrace.ir.validation.program import validate
 from headrace.lang.scope import Scope
 from headrace.lang.source import SourceFunction
 from headrace.lang.statements import Statements

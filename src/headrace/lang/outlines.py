@@ -11,9 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.backends.cache import fetch, store
-from headrace.ir.nodes import Declaration, Function
 from headrace.ir.types import Access, Buffer, Scalar
-from headrace.ir.validation import ValidatedProgram
+from headrace.ir.validation import Signature, ValidatedProgram
 from headrace.lang.source import SourceFunction
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -25,11 +24,11 @@ class _Recalled(ValidatedProgram):
     """The rest of the program is built if a device asks for it."""
 
     def __init__(self, outline: dict[str, Any], build: Callable[[], ValidatedProgram]) -> None:
-        parameters = tuple(
-            Declaration(name, Buffer(Scalar[element], Access[access]) if access else Scalar[element])
+        parameters = {
+            name: Buffer(Scalar(element), Access(access)) if access else Scalar(element)
             for name, element, access in outline["parameters"]
-        )
-        self.signature = Function(outline["name"], parameters, ())
+        }
+        self.signature = Signature(outline["name"], parameters)
         vars(self).update({name: outline[name] for name in _KEPT})
         self._build = build
 
@@ -52,14 +51,10 @@ def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> Val
         return _Recalled(json.loads(stored), build)
     program = build()
     parameters = [
-        (each.name, each.type.element.name, each.type.access.name)
-        if isinstance(each.type, Buffer)
-        else (each.name, each.type.name, None)
-        for each in program.signature.parameters
+        (name, kind.element, kind.access.value) if isinstance(kind, Buffer) else (name, kind, None)
+        for name, kind in program.signature.parameters.items()
     ]
-    outline = {"name": program.signature.name, "parameters": parameters} | {
-        name: getattr(program, name) for name in _KEPT
-    }
+    outline = {name: getattr(program, name) for name in _KEPT} | {"name": program.entry.name, "parameters": parameters}
     store("kernels", key, json.dumps(outline).encode())
     return program
 

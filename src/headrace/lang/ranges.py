@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from headrace.ir import nodes
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Body, Expression, Location
+from headrace.ir.nodes import Body, Expression
 from headrace.ir.operators import INTEGERS, BinaryOperator
-from headrace.ir.types import Scalar
+from headrace.ir.types import Location, Scalar
 from headrace.lang.expressions import Expressions
 from headrace.lang.scope import Scope
 from headrace.lang.values import as_prelude, in_order, spill

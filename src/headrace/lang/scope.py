@@ -13,7 +13,7 @@ from headrace.backends.device import ELEMENTS
 from headrace.errors import KernelError
 from headrace.ir import nodes
 from headrace.ir.codes import Code
-from headrace.ir.types import Scalar
+from headrace.ir.types import Location, Scalar
 from headrace.lang.source import MISSING, SourceFunction, refuse
 from headrace.lang.types import SourceType, StructType, scalar_of
 
@@ -44,13 +44,13 @@ class Scope:
     def unsupported(self, node: ast.expr | ast.stmt, what: str, fix: str) -> KernelError:
         return self.refuse(Code.UNSUPPORTED_PYTHON, node, f"{what} is not part of the kernel language", fix)
 
-    def declare(self, name: str, kind: Scalar, location: nodes.Location) -> None:
+    def declare(self, name: str, kind: Scalar, location: Location) -> None:
         """The first assignment of a variable gives it its type."""
         if name not in self.types:
             self.types[name] = kind
             self.locals.append(nodes.Declaration(name, kind, location=location))
 
-    def temporary(self, kind: Scalar, location: nodes.Location) -> nodes.Variable:
+    def temporary(self, kind: Scalar, location: Location) -> nodes.Variable:
         """A variable that lasts until the end of the source statement."""
         if not self._free[kind]:
             self._free[kind].append(f"${len(self.locals)}")

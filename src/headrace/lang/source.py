@@ -15,8 +15,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from headrace.errors import Diagnostic, InputError, KernelError
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Location
-from headrace.ir.types import Scalar
+from headrace.ir.types import Location, Scalar
 from headrace.lang.types import ELEMENT, SourceType, StructType, annotation_scope, resolve, scalar_of, source_type
 
 P = ParamSpec("P")

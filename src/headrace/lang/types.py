@@ -11,7 +11,6 @@ from numbers import Integral
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, dataclass_transform
 
-from headrace.ir import semantics
 from headrace.ir.types import Access, Buffer, Scalar
 
 T = TypeVar("T")
@@ -21,6 +20,8 @@ def _scalar_class(kind: Scalar, base: type) -> type:
     """Outside a kernel, a cast makes a constant of that type."""
 
     def convert(cls: type, value: Any = 0) -> Any:
+        from headrace.ir import semantics
+
         source, plain = (Scalar.U64, int(value)) if isinstance(value, Integral) else (Scalar.F32, float(value))
         return base.__new__(cls, semantics.cast(source, kind)(plain))
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Body, Expression, Location, Statement
+from headrace.ir.nodes import Body, Expression, Statement
 from headrace.ir.operators import BinaryOperator, UnaryOperator
-from headrace.ir.types import Scalar
+from headrace.ir.types import Location, Scalar
 from headrace.lang.scope import Scope
 from headrace.lang.source import refuse
 

@@ -10,12 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from headrace import lang as hr
 from headrace.errors import InputError, KernelError
-from headrace.ir import walk
-from headrace.ir.nodes import Call, Program
 from headrace.ir.types import Scalar
-from headrace.lang import registry
 from headrace.lang.source import Func, SourceFunction
-from headrace.ops import elementwise
 from headrace.ops.laws import Law
 
 if TYPE_CHECKING:
@@ -23,6 +19,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_ID = re.compile(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+")
 _PORT = re.compile(r"\s*(\w+): (T|bytes|bool|u8|u32|i32|u64|f32)(\[,?\])?\s*")
 
 
@@ -74,7 +71,7 @@ class Op:
 
     def call_depth(self, kind: Scalar) -> int:
         """How deep calls nest in its kernels. For a scalar op, that is what a call to it adds."""
-        return max((_call_depth(kernel.program) for kernel in self.kernels(kind)), default=0)
+        return max((_call_depth(kernel) for kernel in self.kernels(kind)), default=0)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.function(*arguments, **options)
@@ -110,11 +107,15 @@ class ScalarOp(Op, Func[..., Any]):
         return [self._map(kind, (True,) * len(self.ports[0]))]
 
     def _map(self, kind: Scalar, is_array: tuple[bool, ...]) -> hr.Kernel:
+        from headrace.ops import elementwise
+
         if (kind, is_array) not in self._maps:
             self._maps[kind, is_array] = elementwise.map_kernel(self.source_for(kind) or self.source, is_array)
         return self._maps[kind, is_array]
 
     def __call__(self, *arguments: Any, out: object = None, device: hr.DeviceLike = None, **named: Any) -> Any:
+        from headrace.ops import elementwise
+
         inputs, (result,) = self.ports
         try:
             given = inspect.signature(self.function).bind(*arguments, **named).arguments
@@ -194,19 +195,29 @@ def array_op(
 
 Declared = TypeVar("Declared", bound=Op)
 
+_ops: dict[str, Op] = {}
+
 
 def _register(op: Declared) -> Declared:
     if not all(isinstance(law, Law) for law in op.laws):
         raise InputError(f"`laws` of `{op.id}` holds something else. Make each with a call, as in `Law.involution()`.")
-    registry.register(op)
+    if not _ID.fullmatch(op.id) or op.id.rpartition(".")[2] in list(Scalar):
+        raise InputError(
+            f"{op.id!r} is no op id. Use dotted lower-case words, as in `mine.double`, not ending in a type."
+        )
+    if _ops.setdefault(op.id, op) is not op:
+        raise InputError(f"An op named `{op.id}` is already registered. Choose another id.")
     return op
 
 
-def _call_depth(program: Program) -> int:
+def _call_depth(kernel: hr.Kernel) -> int:
+    from headrace.ir import nodes, walk
+
+    program = kernel.program
     functions = {function.name: function for function in program.functions}
     depth, level = 0, [program.entry]
     while called := {
-        each.function for caller in level for each in walk.statements(caller.body) if isinstance(each, Call)
+        each.function for caller in level for each in walk.statements(caller.body) if isinstance(each, nodes.Call)
     }:
         depth, level = depth + 1, [functions[name] for name in called]
     return depth
@@ -219,8 +230,15 @@ def _parse_ports(text: str, signature: str) -> list[Port]:
     return [Port(match[1], match[2], len(match[3] or "[") - 1) for match in matches if match]
 
 
+def registry() -> dict[str, Op]:
+    """Every op by its id, in order. The standard ones register themselves as they are imported."""
+    import headrace.ops.public  # noqa: F401
+
+    return dict(sorted(_ops.items()))
+
+
 def all_ops() -> list[Op]:
-    return [op for op in registry.all_ops().values() if isinstance(op, Op)]
+    return list(registry().values())
 
 
 def select_ops(ids: str | Iterable[str] | None) -> list[Op]:
@@ -234,11 +252,11 @@ def select_ops(ids: str | Iterable[str] | None) -> list[Op]:
 
 
 def find(id: str) -> Op:
-    if isinstance(op := registry.all_ops().get(id), Op):
+    if op := registry().get(id):
         return op
     import difflib
 
-    ids = list(registry.all_ops())
+    ids = list(registry())
     near = [each for each in ids if each.endswith(f".{id}")] or difflib.get_close_matches(id, ids, 3)
     raise InputError(
         f"There is no op `{id}`. " + (f"Did you mean {' or '.join(near)}?" if near else "See `headrace ops`.")

@@ -9,7 +9,8 @@ from headrace.ir.passes.dead_code import remove_dead_code
 from headrace.ir.passes.inlining import inline
 from headrace.ir.passes.propagation import propagate
 from headrace.ir.passes.unreachable import remove_unreachable_code, remove_unreachable_functions
-from headrace.ir.validation import ValidatedProgram, validate
+from headrace.ir.validation import ValidatedProgram
+from headrace.ir.validation.program import validate
 
 
 def _in_each_function(*passes: Callable[[Function], Function]) -> Callable[[Program], Program]:
@@ -30,9 +31,13 @@ STAGES = (
 
 
 def optimize(program: Program) -> Program:
+    """A valid program that computes the same, with calls inlined, constants folded, and common and dead code removed.
+
+    Raises `KernelError` if the program is not valid.
+    """
     program = remove_unreachable_functions(ValidatedProgram(program).program)
     for stage in STAGES:
-        # The validator has the last word: even a sound rewrite can tip a program that is right at a limit.
+        # Even a sound rewrite can push a program past one of the validator's limits. Such a stage is skipped.
         if not validate(rewritten := stage(program)):
             program = rewritten
     return program

@@ -10,12 +10,12 @@ from functools import partial
 
 from headrace.ir import nodes, semantics, walk
 from headrace.ir.folding import map_operands
-from headrace.ir.nodes import Body, Expression, Function, Location, Program, Statement
+from headrace.ir.nodes import Body, Expression, Function, Program, Statement
 from headrace.ir.passes.rewriting import fresh_name, map_expressions, with_bodies
 from headrace.ir.passes.unreachable import remove_unreachable_functions
-from headrace.ir.types import Scalar
-from headrace.ir.validation import validate
+from headrace.ir.types import Location, Scalar
 from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH, Limits, Measurement
+from headrace.ir.validation.program import validate
 
 _RETURNED = "<returned>"
 

@@ -8,13 +8,8 @@ from headrace.ir.passes.rewriting import with_bodies
 
 
 def remove_unreachable_functions(program: Program) -> Program:
-    waiting = {function.name: function for function in program.functions}
-    reached = [program.entry]
-    for function in reached:
-        for statement in walk.statements(function.body) if waiting else ():
-            if isinstance(statement, nodes.Call) and statement.function in waiting:
-                reached.append(waiting.pop(statement.function))
-    return replace(program, functions=tuple(each for each in program.functions if each.name not in waiting))
+    called = walk.called_functions(program)
+    return replace(program, functions=tuple(each for each in program.functions if each.name in called))
 
 
 def remove_unreachable_code(function: Function) -> Function:

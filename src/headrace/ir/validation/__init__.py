@@ -1,84 +1,41 @@
-"""The validator, and the proof of its verdict that back ends demand."""
+"""The proof of the validator's verdict, which back ends demand.
+
+A warm start launches compiled kernels without looking at their IR, so this module imports that only when it must.
+"""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from headrace.errors import Diagnostic, InputError, KernelError
-from headrace.ir import nodes, walk
-from headrace.ir.codes import Code
-from headrace.ir.fields import describe
-from headrace.ir.nodes import Function, Program
-from headrace.ir.printer import format_program
-from headrace.ir.validation.limits import Limits, Measurement
-from headrace.ir.validation.typecheck import TypeChecker
-from headrace.ir.validation.uniformity import check_barriers
+from headrace.errors import KernelError
+from headrace.ir.types import Type
 
-# WebGPU guarantees no more than these.
-MAX_WORKGROUP_SIZE = 256
-MAX_WORKGROUP_BYTES = 16384
+if TYPE_CHECKING:
+    from headrace.ir.nodes import Program
 
 
-def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnostic]:
-    """Every independent error of a program; none if it is valid. Calls to registered ops are not linked here."""
-    require_program(program)
-    functions = {function.name: function for function in (*program.functions, program.entry)}
-    measured = Measurement(program.entry, functions, limits or Limits())
-    errors = [*_check_layout(program), *measured.errors]
-    for function in measured.callees_first:
-        errors += TypeChecker(function, functions).check()
-    if measured.has_barrier:
-        errors += check_barriers(measured.callees_first)
-    return list(dict.fromkeys(errors))
-
-
-def require_program(program: object) -> None:
-    if not isinstance(program, Program):
-        raise InputError(f"The program is {describe(program)}. Give an `ir.Program`, such as a kernel's `.program`.")
-
-
-def _check_layout(program: Program) -> Iterator[Diagnostic]:
-    entry = program.entry
-    for name, count in Counter(function.name for function in (entry, *program.functions)).items():
-        if count > 1:
-            yield Code.DUPLICATE_NAME.at(entry.location, f"{count} functions are named `{name}`", "rename them.")
-    if entry.results:
-        yield Code.BAD_DECLARATION.at(entry.location, "a kernel returns nothing", "store results in an `Out` buffer.")
-    if not 1 <= program.workgroup_size <= MAX_WORKGROUP_SIZE:
-        message = f"the workgroup size is {program.workgroup_size}"
-        yield Code.BAD_WORKGROUP.at(entry.location, message, f"use a size from 1 to {MAX_WORKGROUP_SIZE}.")
-    size = sum(array.length * array.element.bits // 8 for array in entry.workgroup_arrays)
-    if size > MAX_WORKGROUP_BYTES:
-        message = f"the workgroup arrays take {size:,} bytes"
-        fix = f"use at most {MAX_WORKGROUP_BYTES:,}."
-        yield Code.BAD_WORKGROUP.at(entry.workgroup_arrays[-1].location, message, fix)
-    for function in program.functions:
-        for array in function.workgroup_arrays:
-            message = f"`{function.name}` declares a workgroup array, but is not the kernel"
-            yield Code.BAD_WORKGROUP.at(array.location, message, "declare it in the kernel and pass it as an `Out`.")
+class Signature(NamedTuple):
+    name: str
+    parameters: dict[str, Type]
 
 
 class ValidatedProgram:
     """A program that passed `validate`."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: "Program") -> None:
+        from headrace.ir import nodes, walk
+        from headrace.ir.validation.program import validate
+
         if errors := validate(program):
             raise KernelError(errors)
         self.program = program
         self.entry = program.entry
-        self.signature = program.entry
-        """The entry, for those who need only its name and parameters."""
+        self.signature = Signature(self.entry.name, {each.name: each.type for each in self.entry.parameters})
         self.workgroup_size = program.workgroup_size
-        self.functions: dict[str, Function] = {}
-        """Those that the entry can reach."""
-        reached, kinds = [self.entry], set()
-        waiting = {function.name: function for function in program.functions}
-        for function in reached:
-            for statement in walk.statements(function.body):
-                kinds.add(type(statement))
-                if isinstance(statement, nodes.Call) and statement.function in waiting:
-                    reached.append(self.functions.setdefault(statement.function, waiting.pop(statement.function)))
+        self.functions = walk.called_functions(program)
+        kinds = {
+            type(each) for function in (self.entry, *self.functions.values()) for each in walk.statements(function.body)
+        }
         self.has_barrier = nodes.Barrier in kinds
         self.has_loops = nodes.For in kinds or nodes.Loop in kinds
         self.runs_by_workgroup = self.has_barrier or bool(self.entry.workgroup_arrays)
@@ -87,4 +44,6 @@ class ValidatedProgram:
     @cached_property
     def digest(self) -> str:
         """Equal for programs that differ only in their locations."""
+        from headrace.ir.printer import format_program
+
         return hashlib.sha256(format_program(self.program).encode()).hexdigest()

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from headrace.errors import Diagnostic
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Expression, Function, Location, Statement
+from headrace.ir.nodes import Expression, Function, Statement
+from headrace.ir.types import Location
 
 MAX_EXPRESSION_DEPTH = 128
 """Fixed, because passes recurse on expressions."""

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from headrace.errors import Diagnostic
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
-from headrace.ir.nodes import Body, Expression, Function, IdKind, Location, Statement
-from headrace.ir.types import Access, Buffer
+from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
+from headrace.ir.types import Access, Buffer, Location
 
 
 class _Source(NamedTuple):

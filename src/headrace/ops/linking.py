@@ -1,43 +1,14 @@
-"""The operations by their dotted ids, and the linking of calls to them."""
+"""Links the calls of a hand-built program to the scalar ops that they name."""
 
-import importlib
 import itertools
-import re
 from dataclasses import replace
-from typing import Protocol
 
-from headrace.errors import InputError
 from headrace.ir import nodes, walk
 from headrace.ir.nodes import Program
-from headrace.ir.types import Scalar
 from headrace.ir.validation.limits import Limits
 from headrace.lang.lowering import lower_functions
-from headrace.lang.source import Func, SourceFunction
-
-_ID = re.compile(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+")
-
-
-class Registered(Protocol):
-    id: str
-    types: tuple[Scalar, ...]
-
-
-_ops: dict[str, Registered] = {}
-
-
-def register(op: Registered) -> None:
-    if not _ID.fullmatch(op.id) or op.id.rpartition(".")[2] in list(Scalar):
-        raise InputError(
-            f"{op.id!r} is no op id. Use dotted lower-case words, as in `mine.double`, not ending in a type."
-        )
-    if _ops.setdefault(op.id, op) is not op:
-        raise InputError(f"An op named `{op.id}` is already registered. Choose another id.")
-
-
-def all_ops() -> dict[str, Registered]:
-    # The library registers itself at the first use of any of its names, and a program may name an op before that.
-    _ = importlib.import_module("headrace.ops").add
-    return dict(sorted(_ops.items()))
+from headrace.lang.source import SourceFunction
+from headrace.ops.declaration import ScalarOp, registry
 
 
 def link(program: Program) -> Program:
@@ -57,9 +28,8 @@ def link(program: Program) -> Program:
 
 
 def _source_named(name: str) -> SourceFunction | None:
-    ops, (stem, _, suffix) = all_ops(), name.rpartition(".")
-    op = ops.get(name) or ops.get(stem)
-    if op is None or not isinstance(op, Func):
+    ops, (stem, _, suffix) = registry(), name.rpartition(".")
+    if not isinstance(op := ops.get(name) or ops.get(stem), ScalarOp):
         return None
     kind = op.types[0] if name == op.id else next((each for each in op.types if each == suffix), None)
     return op.source.specialized(kind, name) if kind else None
