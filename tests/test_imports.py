@@ -12,6 +12,7 @@ import headrace
 
 ROOT = Path(headrace.__path__[0])
 TREES = {path.relative_to(ROOT): ast.parse(path.read_bytes()) for path in sorted(ROOT.rglob("*.py"))}
+NAMED_TUPLE = ("_asdict", "_fields", "_make", "_replace")
 
 
 def is_private(name):
@@ -51,7 +52,7 @@ def test_no_private_name_crosses_a_package():
             owners[name].add(path.parts[0])
     for path, tree in TREES.items():
         for node in ast.walk(tree):
-            if isinstance(node, ast.Attribute) and is_private(node.attr):
+            if isinstance(node, ast.Attribute) and is_private(node.attr) and node.attr not in NAMED_TUPLE:
                 packages = owners.get(node.attr)
                 found += [f"{path}: {node.attr}"] * bool(packages and path.parts[0] not in packages)
             elif isinstance(node, ast.Import | ast.ImportFrom):

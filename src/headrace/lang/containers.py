@@ -186,6 +186,10 @@ class HashMap(Container):
         return entry
 
     @method
+    def has_room(self, count: u32) -> bool:
+        return self.entries.has_room(count)
+
+    @method
     def forget(self) -> None:
         """Empties the map in constant time. The numbers of later entries go on from where they were."""
         self.forgotten[0] = len(self.entries)

@@ -206,7 +206,7 @@ def _resolve(
         kind, size, accesses = group.kind, arena[group.after + SIZE], group.last - group.first
         if not (
             tables.locations.has_room(size)
-            and tables.numbers.entries.has_room(size)
+            and tables.numbers.has_room(size)
             and tables.marks.has_room(size + 1)
             and arena.has_room(HEADER + 2 * size)
         ):

@@ -1,31 +1,30 @@
 """Carries sets along the copy edges of an acyclic graph, on any device."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.sets import END, HEADER, SIZE
-from headrace.ops.arrays import Words
+from headrace.ops.arrays import Words, where
+from headrace.ops.relations import group
 
 _MEMO_ENTRIES = 1021
 _MOST_WORKERS = 4096
 _SCRATCH_WORDS = 1 << 24
 
 
-@dataclass(frozen=True)
+@hr.struct
 class Wave:
-    """The nodes whose sets may grow, in topological order, each with the slots that it reads.
+    """The nodes whose sets may grow in one round, and the slots that each reads.
 
     A slot holds a set: there is one for each node, and then one for each set that a node gets from outside the graph.
     """
 
-    nodes: Words
-    starts: Words
-    sources: Words
-    level_starts: Words
-    """No node reads another of its level."""
+    levels: hr.Out[hr.u32]
+    """0 for a node that cannot grow. Any other has a higher level than the nodes that it reads."""
+    starts: hr.Out[hr.u32]
+    sources: hr.Out[hr.u32]
 
 
 @hr.struct
@@ -53,12 +52,12 @@ def _incoming(tasks: _Tasks, store: _Store, edge: hr.u32) -> hr.u32:
 
 
 @hr.func
-def _unite(tasks: _Tasks, store: _Store, task: hr.u32, row: hr.u32) -> hr.u32:
+def _unite(tasks: _Tasks, store: _Store, node: hr.u32, row: hr.u32) -> hr.u32:
     """The union of a node's own set and those that come in. It is one of them if that one holds all the others."""
     listed, count, size, largest, previous = row + store.width, 0, 0, 0, 0
-    last = tasks.starts[task + 1]
-    for edge in range(tasks.starts[task], last + 1):
-        part = store.sets[tasks.nodes[task]] if edge == last else _incoming(tasks, store, edge)
+    last = tasks.starts[node + 1]
+    for edge in range(tasks.starts[node], last + 1):
+        part = store.sets[node] if edge == last else _incoming(tasks, store, edge)
         if part == previous or part == largest:
             continue
         previous = part
@@ -84,7 +83,7 @@ def _unite(tasks: _Tasks, store: _Store, task: hr.u32, row: hr.u32) -> hr.u32:
             store.arena[made + HEADER + 2 * position] = index
             store.arena[made + HEADER + 2 * position + 1] = store.scratch[row + index]
         store.scratch[row + index] = 0
-    own = store.sets[tasks.nodes[task]]
+    own = store.sets[node]
     return made if made != 0 else own if size == store.arena[own + SIZE] else largest
 
 
@@ -93,9 +92,10 @@ def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr
     """One invocation takes every `workers`-th task."""
     row = hr.global_id() * (2 * store.width + 3 * _MEMO_ENTRIES)
     for task in range(first + hr.global_id(), last, workers):
+        node = tasks.nodes[task]
         # Most nodes unite only one or two sets, and many unite the same two, so unions of two are memoised.
-        one, two, is_many = store.sets[tasks.nodes[task]], 0, False
-        for edge in range(tasks.starts[task], tasks.starts[task + 1]):
+        one, two, is_many = store.sets[node], 0, False
+        for edge in range(tasks.starts[node], tasks.starts[node + 1]):
             part = _incoming(tasks, store, edge)
             if one == 0:
                 one = part
@@ -109,11 +109,11 @@ def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr
             if not is_many and store.scratch[memo] == one and store.scratch[memo + 1] == two:
                 one = store.scratch[memo + 2]
             else:
-                union = _unite(tasks, store, task, row)
+                union = _unite(tasks, store, node, row)
                 if not is_many:
                     store.scratch[memo], store.scratch[memo + 1], store.scratch[memo + 2] = one, two, union
                 one = union
-        store.sets[tasks.nodes[task]] = one
+        store.sets[node] = one
 
 
 def propagate(
@@ -122,12 +122,16 @@ def propagate(
     """The arena and each slot's set, once every node of the wave holds what its sources do."""
     # set(N) ⊇ set(M) :- copy(M, N).
     worker_words = 2 * width + 3 * _MEMO_ENTRIES
-    # One CPU core sweeps all levels sooner than several can be started for each.
-    bounds = wave.level_starts.tolist() if device.is_gpu else [0, len(wave.nodes)]
-    widest = int(np.diff(wave.level_starts).max(initial=1))
-    workers = max(1, min(widest, _MOST_WORKERS, _SCRATCH_WORDS // worker_words)) if device.is_gpu else 1
-    tasks = _Tasks(*(device.array(each, copy=False) for each in (wave.nodes, wave.starts, wave.sources, passed_on)))
-    grown = hr.Vector(hr.u32, 2 * len(arena) + 16 * len(wave.nodes), "points-to sets", device)
+    levels, starts, sources = map(np.asarray, (wave.levels, wave.starts, wave.sources))
+    # Nodes are numbered in topological order, and one CPU core sweeps them sooner than several start for each level.
+    nodes = where(levels != 0)
+    bounds, workers = [0, len(nodes)], 1
+    if device.is_gpu:
+        by_level = group(int(levels.max(initial=0)), levels[nodes] - 1, nodes)
+        nodes, bounds = by_level.values, by_level.starts.tolist()
+        workers = max(1, min(int(by_level.counts.max(initial=1)), _MOST_WORKERS, _SCRATCH_WORDS // worker_words))
+    tasks = _Tasks(*(device.array(each, copy=False) for each in (nodes, starts, sources[: starts[-1]], passed_on)))
+    grown = hr.Vector(hr.u32, 2 * len(arena) + 16 * len(nodes), "points-to sets", device)
     grown.extend(arena)
     for _ in hr.retrying(grown):
         slots = device.array(sets)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.condensation import condense, plan
+from headrace.analysis.pointers.condensation import Condensation
 from headrace.analysis.pointers.constraints import COLLAPSED, Constraints, bind
 from headrace.analysis.pointers.memory import Group, Memory
 from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import SIZE, add_singletons, compact, members, new_arena
 from headrace.analysis.pointers.substitution import substitute
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import Multimap, distinct, distinct_values, number_rows, select
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
+from headrace.ops.relations import Multimap, distinct, distinct_values, group, number_rows, select
 
 
 @dataclass(frozen=True)
@@ -101,34 +101,34 @@ class _Solver:
 
     def propagate(self) -> None:
         new_edges = np.hstack(self.new_edges)
-        edges = np.hstack([self.edges, new_edges])
-        renamed, count = condense(self.node_count, edges)
+        condensation = Condensation(self.node_count, *np.hstack([self.edges, new_edges]))
+        renamed, count = condensation.renamed, condensation.count
 
         # If the nodes of a cycle had different sets, its successors lack some of them. So the merged node starts
         # empty and gets all those sets as seeds, which passes them on.
         sets = np.zeros(count, np.uint32)
         sets[renamed] = self.sets
-        sets[renamed[sets[renamed] != self.sets]] = 0
-        merged = where(sets[renamed] != self.sets)
+        sets[renamed[sets.take(renamed) != self.sets]] = 0
+        merged = where(sets.take(renamed) != self.sets)
         sources, targets = new_edges
         receivers, given = seeds = np.hstack([*self.seeds, [targets, self.sets[sources]], [merged, self.sets[merged]]])
         receivers, given = select(seeds, (given != 0) & (given != sets[renamed[receivers]]))
 
-        self.node_count, self.seeds, self.new_edges = count, [], [edges[:, :0]]
-        self.node_of, self.pointers, self.others = renamed[self.node_of], renamed[self.pointers], renamed[self.others]
+        self.node_count, self.seeds, self.new_edges = count, [], [new_edges[:, :0]]
+        self.node_of, self.pointers, self.others = map(renamed.take, (self.node_of, self.pointers, self.others))
         self.memory.rename_nodes(renamed)
-        self.edges, wave = plan(count, renamed.take(edges), renamed[receivers])
+        self.edges, wave = condensation.plan(renamed[receivers])
         slots, passed_on = np.concatenate([sets, given]), np.concatenate([sets, np.zeros_like(given)])
         arena, slots = propagate(wave, slots, passed_on, self.arena.numpy(), self.memory.width, self.device)
 
         live = np.concatenate([slots[:count], self.resolved])
         self.arena, live = compact(arena, live, self.memory.is_stale(), self.memory.object_of)
         self.sets, self.resolved = live[:count], live[count:]
-        self.has_grown = bool((self.sets[self.pointers] != self.resolved).any())
+        self.has_grown = bool((self.sets.take(self.pointers) != self.resolved).any())
 
     def take_grown(self, first: int, last: int) -> tuple[Words, Words, Words]:
         """Which of these pointers have grown, counted from `first`, with their sets before and after."""
-        resolved, now = self.resolved[first:last], self.sets[self.pointers[first:last]]
+        resolved, now = self.resolved[first:last], self.sets.take(self.pointers[first:last])
         grown = where(now != resolved)
         before = resolved[grown]
         resolved[grown] = now[grown]
@@ -153,16 +153,20 @@ class _Solver:
 
     def resolve_accesses(self) -> None:
         grown, before, after = self.take_grown(0, len(self.step))
-        group_of, (step, before, after) = number_rows(np.stack([self.step[grown], before, after]))
-        starts = starts_of(np.bincount(group_of))
-        others = self.others[grown[np.argsort(group_of, kind="stable")]]
+        if not len(grown):
+            return
+        change, (before, after) = number_rows(np.stack([before, after]))
+        group_of, (step, change) = number_rows(np.stack([self.step[grown], change]))
+        accesses = group(len(step), group_of, self.others[grown])
+        starts, others = accesses.starts, accesses.values
         groups = self.steps[step]
-        groups["before"], groups["after"], groups["first"], groups["last"] = before, after, starts[:-1], starts[1:]
+        groups["before"], groups["after"] = before[change], after[change]
+        groups["first"], groups["last"] = starts[:-1], starts[1:]
         edges, count = self.memory.resolve(groups, others, self.arena, self.node_count)
         self.sets = np.concatenate([self.sets, np.zeros(count - self.node_count, np.uint32)])
         self.node_count = count
         self.new_edges.append(edges)
-        shifted = np.repeat(groups["shifted"], np.diff(starts))
+        shifted = np.repeat(groups["shifted"], accesses.counts)
         self.seeds.append(select(np.stack([others, shifted]), shifted != 0))
 
     def solution(self) -> Solution:
