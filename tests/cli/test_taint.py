@@ -165,7 +165,8 @@ def test_a_new_finding_shows_and_that_report_is_the_next_baseline(suffix, added)
         ("// headrace: ignore[path-traversal]", False, None),
         ("\n// headrace: ignore[command-injection]", False, None),
         ('puts("// headrace: ignore[command-injection]");', False, None),
-        ("// headrace: ignore[command-injection, comand]", True, "the unknown rule `comand`"),
+        ("// headrace: ignore[command-injection, no-shell]", True, None),
+        ("// headrace: ignore[comand]", False, "the unknown rule `comand`"),
         ("// headrace: ignore", False, "no rule"),
     ],
 )

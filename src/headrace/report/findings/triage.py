@@ -78,14 +78,15 @@ def triage(
     is_rule: Callable[[str], bool],
     identity: Callable[[Found, Sources], Identity] = identity_by_line,
 ) -> Triage[Found]:
-    """A comment on the line of a finding gets a warning for each name that is not `is_rule`."""
+    """A comment on a finding's line gets a warning unless a name `is_rule`. The others may be another command's."""
     baseline = baseline or Baseline()
     kept: list[Found] = []
     suppressed: list[Found] = []
     warnings = list(baseline.warnings)
     for finding in findings:
         ignored = ignored_rules(sources.line(finding.file, finding.line) or "")
-        warnings += [_unknown_rule(name, finding) for name in ignored if not is_rule(name)]
+        if not any(map(is_rule, ignored)):
+            warnings += [_unknown_rule(name, finding) for name in ignored]
         (suppressed if finding.rule in ignored else kept).append(finding)
     marked = dict(zip(fingerprints(identity(finding, sources) for finding in kept), kept, strict=True))
     return Triage(

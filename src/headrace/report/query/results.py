@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from headrace.memory.program import AnalysedProgram
 
 FINDING = "finding"
+_LINE_NUMBER = re.compile(r"(\bline |\.\w+:)\d+(?::\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,5 +108,5 @@ def _message(declaration: Declaration, row: list[int | str]) -> str:
 
 
 def _identity(finding: Finding, sources: Sources) -> Identity:
-    """With no line, only its message tells a finding from the others."""
-    return identity_by_line(finding, sources) + (() if finding.line else (finding.message,))
+    """The message tells apart the findings of one line. Its `line 7` or `main.c:7` would move with other edits."""
+    return *identity_by_line(finding, sources), _LINE_NUMBER.sub(r"\1", finding.message)
