@@ -38,6 +38,11 @@ def test_the_member_query_unedited_shows_who_writes_the_demo_s_request():
     ]
 
 
+def test_the_member_query_reports_a_name_that_no_code_uses():
+    (found,) = findings(load_example(), EXAMPLES["member-writers"].read_text() + 'watched("reqest", "action").')
+    assert found.message.startswith("no code uses `reqest.action`")
+
+
 def test_a_query_gives_rows_as_solve_does():
     rows = load_example().query("""
         .decl runs(callee: symbol, line: number) .output runs

@@ -74,11 +74,14 @@ class _Members:
         return self._columns(rows[chosen], answer[chosen], answers)
 
     def addresses(self) -> Columns:
-        rows = where(self._program.values.op == Op.ADDRESS)
+        values = self._program.values
+        rows = where((values.op == Op.ADDRESS) | (values.op == Op.GLOBAL))
         answers = self._numbered(
-            [member for place in places for member in self._model.addressed(place)] for places in self._types.places
+            [member for place in places for member in self._model.addressed(place, is_folded=is_folded)]
+            for places in self._types.places
+            for is_folded in (False, True)
         )
-        return self._columns(rows, self._types.number[rows], answers)
+        return self._columns(rows, 2 * self._types.number[rows] + (values.block[rows] == NONE), answers)
 
     @cached_property
     def _touched(self) -> tuple[Words, Mask, Words, Multimap]:

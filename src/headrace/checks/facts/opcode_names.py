@@ -24,18 +24,20 @@ def _padded(names: dict[int, str]) -> list[str]:
     return [names.get(code, "unknown") for code in range(_CODES)]
 
 
-_PREDICATES = _padded(dict(enumerate(_FLOAT_PREDICATES.split())) | _spelt(Predicate))
+PREDICATES = _padded(dict(enumerate(_FLOAT_PREDICATES.split())) | _spelt(Predicate))
 _NAMED_BY_DETAIL = {
     Opcode.CAST: _padded(_spelt(Cast)),
     Opcode.BINARY: _padded(_spelt(Binary)),
     Opcode.FLOAT_BINARY: _padded(dict(_FLOAT_BINARY.items())),
     Opcode.COMPARE: ["fcmp" if code < Predicate.EQ else "icmp" for code in range(_CODES)],
 }
+_PLAIN_OPCODES = _padded(_spelt(set(Opcode) - set(_NAMED_BY_DETAIL)))
+OPCODES = frozenset(_PLAIN_OPCODES).union(*_NAMED_BY_DETAIL.values())
 
 
 def opcode_names(values: Values, instructions: Words) -> Symbols:
     opcode = values.opcode[instructions]
-    codes, texts = opcode.astype(np.uint32), _padded(_spelt(set(Opcode) - set(_NAMED_BY_DETAIL)))
+    codes, texts = opcode.astype(np.uint32), list(_PLAIN_OPCODES)
     for each, names in _NAMED_BY_DETAIL.items():
         chosen = opcode == each
         codes[chosen] = len(texts) + np.minimum(values.detail[instructions[chosen]], _CODES - 1)
@@ -44,4 +46,4 @@ def opcode_names(values: Values, instructions: Words) -> Symbols:
 
 
 def predicate_names(values: Values, comparisons: Words) -> Symbols:
-    return Symbols(np.minimum(values.predicate(comparisons), _CODES - 1), _PREDICATES)
+    return Symbols(np.minimum(values.predicate(comparisons), _CODES - 1), PREDICATES)

@@ -115,11 +115,11 @@ class TypeModel:
         """Whether the last member on its path is an array."""
         return bool(place.path) and self.kind[place.path[-1].type] == _ARRAY
 
-    def addressed(self, place: Place) -> frozenset[Member]:
-        """The members that the address is in. A struct's own address does not count as its first member's."""
+    def addressed(self, place: Place, *, is_folded: bool) -> frozenset[Member]:
+        """The members that the address is in. Only as a constant is a struct's address also its first member's."""
         while place.offset and len(inner := self.enter(place)) == 1:
             place = inner[0]
-        return frozenset(place.path)
+        return frozenset(place.path).union(*(each.path for each in (self.starting_at(place) if is_folded else ())))
 
     def touched(self, place: Place, access: Access) -> Touched:
         if not access.size:

@@ -15,3 +15,12 @@ void reset(struct account *account) {
     scanf("%ld", &account->limit);
     memcpy(&account->limit, &account->balance, sizeof(long));
 }
+
+struct account own;
+struct { long id; struct account account; } customer;
+void read_globals(void) {
+    scanf("%ld", &own.balance); // FINDING is handed on
+    scanf("%ld", &own.limit);
+    scanf("%ld", &customer.account.balance); // FINDING is handed on
+    scanf("%ld", &customer.id);
+}
