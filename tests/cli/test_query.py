@@ -127,7 +127,8 @@ def test_symbols_stay_text_on_a_terminal(options):
         ("", ("-D", "out", "-o", "out/path.csv"), "would both write"),
         ("", ("-D", "admin.c"), "is no folder"),
         ('.decl late(a: symbol) .output late late("a\\tb").', ("-D", "out"), "holds the delimiter"),
-        ("", ("admin.c",), "Give one of them"),
+        ("", ("more.dl",), "The rules go first"),
+        ("", ("-j4",), "--help lists the options"),
         ("", ("--library",), "for a C program"),
         ("", ("-D", "-", "--format", "json"), "both write to stdout"),
         ("", ("--memory-budget", "2G"), "whole number of MiB"),
@@ -212,6 +213,71 @@ def test_baseline_hides_only_old_findings(baseline):
     write({"no-shell.dl": NO_SHELL + 'finding(i, "removes") :- call_target(i, f), function(f, "remove", _, _).'})
     status, document = as_json(*ON_PROGRAM, "--baseline", baseline)
     assert (status, [each["message"] for each in document["findings"]]) == (1, ["removes"])
+
+
+def test_baseline_tells_messages_of_one_line_apart_but_not_by_their_line_numbers():
+    rule = 'finding(i, "{}") :- call_target(i, f), function(f, "remove", _, _).'.format
+    write({"no-shell.dl": NO_SHELL + rule("argument 2, from line 3 and a.c:4:1")})
+    run(*ON_PROGRAM, "-o", "known.json")
+    write({"no-shell.dl": NO_SHELL + "".join(rule(f"argument {n}, from line 5 and a.c:6:2") for n in (1, 2))})
+    _, document = as_json(*ON_PROGRAM, "--baseline", "known.json")
+    assert [each["message"] for each in document["findings"]] == ["argument 1, from line 5 and a.c:6:2"]
+
+
+def test_bare_declaration_of_a_fact_gets_the_rows_of_the_program():
+    write({"no-shell.dl": NO_SHELL + ".decl call_target(call: number, callee: number)"})
+    status, document = as_json(*ON_PROGRAM)
+    assert (status, len(document["findings"]), document["warnings"]) == (1, 2, [])
+    write({"no-shell.dl": NO_SHELL + ".decl defined(f: symbol) .output defined"})
+    assert "`defined(f: symbol)` does not match" in run(*ON_PROGRAM).stderr
+
+
+def test_fact_files_give_the_inputs_that_a_program_lacks():
+    rules = NO_SHELL.replace('"system", _, _)', "name, _, _), banned(name)") + ".decl banned(n: symbol) .input banned"
+    write({"no-shell.dl": rules, "facts/banned.facts": "remove\n"})
+    status, document = as_json(*ON_PROGRAM, "-F", "facts")
+    assert (status, [each["function"] for each in document["findings"]]) == (1, ["factory_reset"])
+    assert "--facts" in run(*ON_PROGRAM).stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "warnings"),
+    [
+        ("load(i, _address)", []),
+        ("load(i, mid),\nload(mdi, _)", ["4: the variable `mid` occurs only once", "5: the variable `mdi` occurs"]),
+        ("empty(i)", ["1: `empty` has no input, fact or rule"]),
+        ('instruction(i, _, "stroe", _, _)', ["4: no opcode is `stroe`. Fix: did you mean `store`?"]),
+        ('load(i, _), count : { !comparison(i, "lt", _, _) } = 1', ["4: no predicate is `lt`"]),
+    ],
+)
+def test_likely_mistake_gets_a_warning_with_its_place(body, warnings):
+    write({"no-shell.dl": f'.decl empty, unused(i: number){NO_SHELL}finding(i, "") :- {body}.'})
+    found = as_json(*ON_PROGRAM)[1]["warnings"]
+    assert all(each.startswith(f"no-shell.dl:{start}") for each, start in zip(found, warnings, strict=True))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_gets_no_warning(name):
+    assert as_json("query", name, "admin.bc")[1]["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cure"),
+    [
+        (("admin.c", "no-shell.dl"), "The rules go first"),
+        (("recursion", "-F", "facts"), "these rules need a C program"),
+        (("bare.dl", "admin.bc"), "`.decl finding(i: number, message: symbol)` and `.output finding`"),
+    ],
+)
+def test_slip_gets_its_cure(arguments, cure):
+    write({"bare.dl": 'finding(i, "loads") :- load(i, _).'})
+    result = run("query", *arguments)
+    assert (result.exit_code, cure in result.stderr) == (2, True)
+
+
+def test_line_of_spaces_counts_as_empty_where_it_is_no_row():
+    write({"n.dl": ".decl n(a: number) .input n .output n", "facts/n.facts": "1\n \r\n2\n  "})
+    assert as_json("query", "n.dl", "-F", "facts")[1]["relations"] == {"n": [[1], [2]]}
 
 
 def test_facts_of_a_program_are_exported():

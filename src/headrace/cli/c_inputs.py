@@ -61,7 +61,8 @@ def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options, unknown = parser.parse_known_intermixed_args(arguments[:end])
     if unknown:
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}. Flags for the compiler go last, after --")
+        cure = "Flags for the compiler go last, after --" if options.inputs else "--help lists the options"
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}. {cure}")
     if options.output and is_input(options.output, options):
         parser.error(f"--output {options.output} would overwrite an input. Name another file")
     options.compiler_flags = list(arguments[end + 1 :])

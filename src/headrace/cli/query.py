@@ -32,9 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "rules", nargs="?", type=Path, metavar="RULES", help="a file of rules in Soufflé's syntax, or an example's name"
     )
-    add(
-        "--facts", "-F", type=Path, metavar="DIR", help="read each input from NAME.facts in DIR, and not from a program"
-    )
+    add("--facts", "-F", type=Path, metavar="DIR", help="read NAME.facts in DIR for each input that no program gives")
     add("--output-dir", "-D", type=Path, metavar="DIR", help="write each output to NAME.csv in DIR; - is stdout")
     add_output_options(parser, "sarif")
     add("--profile", action="store_true", help="give the time and the tuples of each rule")
@@ -44,7 +42,7 @@ def configure(parser: ArgumentParser) -> None:
     add_baseline_option(parser)
     parser.usage = (
         "%(prog)s RULES --facts DIR [options]\n"
-        "       %(prog)s RULES INPUT... [options] [-- COMPILER_FLAG...]\n"
+        "       %(prog)s RULES INPUT... [--facts DIR] [options] [-- COMPILER_FLAG...]\n"
         "       %(prog)s --example [NAME]"
     )
 
@@ -74,7 +72,7 @@ def run(options: Namespace) -> Status:
     query_outputs.check_destinations(rules, rule_file, options)
 
     report = (_on_program if options.inputs else _on_facts)(rules, rule_file, baseline, options)
-    report = replace(report, warnings=[*_unreported(rules), *report.warnings])
+    report = replace(report, warnings=[*rules.warnings, *_unreported(rules), *report.warnings])
     tell("warning", report.warnings)
     tell("error", report.errors)
     if options.inputs and not report.functions:
@@ -88,8 +86,10 @@ def run(options: Namespace) -> Status:
 def _check_options(options: Namespace) -> None:
     if options.rules is None:
         raise InputError("No rules are named. Give a .dl file, or a name that `headrace query --example` lists.")
-    if options.facts and options.inputs:
-        raise InputError(f"Both --facts and the program {options.inputs[0]} are named. Give one of them.")
+    if options.rules.suffix in (".c", ".ll", ".bc", ".json"):
+        raise InputError(f"{options.rules} is a program. The rules go first: `headrace query RULES {options.rules}`.")
+    for misplaced in (each for each in options.inputs if each.suffix == ".dl" and not each.is_dir()):
+        raise InputError(f"{misplaced} is given as a program. The rules go first, in one file that may include others.")
     if not options.inputs and c_inputs.has_options(options):
         raise InputError("Some options are for a C program, and none is named. Name it after the rules, or drop them.")
 
@@ -106,11 +106,26 @@ def _rule_file(named: Path) -> Path:
 
 def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
     from headrace.relations.reading import read_rules
+    from headrace.relations.syntax.schema import UnknownRelationError
 
-    if options.facts:
-        return read_rules(rule_file)
+    try:
+        return read_rules(rule_file) if options.facts and not options.inputs else _rules_on_program(rule_file, options)
+    except UnknownRelationError as error:
+        from headrace.checks.facts import SCHEMA
+
+        if error.name == "finding":
+            cure = "add `.decl finding(i: number, message: symbol)` and `.output finding`."
+        elif error.name in SCHEMA:
+            cure = f"these rules need a C program: name one after them. Or declare `{error.name}`, with an `.input`."
+        else:
+            raise
+        raise UnknownRelationError(error.name, error.place, cure) from None
+
+
+def _rules_on_program(rule_file: Path, options: Namespace) -> RuleProgram:
     from headrace.checks.facts import SCHEMA
-    from headrace.checks.query import check_declarations
+    from headrace.checks.query import check_declarations, unknown_constants
+    from headrace.relations.reading import read_rules
 
     rules = read_rules(rule_file, SCHEMA)
     if rules.inputs and not options.inputs:
@@ -119,11 +134,11 @@ def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
             "Give a folder of .facts files with --facts, or a C program after the rules."
         )
     for folder, transfer in product(options.inputs, rules.inputs):
-        if transfer.relation not in SCHEMA and (folder / transfer.file).is_file():
+        if not options.facts and transfer.relation not in SCHEMA and (folder / transfer.file).is_file():
             raise InputError(f"{folder} holds fact files, and was given as a program. Write `--facts {folder}`.")
     if options.inputs:
-        check_declarations(rules)
-    return rules
+        check_declarations(rules, [each.relation for each in rules.inputs if options.facts])
+    return replace(rules, warnings=(*rules.warnings, *dict.fromkeys(unknown_constants(rules))))
 
 
 def _unreported(rules: RuleProgram) -> list[str]:
@@ -149,12 +164,16 @@ def _on_facts(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, op
 
 
 def _on_program(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
+    from headrace.checks.facts import SCHEMA
     from headrace.checks.query import run_query
+    from headrace.relations.fact_files import read_facts
     from headrace.report.query.results import report_on_program
 
+    in_files = tuple(each for each in rules.inputs if each.relation not in SCHEMA)
+    facts = read_facts(replace(rules, inputs=in_files), options.facts) if options.facts else {}
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
-        result = run_query(program, rules, memory_budget=options.memory_budget, profile=options.profile)
+        result = run_query(program, rules, facts, memory_budget=options.memory_budget, profile=options.profile)
     return report_on_program(program, rules, result, rule_file, Sources(), baseline)
 
 

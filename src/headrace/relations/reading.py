@@ -1,6 +1,7 @@
 """Reads rules in Soufflé's syntax, checks them, and gives them in normal form."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
@@ -13,13 +14,13 @@ from headrace.relations.syntax.source import Place, Source
 from headrace.relations.syntax.statements import Directive, PlainFacts, RelationDeclaration, TypeDeclaration
 from headrace.relations.syntax.strata import stratify
 from headrace.relations.syntax.transfers import transfers
-from headrace.relations.syntax.tree import WrittenRule
+from headrace.relations.syntax.tree import Kind, WrittenRule, walk
 
 _NOTHING_GIVEN: Mapping[str, Declaration] = MappingProxyType({})
 
 
 def read_rules(path: Path, given: Mapping[str, Declaration] = _NOTHING_GIVEN) -> RuleProgram:
-    """`given` are inputs that need no declaration. The rules' own declaration of such a name wins."""
+    """`given` are inputs that need no declaration. The rules take over such a name by giving it rows."""
     return _program(read_source(path), path, given)
 
 
@@ -48,17 +49,25 @@ def _program(source: Source, path: Path | None, given: Mapping[str, Declaration]
 
     outputs = transfers(directives, "output")
     printed_sizes = tuple(dict.fromkeys(each.relation.text for each in directives if each.kind == "printsize"))
+    written = [each for each in statements if isinstance(each, WrittenRule)]
     wanted = [*(each.relation for each in outputs), *printed_sizes]
     strata = stratify(definitions.rules, wanted, definitions.written)
     if not wanted:
-        heads = [each.heads[0] for each in statements if isinstance(each, WrittenRule)]
+        heads = [each.heads[0] for each in written]
         place, example = (heads[-1].place, heads[-1].text) if heads else (Place(source, 0), "NAME")
         raise place.error("these rules have no output", f"name a relation to compute, as in `.output {example}`.")
 
     needed = {name for stratum in strata for name in stratum.relations}
     inputs = transfers(directives, "input")
-    implicit = given.keys() - schema.own.keys() - {each.relation for each in inputs}
-    inputs += [Transfer(name, f"{name}.facts") for name in given if name in implicit]
+    defined = definitions.facts.keys() | {head.text for rule in written for head in rule.heads}
+    undefined = needed - (defined & schema.own.keys()) - {each.relation for each in inputs}
+    inputs += [Transfer(name, f"{name}.facts") for name in given if name in undefined]
+    warnings = [
+        f"{each.name.place}: `{name}` has no input, fact or rule, so it is empty. Give it one, such as `.input {name}`"
+        for each in declarations
+        if (name := each.name.text) in undefined and name not in given
+    ]
+    warnings += [warning for rule in written for warning in _single_variables(rule)]
     return RuleProgram(
         {name: each for name, each in definitions.declarations.items() if name in needed or name in schema.own},
         strata,
@@ -66,7 +75,17 @@ def _program(source: Source, path: Path | None, given: Mapping[str, Declaration]
         tuple(each for each in inputs if each.relation in needed),
         tuple(outputs),
         printed_sizes,
+        tuple(warnings),
     )
+
+
+def _single_variables(rule: WrittenRule) -> Iterator[str]:
+    """A variable that joins nothing is often a misspelt one."""
+    uses = [node for node in walk([*rule.heads, rule.body]) if node.kind is Kind.VARIABLE]
+    counts = Counter(node.text for node in uses)
+    for node in uses:
+        if counts[name := node.text] == 1 and not name.startswith("_"):
+            yield f"{node.place}: the variable `{name}` occurs only once. Correct it, or write `_{name}` for any value"
 
 
 class _Definitions:

@@ -152,3 +152,5 @@ class RuleProgram:
     inputs: tuple[Transfer, ...]
     outputs: tuple[Transfer, ...]
     printed_sizes: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    """What is valid, but probably a mistake."""

@@ -132,11 +132,17 @@ def scan_rows(
                 cells[column * most_rows + rows] = value
                 position = stop if is_last else stop + layout.delimiter_length
                 column += 1
-            if column < arity:
-                break
-            rows += 1
-            if not is_empty:
-                last_row_with_text = rows
+            if column == arity:
+                rows += 1
+                if not is_empty:
+                    last_row_with_text = rows
+            else:
+                # A line of spaces that is no row counts as empty.
+                position = start
+                while text.bytes[position] == SPACE:
+                    position += 1
+                if line_ending(text, position) == 0:
+                    break
         start = position + line_ending(text, position)
         lines += 1
     tally[0] = Tally(rows, lines, last_row_with_text, stopped_at=start, stopped_column=column)

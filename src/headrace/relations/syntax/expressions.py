@@ -114,6 +114,8 @@ class BodyParser:
             return Node(Kind.AND if text == "true" else Kind.OR, text, place)
         if text in _KEYWORDS:
             raise reserved_word(place, text)
+        if text.lower() == "not" and scanner.kind is Token.NAME and scanner.text not in _PRECEDENCE:
+            raise place.error(f"`{text}` is not an operator", "write a negation as `!`.")
         if scanner.text == "(":
             return self._call(text, place)
         return Node(Kind.WILDCARD if text == "_" else Kind.VARIABLE, text, place)

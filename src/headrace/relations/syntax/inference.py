@@ -107,6 +107,10 @@ class _Inference:
                 value, *body = node.children
                 for literal in sorted(body, key=lambda each: each.kind is not Kind.ATOM):
                     self.literal(literal)
+                if node.text != "sum" and value.kind is Kind.VARIABLE and self._value(value).root().allowed == _SYMBOL:
+                    order = "<" if node.text == "min" else ">"
+                    cure = f"keep the symbol that no other beats: `s(x), count : {{ s(y), y {order} x }} = 0`."
+                    raise value.place.error(f"the aggregate `{node.text}` takes a number, and not a symbol", cure)
                 # Unlike in Soufflé, a count may be unsigned too.
                 return self._require(value, _Group(_INTEGER), f"`{node.text}`")
             case _:

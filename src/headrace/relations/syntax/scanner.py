@@ -34,6 +34,7 @@ _TOKEN = re.compile(
     | (?P<integer>[0-9][A-Za-z0-9_]*+)
     | (?P<string>"(?:[^"\\\n]++|\\.)*+")
     | (?P<open_comment>/\*)
+    | (?P<foreign><>|/=|=?\\==?|\\\+|=<)
     | (?P<punctuation>:-|<:|<=|>=|!=|==|[-+*/%^<>=!(){{}}\[\],;:.|$@])
     | (?P<end>\Z)
     | (?P<stray>.)
@@ -46,6 +47,10 @@ _ESCAPES = dict(zip("\"'\\abfnrtv", "\"'\\\a\b\f\n\r\t\v", strict=True))
 _STRAY_CURES = {
     '"': 'close the symbol with `"` on the same line.',
     "'": "put a symbol in double quotes.",
+    **dict.fromkeys("“”„‘’", 'put a symbol in straight double quotes: `"`.'),  # noqa: RUF001
+    **dict.fromkeys(("<>", "/=", "\\=", "\\==", "=\\=", "≠"), "write `!=`."),
+    "=<": "write `<=`.",
+    "\\+": "write a negation as `!`.",
     "&": "join conditions with `,`, and write a bitwise and as `band`.",
     "~": "write a negation as `!`, and a complement as `bnot`.",
     "\0": "save the file as UTF-8.",
@@ -90,7 +95,7 @@ class Scanner:
                 raise refuse_floats(self.place)
             case "open_comment":
                 raise self.place.error("this comment is never closed", "end it with `*/`.")
-            case "stray":
+            case "stray" | "foreign":
                 raise self.place.error(f"unexpected `{self.text}`", _STRAY_CURES.get(self.text, "remove it."))
             case kind:
                 self.kind = Token(kind)

@@ -3,12 +3,21 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+from headrace.errors import InputError
 from headrace.relations.rules import Declaration, Type
 from headrace.relations.syntax.scanner import refuse_floats
 from headrace.relations.syntax.source import Place, suggestion
 from headrace.relations.syntax.statements import RelationDeclaration, TypeDeclaration
 
 _Declared = TypeVar("_Declared", TypeDeclaration, RelationDeclaration)
+
+
+class UnknownRelationError(InputError):
+    """A caller that knows the name may have a better cure."""
+
+    def __init__(self, name: str, place: Place, cure: str) -> None:
+        super().__init__(str(place.error(f"unknown relation `{name}`", cure)))
+        self.name, self.place = name, place
 
 
 class Schema:
@@ -40,7 +49,7 @@ class Schema:
     def relation(self, name: str, place: Place) -> Declaration:
         if name not in self.relations:
             cure = suggestion(name, self.relations, f"declare it with `.decl {name}(...)`.")
-            raise place.error(f"unknown relation `{name}`", cure)
+            raise UnknownRelationError(name, place, cure)
         return self.relations[name]
 
     def _find_base(self, root: TypeDeclaration) -> None:
