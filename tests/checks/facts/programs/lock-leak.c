@@ -67,3 +67,49 @@ void leaks_through_wrappers(void) {
     if (total)
         leave();
 }
+
+pthread_mutex_t small;
+int under_another_lock(void) {
+    pthread_mutex_lock(&big); // FINDING
+    return total++;
+}
+void holds_another_lock(void) {
+    pthread_mutex_lock(&small);
+    under_another_lock();
+    pthread_mutex_unlock(&small);
+}
+static void leave_small(void) { pthread_mutex_unlock(&small); }
+void wrong_wrapper(void) {
+    enter(); // FINDING
+    leave_small();
+}
+static void leave_other(struct queue *queue) { pthread_mutex_unlock(&queue->other); }
+void wrappers_of_members(struct queue *queue) {
+    pthread_mutex_lock(&queue->other);
+    leave_other(queue);
+    pthread_mutex_lock(&queue->lock); // FINDING
+    leave_other(queue);
+}
+void tried(void) {
+    if (pthread_mutex_trylock(&big)) // FINDING
+        return;
+    if (total)
+        pthread_mutex_unlock(&big);
+}
+static int try_big(void) { return pthread_mutex_trylock(&big) == 0; }
+void compares_the_result(void) {
+    if (pthread_mutex_lock(&small) < 0)
+        return;
+    pthread_mutex_unlock(&small);
+    if (pthread_mutex_trylock(&small) == 16)
+        return;
+    pthread_mutex_unlock(&small);
+    if (try_big())
+        leave();
+}
+void cleans_up(void) {
+    pthread_mutex_lock(&big);
+    pthread_cleanup_push((void (*)(void *))pthread_mutex_unlock, &big);
+    total++;
+    pthread_cleanup_pop(1);
+}

@@ -72,3 +72,38 @@ void through_wrappers(void) {
     require(required);
     *required = 0;
 }
+
+int failures;
+void goes_on_after_the_test(void) {
+    char *text = malloc(8);
+    if (!text)
+        failures++;
+    *text = 0; // FINDING
+}
+void tested_the_wrong_way(void) {
+    char *text = malloc(8);
+    if (text == NULL)
+        *text = 0; // FINDING
+}
+void compared_with_another(void) {
+    char *text = malloc(8);
+    if (text != buffer)
+        *text = 0; // FINDING
+}
+void tested_through_a_flag(void) {
+    char *text = malloc(8);
+    int failed = 0;
+    if (!text)
+        failed = 1;
+    if (!failed)
+        *text = 0;
+}
+void replaced(struct list *list) {
+    char *text = malloc(8);
+    if (!text)
+        text = buffer;
+    *text = 0;
+    list->text = malloc(8);
+    list = list->next;
+    *list->text = 0;
+}
