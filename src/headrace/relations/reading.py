@@ -43,8 +43,8 @@ def _program(source: Source, path: Path | None, given: Mapping[str, Declaration]
                 definitions.add_facts(statement)
             case RelationDeclaration(is_equivalence=True):
                 definitions.add_equivalence(statement)
-            case Directive(relation=name):
-                schema.relation(name.text, name.place)
+            case Directive(relation=relation):
+                schema.relation(relation.text, relation.place)
                 directives.append(statement)
 
     outputs = transfers(directives, "output")
