@@ -21,6 +21,10 @@ def with_effect(effect):
     return f'[[model]]\nfunctions = ["f"]\neffects = ["{effect}"]'
 
 
+def test_every_built_in_model_can_be_translated():
+    assert [name for name in BUILT_IN.functions if not isinstance(BUILT_IN.find(name), tuple)] == []
+
+
 def test_no_function_has_two_built_in_models():
     entries = tomllib.loads((files("headrace.memory") / "libc.toml").read_text(encoding="utf-8"))["model"]
     counts = Counter(name for entry in entries for name in entry["functions"])
@@ -48,7 +52,8 @@ def test_no_function_has_two_built_in_models():
     ],
 )
 def test_decorated_symbol_finds_its_closest_model(symbol, name):
-    assert BUILT_IN.find(symbol) == BUILT_IN.functions[name]
+    assert name in BUILT_IN.functions
+    assert BUILT_IN.find(symbol) == BUILT_IN.find(name)
 
 
 @pytest.mark.parametrize("symbol", ["my_malloc", "llvm_malloc", "syscall", "timer_create", "__atomic_load_16", ""])

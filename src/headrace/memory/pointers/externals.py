@@ -28,9 +28,8 @@ _ALLOCATES = Assign(RESULT, NEW)
 def add_externals(builder: Builder, callees: Callees, outside: Outside, models: Models, is_taken: Mask) -> Mask:
     """Gives, for each function, whether it is used and has neither a body nor a model."""
     values, functions = builder.values, builder.uses.code.functions
-    calls = values.having(Op.CALL)
-    named = values.callee(calls)
-    calls_of = group(len(functions), named[named != NONE], calls[named != NONE])
+    calls, named = values.direct_calls()
+    calls_of = group(len(functions), named, calls)
     by_model = models.group(functions.symbols, ~functions.is_defined & (is_taken | (calls_of.counts > 0)))
 
     hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))

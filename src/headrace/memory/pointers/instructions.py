@@ -94,9 +94,8 @@ def _add_loads_and_stores(builder: Builder, is_moved: Mask) -> None:
 def _add_variables(builder: Builder, is_moved: Mask, device: hr.Device) -> None:
     """A read of a plain variable gets only the assignments that reach it. The variable's own node gets them all."""
     uses, values = builder.uses, builder.values
-    rows = where((values.op == Op.LOAD.value) | (values.op == Op.STORE.value))
-    rows = rows.compress(uses.is_variable[values.address(rows)])
-    variables, is_write = values.address(rows), values.op[rows] == Op.STORE.value
+    rows, variables = uses.variable_accesses
+    is_write = values.op[rows] == Op.STORE.value
     wanted = where(mask_of(variables.compress(is_moved[rows] & ~is_write), len(values))[variables])
     links, phi_function = link_versions(uses, rows[wanted], variables[wanted], is_write[wanted], device)
     builder.copies.add(*np.concatenate([rows[wanted], builder.nodes.add(phi_function)])[links])

@@ -83,10 +83,9 @@ def _flow(uses: Uses, op: Op) -> tuple[Words, Words]:
     values = uses.values
     rows = np.concatenate([values.having(each) for each in (Op.CAST, Op.PHI, Op.SELECT, op)])
     operands, users = join(values.operands, rows, rows)
-    loads, stores = (
-        each.compress(uses.is_variable[values.address(each)]) for each in map(values.having, (Op.LOAD, Op.STORE))
-    )
-    source = np.concatenate([operands, values.address(loads), values.stored(stores)])
-    target = np.concatenate([users, loads, values.address(stores)])
+    accesses, variables = uses.variable_accesses
+    loads, stores = (where(values.op[accesses] == each.value) for each in (Op.LOAD, Op.STORE))
+    source = np.concatenate([operands, variables[loads], values.stored(accesses[stores])])
+    target = np.concatenate([users, accesses[loads], variables[stores]])
     is_computed = values.op[source] != Op.INTEGER.value
     return source.compress(is_computed), target.compress(is_computed)
