@@ -1,4 +1,4 @@
-"""A linked C program as flat arrays, which every analysis of C reads.
+"""A linked program as flat arrays, which every analysis reads.
 
 Locals are not promoted: each is a `LOCAL` with loads and stores, so every assignment keeps its line.
 """
@@ -33,10 +33,10 @@ LONGEST_TEXT = 4096
 
 
 class Op(IntEnum):
-    """What a value is. Constant expressions share the codes of instructions, and have no block."""
+    """What a value is, with its operands in brackets. A constant expression is like an instruction with no block."""
 
     FUNCTION = 0
-    """The address of function `detail`."""
+    """The address of the function whose number is `detail`."""
     GLOBAL = 1
     """The address of `number` bytes. `detail` holds `GlobalFlag`s."""
     INTEGER = 2

@@ -79,7 +79,7 @@ class _Resolution:
     """In terms of the rows of all units, one after another."""
 
     target: Words
-    """What a use of each row means."""
+    """For each row, the one that its uses should name: itself, unless it is a symbol that resolved to another."""
     is_dropped: Mask
     exported: list[int]
     """The targets of exported aliases."""
@@ -182,7 +182,7 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
 
 
 def _prune(code: Code, resolution: _Resolution) -> Code:
-    """Sends uses to their targets, and removes what lost: symbols, their bodies, and constants that nothing uses."""
+    """Points each use at its resolved symbol. Removes the other symbols, their bodies, and unused constants."""
     values, functions, initializers, target = code.values, code.functions, code.initializers, resolution.target
     keeps_function = ~resolution.is_dropped[functions.value]
     keeps_block = np.repeat(keeps_function, np.diff(functions.block_starts))

@@ -1,6 +1,6 @@
-"""The types of the source, as the debug information gives them, and what says which value has which.
+"""The types of the source, as the debug information gives them, and the evidence for the type of each value.
 
-LLVM's own types are weak evidence: pointers have none, and a linker merges structs that have the same layout.
+LLVM's own types are not enough: pointers have none, and a linker merges structs that have the same layout.
 """
 
 from dataclasses import dataclass

@@ -89,7 +89,7 @@ class Uses:
 
     @cached_property
     def open_fields(self) -> Words:
-        """The members whose address is handed out, so that anything may access them."""
+        """The `field_key`s of the members whose address is taken, so that any pointer may access them."""
         fields = self.values.field
         return fields.compress((self.values.op == Op.ADDRESS) & self.is_passed_on & (fields != NONE))
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.llvm.bitcode.bitstream import variable
-from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Stream, Tag, UnreadableError
-from headrace.llvm.code import Bytes, Op
+from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Stream, Tag, UnreadableError
+from headrace.llvm.bitcode.table import RowTable
+from headrace.llvm.code import Op
 from headrace.ops.arrays import NONE, Words, mask_of
 
 UNNUMBERED = sum(1 << code for code in (4, 6, 10, 36, 38, 39))
@@ -20,6 +21,11 @@ ARTIFICIAL = 1 << 6
 DEEPEST_WRAPPER = 8
 _LONGEST_TEXT = 4096
 
+# The positions of fields in metadata records, which LLVM's BitcodeWriter.cpp defines.
+NAME, LOCAL_FILE, LOCAL_LINE, SYMBOL_FILE, SYMBOL_LINE, FUNCTION_FLAGS, BLOCK_FILE = 2, 3, 4, 4, 5, 11, 2
+LINE, COLUMN, SCOPE, INLINED_AT = 1, 2, 3, 4
+VARIABLE, EXPRESSION = 1, 2
+
 
 @hr.struct
 class Metadata:
@@ -28,6 +34,10 @@ class Metadata:
     string_starts: hr.Out[hr.u32]
     string_ends: hr.Out[hr.u32]
     """Into the file."""
+
+    @hr.method
+    def string(self, number: hr.u32) -> hr.u32:
+        return self.nodes[number] - IS_STRING if IS_STRING <= self.nodes[number] < NONE else NONE
 
 
 @hr.struct
@@ -38,6 +48,8 @@ class Places:
     file: hr.Out[hr.u32]
     line: hr.Out[hr.u32]
     column: hr.Out[hr.u32]
+    declaration: hr.Out[hr.u32]
+    """The record of the function or variable that the row is the address of. Empty unless it is wanted."""
 
 
 @hr.record
@@ -46,11 +58,6 @@ class FilePath:
 
     name: hr.u32
     folder: hr.u32
-
-
-@hr.func
-def string_of(nodes: hr.Out[hr.u32], number: hr.u32) -> hr.u32:
-    return nodes[number] - IS_STRING if IS_STRING <= nodes[number] < NONE else NONE
 
 
 @hr.func
@@ -70,6 +77,45 @@ def add_strings(
     return count
 
 
+@hr.func
+def read_location(stream: Stream, metadata: Metadata, record: hr.u32) -> tuple[hr.u32, hr.u32, hr.u32]:
+    """The file, line and column of a `LOCATION` record."""
+    line, column = stream.field(record, 0), stream.field(record, 1)
+    scope, call = metadata.nodes[stream.field(record, 2)], metadata.nodes[stream.field(record, 3)]
+    # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
+    for _ in range(DEEPEST_WRAPPER):
+        if (
+            call == NONE
+            or stream.tags[scope] != Tag.SUBPROGRAM
+            or stream.field(scope, FUNCTION_FLAGS) & ARTIFICIAL == 0
+        ):
+            break
+        line, column = stream.field(call, LINE), stream.field(call, COLUMN)
+        scope, call = metadata.nodes[stream.field(call, SCOPE) + 1], metadata.nodes[stream.field(call, INLINED_AT)]
+    file = stream.field(scope, SYMBOL_FILE if stream.tags[scope] == Tag.SUBPROGRAM else BLOCK_FILE)
+    return metadata.nodes[file], line, column
+
+
+@hr.func
+def declare(stream: Stream, places: Places, row: hr.u32, declaration: hr.u32, expression: hr.u32) -> None:
+    """The first declaration wins. One whose expression has operations is of only a part of the variable."""
+    is_partial = expression < len(stream.tags) and stream.starts[expression + 1] - stream.starts[expression] > 1
+    if row < len(places.declaration) and places.declaration[row] == NONE and not is_partial:
+        places.declaration[row] = declaration
+
+
+@hr.func
+def place_symbol(stream: Stream, metadata: Metadata, places: Places, row: hr.u32, declaration: hr.u32) -> None:
+    expression = NONE
+    if stream.tags[declaration] == Tag.VARIABLE_EXPRESSION:
+        expression = metadata.nodes[stream.field(declaration, EXPRESSION)]
+        declaration = metadata.nodes[stream.field(declaration, VARIABLE)]
+    declare(stream, places, row, declaration, expression)
+    places.name[row] = metadata.string(stream.field(declaration, NAME))
+    places.file[row] = metadata.nodes[stream.field(declaration, SYMBOL_FILE)]
+    places.line[row] = stream.field(declaration, SYMBOL_LINE)
+
+
 @hr.kernel
 def read_places(
     stream: Stream,
@@ -87,31 +133,19 @@ def read_places(
         tag, start = stream.tags[record], stream.starts[record]
         if tag == Tag.LOCATION or tag == Tag.LOCATION_AGAIN:
             if tag == Tag.LOCATION:
-                line, column = stream.word(start), stream.word(start + 1)
-                scope = metadata.nodes[stream.word(start + 2)]
-                # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
-                call = metadata.nodes[stream.word(start + 3)]
-                for _ in range(DEEPEST_WRAPPER):
-                    if call == NONE or stream.tags[scope] != Tag.SUBPROGRAM:
-                        break
-                    if stream.field(scope, 11) & ARTIFICIAL == 0:
-                        break
-                    line, column = stream.field(call, 1), stream.field(call, 2)
-                    scope = metadata.nodes[stream.field(call, 3) + 1]
-                    call = metadata.nodes[stream.field(call, 4)]
-                position = 4 if stream.tags[scope] == Tag.SUBPROGRAM else 2
-                file = metadata.nodes[stream.field(scope, position)]
+                file, line, column = read_location(stream, metadata, record)
             if places.name[last_row] == NONE:
                 places.file[last_row], places.line[last_row], places.column[last_row] = file, line, column
         elif tag == Tag.DECLARE or tag == Tag.ASSIGN:
             wrapped = metadata.nodes[stream.word(start + (3 if tag == Tag.DECLARE else 6)) + 1]
             row = row_of_record[wrapped] if wrapped < len(row_of_record) else NONE
+            local = metadata.nodes[stream.field(record, VARIABLE) + 1]
+            declare(stream, places, row, local, metadata.nodes[stream.field(record, EXPRESSION) + 1])
             if row != NONE and ops[row] == Op.LOCAL and places.name[row] == NONE:
-                described = metadata.nodes[stream.word(start + 1) + 1]
-                places.name[row] = string_of(metadata.nodes, stream.field(described, 2))
-                places.file[row] = metadata.nodes[stream.field(described, 3)]
-                places.line[row] = stream.field(described, 4)
-                places.column[row] = stream.field(metadata.nodes[stream.word(start) + 1], 2)
+                places.name[row] = metadata.string(stream.field(local, NAME))
+                places.file[row] = metadata.nodes[stream.field(local, LOCAL_FILE)]
+                places.line[row] = stream.field(local, LOCAL_LINE)
+                places.column[row] = stream.field(metadata.nodes[stream.word(start) + 1], COLUMN)
         elif tag == Tag.SYMBOL_ATTACHMENT or tag == Tag.ATTACHMENT:
             # Pairs of a kind and a node follow the symbol or instruction. A body's own record has pairs alone.
             end = stream.starts[record + 1]
@@ -120,12 +154,7 @@ def read_places(
                 continue
             row = body_symbols[body] if tag == Tag.ATTACHMENT else stream.word(start)
             if first < end and stream.word(first) == DEBUG_KIND:
-                described = metadata.nodes[stream.word(first + 1) + 1]
-                if stream.tags[described] == Tag.VARIABLE_EXPRESSION:
-                    described = metadata.nodes[stream.field(described, 1)]
-                places.name[row] = string_of(metadata.nodes, stream.field(described, 2))
-                places.file[row] = metadata.nodes[stream.field(described, 4)]
-                places.line[row] = stream.field(described, 5)
+                place_symbol(stream, metadata, places, row, metadata.nodes[stream.word(first + 1) + 1])
         elif tag == Tag.STRINGS:
             count = add_strings(stream, metadata, words, record, node, strings)
             node += count
@@ -136,8 +165,8 @@ def read_places(
                 node += 1
             # Strings come before the nodes that use them.
             if tag == Tag.FILE:
-                paths[record].name = string_of(metadata.nodes, stream.word(start + 1))
-                paths[record].folder = string_of(metadata.nodes, stream.word(start + 2))
+                paths[record].name = metadata.string(stream.word(start + 1))
+                paths[record].folder = metadata.string(stream.word(start + 2))
         elif tag == Tag.BODY:
             outside_nodes = node
         elif tag == Tag.BODY_END:
@@ -174,12 +203,12 @@ class Source:
     names: list[str]
     files: list[str]
     strings: Strings
+    declaration: Words
+    """As in `Places`."""
 
 
-def read_source(
-    records: Records, content: bytes, words: NDArray[np.uint64], ops: Bytes, row_of_record: Words, body_symbols: Words
-) -> Source:
-    tags = records.tags
+def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64], *, for_types: bool = False) -> Source:
+    records, tags, ops = table.records, table.records.tags, table.op
     string_count = int(records.first_fields(Tag.STRINGS).sum(dtype=np.float64))
     # A string's length alone takes six bits.
     if string_count > 2 * len(content):
@@ -189,8 +218,9 @@ def read_source(
     name, file = np.full(len(ops), NONE, np.uint32), np.full(len(ops), NONE, np.uint32)
     line, column = np.zeros(len(ops), np.uint32), np.zeros(len(ops), np.uint32)
     paths = np.empty(len(tags), FilePath)
-    metadata, places = Metadata(nodes, starts, ends), Places(name, file, line, column)
-    arguments = records.stream, metadata, words, ops, row_of_record, body_symbols, places, paths
+    declaration = np.full(len(ops) if for_types else 0, NONE, np.uint32)
+    metadata, places = Metadata(nodes, starts, ends), Places(name, file, line, column, declaration)
+    arguments = records.stream, metadata, words, ops, table.of_record, table.body_symbols, places, paths
     read_places.launch(*arguments, threads=1, device="cpu")
 
     strings = Strings(content, starts, ends)
@@ -200,7 +230,7 @@ def read_source(
     line[file == NONE] = 0
     folders, file_names = (strings.raw(paths[part][file_records]) for part in ("folder", "name"))
     files = [os.fsdecode(os.path.normpath(os.path.join(*parts))) for parts in zip(folders, file_names, strict=True)]
-    return Source(name, file, line, column, strings.decoded(used), files, strings)
+    return Source(name, file, line, column, strings.decoded(used), files, strings, declaration)
 
 
 def _renumber(column: Words, is_allowed: NDArray[np.bool_]) -> tuple[Words, Words]:

@@ -11,7 +11,7 @@ from headrace.ops.arrays import Words
 
 
 class UnreadableError(Exception):
-    """Carries the cause alone. `read_unit` adds the place and the cure."""
+    """Says only what is wrong. `read_unit` adds the name of the file, and what to do."""
 
 
 class Block(IntEnum):

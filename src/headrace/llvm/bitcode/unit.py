@@ -43,7 +43,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     table = RowTable(records, symbols)
     types, functions = table.types, _functions(table)
     reach, operands, initializers = table.measure()
-    source = read_source(table.records, content, words, table.op, table.of_record, table.body_symbols)
+    source = read_source(table, content, words)
     unnamed = [row for row in where(source.name[: len(symbols)] == NONE).tolist() if not symbols[row].is_anonymous]
     source.name[unnamed] = len(source.names) + np.arange(len(unnamed))
     names = source.names + [symbols[row].name for row in unnamed]

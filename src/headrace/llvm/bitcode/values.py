@@ -96,21 +96,21 @@ def find_type(types: TypeTable, shape: hr.u32, element: hr.u32, count: hr.u32) -
 
 
 @hr.func
-def find_member(stream: Stream, types: TypeTable, whole: hr.u32, start: hr.u32, end: hr.u32) -> tuple[hr.u32, hr.u64]:
+def find_member(stream: Stream, types: TypeTable, outer: hr.u32, start: hr.u32, end: hr.u32) -> tuple[hr.u32, hr.u64]:
     """The type and offset of the member that these fields index."""
     offset = hr.u64(0)
     for position in range(start, end):
         index = stream.word(position)
-        if types.all[whole].shape < Shape.ARRAY or index >= types.all[whole].count:
+        if types.all[outer].shape < Shape.ARRAY or index >= types.all[outer].count:
             return NONE, offset
-        if types.all[whole].shape == Shape.ARRAY:
-            whole = types.all[whole].element
-            offset += hr.u64(index) * hr.u64(types.all[whole].stride)
+        if types.all[outer].shape == Shape.ARRAY:
+            outer = types.all[outer].element
+            offset += hr.u64(index) * hr.u64(types.all[outer].stride)
         else:
-            member = types.members[types.all[whole].first_member + index]
-            whole = member.type
+            member = types.members[types.all[outer].first_member + index]
+            outer = member.type
             offset += hr.u64(member.offset)
-    return whole, offset
+    return outer, offset
 
 
 @hr.func
