@@ -40,7 +40,7 @@ def _show_c_program(device: str | None) -> None:
     from headrace.c import example
     from headrace.c.program import unwrap
     from headrace.checks.call_graph import call_graph
-    from headrace.checks.taint.check import taint_findings
+    from headrace.checks.taint.check import check_taint
     from headrace.checks.taint.rules import read_rules
 
     lines = (f"{number:2}  {line}".rstrip() for number, line in enumerate(example.source().splitlines(), 1))
@@ -54,8 +54,7 @@ def _show_c_program(device: str | None) -> None:
     _show_query(program, sources)
 
     write_result("\nAnd how outside input reaches a dangerous call in it:\n\n", None)
-    rules = read_rules()
-    write_result(taint_as_text.render(taint_report(program, taint_findings(program, rules), rules, sources)), None)
+    write_result(taint_as_text.render(taint_report(program, check_taint(program, read_rules()), sources)), None)
 
 
 def _show_query(program: AnalysedProgram, sources: Sources) -> None:

@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
-    from headrace.checks.taint.check import taint_findings
+    from headrace.checks.taint.check import check_taint
     from headrace.checks.taint.rules import read_rules
 
     # A typo in either should not cost a compile of the whole program.
@@ -40,7 +40,7 @@ def run(options: Namespace) -> Status:
     baseline = options.baseline and read_baseline(options.baseline)
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
-        report = taint_report(program, taint_findings(program, rules), rules, Sources(), baseline)
+        report = taint_report(program, check_taint(program, rules), Sources(), baseline)
     tell("warning", report.warnings)
     tell("error", report.errors)
     if not report.functions:

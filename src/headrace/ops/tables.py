@@ -3,7 +3,7 @@
 A table's type is a `NamedTuple` with one array for each column, so a row is the same position in all of them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +18,11 @@ def rows_at(rows: Rows, chosen: Integers | Mask) -> Rows:
     """The rows with these numbers, or under this mask."""
     numbers = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
     return type(rows)(*(column[numbers] for column in rows))
+
+
+def concatenated(parts: Sequence[Rows]) -> Rows:
+    """The rows of one or more tables of the same type."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Table(Generic[Rows]):

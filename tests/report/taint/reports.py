@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from headrace.c import Finding, PathStep
-from headrace.checks.taint.rules import RuleSet
+from headrace.checks.taint.check import TaintResult
 from headrace.report.sources import Sources
 from headrace.report.taint.triage import taint_report
 
@@ -20,6 +20,6 @@ def finding(*path, rule="command-injection", message="input reaches `system`", o
 
 
 def report_of(findings, files):
-    program = SimpleNamespace(errors=[], warnings=[], seconds={}, unknown_externals=[], defined_functions=0)
-    program.listing, program.device = SimpleNamespace(functions=[]), SimpleNamespace(name="cpu")
-    return taint_report(program, findings, RuleSet(), Sources(files))
+    program = SimpleNamespace(errors=[], warnings=[], seconds={}, defined_functions=0)
+    program.device = SimpleNamespace(name="cpu")
+    return taint_report(program, TaintResult(findings), Sources(files))

@@ -7,7 +7,7 @@ import numpy as np
 from headrace.llvm.code import OPEN_ENDED, Op
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
-from headrace.memory.dependence.externals import Pointees, Sites, external_sites
+from headrace.memory.dependence.externals import Pointees, Sites, external_sites, reach
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.leaving import calls_to
 from headrace.memory.dependence.regions import Regions
@@ -63,8 +63,9 @@ def _add_fills(sites: Sites) -> None:
     """`memset` reads nothing, and replaces what it certainly covers."""
     pointers, call = sites.pointers(0)
     sizes = sites.constant(2, call)
-    how, reach = np.where(sizes > 0, Access.WRITE, Access.WEAK_WRITE), np.where(sizes > 0, sizes, sites.reach(pointers))
-    sites.accesses.add(how, sites.rows[call], sites.regions.addresses(pointers), reach)
+    how = np.where(sizes > 0, Access.WRITE, Access.WEAK_WRITE)
+    sizes = np.where(sizes > 0, sizes, reach(sites.uses.values, pointers))
+    sites.accesses.add(how, sites.rows[call], sites.regions.addresses(pointers), sizes)
 
 
 def _add_effects(sites: Sites, model: Model, hidden: dict[str, Words]) -> None:

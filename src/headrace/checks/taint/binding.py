@@ -1,18 +1,24 @@
-"""Finds the functions of a program that the entries of the rules speak of."""
+"""Binds the entries of the rules to a program: first to its functions, and then to the calls of those."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.checks.taint.rules import Entry, RuleSet, Selector
+from headrace.checks.taint.rules import RESULT, Entry, Role, RuleSet
 from headrace.files import ends_with
-from headrace.llvm.listing import Listing
+from headrace.llvm.code import Op
 from headrace.llvm.symbols import spellings
-from headrace.memory.effects import NEW, RESULT, UNKNOWN, Assign, Model, argument
+from headrace.memory import effects
+from headrace.memory.effects import NEW, UNKNOWN, Assign, Model, argument
 from headrace.memory.models import Models
-from headrace.ops.arrays import Words, where
+from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+from headrace.ops.relations import group, join
+from headrace.ops.tables import rows_at
 
 _FORTIFIED = {
     **dict.fromkeys(("printf", "vprintf", "wprintf", "vwprintf"), (0, 1)),
@@ -22,78 +28,162 @@ _FORTIFIED = {
     **dict.fromkeys(("snprintf", "vsnprintf", "swprintf", "vswprintf"), (2, 2)),
     **dict.fromkeys(("recv", "recvfrom"), (3, 1)),
 }
-"""Where `__NAME_chk` takes further arguments, and how many. The other fortified functions take theirs last."""
+"""The position and count of the extra arguments of `__NAME_chk`. The other fortified functions take theirs last."""
 
 
-class Binder:
-    def __init__(self, listing: Listing, models: Models) -> None:
-        self.listing, self._models, functions = listing, models, listing.code.functions
-        self._files = [file or "" for file, _, _ in listing.places(functions.value)]
-        self._named: dict[str, list[int]] = defaultdict(list)
-        self.is_wrapper = np.zeros(len(functions), np.bool_)
-        """Whether the function is a header's inline copy of one of the C library's, whose rules stand for its body."""
-        for function, symbol in enumerate(functions.symbols):
-            name, is_defined = self.name(function), functions.is_defined[function]
-            if is_defined and self._is_libc(name) and not functions.is_exported[function]:
-                self.is_wrapper[function] = ".inline" in symbol or self._files[function].endswith(".h")
-            for each in {name, symbol} if is_defined else {name, *spellings(symbol)}:
-                self._named[each].append(function)
+@dataclass(frozen=True)
+class Matches:
+    """The functions that each entry describes."""
 
-    def name(self, function: int) -> str:
-        """The one that the source is likely to use."""
-        functions = self.listing.code.functions
-        symbol = functions.symbols[function]
-        if symbol.startswith("llvm."):
-            return symbol.split(".")[1]
-        if functions.is_defined[function]:
-            return (self.listing.name(int(functions.value[function])) or symbol).partition(".inline")[0]
-        return plain if self._is_libc(plain := spellings(symbol)[-1]) else symbol
+    entries: list[tuple[Entry, list[int]]]
+    names: list[str]
+    """For each function, the name that the source uses."""
+    is_wrapper: Mask
+    """For each function, whether it is a header's inline copy of a libc function. The rules replace its body."""
 
-    def _is_libc(self, name: str) -> bool:
-        return name in self._models.functions
+    def having(self, *roles: Role) -> list[tuple[Entry, list[int]]]:
+        return [(entry, functions) for entry, functions in self.entries if entry.role in roles]
 
-    def functions(self, entry: Entry) -> list[int]:
-        """A program's own `error` or `getline` has nothing to do with the built-in rules for libc's."""
-        is_defined, found = self.listing.code.functions.is_defined, []
+
+class Binding(NamedTuple):
+    """An entry, and the calls that it applies to. Its selectors count any extra arguments of a fortified callee."""
+
+    entry: Entry
+    rows: Words
+    callees: Words
+    is_certain: Mask
+    """Whether the call has no other target."""
+
+
+class Endpoint(NamedTuple):
+    """A source or a sink, at the instruction or function `row`."""
+
+    entry: Entry
+    name: str
+    """Of the function or variable."""
+    node: int
+    row: int
+    callee: int = NONE
+    room: int = 0
+    """The bytes of the buffer that a sink fills, or 0 if that is unknown."""
+
+
+@dataclass(frozen=True)
+class Bindings:
+    matches: Matches
+    calls: dict[Role, list[Binding]]
+    values: list[Endpoint]
+    """The parameters, and the uses of global variables, that are sources. A node is still a value of the program."""
+
+
+def match_functions(program: AnalysedProgram, rules: RuleSet) -> Matches:
+    functions, names, libc = program.code.functions, program.function_names, program.models.functions
+    is_defined, is_wrapper = functions.is_defined.tolist(), np.zeros(len(functions), np.bool_)
+
+    def file_of(function: int) -> str:
+        file, _, _ = program.listing.place(int(functions.value[function]))
+        return file or ""
+
+    named = defaultdict(list)
+    for function, (name, symbol) in enumerate(zip(names, functions.symbols, strict=True)):
+        if is_defined[function] and name in libc and not functions.is_exported[function]:
+            is_wrapper[function] = ".inline" in symbol or file_of(function).endswith(".h")
+        for each in {name, symbol} if is_defined[function] else {name, *spellings(symbol)}:
+            named[each].append(function)
+
+    def described_by(entry: Entry) -> Iterator[int]:
         for file, _, name in (each.rpartition(":") for each in entry.functions):
-            only_libc = entry.is_built_in and self._is_libc(name)
-            for function in self._named.get(name, ()):
-                is_foreign = only_libc and is_defined[function] and not self.is_wrapper[function]
-                if not is_foreign and (not PurePath(file).parts or ends_with(self._files[function], file)):
-                    found.append(function)
-        return list(dict.fromkeys(found))
+            for function in named.get(name, ()):
+                # The built-in rules for libc's `error` or `getline` say nothing about a program's own.
+                is_own = entry.is_built_in and name in libc and is_defined[function] and not is_wrapper[function]
+                if not is_own and (not PurePath(file).parts or ends_with(file_of(function), file)):
+                    yield function
 
-    def bind(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Words]]:
-        """Each entry with its functions, and once more for each fortified form that has its arguments elsewhere."""
-        symbols = self.listing.code.functions.symbols
-        for entry in entries:
-            by_form: dict[tuple[int, int], list[int]] = defaultdict(list)
-            for function in self.functions(entry):
-                is_fortified = symbols[function].endswith("_chk") and symbols[function] not in entry.functions
-                by_form[_FORTIFIED.get(self.name(function), (0, 0)) if is_fortified else (0, 0)].append(function)
-            for form, functions in by_form.items():
-                yield entry.with_arguments_inserted(*form), np.array(functions, np.uint32)
+    return Matches([(entry, list(dict.fromkeys(described_by(entry)))) for entry in rules.entries], names, is_wrapper)
 
 
-def with_models_from_rules(binder: Binder, models: Models, rules: RuleSet) -> Models:
-    """Models for the unknown functions that the rules describe, or the same models if there are none.
+def with_models_from_rules(program: AnalysedProgram, matches: Matches) -> Models:
+    """Adds models for the unknown functions that the rules describe. Gives the same models if there are none.
 
-    Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one. Here a
-    result is new, and a sink does not keep its text, though a user's may return it.
+    Unknown code may return any pointer that it was ever given, so an escaped string would alias the raw one. In these
+    models a result is new memory, and a sink does not keep its text, though a user's sink may return it.
     """
-    functions = binder.listing.code.functions
+    functions, models = program.code.functions, program.models
     unknown = {each for each in where(~functions.is_defined).tolist() if models.find(functions.symbols[each]) is None}
     added: dict[str, Model] = {}
-    for entry in (*rules.sources, *rules.propagators, *rules.sanitizers):
-        for function in unknown.intersection(binder.functions(entry)) if Selector("result") in entry.outputs else ():
-            given = [argument(each) for each in range(functions.parameter_count[function])]
-            escapes = (Assign(UNKNOWN, each) for each in given if not entry.is_built_in)
-            added[functions.symbols[function]] = (Assign(RESULT, NEW), *escapes)
-    for entry in rules.sinks:
-        for function in unknown.intersection(binder.functions(entry)):
+    for role in (Role.SOURCE, Role.PROPAGATOR, Role.SANITIZER):
+        for entry, described in matches.having(role):
+            for function in unknown.intersection(described) if RESULT in entry.outputs else ():
+                given = map(argument, range(functions.parameter_count[function]))
+                escapes = (Assign(UNKNOWN, each) for each in given if not entry.is_built_in)
+                added[functions.symbols[function]] = (Assign(effects.RESULT, NEW), *escapes)
+    for entry, described in matches.having(Role.SINK):
+        for function in unknown.intersection(described):
             texts = {each.position for each in entry.inputs}
             kept = set(range(functions.parameter_count[function])) - texts
             returned = [UNKNOWN, *(argument(each) for each in sorted(texts) if not entry.is_built_in)]
+            results = (Assign(effects.RESULT, each) for each in returned)
             escapes = (Assign(UNKNOWN, argument(each)) for each in sorted(kept))
-            added.setdefault(functions.symbols[function], (*(Assign(RESULT, each) for each in returned), *escapes))
+            added.setdefault(functions.symbols[function], (*results, *escapes))
     return Models(models.functions | added, models.variables) if added else models
+
+
+def bind(program: AnalysedProgram, matches: Matches) -> Bindings:
+    """Leaves out callbacks, and the calls inside wrappers."""
+    values, calls = program.values, program.calls
+    is_explicit = (calls.via == NONE) & ~matches.is_wrapper[calls.caller]
+    site, callee = rows_at(calls.edges, is_explicit[calls.edges.site])
+    sites_of = group(len(matches.names), callee, site)
+    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external
+
+    bound: dict[Role, list[Binding]] = {role: [] for role in Role}
+    for entry, functions in _by_fortified_form(matches, program.code.functions.symbols):
+        site, callee = join(sites_of, functions, functions)
+        if entry.is_built_in and entry.role is Role.SOURCE and "mmap" in entry.functions:
+            # An anonymous mapping has a constant for its descriptor, and is no input.
+            maps_file = lookup(values.op, values.argument(calls.row[site], 4), Op.INTEGER) != Op.INTEGER
+            site, callee = site[maps_file], callee[maps_file]
+        if len(site):
+            bound[entry.role].append(Binding(entry, calls.row[site], callee, is_certain[site]))
+    sources = []
+    for entry, described in matches.having(Role.SOURCE):
+        sources += [*_parameters(program, entry, described, matches.names), *_variable_uses(program, entry)]
+    return Bindings(matches, bound, sources)
+
+
+def _by_fortified_form(matches: Matches, symbols: list[str]) -> Iterator[tuple[Entry, Words]]:
+    """Each entry with its functions, and a copy of it for those that take their arguments at other positions."""
+    for entry, described in matches.entries:
+        by_form = defaultdict(list)
+        for function in described:
+            is_fortified = symbols[function].endswith("_chk") and symbols[function] not in entry.functions
+            by_form[_FORTIFIED.get(matches.names[function]) if is_fortified else None].append(function)
+        for form, functions in by_form.items():
+            yield entry.with_arguments_inserted(*form) if form else entry, np.array(functions, np.uint32)
+
+
+def _parameters(program: AnalysedProgram, entry: Entry, described: list[int], names: list[str]) -> Iterator[Endpoint]:
+    functions = program.code.functions
+    for function in (each for each in described if functions.is_defined[each]):
+        first = int(functions.body_starts[function])
+        parameters = range(first, first + int(functions.parameter_count[function]))
+        for selector in (each for each in entry.outputs if each.kind == "parameter"):
+            for parameter in parameters[selector.position : None if selector.is_onward else selector.position + 1]:
+                yield Endpoint(entry, names[function], parameter, int(functions.value[function]))
+
+
+def _variable_uses(program: AnalysedProgram, entry: Entry) -> Iterator[Endpoint]:
+    """Each instruction that loads one of the entry's variables, or takes its address. For a call, the address."""
+    if not entry.variables:
+        return
+    uses, values, names = program.uses, program.values, program.code.names
+    rows = values.having(Op.GLOBAL)
+    is_named = np.array([name in entry.variables for name in names], np.bool_)
+    if not len(rows := rows[lookup(is_named, values.name[rows], False)]):
+        return
+    slots = where((values.block[uses.user] != NONE) & ~(uses.is_first & (uses.user_op == Op.STORE)))
+    variables = uses.places(uses.used[slots]).base
+    is_source = mask_of(rows, len(values))[variables]
+    for slot, variable in zip(slots[is_source].tolist(), variables[is_source].tolist(), strict=True):
+        value = uses.used[slot] if uses.user_op[slot] == Op.CALL else uses.user[slot]
+        yield Endpoint(entry, names[values.name[variable]], int(value), int(uses.user[slot]))

@@ -1,104 +1,86 @@
-"""How much room lies behind a pointer, which decides whether a copy of input can overflow it."""
+"""The sizes of the buffers that pointers lead to."""
 
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from headrace.analysis.pointers.solver import Solution
 from headrace.checks.taint.expressions import Expressions
-from headrace.checks.taint.formats import ENDLESS
-from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Kind, Op, Values
-from headrace.llvm.uses import Uses
-from headrace.memory.dependence.regions import Numbers, Regions
+from headrace.checks.taint.ranges import NO_LIMIT
+from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.pointers.builder import Origin
-from headrace.memory.pointers.lowering import Lowered
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 from headrace.ops.relations import number_rows
 
-_LIBRARY = 2
-"""The C library's memory, among the objects that follow the functions."""
 _MOST_BUFFERS = 16
-"""A pointer to more objects than this is too vague to say that a copy goes to the one of a fixed size."""
-
-
-def _within_members(values: Values) -> Values:
-    """`client->input + used` stays in that member, as `&client->input[used]` does."""
-    span, field, size = values.span.copy(), values.field.copy(), np.where(values.op == Op.ADDRESS, values.detail, 0)
-    rows = where((values.op == Op.ADDRESS) & (values.detail == 0) & (values.number >= 0) & (values.stride <= 1))
-    arrays = values.operand(rows, 0)
-    is_inside = (size[arrays] > values.number[rows] + 1) & (field[arrays] != NONE) & (values.span[arrays] != OPEN_ENDED)
-    rows, arrays = rows[is_inside], arrays[is_inside]
-    span[rows] = np.where(span[rows] == UNBOUNDED, size[arrays] - 1, span[rows])
-    field[rows] = field[arrays]
-    return replace(values, span=span, field=field)
-
-
-def regions_for_taint(uses: Uses, lowered: Lowered, solution: Solution) -> Regions:
-    values = _within_members(uses.values)
-    # The points-to analysis blurs the start of a long array of characters, and there a new string replaces the old.
-    is_start = (values.op == Op.ADDRESS) & (values.detail != 0) & (values.stride == 1)
-    exact = replace(values, stride=values.stride * ~is_start, span=values.span * ~is_start)
-    regions = Regions(Uses(replace(uses.code, values=exact)), lowered, solution)
-    # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
-    regions.is_constant[len(uses.code.functions) + _LIBRARY] = True
-    return regions
+"""If a pointer may lead to more objects than this, one that is sized at run time is enough to trust the copy."""
 
 
 class Buffers:
     def __init__(self, regions: Regions, expressions: Expressions) -> None:
-        self._regions, self._uses, self._expressions = regions, regions.uses, expressions
+        self._regions, self._uses, self._values = regions, regions.uses, regions.uses.values
+        self._expressions = expressions
         self._is_malloc, self._is_calloc = expressions.calls_of("malloc"), expressions.calls_of("calloc")
-        uses, values, lowered = regions.uses, regions.uses.values, regions.lowered
-        is_computed = (values.function[uses.used] != NONE) & ~uses.is_first & (uses.user_op == Op.CALL)
-        takes_value = mask_of(uses.user[is_computed], len(values))
-        takes_number = mask_of(uses.user[values.kind[uses.used] == Kind.INTEGER], len(values))
-        calls = values.having(Op.CALL)
-        sized = calls[takes_value[calls] & (values.kind[calls] == Kind.POINTER)]
-        # `new_session(socket)` takes a value too, but it does not hand one to its allocator.
-        passes_size = ~uses.code.functions.is_defined | mask_of(values.function[sized], len(uses.code.functions))
-        is_fitted = mask_of(
-            sized[np.append(passes_size, True).take(uses.values.callee(sized), mode="clip")], len(values)
-        )
-        # `read_line()` takes no size, so it is the one that works it out.
-        works_out = np.append(passes_size & uses.code.functions.is_defined, False)
-        is_fitted[calls[~takes_number[calls] & works_out.take(uses.values.callee(calls), mode="clip")]] = True
-        is_fitted |= (values.op == Op.LOCAL) & (values.number == 0)
-        is_made = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
-        self._is_fitted = is_made & is_fitted.take(lowered.object_row, mode="clip")
-
-    def is_fitted(self, pointers: Words) -> Mask:
-        """Whether each points only to blocks whose size was computed at run time, and so presumably suffices."""
-        sets = self._regions.addresses(pointers).sets
-        count, fitted = self._regions.count(sets), self._regions.count(sets, self._is_fitted)
-        is_fitted: Mask = (fitted > 0) & ((fitted == count) | (count > _MOST_BUFFERS))
-        is_fitted &= self.room(pointers) == 0
-        return is_fitted
 
     def room(self, pointers: Words) -> Numbers:
         """The bytes that certainly follow each pointer in its array, or 0 if that is unknown."""
-        values, places = self._uses.values, self._uses.places(pointers)
-        is_known = np.isin(values.op[places.base], (Op.LOCAL, Op.GLOBAL)) & (places.steps[1] == 0)
-        is_known &= values.field[pointers] == NONE
-        room = np.where(is_known, np.maximum(values.number[places.base] - places.steps[0], 0), 0)
-        return np.where(sizes := self._array_sizes(pointers), sizes, room + self._block_sizes(pointers))
+        values, places = self._values, self._uses.places(pointers)
+        offset, stride, _ = places.steps
+        size = values.variable_size(places.base)
+        is_known = (size > 0) & (stride == 0) & (values.field[pointers] == NONE)
+        in_variable, in_array = np.where(is_known, np.maximum(size - offset, 0), 0), self._array_sizes(pointers)
+        return np.where(in_array, in_array, in_variable + self._block_sizes(pointers))
+
+    def longest(self, pointers: Words) -> Numbers:
+        """The most characters that a string at each pointer can have."""
+        if not len(pointers):
+            return np.empty(0, np.int64)
+        regions = self._regions
+        set_of, (sets,) = number_rows(regions.addresses(pointers).sets[None])
+        longest, (owner, which) = np.zeros(len(sets), np.int64), regions.objects(sets)
+        np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, NO_LIMIT))
+        in_array = self._array_sizes(pointers)
+        return np.where(in_array, in_array - 1, np.where(mask_of(which, len(sets)), longest, NO_LIMIT)[set_of])
+
+    def is_sized_at_run_time(self, pointers: Words) -> Mask:
+        """Whether each leads only to blocks whose size the program computed. Those are assumed to be large enough."""
+        sets = self._regions.addresses(pointers).sets
+        count, sized = self._regions.count(sets), self._regions.count(sets, self._has_computed_size)
+        is_sized: Mask = (sized > 0) & ((sized == count) | (count > _MOST_BUFFERS))
+        return is_sized
+
+    @cached_property
+    def _has_computed_size(self) -> Mask:
+        """For each object. The first rule leaves out `new_session(socket)`, whose allocator gets a constant.
+
+        sized(call) :- may_allocate(call), callee(call, f), (!defined(f) ; allocates(f)).
+        sized(call) :- !takes_integer(call), callee(call, f), allocates(f).  // as `read_line()`
+        allocates(f) :- may_allocate(call), function(call, f).
+        may_allocate(call) :- returns_pointer(call), argument(call, value), !constant(value).
+        """
+        values, lowered, is_defined = self._values, self._regions.lowered, self._uses.code.functions.is_defined
+        calls = values.having(Op.CALL)
+        arguments, callees = arguments_of(values, calls), values.callee(calls)
+        given = self._uses.used[arguments.slot]
+        takes_integer = mask_of(arguments.call[values.kind[given] == Kind.INTEGER], len(calls))
+        may_allocate = mask_of(arguments.call[values.function[given] != NONE], len(calls))
+        may_allocate &= values.kind[calls] == Kind.POINTER
+        allocates = mask_of(values.function[calls[may_allocate]], len(is_defined))
+        is_sized = (values.op == Op.LOCAL) & (values.variable_size() == 0)
+        is_sized[calls] = may_allocate & lookup(allocates | ~is_defined, callees, True)
+        is_sized[calls] |= ~takes_integer & lookup(allocates, callees, False)
+        is_allocated = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
+        has_computed_size: Mask = is_allocated & lookup(is_sized, lowered.object_row, False)
+        return has_computed_size
 
     def _block_sizes(self, pointers: Words) -> Numbers:
-        """Of the block in each variable that is only ever assigned an allocation of a constant size, or 0."""
-        uses, calls = self._uses, self._expressions.assigned(pointers)
-        first, second = (uses.constant(uses.argument(calls, position)).clip(0, OPEN_ENDED) for position in (0, 1))
+        """The constant size of the `malloc` or `calloc` that is each pointer's only value, or 0."""
+        values, calls = self._values, self._expressions.propagated(pointers)
+        first, second = (values.integer(values.argument(calls, position)).clip(0, OPEN_ENDED) for position in (0, 1))
         return np.where(self._is_malloc[calls], first, np.minimum(first * second * self._is_calloc[calls], OPEN_ENDED))
 
     def _array_sizes(self, pointers: Words) -> Numbers:
-        """Of the array that each pointer is the start of, or 0. One of a single element may be longer than it says."""
-        values = self._uses.values
-        sizes = values.detail[pointers].astype(np.int64)
-        return np.where((values.op[pointers] == Op.ADDRESS) & (sizes > 1), sizes, 0)
-
-    def longest(self, pointers: Words) -> Numbers:
-        """The most characters that a string there can have."""
-        regions = self._regions
-        pointed, (sets,) = number_rows(regions.addresses(pointers).sets[None])
-        longest, (owner, which) = np.zeros(len(sets), np.int64), regions.objects(sets)
-        np.maximum.at(longest, which, np.where(regions.sizes[owner] > 0, regions.sizes[owner] - 1, ENDLESS))
-        sizes = self._array_sizes(pointers)
-        return np.where(sizes, sizes - 1, np.where(mask_of(which, len(sets)), longest, ENDLESS)[pointed])
+        """The size of the array that each pointer starts, or 0. An array of one byte may be longer than declared."""
+        sizes = self._values.decayed_size(pointers).astype(np.int64)
+        return np.where(sizes > 1, sizes, 0)

@@ -1,20 +1,69 @@
-"""The taint check, from a program and rules to findings."""
+"""The taint check: bind the rules to the program, build the graph, find the flows, and tell their paths."""
 
-from headrace.checks.taint.binding import Binder, with_models_from_rules
-from headrace.checks.taint.buffers import regions_for_taint
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from headrace.checks.taint.binding import bind, match_functions, with_models_from_rules
 from headrace.checks.taint.findings import Finding
-from headrace.checks.taint.rules import RuleSet
-from headrace.checks.taint.tracker import Tracker
+from headrace.checks.taint.graph import build_taint_graph
+from headrace.checks.taint.narration import Narrator
+from headrace.checks.taint.rules import Rule, RuleSet
+from headrace.checks.taint.search import find_flows
+from headrace.llvm.symbols import spellings
 from headrace.memory.program import AnalysedProgram
+
+_LIKENESS = 0.85
+"""How similar two names must be for one to count as a misspelling of the other."""
+
+
+@dataclass(frozen=True)
+class TaintResult:
+    """The findings, and the gaps in the rules that make them less sure."""
+
+    findings: list[Finding]
+    rules: list[Rule] = field(default_factory=list)
+    unknown_externals: list[str] = field(default_factory=list)
+    """The external functions that have neither a model nor a rule."""
+    misspellings: list[tuple[str, str]] = field(default_factory=list)
+    """Each name in a rule file that the program lacks, with a similar one that it has."""
+
+
+def check_taint(program: AnalysedProgram, rules: RuleSet) -> TaintResult:
+    findings = taint_findings(program, rules)
+    described = {name for entry in rules.entries for name in entry.functions}
+    unknown = [symbol for symbol in program.unknown_externals if described.isdisjoint(spellings(symbol))]
+    return TaintResult(findings, list(rules.rules.values()), unknown, list(_misspellings(program, rules)))
 
 
 def taint_findings(program: AnalysedProgram, rules: RuleSet) -> list[Finding]:
     if not program.defined_functions:
         return []
-    binder = Binder(program.listing, program.models)
-    program = program.with_models(with_models_from_rules(binder, program.models, rules))
-    calls = program.calls
+    matches = match_functions(program, rules)
+    program = program.with_models(with_models_from_rules(program, matches))
+    bindings = bind(program, matches)
     with program.stage("Following input"):
-        regions = regions_for_taint(program.uses, program.lowered, program.solution)
-        tracker = Tracker(binder, regions, calls, program.models, rules, program.device, by_member=program.type_filter)
-        return tracker.findings()
+        graph = build_taint_graph(program, bindings)
+        flows = find_flows(program, graph, rules.rules.values())
+        findings = sorted(map(Narrator(program, matches, graph.sdg).finding, flows), key=_order)
+    # A macro, or a `static` function of a header, puts several calls in one place.
+    first: dict[object, Finding] = {}
+    for number, each in enumerate(findings):
+        first.setdefault((each.rule, each.file, each.line, each.column) if each.line else number, each)
+    return list(first.values())
+
+
+def _order(finding: Finding) -> tuple[str, int, int, str, str, int]:
+    return finding.file or "", finding.line or 0, finding.column or 0, finding.function, finding.rule, len(finding.path)
+
+
+def _misspellings(program: AnalysedProgram, rules: RuleSet) -> Iterator[tuple[str, str]]:
+    """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
+    if not (own := [entry for entry in rules.entries if not entry.is_built_in]):
+        return
+    known = {spelling for function in program.listing.functions for spelling in spellings(function.name)}
+    others = sorted(known - {name.rpartition(":")[2] for entry in rules.entries for name in entry.functions})
+    for entry in own:
+        given = [name.rpartition(":")[2] for name in entry.functions]
+        for name in given if known.isdisjoint(given) else ():
+            yield from ((name, like) for like in difflib.get_close_matches(name, others, 1, _LIKENESS))

@@ -1,139 +1,135 @@
-"""Names for expressions such as `request->length` or `strlen(name)`, equal wherever a function spells them alike."""
+"""Value numbering for expressions such as `request->length` or `strlen(name)`.
 
-from functools import cached_property
+The *name* of an expression is a hash, which is equal wherever a function spells the expression the same way.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.llvm.code import Op
-from headrace.llvm.symbols import spellings
+from headrace.llvm.code import Numbers, Op
+from headrace.llvm.opcodes import Binary, Cast
 from headrace.llvm.uses import Uses
-from headrace.memory.dependence.regions import Numbers
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 
 Names = NDArray[np.uint64]
 
-ADD, SUBTRACT, MULTIPLY, REMAINDER, SHIFT_LEFT, AND, OR, XOR = 0, 1, 2, 5, 7, 10, 11, 12
-"""LLVM's binary codes."""
-ZERO_EXTEND, POINTER_TO_INTEGER = 1, 9
-"""LLVM's cast codes."""
-DEEPEST = 6
-"""An expression of more steps than this is spelled like no other."""
+MAX_DEPTH = 6
+"""Expressions are followed this many operations deep. One that is deeper equals no other."""
 _LENGTH, _LOADED = 1 << 40, 1 << 41
-"""Beyond every offset."""
+"""These stand for `strlen` and for a load in a hash. They are larger than any offset."""
 
 
-def _hashed(names: Names, steps: Numbers | int) -> Names:
-    mixed = (names ^ names >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
-    hashed: Names = (mixed ^ mixed >> np.uint64(32)) + np.asarray(steps).astype(np.uint64)
-    return hashed
+class Assignments(NamedTuple):
+    """The stores to plain variables."""
+
+    row: Words
+    variable: Words
+    value: Words
 
 
 class Expressions:
+    """Each array has an element for each value of the program. A plain variable is a local that nothing points to."""
+
     def __init__(self, uses: Uses) -> None:
-        self._uses, self._values = uses, uses.values
+        self.uses, self.values = uses, (values := uses.values)
+        calls = values.having(Op.CALL)
+        self._calls = calls[values.argument(calls, 0) != NONE]
+        self._callees = values.callee(self._calls)
+
+        stores, loads = values.having(Op.STORE), values.having(Op.LOAD)
+        stores, plain_loads = (rows[uses.is_variable[values.address(rows)]] for rows in (stores, loads))
+        self.assignments = _, variable, value = Assignments(stores, values.address(stores), values.stored(stores))
+        self.variable = self._column(plain_loads, values.address(plain_loads))
+        """For a load of a plain variable, that variable. Otherwise `NONE`."""
+        is_only = np.bincount(variable)[variable] == 1
+        self._only_value = self._column(variable[is_only], value[is_only])
+
+        binaries = values.having(Op.BINARY)
+        differences = binaries[values.operator(binaries) == Binary.SUB]
+        left, right = (values.cast(values.operand(differences, side)) for side in (0, 1))
+        distances = differences[(left == Cast.PTRTOINT) & (right == Cast.PTRTOINT)]
+        self.is_distance = mask_of(distances, len(values))
+        """Whether it subtracts one pointer from another."""
         self.is_length = self.calls_of("strlen")
-        stores = uses.values.having(Op.STORE)
-        self.stores = stores[uses.is_variable[uses.values.operand(stores, 0)]]
-        """To plain variables."""
-        targets, stored = (uses.values.operand(self.stores, at) for at in (0, 1))
-        self.only_value = np.full(len(uses.values) + 1, NONE, np.uint32)
-        """For a plain variable that is assigned once, its value. The last is `NONE`."""
-        self.only_value[targets] = np.where(np.bincount(targets)[targets] == 1, stored, np.uint32(NONE))
 
-    @cached_property
-    def is_distance(self) -> Mask:
-        """For each row, whether it subtracts one pointer from another."""
-        values = self._values
-        is_address = (values.op == Op.CAST) & (values.detail == POINTER_TO_INTEGER)
-        rows = where((values.op == Op.BINARY) & (values.detail == SUBTRACT))
-        return mask_of(rows[is_address[values.operand(rows, 0)] & is_address[values.operand(rows, 1)]], len(values))
+        addresses, lengths = values.having(Op.ADDRESS), where(self.is_length)
+        is_indexed = values.operands.starts[addresses + 1] - values.operands.starts[addresses] == 2
+        indexed = np.concatenate([addresses[is_indexed], distances])
+        self.index = self._column(indexed, self.without_cast(values.operand(indexed, 1)))
+        """The only index of an address, or the pointer that a distance starts at. Otherwise `NONE`."""
+        is_fixed = (values.stride[addresses] == 0) | (values.decayed_size(addresses) != 0)
+        based = np.concatenate([loads, addresses[is_indexed | is_fixed]])
+        self.base = self._column(based, values.address(based))
+        """The pointer that it loads from, moves, takes the length of, or measures the distance to. Otherwise `NONE`."""
+        self.base[lengths] = values.argument(lengths, 0)
+        self.base[distances] = self.without_cast(values.operand(distances, 0))
 
-    @cached_property
-    def just_stored(self) -> Words:
-        """For a load of the variable that the previous instruction stored, that value. Otherwise `NONE`."""
-        values, found = self._values, np.full(len(self._values), NONE, np.uint32)
-        stores = self.stores[self.variables(self.stores + 1) == values.operand(self.stores, 0)]
-        found[stores + 1] = values.operand(stores, 1)
-        return found
+    def _column(self, rows: Words, found: Words) -> Words:
+        column = np.full(len(self.values), NONE, np.uint32)
+        column[rows] = found
+        return column
 
     def calls_of(self, *names: str) -> Mask:
-        """For each row, whether it calls one of these functions of the C library, with an argument."""
-        functions, values = self._uses.code.functions, self._values
-        external = where(~functions.is_defined).tolist()
-        named = [each for each in external if spellings(functions.symbols[each])[-1] in names]
-        calls = values.having(Op.CALL)
-        calls = calls[mask_of(np.array(named, np.uint32), len(functions) + 1).take(self.callees(calls), mode="clip")]
-        return mask_of(calls[self._uses.argument(calls, 0) != NONE], len(values))
+        """For each value, whether it calls one of these library functions with at least one argument."""
+        functions = self.uses.code.functions
+        is_wanted = functions.named(*names) & ~functions.is_defined
+        return mask_of(self._calls[lookup(is_wanted, self._callees, False)], len(self.values))
 
-    def callees(self, calls: Words) -> Words:
-        return self._uses.values.callee(calls)
+    def only_value(self, rows: Words) -> Words:
+        """For a load of a plain variable that is assigned just once, the assigned value. Otherwise `NONE`."""
+        return lookup(self._only_value, self.variable[rows], NONE)
 
-    def inner(self, rows: Words) -> Words:
-        """What each is loaded from, is a part of, is the length of, or is the distance to. Otherwise `NONE`."""
-        values, found = self._values, np.full(len(rows), NONE, np.uint32)
-        is_fixed = (values.op[rows] == Op.ADDRESS) & ((values.stride[rows] == 0) | (values.detail[rows] != 0))
-        is_step, is_length = is_fixed | (values.op[rows] == Op.LOAD) | (self.index(rows) != NONE), self.is_length[rows]
-        found[is_step], found[is_length] = values.operand(rows[is_step], 0), values.operand(rows[is_length], 1)
-        found[self.is_distance[rows]] = self.uncast(values.operand(rows[self.is_distance[rows]], 0))
-        return found
+    def propagated(self, rows: Words) -> Words:
+        """Each row's `only_value`, or else the row itself."""
+        assigned = self.only_value(rows)
+        return np.where(assigned == NONE, rows, assigned)
 
-    def index(self, rows: Words) -> Words:
-        """Without its cast, the one index of each address, or where each distance starts. Otherwise `NONE`."""
-        values, found = self._values, np.full(len(rows), NONE, np.uint32)
-        starts = values.operands.starts
-        is_indexed = (values.op[rows] == Op.ADDRESS) & (starts[rows + 1] - starts[rows] == 2) | self.is_distance[rows]
-        found[is_indexed] = self.uncast(values.operand(rows[is_indexed], 1))
-        return found
-
-    def uncast(self, rows: Words) -> Words:
-        rows, is_cast = rows.copy(), self._values.op[rows] == Op.CAST
-        rows[is_cast] = self._values.operand(rows[is_cast], 0)
+    def without_cast(self, rows: Words) -> Words:
+        rows, is_cast = rows.copy(), self.values.op[rows] == Op.CAST
+        rows[is_cast] = self.values.operand(rows[is_cast], 0)
         return rows
 
-    def assigned(self, rows: Words) -> Words:
-        """A load of a variable that is assigned once becomes that value."""
-        values = self.only_value.take(self.variables(rows), mode="clip")
-        return np.where(values == NONE, rows, values)
+    def without_constants(self, rows: Words) -> Words:
+        """Strips casts, and constants that are added or subtracted."""
+        values, rows = self.values, rows.copy()
+        pending = np.arange(len(rows))
+        for _ in range(MAX_DEPTH):
+            current = rows[pending]
+            operator = values.operator(current)
+            is_offset = (operator == Binary.ADD) | (operator == Binary.SUB)
+            is_offset[is_offset] = values.op[values.operand(current[is_offset], 1)] == Op.INTEGER
+            pending = pending[is_offset | (values.op[current] == Op.CAST)]
+            if not len(pending):
+                break
+            rows[pending] = values.operand(rows[pending], 0)
+        return rows
 
-    def names(self, rows: Words, depth: int = DEEPEST) -> Names:
-        values, names, inner = self._values, _hashed(rows.astype(np.uint64) + np.uint64(1), 0), self.inner(rows)
-        if depth and (is_step := inner != NONE).any():
-            rows, within = rows[is_step], self.names(inner[is_step], depth - 1)
-            if (is_indexed := (index := self.index(rows)) != NONE).any():
-                scaled = _hashed(
-                    self.names(index[is_indexed], depth - 1), values.stride[rows[is_indexed]].astype(np.int64)
-                )
-                within[is_indexed] = _hashed(within[is_indexed], 0) ^ _hashed(scaled, 0)
-            steps = np.select(
-                [self.is_length[rows], values.op[rows] == Op.LOAD],
-                [_LENGTH, _LOADED + values.size[rows].astype(np.int64)],
-                values.number[rows],
-            )
-            names[is_step] = np.where(steps == 0, within, _hashed(within, steps))
+    def names(self, rows: Words, depth: int = MAX_DEPTH) -> Names:
+        values, names = self.values, _hashed(rows.astype(np.uint64) + np.uint64(1), 0)
+        if not depth or not len(compound := np.flatnonzero(self.base[rows] != NONE)):
+            return names
+        rows = rows[compound]
+        bases = self.names(self.base[rows], depth - 1)
+        if len(indexed := np.flatnonzero(self.index[rows] != NONE)):
+            scaled = _hashed(self.names(self.index[rows[indexed]], depth - 1), values.stride[rows[indexed]])
+            bases[indexed] = _hashed(bases[indexed], 0) ^ _hashed(scaled, 0)
+        steps = np.where(values.op[rows] == Op.LOAD, _LOADED + values.size[rows].astype(np.int64), values.offset(rows))
+        steps[self.is_length[rows]] = _LENGTH
+        names[compound] = np.where(steps == 0, bases, _hashed(bases, steps))
         return names
 
-    def lengths(self, pointers: Words) -> Names:
-        """The name of `strlen` of each."""
-        return _hashed(self.names(pointers, DEEPEST - 1), _LENGTH)
+    def length_names(self, pointers: Words) -> Names:
+        """The name that `strlen` of each pointer would have."""
+        return _hashed(self.names(pointers, MAX_DEPTH - 1), _LENGTH)
 
-    def loads(self, addresses: Words, sizes: Words) -> Names:
-        """The name of a load from each."""
-        return _hashed(self.names(addresses, DEEPEST - 1), _LOADED + sizes.astype(np.int64))
+    def load_names(self, addresses: Words, sizes: Words) -> Names:
+        """The name that a load from each address would have."""
+        return _hashed(self.names(addresses, MAX_DEPTH - 1), _LOADED + sizes.astype(np.int64))
 
-    def bare(self, rows: Words) -> Words:
-        """Without widening, and without constants that are added or subtracted."""
-        values, rows = self._values, rows.copy()
-        for _ in range(DEEPEST):
-            is_shift = (values.op[rows] == Op.BINARY) & (values.detail[rows] <= SUBTRACT)
-            is_shift[is_shift] = values.op[values.operand(rows[is_shift], 1)] == Op.INTEGER
-            is_wrapped = is_shift | (values.op[rows] == Op.CAST)
-            rows[is_wrapped] = values.operand(rows[is_wrapped], 0)
-        return rows
 
-    def variables(self, rows: Words) -> Words:
-        """The plain variable that each loads, or `NONE`."""
-        found, is_load = np.full(len(rows), NONE, np.uint32), self._values.op[rows] == Op.LOAD
-        addresses = self._values.operand(rows[is_load], 0)
-        found[is_load] = np.where(self._uses.is_variable[addresses], addresses, np.uint32(NONE))
-        return found
+def _hashed(names: Names, steps: Numbers | Words | int) -> Names:
+    mixed = (names ^ names >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
+    hashed: Names = (mixed ^ mixed >> np.uint64(32)) + np.asarray(steps).astype(np.uint64)
+    return hashed

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from headrace.checks.taint.effects import Arguments, read
+from headrace.checks.taint.arguments import pick
+from headrace.checks.taint.effects import read_arguments
 from headrace.checks.taint.rules import Selector
 from headrace.llvm.code import OPEN_ENDED
 from headrace.llvm.symbols import is_intrinsic
@@ -24,8 +25,8 @@ class Followers:
     def add(self, sites: Sites, model: Model | None) -> None:
         graph, rows = sites.graph, sites.rows
         if model is None:
-            given = Arguments.of(sites, Selector("arg", is_onward=True))
-            read(sites, given, rows[given.call])
+            given = pick(sites.uses, rows, Selector("arg", is_onward=True))
+            read_arguments(graph, sites.accesses, sites.regions, given, given.row)
             graph.local.add(rows, graph.upper[rows])
             return
         _add_intrinsics(sites)

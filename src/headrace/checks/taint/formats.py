@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from functools import lru_cache
 
-ENDLESS = 1 << 40
-"""The width of a conversion that has no limit."""
+from headrace.checks.taint.ranges import NO_LIMIT
 
 
 class Dialect(StrEnum):
@@ -16,7 +15,7 @@ class Dialect(StrEnum):
 
 
 class Carries(IntEnum):
-    """Ordered by danger."""
+    """What a conversion takes from its argument, ordered by danger."""
 
     NOTHING = 0
     NUMBER = 1
@@ -32,7 +31,7 @@ class Conversion:
     """The most characters of text that it moves to a buffer of the caller's."""
 
 
-UNKNOWN = Conversion(Carries.TEXT, ENDLESS)
+UNKNOWN = Conversion(Carries.TEXT, NO_LIMIT)
 UNUSED = Conversion(Carries.NOTHING)
 
 _PRINTED = (
@@ -81,7 +80,7 @@ def fixed_length(text: str, dialect: Dialect) -> int:
 def _conversion(letter: str, parts: dict[str, str | None], dialect: Dialect) -> Conversion | None:
     # A precision that is an argument counts as the caller's own limit, as the size in `strncpy` does.
     is_limited = parts.get("allocates") or parts.get("precision") or (parts["width"] == "" and dialect != Dialect.SCANF)
-    width = 0 if is_limited else int(parts["width"] or ENDLESS)
+    width = 0 if is_limited else int(parts["width"] or NO_LIMIT)
     if letter in ("s", "S") or (dialect == Dialect.SQLITE and letter == "z"):
         return Conversion(Carries.TEXT, width)
     if dialect == Dialect.SQLITE and letter in ("q", "Q", "w"):

@@ -1,197 +1,222 @@
-"""The edges of the control flow along which a number has an upper limit, or a string equals a constant."""
+"""Guards: the control-flow edges along which a number has an upper limit, or a string equals a constant."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.checks.taint.expressions import ADD, AND, DEEPEST, MULTIPLY, OR, XOR, ZERO_EXTEND, Expressions, Names
-from headrace.llvm.code import Kind, Op
-from headrace.llvm.uses import Uses
-from headrace.memory.dependence.regions import Numbers
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, starts_of, where
+from headrace.checks.taint.expressions import MAX_DEPTH, Expressions, Names
+from headrace.checks.taint.ranges import CONSTANT, SOME_LIMIT
+from headrace.llvm.code import Kind, Numbers, Op
+from headrace.llvm.opcodes import Binary, Cast, Predicate
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import number_rows
+from headrace.ops.tables import concatenated, rows_at
 
-CONSTANT = -1
-"""As the limit of a string's length: the string is one that the program holds."""
-SOME = 1 << 31
-"""As a limit: there is one, but its value is not known."""
-
-_EQUAL, _UNEQUAL, _ABOVE, _GREATER, _AT_MOST = 32, 33, 34, 38, 41
-"""LLVM's predicates. From `_ABOVE` on they are >, >=, < and <=, and from `_GREATER` on the same with a sign."""
+_LESS = Predicate.ULT, Predicate.ULE, Predicate.SLT, Predicate.SLE
+_STRICT = Predicate.ULT, Predicate.UGT, Predicate.SLT, Predicate.SGT
 
 
-@dataclass(frozen=True)
-class Guards:
+class Guards(NamedTuple):
+    """Along `edge`, the expression with this `name` is at most `limit`."""
+
+    function: Words
     edge: Words
     """Into `Code.block_edges`."""
     other_edge: Words
     """The branch's other way."""
-    subject: Words
-    """The number, or the string."""
-    name: Names
-    """Of the number, or of the string's length."""
-    limit: Numbers
     bound: Words
-    """What it was compared with."""
+    """The other side of the comparison."""
+    subject: Words
+    """The number, or the string whose length is limited."""
+    name: Names
+    limit: Numbers
 
 
-def find_guards(uses: Uses, expressions: Expressions) -> Guards:
-    values, sources = uses.values, uses.code.block_edges[0]
-    edge_starts = starts_of(np.bincount(sources, minlength=int(uses.code.functions.block_starts[-1])))
+class _Tests(NamedTuple):
+    """A branch on a comparison of integers, with either side as the subject. The columns are as for `Guards`."""
+
+    function: Words
+    edge: Words
+    other_edge: Words
+    bound: Words
+    subject: Words
+    limit: Numbers
+    is_equality: Mask
+    is_signed: Mask
+
+    def guards(self, chosen: Words, subject: Words, name: Names, limit: Numbers) -> Guards:
+        tests = rows_at(self, chosen)
+        return Guards(tests.function, tests.edge, tests.other_edge, tests.bound, subject, name, limit)
+
+
+class _Terms(NamedTuple):
+    """The loads and lengths that tests put a limit on."""
+
+    test: Words
+    row: Words
+    name: Names
+    limit: Numbers
+    is_natural: Mask
+    """Whether it cannot be negative."""
+
+
+def find_guards(expressions: Expressions) -> Guards:
+    tests = _tests(expressions)
+    return concatenated([find(expressions, tests) for find in (_on_numbers, _on_equal_strings, _on_short_strings)])
+
+
+def _tests(expressions: Expressions) -> _Tests:
+    code, values = expressions.uses.code, expressions.values
+    sources, _ = code.block_edges
+    edge_starts = starts_of(np.bincount(sources, minlength=int(code.functions.block_starts[-1])))
     branches = values.having(Op.BRANCH)
     branches = branches[(np.diff(edge_starts)[values.block[branches]] == 2) & (values.operands.counts[branches] > 0)]
-    first_edge = edge_starts[values.block[branches]]
-    tests, is_negated = _comparisons(uses, expressions, values.operand(branches, 0))
-    is_test = (values.op[tests] == Op.COMPARE) & (values.detail[tests] >= _EQUAL) & (values.detail[tests] <= _AT_MOST)
-    is_test[is_test] = values.kind[values.operand(tests[is_test], 0)] == Kind.INTEGER
+    comparisons, is_negated = _comparisons(expressions, values.operand(branches, 0))
+    chosen = where((values.predicate(comparisons) >= Predicate.EQ) & (values.predicate(comparisons) <= Predicate.SLE))
+    chosen = chosen[values.kind[values.operand(comparisons[chosen], 0)] == Kind.INTEGER]
 
-    # Each test twice, with either side as the subject. The first edge is taken if the test holds.
-    tests, first_edge = np.tile(tests[is_test], 2), np.tile(first_edge[is_test], 2)
-    is_negated = np.tile(is_negated[is_test], 2)
-    is_right, predicate = np.arange(len(tests)) >= len(tests) // 2, values.detail[tests].astype(np.int64)
-    left, right = values.operand(tests, 0), values.operand(tests, 1)
-    subject, bound = np.where(is_right, right, left), np.where(is_right, left, right)
-    is_order, order = predicate >= _ABOVE, (predicate - _ABOVE) % 4
-    if_true = np.where(is_order, (order >= 2) != is_right, predicate == _EQUAL)
-    is_strict = is_order & ((order % 2 == 0) == if_true)
+    left, right = (values.operand(comparisons[chosen], side) for side in (0, 1))
+    subject, bound = np.concatenate([left, right]), np.concatenate([right, left])
+    is_right, chosen = np.repeat([False, True], len(chosen)), np.tile(chosen, 2)
+    branches, predicate = branches[chosen], values.predicate(comparisons[chosen])
+    is_equality = predicate <= Predicate.NE
+    limits_if_true = np.where(is_equality, predicate == Predicate.EQ, np.isin(predicate, _LESS) != is_right)
+    is_strict = ~is_equality & (np.isin(predicate, _STRICT) == limits_if_true)
     is_constant = values.op[bound] == Op.INTEGER
-    limit = np.where(is_constant, np.minimum(values.number[bound] - is_strict, SOME), SOME)
-    # `strnlen(text, 16) != 16` is a test from above, since it cannot be more.
-    counted, is_capped = _capped_lengths(uses, expressions, subject)
-    is_full = is_capped & is_constant & ~is_order & (limit == counted)
-    limit, if_true = limit - is_full, if_true != is_full
-    kept = where(is_constant | is_order & ~_is_counter(uses, expressions, bound))
-    short = where(is_capped & is_constant & (limit >= 0) & (limit < counted))
-    measured = uses.argument(subject[short], 0)
+    limit = np.where(is_constant, np.minimum(values.integer(bound) - is_strict, SOME_LIMIT), SOME_LIMIT)
+    # `strnlen(text, 16)` is never above 16, so `!= 16` means `< 16`.
+    is_at_cap = is_equality & (limit > 0) & (limit == _strnlen_caps(expressions, subject))
 
-    test, terms, limits, is_natural = _terms(uses, expressions, subject[kept], limit[kept])
-    test, names = kept[test], expressions.names(terms)
-    # `(length = strlen(text)) < 16` limits the variable too.
-    assigned = where(_is_assigned(uses, subject[kept]))
-    addresses = values.operand(subject[kept[assigned]] + 1, 0)
-    test, terms = np.concatenate([test, kept[assigned]]), np.concatenate([terms, addresses])
-    names = np.concatenate([names, expressions.loads(addresses, values.size[subject[kept[assigned]]])])
-    limits = np.concatenate([limits, limit[kept[assigned]]])
-    is_natural = np.concatenate([is_natural, _is_natural(uses, expressions, subject[kept[assigned]])])
-    # A negative `int` passes a test from above, and then becomes a huge size.
-    is_natural |= (predicate[test] < _GREATER) | _has_lower_test(values.function[terms], names, limits)
-    is_sound = limits >= 0
-    limits = np.where(is_natural, limits, SOME)
-
-    same = where(~is_order & is_constant & (limit == 0) & expressions.calls_of("strcmp", "strcasecmp")[subject])
-    equal, strings = _equal_to_constants(uses, subject[same])
-    test, if_true = np.concatenate([test[is_sound], same[equal], short]), if_true != is_negated
-    return Guards(
-        first_edge[test] + ~if_true[test],
-        first_edge[test] + if_true[test],
-        np.concatenate([terms[is_sound], strings, measured]),
-        np.concatenate([names[is_sound], expressions.lengths(strings), expressions.lengths(measured)]),
-        np.concatenate([limits[is_sound], np.full(len(strings), CONSTANT), limit[short]]),
-        bound[test],
-    )
+    # A branch takes its first edge if its condition holds.
+    is_first = limits_if_true ^ is_at_cap ^ is_negated[chosen]
+    first = edge_starts[values.block[branches]]
+    edges, is_signed = (first + ~is_first, first + is_first), predicate >= Predicate.SGT
+    tests = _Tests(values.function[branches], *edges, bound, subject, limit - is_at_cap, is_equality, is_signed)
+    is_limit = is_constant | ~is_equality & ~_is_counter(expressions, bound)
+    return rows_at(tests, is_limit & (values.op[subject] != Op.INTEGER))
 
 
-def _comparisons(uses: Uses, expressions: Expressions, conditions: Words) -> tuple[Words, Mask]:
-    """The test under each `!`, `unlikely(...)` or flag that was just assigned, and whether it is negated."""
-    values, tests, rows = uses.values, conditions.copy(), conditions.copy()
+def _comparisons(expressions: Expressions, conditions: Words) -> tuple[Words, Mask]:
+    """The innermost comparison under `!`, `unlikely(...)` or a flag that was just assigned, and if it is negated."""
+    values, comparisons, rows = expressions.values, conditions.copy(), conditions
     is_negated, is_odd = np.zeros((2, len(rows)), np.bool_)
-    is_expected, stored = expressions.calls_of("llvm.expect.i64", "llvm.expect.i32"), expressions.just_stored
-    pending = np.arange(len(rows))
-    for _ in range(2 * DEEPEST):
-        current = rows[pending]
-        op, code, inner = values.op[current], values.detail[current], stored[current]
-        is_test = op == Op.COMPARE
-        tests[pending[is_test]], is_negated[pending[is_test]] = current[is_test], is_odd[pending[is_test]]
-        is_not = (op == Op.BINARY) & (code == XOR) & (values.size[current] == 1)
-        is_not[is_not] = uses.constant(values.operand(current[is_not], 1)) == -1
-        is_truth = is_test & ((code == _EQUAL) | (code == _UNEQUAL))
-        others = values.operand(current[is_truth], 1)
-        is_truth[is_truth] = (values.op[others] == Op.INTEGER) & (values.number[others] == 0)
-        is_wrapped = is_not | is_truth | (op == Op.CAST)
-        inner[is_wrapped] = values.operand(current[is_wrapped], 0)
-        inner[is_expected[current]] = uses.argument(current[is_expected[current]], 0)
-        is_odd[pending] ^= is_not | is_truth & (code == _EQUAL)
-        rows[pending], pending = inner, pending[inner != NONE]
-    return tests, is_negated
+    is_expect, pending = expressions.calls_of("llvm.expect"), np.arange(len(rows))
+    for _ in range(2 * MAX_DEPTH):
+        if not len(pending):
+            break
+        predicate = values.predicate(rows)
+        found = pending[predicate != NONE]
+        comparisons[found], is_negated[found] = rows[predicate != NONE], is_odd[found]
+
+        is_not = (values.operator(rows) == Binary.XOR) & (values.size[rows] == 1)
+        is_not[is_not] = values.integer(values.operand(rows[is_not], 1)) == -1
+        is_truth = (predicate == Predicate.EQ) | (predicate == Predicate.NE)
+        is_truth[is_truth] = values.integer(values.operand(rows[is_truth], 1), default=1) == 0
+        is_odd[pending] ^= is_not | is_truth & (predicate == Predicate.EQ)
+
+        inner, is_wrapper = np.full_like(rows, NONE), is_not | is_truth | (values.op[rows] == Op.CAST)
+        inner[is_wrapper] = values.operand(rows[is_wrapper], 0)
+        inner[is_expect[rows]] = values.argument(rows[is_expect[rows]], 0)
+        flags = where((expressions.variable[rows] != NONE) & (values.op[rows - 1] == Op.STORE))
+        flags = flags[values.address(rows[flags] - 1) == expressions.variable[rows[flags]]]
+        inner[flags] = values.stored(rows[flags] - 1)
+        rows, pending = inner[inner != NONE], pending[inner != NONE]
+    return comparisons, is_negated
 
 
-def _capped_lengths(uses: Uses, expressions: Expressions, rows: Words) -> tuple[Numbers, Mask]:
-    """How far each counts if it is a call of `strnlen`, and whether it is one."""
-    is_capped, counted = expressions.calls_of("strnlen")[rows], np.zeros(len(rows), np.int64)
-    counted[is_capped] = uses.constant(uses.argument(rows[is_capped], 1))
-    return counted, counted > 0
+def _strnlen_caps(expressions: Expressions, rows: Words) -> Numbers:
+    """The constant second argument of each call of `strnlen`, and 0 for any other row."""
+    is_call, caps = expressions.calls_of("strnlen")[rows], np.zeros(len(rows), np.int64)
+    caps[is_call] = expressions.values.integer(expressions.values.argument(rows[is_call], 1))
+    return caps
 
 
-def _is_counter(uses: Uses, expressions: Expressions, rows: Words) -> Mask:
-    """After `for (at = 0; at < length; at++)`, the length is at most `at`, and that limits nothing."""
-    values, stores = uses.values, expressions.stores
-    stored = values.operand(stores, 1)
-    is_sum = (values.op[stored] == Op.BINARY) & (values.detail[stored] == ADD)
-    targets, added_to = values.operand(stores[is_sum], 0), expressions.bare(values.operand(stored[is_sum], 0))
-    is_counter = mask_of(targets[expressions.variables(added_to) == targets], len(values) + 1)
-    return is_counter.take(expressions.variables(expressions.bare(rows)), mode="clip")
+def _is_counter(expressions: Expressions, rows: Words) -> Mask:
+    """A counter is no bound: after `for (at = 0; at < length; at++)`, `length <= at` says nothing about `length`."""
+    # counter(variable) :- assignment(variable, sum), add(sum, old, _), loads(old, variable).
+    values, assignments = expressions.values, expressions.assignments
+    sums = rows_at(assignments, values.operator(assignments.value) == Binary.ADD)
+    added_to = expressions.variable[expressions.without_constants(values.operand(sums.value, 0))]
+    is_counter = mask_of(sums.variable[added_to == sums.variable], len(values))
+    return lookup(is_counter, expressions.variable[expressions.without_constants(rows)], False)
 
 
-def _terms(uses: Uses, expressions: Expressions, rows: Words, limits: Numbers) -> tuple[Words, Words, Numbers, Mask]:
-    """The loads and lengths that a limit on each row limits: its index, the term, its limit, and if it is unsigned."""
-    values = uses.values
-    targets, stored = values.operand(expressions.stores, 0), values.operand(expressions.stores, 1)
-    may_be_negative = mask_of(np.append(targets[~_is_natural(uses, expressions, stored)], len(values)), len(values) + 1)
+def _on_numbers(expressions: Expressions, tests: _Tests) -> Guards:
+    terms = concatenated([*_terms(expressions, tests), _assigned_variables(expressions, tests)])
+    # A negative `int` passes `length < 16` and then becomes a huge size. So a signed limit needs a second, lower test.
+    words = np.stack([tests.function[terms.test], terms.name >> np.uint64(32), terms.name]).astype(np.uint32)
+    expression, _ = number_rows(words)
+    lowest = np.full(len(expression), SOME_LIMIT)
+    np.minimum.at(lowest, expression, terms.limit)
+    is_exact = terms.is_natural | ~tests.is_signed[terms.test] | (lowest[expression] < terms.limit)
+    guards = tests.guards(terms.test, terms.row, terms.name, np.where(is_exact, terms.limit, SOME_LIMIT))
+    return rows_at(guards, terms.limit >= 0)
 
-    index, is_widened, found = np.arange(len(rows), dtype=np.uint32), np.zeros(len(rows), np.bool_), []
-    for _ in range(DEEPEST):
-        op, variables = values.op[rows], expressions.variables(rows)
+
+def _terms(expressions: Expressions, tests: _Tests) -> list[_Terms]:
+    """Solves each test for the loads and lengths in it: `2 * count + 1 <= 9` gives `count <= 4`."""
+    values, assignments = expressions.values, expressions.assignments
+    may_be_negative = mask_of(assignments.variable[~_is_natural(expressions, assignments.value)], len(values))
+    test, rows, limits = np.arange(len(tests.subject), dtype=np.uint32), tests.subject, tests.limit
+    is_unsigned, found = np.zeros(len(rows), np.bool_), []
+    for _ in range(MAX_DEPTH):
         is_length = expressions.is_length[rows] | expressions.is_distance[rows]
-        is_term = (op == Op.LOAD) | is_length
-        is_natural = is_widened | is_length | ~may_be_negative.take(variables, mode="clip")
-        found.append((index[is_term], rows[is_term], limits[is_term], is_natural[is_term]))
+        is_natural = is_unsigned | is_length | ~lookup(may_be_negative, expressions.variable[rows], True)
+        kept = where(is_length | (values.op[rows] == Op.LOAD))
+        found.append(_Terms(test[kept], rows[kept], expressions.names(rows[kept]), limits[kept], is_natural[kept]))
 
-        # A length that was cut to a `char` or a `short` says nothing of the whole.
-        casts = where((op == Op.CAST) & (values.size[rows] >= 4))
-        copies = expressions.only_value.take(variables, mode="clip")
-        sums = where((op == Op.BINARY) & ((values.detail[rows] == ADD) | (values.detail[rows] == MULTIPLY)))
-        sides = np.concatenate([values.operand(rows[sums], side) for side in (0, 1)])
-        sums, other = np.tile(sums, 2), uses.constant(np.roll(sides, len(sums)))
-        rest = np.where(values.detail[rows[sums]] == ADD, limits[sums] - other, limits[sums] // np.maximum(other, 1))
-        plain = np.concatenate([casts, where(copies != NONE)])
-        is_widened |= (op == Op.CAST) & (values.detail[rows] == ZERO_EXTEND)
-        limits = np.concatenate([limits[plain], np.where(limits[sums] == SOME, SOME, np.minimum(rest, SOME))])
-        rows = np.concatenate([values.operand(rows[casts], 0), copies[copies != NONE], sides])
-        index, is_widened = (each[np.concatenate([plain, sums])] for each in (index, is_widened))
-    index, rows, limits, is_natural = map(np.concatenate, zip(*found, strict=True))
-    return index, rows, limits, is_natural
-
-
-def _is_assigned(uses: Uses, rows: Words) -> Mask:
-    """Whether the very next instruction stores each."""
-    values = uses.values
-    is_assigned: Mask = (values.block[rows] != NONE) & (values.op.take(rows + 1, mode="clip") == Op.STORE)
-    is_assigned[is_assigned] = values.operand(rows[is_assigned] + 1, 1) == rows[is_assigned]
-    return is_assigned
+        # A test of a length that was truncated to a `char` or a `short` does not limit the length itself.
+        casts = where((values.op[rows] == Op.CAST) & (values.size[rows] >= 4))
+        copied = expressions.only_value(rows)
+        copies, operator = where(copied != NONE), values.operator(rows)
+        binaries = where((operator == Binary.ADD) | (operator == Binary.MUL))
+        sides = np.concatenate([values.operand(rows[binaries], side) for side in (0, 1)])
+        other_side, binaries = values.integer(np.roll(sides, len(binaries))), np.tile(binaries, 2)
+        if not len(parent := np.concatenate([casts, copies, binaries])):
+            break
+        total = limits[binaries]
+        rest = np.where(operator[binaries] == Binary.ADD, total - other_side, total // np.maximum(other_side, 1))
+        rest = np.where(total == SOME_LIMIT, SOME_LIMIT, np.minimum(rest, SOME_LIMIT))
+        test, is_unsigned = test[parent], (is_unsigned | (values.cast(rows) == Cast.ZEXT))[parent]
+        limits = np.concatenate([limits[casts], limits[copies], rest])
+        rows = np.concatenate([values.operand(rows[casts], 0), copied[copies], sides])
+    return found
 
 
-def _is_natural(uses: Uses, expressions: Expressions, rows: Words) -> Mask:
-    """Whether each is plainly not negative: a constant, a length, a byte, or bytes that are joined."""
-    values = uses.values
-    op, code = values.op[rows], values.detail[rows]
-    is_natural: Mask = (op == Op.INTEGER) & (values.number[rows] >= 0) | expressions.is_length[expressions.bare(rows)]
-    is_natural |= expressions.is_distance[expressions.bare(rows)]
-    is_natural |= (op == Op.CAST) & (code == ZERO_EXTEND) | (op == Op.BINARY) & ((code == AND) | (code == OR))
+def _assigned_variables(expressions: Expressions, tests: _Tests) -> _Terms:
+    """`(length = strlen(text)) < 16` limits `length` too. The store is the instruction after the tested value."""
+    values = expressions.values
+    test = where(values.block[tests.subject] != NONE)
+    test = test[values.op[tests.subject[test] + 1] == Op.STORE]
+    test = test[values.stored(tests.subject[test] + 1) == tests.subject[test]]
+    stored, addresses = tests.subject[test], values.address(tests.subject[test] + 1)
+    names = expressions.load_names(addresses, values.size[stored])
+    return _Terms(test, addresses, names, tests.limit[test], _is_natural(expressions, stored))
+
+
+def _is_natural(expressions: Expressions, rows: Words) -> Mask:
+    """Whether each is taken not to be negative: such a constant, a length, or bytes that are widened or combined."""
+    values, bare = expressions.values, expressions.without_constants(rows)
+    is_length = expressions.is_length[bare] | expressions.is_distance[bare]
+    is_bytes = (values.cast(rows) == Cast.ZEXT) | np.isin(values.operator(rows), (Binary.AND, Binary.OR))
+    is_natural: Mask = (values.integer(rows, default=-1) >= 0) | is_length | is_bytes
     return is_natural
 
 
-def _has_lower_test(functions: Words, names: Names, limits: Numbers) -> Mask:
-    """Whether the function also compares the same number with a smaller constant."""
-    which, distinct = number_rows(np.stack([functions, names >> np.uint64(32), names]).astype(np.uint32))
-    least = np.full(distinct.shape[1], SOME, np.int64)
-    np.minimum.at(least, which, limits)
-    has_lower: Mask = least[which] < limits
-    return has_lower
+def _on_equal_strings(expressions: Expressions, tests: _Tests) -> Guards:
+    """`strcmp(text, "constant") == 0`, with the constant on either side."""
+    uses, values = expressions.uses, expressions.values
+    test = where(tests.is_equality & (tests.limit == 0) & expressions.calls_of("strcmp", "strcasecmp")[tests.subject])
+    test = test[values.argument(tests.subject[test], 1) != NONE]
+    sides = np.concatenate([values.argument(tests.subject[test], position) for position in (0, 1)])
+    is_constant = mask_of(uses.code.texts.owner, len(values))[uses.places(sides).base]
+    test, strings = np.tile(test, 2)[is_constant], np.roll(sides, len(test))[is_constant]
+    return tests.guards(test, strings, expressions.length_names(strings), np.full(len(test), CONSTANT))
 
 
-def _equal_to_constants(uses: Uses, calls: Words) -> tuple[Words, Words]:
-    """The indices of the comparisons that have a constant string on one side, and the other side."""
-    index = where(uses.argument(calls, 1) != NONE)
-    sides = np.concatenate([uses.argument(calls[index], position) for position in (0, 1)])
-    is_constant = mask_of(uses.code.texts.owner, len(uses.values))[uses.places(sides).base]
-    return np.tile(index, 2)[is_constant], np.roll(sides, len(index))[is_constant]
+def _on_short_strings(expressions: Expressions, tests: _Tests) -> Guards:
+    """`strnlen(text, 16) < 16` limits `strlen(text)`."""
+    is_constant = expressions.values.op[tests.bound] == Op.INTEGER
+    test = where(is_constant & (tests.limit >= 0) & (tests.limit < _strnlen_caps(expressions, tests.subject)))
+    strings = expressions.values.argument(tests.subject[test], 0)
+    return tests.guards(test, strings, expressions.length_names(strings), tests.limit[test])

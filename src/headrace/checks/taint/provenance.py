@@ -5,6 +5,7 @@ one returns a pointer to both. The supergraph knows better, and addresses travel
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import holds, number_rows, select
 
 
+class StringReads(NamedTuple):
+    """The nodes other than loads that read memory through a pointer."""
+
+    node: Words
+    pointer: Words
+
+
 def follow_addresses(graph: GraphBuilder, uses: Uses) -> None:
     """Makes a local's address a value that flows. Call it before any arguments are added."""
     is_address = (uses.values.op[uses.used] == Op.LOCAL) & ~uses.is_access
@@ -30,15 +38,12 @@ def follow_addresses(graph: GraphBuilder, uses: Uses) -> None:
 
 
 def without_stray_reads(
-    regions: Regions, sdg: DependenceGraph, readers: Words, matters: Mask, device: hr.Device
+    regions: Regions, sdg: DependenceGraph, readers: StringReads, matters: Mask, device: hr.Device
 ) -> Supergraph:
-    """`readers` pairs the nodes that read memory, other than loads, with their pointers.
-
-    Only the reads among the nodes that `matters` marks are examined.
-    """
+    """Only the reads among the nodes that `matters` marks are examined."""
     graph, values = sdg.supergraph, regions.uses.values
     pointer_of, loads = np.full(graph.node_count, NONE, np.uint32), values.having(Op.LOAD)
-    pointer_of[loads], pointer_of[readers[0]] = values.operand(loads, 0), readers[1]
+    pointer_of[loads], pointer_of[readers.node] = values.operand(loads, 0), readers.pointer
 
     edge, region = sdg.reads
     pointer, owner = pointer_of[graph._local[1, edge]], regions.object_of[region]
@@ -46,7 +51,7 @@ def without_stray_reads(
     edge, pointer, owner = select(np.stack([edge, pointer, owner]), is_checked)
     is_checked, made = regions.count(regions.addresses(pointer).sets) > 1, regions.lowered.object_row[owner]
     if len(sdg.field_nodes) and is_checked.any():
-        # From the crowd an address arrives nearly everywhere, and following each one there takes quadratic time.
+        # Through field-based memory an address arrives nearly everywhere, and following each is quadratic.
         is_checked &= ~Flows(graph.reversed(), sdg.field_nodes, made, None, device).is_reached
     edge, pointer, made = select(np.stack([edge, pointer, made]), is_checked)
     if not len(edge):

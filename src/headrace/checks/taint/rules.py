@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cache
 from pathlib import Path
 
 from headrace.checks.taint.formats import Dialect
@@ -29,6 +31,15 @@ _KEYS = {
 }
 
 
+class Role(StrEnum):
+    """The kind of an entry, as its table is titled."""
+
+    SOURCE = "source"
+    SINK = "sink"
+    PROPAGATOR = "propagator"
+    SANITIZER = "sanitizer"
+
+
 @dataclass(frozen=True)
 class Selector:
     """`arg1`, `arg1...` for all from there on, `*arg1` for what lies behind it, `parameter1`, `result` or `input`."""
@@ -37,6 +48,9 @@ class Selector:
     position: int = 0
     is_onward: bool = False
     is_behind: bool = False
+
+
+RESULT, INPUT = Selector("result"), Selector("input")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,18 +65,19 @@ class Rule:
 class Entry:
     """What some functions do: they read `inputs`, and write `outputs`."""
 
+    role: Role
     functions: tuple[str, ...]
     inputs: tuple[Selector, ...] = ()
     outputs: tuple[Selector, ...] = ()
     rules: frozenset[str] = frozenset()
-    """Those that it applies to. None at all means every one."""
+    """The rules that it applies to. If this is empty, it applies to all."""
     size: tuple[Selector, ...] = ()
     """The arguments whose product is the count of bytes written."""
     replaces: bool = False
     message: str = ""
     variables: tuple[str, ...] = ()
     is_number: bool = False
-    """It writes a number or, if it is a sink, a number can harm it."""
+    """Whether it writes a number. For a sink, whether a number is dangerous to it."""
     cleans: frozenset[str] = frozenset()
     format: Selector | None = None
     dialect: Dialect = Dialect.PRINTF
@@ -88,28 +103,27 @@ class Entry:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class RuleSet:
     rules: dict[str, Rule] = field(default_factory=dict)
-    sources: list[Entry] = field(default_factory=list)
-    sinks: list[Entry] = field(default_factory=list)
-    propagators: list[Entry] = field(default_factory=list)
-    sanitizers: list[Entry] = field(default_factory=list)
-
-    @property
-    def entries(self) -> list[Entry]:
-        return [*self.sources, *self.sinks, *self.propagators, *self.sanitizers]
+    entries: tuple[Entry, ...] = ()
 
 
 def read_rules(paths: Iterable[Path] = ()) -> RuleSet:
     """The built-in rules, and what the files add. An entry may name a rule of any file."""
-    files = [read_document(path, VERSION, _KEYS)[1] for path in (_BUILT_IN, *paths)]
-    rules = {rule.id: rule for tables in files for rule in map(_rule, tables["rule"])}
+    return _extended(_built_in(), paths)
 
-    def entries(kind: str) -> list[Entry]:
-        return [_entry(table, kind, rules) for tables in files for table in tables[kind]]
 
-    return RuleSet(rules, entries("source"), entries("sink"), entries("propagator"), entries("sanitizer"))
+@cache
+def _built_in() -> RuleSet:
+    return _extended(RuleSet(), [_BUILT_IN])
+
+
+def _extended(known: RuleSet, paths: Iterable[Path]) -> RuleSet:
+    files = [read_document(path, VERSION, _KEYS)[1] for path in paths]
+    rules = known.rules | {rule.id: rule for tables in files for rule in map(_rule, tables["rule"])}
+    entries = (_entry(table, role, rules) for role in Role for tables in files for table in tables[role])
+    return RuleSet(rules, (*known.entries, *entries))
 
 
 def _rule(table: Table) -> Rule:
@@ -122,9 +136,9 @@ def _rule(table: Table) -> Rule:
     return Rule(name, cwe, table.get("message", "a sink"))
 
 
-def _entry(table: Table, kind: str, rules: Collection[str]) -> Entry:
+def _entry(table: Table, role: Role, rules: Collection[str]) -> Entry:
     if table.strings("functions") or not table.strings("variables"):
-        for key in ("functions", *(("rules", "from") if kind == "sink" else ("to",))):
+        for key in ("functions", *(("rules", "from") if role is Role.SINK else ("to",))):
             if not table.strings(key):
                 raise table.error(key, "is missing or empty. Give it a list of strings.")
     for key in ("functions", "variables"):
@@ -138,13 +152,16 @@ def _entry(table: Table, kind: str, rules: Collection[str]) -> Entry:
         raise table.error("dialect", f"is {dialect!r}. Use {nearest(dialect, dialects)}.")
     if "dialect" in table.values and "format" not in table.values:
         raise table.error("dialect", 'describes no format. Add one, such as `format = "arg1"`.')
-    inputs = tuple(_selectors(table, "from", table.strings("from"), "arg", *["input"] * (kind == "sink")))
-    outputs = tuple(_selectors(table, "to", table.strings("to"), "result", "arg", *["parameter"] * (kind == "source")))
-    if kind == "propagator" and not inputs and not table.get("replaces", False) and Selector("result") not in outputs:
+    readable = ("arg", "input") if role is Role.SINK else ("arg",)
+    writable = ("result", "arg", "parameter") if role is Role.SOURCE else ("result", "arg")
+    inputs = tuple(_selectors(table, "from", table.strings("from"), *readable))
+    outputs = tuple(_selectors(table, "to", table.strings("to"), *writable))
+    if role is Role.PROPAGATOR and not inputs and not table.get("replaces", False) and RESULT not in outputs:
         raise table.error("from", "is missing, so this does nothing. Add it, or `replaces = true` to clear `to`.")
-    if kind == "sanitizer" and any(each.is_behind for each in outputs):
+    if role is Role.SANITIZER and any(each.is_behind for each in outputs):
         raise table.error("to", 'has a `*`. Name the pointer that is cleaned, such as "arg0".')
     return Entry(
+        role=role,
         functions=tuple(table.strings("functions")),
         inputs=inputs,
         outputs=outputs,

@@ -1,7 +1,7 @@
 """Tells which calls through pointers are too doubtful to count as a source or a sink.
 
-Where most pointers may reach one crowd of objects, so may the functions in them: a table of system calls that holds
-`unlink` makes every callback of the same type a call of `unlink`.
+In a large program most pointers may reach the same objects, and so the functions that those hold. A table of system
+calls with `unlink` in it then makes every callback of the same type a call of `unlink`.
 """
 
 import numpy as np

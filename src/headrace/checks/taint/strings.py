@@ -1,55 +1,82 @@
-"""The idioms of C strings that a plain reading of the instructions gets wrong."""
+"""The idioms of C strings, which the instructions alone would give the wrong data flow."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from headrace.checks.taint.decoding import Decoding
-from headrace.llvm.code import Kind, Op
+from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Kind, Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
-from headrace.memory.dependence.externals import sites_of
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import NONE, Mask, mask_of, where
+from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 
-_CASE_TABLES = ("__ctype_toupper_loc", "__ctype_tolower_loc")
+_LIBRARY = 2
+"""The C library's memory, among the objects that follow the functions."""
+_CHOOSES = Op.COMPARE, Op.BRANCH, Op.LOCAL
+_FIRST_CHOOSES = Op.SELECT, Op.STORE, Op.EXCHANGE, Op.COMPARE_EXCHANGE
+
+
+def string_regions(program: AnalysedProgram) -> Regions:
+    """Regions for which pointers into arrays of characters are more exact than in the points-to analysis."""
+    values = program.values
+    span, field, size = values.span.copy(), values.field.copy(), values.decayed_size().astype(np.int64)
+    # `client->input + used` stays in that member, as `&client->input[used]` does.
+    rows = where((values.op == Op.ADDRESS) & (size == 0) & (values.offset() >= 0) & (values.stride <= 1))
+    arrays = values.address(rows)
+    is_inside = (size[arrays] > values.offset(rows) + 1) & (field[arrays] != NONE) & (span[arrays] != OPEN_ENDED)
+    rows, arrays = rows[is_inside], arrays[is_inside]
+    span[rows], field[rows] = np.where(span[rows] == UNBOUNDED, size[arrays] - 1, span[rows]), field[arrays]
+    # In a long array, index 0 otherwise stands for any element. But a string that is written there replaces the old.
+    is_start = (size != 0) & (values.stride == 1)
+    exact = replace(values, field=field, stride=values.stride * ~is_start, span=span * ~is_start)
+    regions = Regions(Uses(replace(program.code, values=exact)), program.lowered, program.solution)
+    # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
+    regions.is_constant[len(program.code.functions) + _LIBRARY] = True
+    return regions
 
 
 def data_operands(uses: Uses, decoding: Decoding) -> Mask:
-    """An index or a condition only chooses, and a tainted pointer says nothing of what is stored through it."""
-    op, is_first = uses.user_op, uses.is_first
-    is_index = (op == Op.ADDRESS) & ~is_first & ~(_changes_case(uses) | decoding.is_table)[uses.user]
-    chooses = is_index | np.isin(op, (Op.COMPARE, Op.BRANCH, Op.LOCAL))
-    is_data: Mask = ~chooses & ~(is_first & np.isin(op, (Op.SELECT, Op.STORE, Op.EXCHANGE, Op.COMPARE_EXCHANGE)))
+    """The operands whose taint passes to their instruction.
+
+    An index or a condition only chooses a value, and a tainted pointer says nothing of what is stored through it.
+    """
+    translates = decoding.is_digit_lookup | mask_of(_case_lookups(uses), len(uses.values))
+    is_index = (uses.user_op == Op.ADDRESS) & ~uses.is_first & ~translates[uses.user]
+    chooses, first_chooses = (mask_of(np.array(ops), len(Op))[uses.user_op] for ops in (_CHOOSES, _FIRST_CHOOSES))
+    is_data: Mask = ~(is_index | chooses | uses.is_first & first_chooses)
     return is_data
 
 
-def _changes_case(uses: Uses) -> Mask:
-    """In optimised code, glibc's `toupper` is a look-up in a table."""
-    values = uses.values
-    gives_table = np.array([*(each in _CASE_TABLES for each in uses.code.functions.symbols), False])
+def _case_lookups(uses: Uses) -> Words:
+    """In optimised code, glibc's `toupper(c)` is `(*__ctype_toupper_loc())[c]`."""
+    values, gives_table = uses.values, uses.code.functions.named("ctype_toupper_loc", "ctype_tolower_loc")
     found = values.having(Op.CALL)
-    found = found[gives_table.take(uses.values.callee(found), mode="clip")]
-    for op in (Op.LOAD, Op.ADDRESS):
-        found = uses.user[mask_of(found, len(values))[uses.used] & uses.is_first & (uses.user_op == op)]
-    return mask_of(found, len(values))
+    found = found[lookup(gives_table, values.callee(found), False)]
+    for users in map(values.having, (Op.LOAD, Op.ADDRESS)) if len(found) else ():
+        found = users[mask_of(found, len(values))[values.address(users)]]
+    return found
 
 
 def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls) -> None:
     """`text[0] = 0` empties a string, and a `memcpy` of a literal with its terminator replaces one."""
-    values, uses = regions.uses.values, regions.uses
+    uses, values = regions.uses, regions.uses.values
     rows = values.having(Op.STORE)
-    stored, addresses = values.operand(rows, 1), values.operand(rows, 0)
-    is_end = (values.op[stored] == Op.INTEGER) & (values.number[stored] == 0) & (values.size[stored] == 1)
+    stored, addresses = values.stored(rows), values.address(rows)
+    is_end = (values.integer(stored, default=1) == 0) & (values.size[stored] == 1)
     is_end &= ~uses.is_variable[addresses] & (values.kind[stored] == Kind.INTEGER)
     accesses.add(Access.STRING_KILL, rows[is_end], regions.addresses(addresses[is_end]), 1, Phase.AFTER)
 
-    copies = [each == "memcpy" or each.startswith("llvm.memcpy") for each in uses.code.functions.symbols]
-    rows = sites_of(graph, accesses, regions, calls, where(np.array(copies, np.bool_))).only_certain().rows
-    rows = rows[uses.argument(rows, 2) != NONE]
-    texts = map(uses.code.texts.of, uses.argument(rows, 1).tolist())
-    lengths = np.array([NONE if text is None else len(text) for text in texts], np.int64)
-    rows = rows[(lengths < uses.constant(uses.argument(rows, 2))) & (values.name[uses.argument(rows, 1)] == NONE)]
-    accesses.add(
-        Access.STRING_KILL, graph.statement_nodes(rows), regions.addresses(uses.argument(rows, 0)), 1, Phase.AFTER
-    )
+    is_copy = np.array([each == "memcpy" or each.startswith("llvm.memcpy") for each in uses.code.functions.symbols])
+    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external & (calls.via == NONE)
+    site, callee = calls.edges
+    rows = calls.row[site[is_copy[callee] & is_certain[site]]]
+    rows = rows[values.argument(rows, 2) != NONE]
+    sources, sizes = values.argument(rows, 1), values.integer(values.argument(rows, 2))
+    lengths = [NONE if text is None else len(text) for text in map(uses.code.texts.of, sources.tolist())]
+    rows = rows[(np.array(lengths, np.int64) < sizes) & (values.name[sources] == NONE)]
+    targets = regions.addresses(values.argument(rows, 0))
+    accesses.add(Access.STRING_KILL, graph.statement_nodes(rows), targets, 1, Phase.AFTER)

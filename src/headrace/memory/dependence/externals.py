@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.llvm.code import OPEN_ENDED, Kind, Op
+from headrace.llvm.code import OPEN_ENDED, Kind, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
@@ -78,21 +78,8 @@ class Sites:
         values = self.uses.values
         return values.integer(values.argument(self.rows[calls], position)).clip(0, OPEN_ENDED)
 
-    def reach(self, pointers: Words) -> Numbers:
-        """How many bytes a call may touch through each pointer, when no size says so.
-
-        A pointer into an array that is a member of a struct stays in that array, which is one region.
-        """
-        values = self.uses.values
-        is_inside = (values.op[pointers] == Op.ADDRESS) & (values.field[pointers] != NONE)
-        bases = values.operand(pointers[is_inside], 0)
-        is_inside[is_inside] = (values.op[bases] == Op.ADDRESS) & (
-            values.field[bases] == values.field[pointers[is_inside]]
-        )
-        return np.where(is_inside, 1, OPEN_ENDED)
-
     def pointees_of(self, pointers: Words, call: Words) -> Pointees:
-        return Pointees(self.regions.addresses(pointers), self.reach(pointers), call)
+        return Pointees(self.regions.addresses(pointers), reach(self.uses.values, pointers), call)
 
     def dereference(self, pointees: Pointees) -> Pointees:
         """Where the pointers that are stored in those objects lead."""
@@ -141,6 +128,17 @@ class Sites:
         self.access(Access.READ, nodes, rows_at(sources, ~is_exact[sources.call]))
         self.access(Access.WEAK_WRITE, nodes, rows_at(targets, ~is_exact[targets.call]))
         return np.concatenate([pieces, nodes[others]]), np.concatenate([exact[copy], others])
+
+
+def reach(values: Values, pointers: Words) -> Numbers:
+    """How many bytes a call may touch through each pointer, when no size says so.
+
+    A pointer into an array that is a member of a struct stays in that array, which is one region.
+    """
+    is_inside = (values.op[pointers] == Op.ADDRESS) & (values.field[pointers] != NONE)
+    bases = values.operand(pointers[is_inside], 0)
+    is_inside[is_inside] = (values.op[bases] == Op.ADDRESS) & (values.field[bases] == values.field[pointers[is_inside]])
+    return np.where(is_inside, 1, OPEN_ENDED)
 
 
 def sites_of(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, functions: Words) -> Sites:

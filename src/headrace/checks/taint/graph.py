@@ -1,0 +1,155 @@
+"""Builds the graph that tainted data flows along: the program's data dependences, and what the rules add at calls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from headrace.checks.taint.arguments import pick, sizes_of
+from headrace.checks.taint.binding import Binding, Bindings, Endpoint, Matches
+from headrace.checks.taint.buffers import Buffers
+from headrace.checks.taint.decoding import find_decoding
+from headrace.checks.taint.effects import Barrier, Effects
+from headrace.checks.taint.expressions import Expressions
+from headrace.checks.taint.followers import Followers
+from headrace.checks.taint.limits import NumberLimits, find_limits
+from headrace.checks.taint.overflows import ENOUGH, Overflows
+from headrace.checks.taint.provenance import StringReads, follow_addresses
+from headrace.checks.taint.rules import INPUT, RESULT, Role
+from headrace.checks.taint.strings import data_operands, end_strings, string_regions
+from headrace.llvm.code import Numbers, Op
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.externals import external_sites
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.sdg import DependenceGraph, build_graph
+from headrace.memory.dependence.statements import add_calls, add_loads_and_stores, add_operations
+from headrace.memory.effects import without_result
+from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
+from headrace.ops.relations import group, join
+from headrace.ops.tables import concatenated
+
+_SEARCHES = ("strchr", "strrchr", "strchrnul", "strstr", "strcasestr", "strpbrk", "memchr", "memrchr", "memmem")
+
+
+@dataclass(frozen=True)
+class TaintGraph:
+    sdg: DependenceGraph
+    regions: Regions
+    sources: list[Endpoint]
+    sinks: list[Endpoint]
+    barriers: list[Barrier]
+    limits: NumberLimits
+    """A number is a barrier for the sinks that have at least that much room."""
+    string_reads: StringReads
+
+
+def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGraph:
+    return _Builder(program, bindings).build()
+
+
+class _Builder:
+    def __init__(self, program: AnalysedProgram, bindings: Bindings) -> None:
+        self._program, self._bindings, self._regions = program, bindings, string_regions(program)
+        self._uses = uses = self._regions.uses
+        self._graph, self._accesses = GraphBuilder(uses), AccessLog()
+        self._expressions, self._decoding = Expressions(uses), find_decoding(uses)
+        self._buffers = Buffers(self._regions, self._expressions)
+
+        sinks = bindings.calls[Role.SINK]
+        readers = [np.empty(0, np.uint32), *(each.rows for each in sinks + bindings.calls[Role.PROPAGATOR])]
+        of_numbers = any(each.entry.is_number for each in sinks)
+        longest, numbers = find_limits(program, self._expressions, np.concatenate(readers), of_numbers=of_numbers)
+        self._limits, self._overflows = [numbers], Overflows(self._expressions, self._buffers, longest)
+        self._effects = Effects(
+            self._graph, self._accesses, self._regions, self._buffers, self._decoding.becomes_text, longest
+        )
+
+    def build(self) -> TaintGraph:
+        """The order of the edges decides which of several shortest paths is shown."""
+        program, bound, effects = self._program, self._bindings.calls, self._effects
+        graph, accesses, regions = self._graph, self._accesses, self._regions
+        add_operations(graph, self._uses, data_operands(self._uses, self._decoding))
+        add_loads_and_stores(graph, accesses, regions)
+        follow_addresses(graph, self._uses)
+        add_calls(graph, accesses, regions, program.calls)
+        self._add_models(self._bindings.matches)
+        end_strings(graph, accesses, regions, program.calls)
+        self._add_distances()
+
+        for binding in bound[Role.PROPAGATOR]:
+            self._add_propagator(binding)
+        for binding in bound[Role.SANITIZER]:
+            effects.clean(binding)
+        sources = [source for binding in bound[Role.SOURCE] for source in self._add_source(binding)]
+        sinks = [sink for binding in bound[Role.SINK] for sink in self._add_sink(binding, sources)]
+        sources += map(self._add_value_source, self._bindings.values)
+
+        sdg = build_graph(graph, accesses, regions, program.calls, program.device, by_member=program.type_filter)
+        limits = concatenated(self._limits)
+        return TaintGraph(sdg, regions, sources, sinks, effects.barriers, limits, effects.string_reads.rows)
+
+    def _add_models(self, matches: Matches) -> None:
+        """A propagator that names the result replaces what the function's model says about the result."""
+        described = (functions for entry, functions in matches.having(Role.PROPAGATOR) if RESULT in entry.outputs)
+        is_described = mask_of(np.array([each for some in described for each in some], np.uint32), len(matches.names))
+        program, followers = self._program, Followers(self._graph)
+        for model, sites in external_sites(self._graph, self._accesses, self._regions, program.calls, program.models):
+            has_rule = is_described[sites.callees] & sites.is_certain
+            followers.add(sites[~has_rule], model)
+            if has_rule.any():
+                followers.add(sites[has_rule], without_result(model or ()))
+
+    def _add_distances(self) -> None:
+        """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""
+        expressions, values = self._expressions, self._uses.values
+        is_search, assignments = expressions.calls_of(*_SEARCHES), expressions.assignments
+        holds_search = mask_of(assignments.variable[is_search[assignments.value]], len(values))
+        rows = where(expressions.is_distance & (values.block != NONE))
+        ends = expressions.base[rows]
+        if len(rows := rows[is_search[ends] | lookup(holds_search, expressions.variable[ends], False)]):
+            self._effects.read_distances(rows, expressions.base[rows])
+            self._limits.append(NumberLimits(rows, self._buffers.longest(expressions.index[rows])))
+
+    def _add_propagator(self, binding: Binding) -> None:
+        entry, nodes = binding.entry, self._graph.statement_nodes(binding.rows)
+        self._effects.barriers.append(Barrier(entry.cleans, nodes))
+        for selector in entry.inputs:
+            self._effects.read(pick(self._uses, binding.rows, selector, entry), selector, nodes)
+        self._effects.write(binding, nodes)
+
+    def _add_source(self, binding: Binding) -> list[Endpoint]:
+        entry, rows = binding.entry, binding.rows
+        if all(each.kind == "parameter" for each in entry.outputs):
+            return []
+        self._effects.write(binding, nodes := self._graph.statement_nodes(rows))
+        if entry.is_number and entry.size and RESULT in entry.outputs:
+            # A size that is computed at run time gives the limit 0, so that the count is taken to fit anywhere.
+            self._limits.append(NumberLimits(rows, sizes_of(self._uses.values, rows, entry)))
+        return self._endpoints(binding, nodes, np.zeros(len(rows), np.int64))
+
+    def _add_value_source(self, source: Endpoint) -> Endpoint:
+        """A call that is given the address of a source variable finds that memory tainted."""
+        if self._uses.values.op[source.row] != Op.CALL:
+            return source
+        node = self._graph.statement_nodes(np.array([source.row], np.uint32))
+        addresses = self._regions.addresses(np.array([source.node], np.uint32))
+        self._accesses.add(Access.WEAK_WRITE, node, addresses, 1, Phase.ENTRY)
+        return source._replace(node=int(node[0]))
+
+    def _add_sink(self, binding: Binding, sources: list[Endpoint]) -> list[Endpoint]:
+        entry, rows = binding.entry, binding.rows
+        nodes, room = self._graph.statement_nodes(rows), self._overflows.room(rows, entry)
+        for selector in entry.inputs:
+            if selector == INPUT:
+                at, entering = np.array([(each.row, each.node) for each in sources], np.uint32).reshape(-1, 2).T.copy()
+                sources_at = group(len(self._uses.values), at, entering)
+                self._graph.local.add(*join(sources_at, rows[room != ENOUGH], nodes[room != ENOUGH]))
+            else:
+                self._effects.read(self._overflows.dangerous(rows, entry, selector, room), selector, nodes)
+        return self._endpoints(binding, nodes, room)
+
+    def _endpoints(self, binding: Binding, nodes: Words, rooms: Numbers) -> list[Endpoint]:
+        names = self._bindings.matches.names
+        columns = zip(nodes.tolist(), binding.rows.tolist(), binding.callees.tolist(), rooms.tolist(), strict=True)
+        return [Endpoint(binding.entry, names[callee], node, row, callee, room) for node, row, callee, room in columns]

@@ -1,0 +1,149 @@
+"""Tells a flow as a finding, with a path in the source's terms."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from headrace.analysis.paths.witnesses import Move, Step
+from headrace.checks.taint.binding import Endpoint, Matches
+from headrace.checks.taint.expressions import MAX_DEPTH
+from headrace.checks.taint.findings import Finding, PathStep
+from headrace.checks.taint.search import Flow
+from headrace.llvm.code import Op
+from headrace.llvm.symbols import is_intrinsic
+from headrace.memory.dependence.sdg import DependenceGraph
+from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE
+
+_INTO_FIELDS = "written to memory that most of the program's pointers may reach"
+_FROM_FIELDS = "perhaps read from that memory"
+_KEPT, _RETURNED = "kept", "returned"
+
+
+class _Path:
+    """The steps so far, each with the move that led to it."""
+
+    def __init__(self, source: PathStep) -> None:
+        self.steps, self.moves, self.depth = [source], [Move.START], 0
+
+    def add(self, step: PathStep, move: Move = Move.START) -> None:
+        """It replaces a statement on the same line. Nothing replaces a `START`."""
+        if self.moves[-1] in (Move.LOCAL, Move.JUMP) and self.is_at(step):
+            self.drop_last()
+        self.steps.append(step)
+        self.moves.append(move)
+
+    def drop_last(self) -> None:
+        del self.steps[-1], self.moves[-1]
+
+    def is_at(self, step: PathStep) -> bool:
+        last = self.steps[-1]
+        return (last.file, last.line, last.depth) == (step.file, step.line, step.depth)
+
+
+class Narrator:
+    def __init__(self, program: AnalysedProgram, matches: Matches, sdg: DependenceGraph) -> None:
+        self._listing, self._values, self._calls = program.listing, program.values, program.calls
+        self._matches, self._sdg, self._field_nodes = matches, sdg, frozenset(sdg.field_nodes.tolist())
+        self._at = cache(self._new_step)
+
+    def finding(self, flow: Flow) -> Finding:
+        rule, reaches = flow.rule, f"reaches {flow.rule.message} in `{flow.sink.name}`"
+        path = self._path(flow.witness, self._entering(flow.source))
+        path.add(last := self._at(flow.sink.row, reaches, path.depth))
+        place = last.function or "", last.file, last.line, last.column
+        message, sources = f"{_origin(flow.source)} {reaches}", dict.fromkeys(map(self._entering, flow.sources))
+        return Finding(rule.id, rule.cwe, *place, message, flow.sink.name, tuple(path.steps), tuple(sources))
+
+    def _new_step(self, row: int, message: str, depth: int) -> PathStep:
+        function = self._values.owner(slice(row, row + 1)).item()
+        name = None if function == NONE else self._listing.function_name(function)
+        return PathStep(name, *self._listing.place(row), message, depth)
+
+    def _entering(self, source: Endpoint) -> PathStep:
+        return self._at(source.row, f"{_origin(source)} enters here", 0)
+
+    def _path(self, witness: list[Step], source: PathStep) -> _Path:
+        """One step for each line that does something, and for each call and return between them, up to the sink."""
+        path, rows = _Path(source), self._sdg.row
+        for before, step in pairwise(witness):
+            was_field, is_field = before.node in self._field_nodes, step.node in self._field_nodes
+            if was_field != is_field:
+                writer_or_reader, message = (before, _INTO_FIELDS) if is_field else (step, _FROM_FIELDS)
+                path.add(self._at(int(rows[writer_or_reader.node]), message, path.depth))
+            elif step is witness[-1]:
+                break
+            elif step.site is not None:
+                self._add_call(path, before, step, step.site)
+            elif self._sdg.is_statement[step.node] and self._values.line[rows[step.node]]:
+                self._add_statement(path, int(rows[step.node]), step.move)
+        return path
+
+    def _add_call(self, path: _Path, before: Step, step: Step, site: int) -> None:
+        row = int(self._calls.row[site])
+        if step.move is Move.CALL:
+            path.add(self._at(row, f"passed to {self._function_of(step)}", path.depth), step.move)
+            path.depth += 1
+        elif step.move is Move.RETURN:
+            path.depth -= 1
+            if path.moves[-1] is Move.CALL:
+                # Nothing happened to the value inside the call.
+                path.drop_last()
+            else:
+                path.add(self._at(row, f"returned from {self._function_of(before)}", path.depth), step.move)
+        else:
+            callees = self._calls.callees
+            first, *others = callees.values[callees.starts[site] : callees.starts[site + 1]].tolist()
+            callee = "a call" if others else f"`{self._listing.function_name(first)}`"
+            path.add(self._at(row, f"passed through {callee}", path.depth), step.move)
+
+    def _function_of(self, step: Step) -> str:
+        return f"`{self._listing.function_name(int(self._sdg.function[step.node]))}`"
+
+    def _add_statement(self, path: _Path, row: int, move: Move) -> None:
+        message = self._describe(row, move)
+        if (path.steps[-1].message, message) == (_KEPT, _RETURNED):
+            # In a function with several `return`s, each stores its value for one that stands at the closing brace.
+            path.steps[-1] = replace(path.steps[-1], message=_RETURNED)
+        elif message:
+            step = self._at(row, message, path.depth)
+            if path.moves[-1] is Move.CALL or not path.is_at(step):
+                path.add(step, move)
+
+    def _describe(self, row: int, move: Move) -> str:
+        """What the instruction does to the data, or nothing if that is not worth a step."""
+        values, functions = self._values, self._listing.code.functions
+        match int(values.op[row]):
+            case Op.STORE:
+                if name := self._variable(address := self._first_operand(row)):
+                    return f"stored in `{name}`"
+                return _KEPT if int(values.op[address]) == Op.LOCAL else "stored through a pointer"
+            case Op.LOAD if move is Move.JUMP:
+                name = self._variable(self._first_operand(row))
+                return f"read from `{name}`" if name else "read through a pointer"
+            case Op.CALL if (callee := values.callee(np.array([row], np.uint32)).item()) != NONE:
+                if is_intrinsic(functions.symbols[callee]):
+                    return "copied"
+                if not functions.is_defined[callee] or self._matches.is_wrapper[callee]:
+                    return f"passed through `{self._matches.names[callee]}`"
+            case Op.RETURN:
+                return _RETURNED
+        return ""
+
+    def _variable(self, address: int) -> str | None:
+        """The name of the variable that the address lies in."""
+        for _ in range(MAX_DEPTH):
+            if int(self._values.op[address]) == Op.ADDRESS:
+                address = self._first_operand(address)
+        return self._listing.name(address)
+
+    def _first_operand(self, row: int) -> int:
+        operands = self._values.operands
+        return int(operands.values[operands.starts[row]])
+
+
+def _origin(source: Endpoint) -> str:
+    named = f"`{source.name}`"
+    return f"input from {source.entry.message} ({named})" if source.entry.message else f"input from {named}"
