@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from headrace.backends.cuda.staging import CHUNK_BYTES
+from headrace.backends.cuda.memory import CHUNK_BYTES
 from tests.cuda.kernels import shift
 from tests.lang.support import run, words
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from headrace import ir
-from headrace.backends.cpu.streaming import loop_streams
+from headrace.backends.cpu.hoisting import loop_accesses
 from headrace.ir import nodes, semantics, walk
 from headrace.ir.operators import OPERAND_TYPES, VALUES
 from tests.fuzz import differences, generate, run
@@ -74,7 +74,7 @@ def test_slice_has_the_shapes_that_devices_treat_specially():
     bodies = [function.body for function in (*funcs, *(case.program.entry for case in cases))]
     assert statements(ir.Barrier, [function.body for function in funcs])
     assert statements(ir.Barrier, [loop.body for loop in statements(ir.For | ir.Loop, bodies)])
-    assert any(map(loop_streams, statements(ir.For, bodies)))
+    assert any(map(loop_accesses, statements(ir.For, bodies)))
     assert any(len(chain.branches) > 16 for chain in statements(ir.If, bodies))
     assert any(len(function.results) > 1 for function in funcs)
     assert any(case.threads % case.program.workgroup_size for case in cases)

@@ -5,7 +5,7 @@ import pytest
 
 import headrace as hr
 from headrace.analysis import loan_conflicts
-from headrace.backends.webgpu.nesting import DEEPEST_ON_SOFTWARE
+from headrace.backends.webgpu.faults import DEEPEST_ON_SOFTWARE
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.rust import example
 from tests.analysis.test_conflicts import oracle, random_function

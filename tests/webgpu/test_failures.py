@@ -9,7 +9,7 @@ import pytest
 
 import headrace as hr
 from headrace.backends.webgpu import adapter, source
-from headrace.backends.webgpu.device import WebGpuDevice, has_hardware_adapter
+from headrace.backends.webgpu.device import WebGpuDevice
 from tests.lang.support import define, kernel_source, run
 
 OPEN = """
@@ -108,4 +108,4 @@ def test_forked_child_is_refused_and_does_not_harm_its_parent(webgpu):
 
 def test_software_adapter_is_not_hardware(webgpu, monkeypatch):
     monkeypatch.setattr(adapter, "_LINUX_GPU_FILES", ("null",))
-    assert has_hardware_adapter() is not webgpu.is_software
+    assert adapter.has_hardware_adapter() is not webgpu.is_software

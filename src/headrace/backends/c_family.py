@@ -3,22 +3,25 @@
 WGSL cannot pass a storage buffer to a function, so buffers are resolved here, and only scalars are passed.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
-from headrace.ir import nodes
+from headrace.ir import nodes, semantics
 from headrace.ir.folding import fold
 from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
-from headrace.ir.operators import SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
+from headrace.ir.operators import BIT_COUNTS, SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
 from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 # Compilers recurse on nested expressions and on `else if`, and give up or crash far below our own limits.
 _DEEPEST_EXPRESSION = 24
 LONGEST_ELSE_CHAIN = 8
+
+_LOGICAL = {"and": "&&", "or": "||", "^": "!="}
 
 
 class Text(NamedTuple):
@@ -36,9 +39,15 @@ class Memory:
     type: Buffer
     workgroup_length: int | None = None
 
+    @property
+    def is_read_only(self) -> bool:
+        return self.type.access is Access.IN
+
 
 @dataclass
 class _Copy:
+    """A function, specialised to the buffers that it is called with."""
+
     name: str
     function: Function
     buffers: dict[str, Memory]
@@ -52,9 +61,29 @@ def identifier(name: str, number: int) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_0123456789') or 'temporary'}_{number}"
 
 
+def braces(heading: str, lines: Sequence[str]) -> str:
+    return "\n  ".join([heading + " {", *lines]) + "\n}"
+
+
+def operand_names(memory: Memory, operands: Sequence[str]) -> dict[str, str]:
+    """The parameters that follow the index in a helper that loads, stores or updates an element."""
+    return dict.fromkeys(["expected", "value"][2 - len(operands) :], memory.type.value_type)
+
+
 class Printer(ABC):
-    context: tuple[str, ...] = ()
-    """Leading arguments that every function takes."""
+    """A language fills in the attributes and the abstract methods. Parameters and fields map names to types."""
+
+    context: tuple[tuple[str, str], ...] = ()
+    """The names and types of the leading parameters of every function that the program defines."""
+    barrier: str
+    select: str
+    """A format with `condition`, `if_true` and `if_false`."""
+    construct: str
+    """A format with the name of a `record` and its `values`."""
+    u64_suffix: str
+    """Of a literal."""
+    f32_suffix: str
+    """Of `floor` and `sqrt`."""
 
     def __init__(self, program: ValidatedProgram) -> None:
         self.program = program
@@ -77,17 +106,11 @@ class Printer(ABC):
         """Declares a variable that can be assigned; it starts at zero unless given a value."""
 
     @abstractmethod
-    def heading(self, name: str, parameters: Sequence[Text], result: str | None) -> str: ...
+    def heading(self, name: str, parameters: Mapping[str, str], result: str | None) -> str: ...
 
     @abstractmethod
-    def record(self, name: str, fields: Sequence[Text]) -> str:
+    def record(self, name: str, fields: Mapping[str, str]) -> str:
         """Defines a struct."""
-
-    @abstractmethod
-    def construct(self, record: str, values: str) -> str: ...
-
-    @abstractmethod
-    def constant(self, kind: Scalar, value: float) -> str: ...
 
     @abstractmethod
     def id(self, kind: IdKind) -> str: ...
@@ -105,28 +128,25 @@ class Printer(ABC):
     def atomic(self, operator: AtomicOperator, memory: Memory, index: str, operands: Sequence[str]) -> str: ...
 
     @abstractmethod
-    def barrier(self) -> str: ...
+    def count_bits(self, operator: UnaryOperator, operand: Text) -> str: ...
 
     @abstractmethod
-    def unary(self, operator: UnaryOperator, operand: Text) -> str: ...
-
-    @abstractmethod
-    def binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
-        """A shift count arrives as a `u32` that is already below the width."""
-
-    @abstractmethod
-    def select(self, condition: str, if_true: str, if_false: str) -> str: ...
+    def infix(self, symbol: str, left: Text, right: str) -> str:
+        """An operator that C has too. A shift count arrives as a `u32` that is already below the width."""
 
     @abstractmethod
     def convert(self, operand: Text, target: Scalar) -> str:
-        """Between different types, and not to `bool`."""
+        """To another type, but not to `bool`. A float arrives within the target's range."""
 
     @abstractmethod
     def bitcast(self, operand: Text, target: Scalar) -> str: ...
 
-    def helper(self, name: str, definition: str, *arguments: str) -> str:
-        """A call to a function that is defined once."""
-        self.helpers.setdefault(name, definition)
+    def helper(
+        self, name: str, parameters: Mapping[str, str], result: str | None, lines: Sequence[str], *arguments: str
+    ) -> str:
+        """A call to a function that is defined at its first use."""
+        if name not in self.helpers:
+            self.helpers[name] = braces(self.heading(name, parameters, result), lines)
         return f"{name}({', '.join(arguments)})"
 
     def functions(self, uniforms: Sequence[str]) -> tuple[str, str]:
@@ -143,7 +163,7 @@ class Printer(ABC):
                 ordered[copy.name] = "\n".join(copy.lines)
 
         visit(entry)
-        return "\n\n".join(ordered.values()), f"{entry.name}({', '.join([*self.context, *uniforms])})"
+        return "\n\n".join(ordered.values()), f"{entry.name}({', '.join([*dict(self.context), *uniforms])})"
 
     def _fresh(self, name: str) -> str:
         self._count += 1
@@ -164,13 +184,12 @@ class Printer(ABC):
         scalars = {name: kind for name, kind in function.scope().items() if isinstance(kind, Scalar)}
         copy.variables = {name: Text(self._fresh(name), kind) for name, kind in scalars.items()}
         given = {
-            each.name: Text(f"{copy.variables[each.name].code}_given", each.type)
-            for each in function.parameters
-            if isinstance(each.type, Scalar)
+            name: f"{copy.variables[name].code}_given" for each in function.parameters if (name := each.name) in scalars
         }
-        self._line(self.heading(copy.name, list(given.values()), self._result_type(function.results)) + " {")
+        parameters = dict(self.context) | {code: scalars[name] for name, code in given.items()}
+        self._line(self.heading(copy.name, parameters, self._result_type(function.results)) + " {")
         for name, (code, kind) in copy.variables.items():
-            self._line("  " + self.variable(code, kind, given[name].code if name in given else None))
+            self._line("  " + self.variable(code, kind, given.get(name)))
         # A compiler may not see that every path has returned by now.
         unreachable = nodes.Return(tuple(nodes.Constant(kind, kind is Scalar.BOOL or 0) for kind in function.results))
         needs_return = function.results and not isinstance(function.body[-1], nodes.Return)
@@ -181,7 +200,7 @@ class Printer(ABC):
         if len(results) < 2:
             return results[0] if results else None
         name = f"Tuple_{'_'.join(results)}"
-        self.helpers.setdefault(name, self.record(name, [Text(f"item{n}", kind) for n, kind in enumerate(results)]))
+        self.helpers.setdefault(name, self.record(name, {f"item{n}": kind for n, kind in enumerate(results)}))
         return name
 
     def _block(self, body: Body, first_line: str | None = None) -> None:
@@ -225,15 +244,15 @@ class Printer(ABC):
             case nodes.Return():
                 values = ", ".join([self._root(value).code for value in statement.values])
                 if len(statement.values) > 1:
-                    values = self.construct(str(self._result_type(self._copy.function.results)), values)
+                    values = self.construct.format(record=self._result_type(self._copy.function.results), values=values)
                 self._line(f"return {values};" if values else "return;")
             case nodes.Barrier():
-                self._line(self.barrier())
+                self._line(self.barrier)
             case _:
                 assert_never(statement)
 
     def _call(self, call: nodes.Call) -> None:
-        function, buffers, arguments = self.program.functions[call.function], {}, list(self.context)
+        function, buffers, arguments = self.program.functions[call.function], {}, list(dict(self.context))
         for parameter, argument in zip(function.parameters, call.arguments, strict=True):
             if isinstance(parameter.type, Buffer) and isinstance(argument, nodes.Variable):
                 buffers[parameter.name] = self._copy.buffers[argument.name]
@@ -241,10 +260,8 @@ class Printer(ABC):
                 arguments.append(self._root(argument).code)
         callee = self._copy_for(function, buffers)
         self._copy.callees.append(callee)
-        text, targets = (
-            f"{callee.name}({', '.join(arguments)})",
-            [self._copy.variables[name].code for name in call.targets],
-        )
+        text = f"{callee.name}({', '.join(arguments)})"
+        targets = [self._copy.variables[name].code for name in call.targets]
         if len(targets) < 2:
             self._line(" = ".join([*targets, text]) + ";")
             return
@@ -256,28 +273,20 @@ class Printer(ABC):
     def _if(self, statement: nodes.If) -> None:
         # Conditions have no effects, so the parts that they hold in temporaries can all be evaluated first.
         conditions = [self._root(branch.condition).code for branch in statement.branches]
-        if len(conditions) <= LONGEST_ELSE_CHAIN:
-            headings, mark = (
-                [f"if ({conditions[0]}) {{", *(f"}} else if ({each}) {{" for each in conditions[1:]), "} else {"],
-                None,
-            )
-        else:
-            open_ = self._hold(Text("true", Scalar.BOOL)).code
-            headings = [
-                f"if ({conditions[0]}) {{",
-                *(f"}} if ({open_} && {each}) {{" for each in conditions[1:]),
-                f"}} if ({open_}) {{",
-            ]
-            mark = f"{open_} = false;"
-        bodies = [branch.body for branch in statement.branches] + [statement.otherwise] * bool(statement.otherwise)
-        for heading, body in zip(headings, bodies, strict=False):
-            self._line(heading)
-            self._block(body, mark)
+        # A chain that is too long for `else` becomes separate `if`s, with a flag that says none was taken yet.
+        untaken = self._hold(Text("true", Scalar.BOOL)).code if len(conditions) > LONGEST_ELSE_CHAIN else None
+        another, last = (f"}} if ({untaken} && ", f"}} if ({untaken}) {{") if untaken else ("} else if (", "} else {")
+        for position, (condition, branch) in enumerate(zip(conditions, statement.branches, strict=True)):
+            self._line(f"{another if position else 'if ('}{condition}) {{")
+            self._block(branch.body, untaken and f"{untaken} = false;")
+        if statement.otherwise:
+            self._line(last)
+            self._block(statement.otherwise)
         self._line("}")
 
     def _for(self, loop: nodes.For) -> None:
         (start, kind), (stop, _) = self._hold(self._root(loop.start)), self._hold(self._root(loop.stop))
-        variable, one = self._copy.variables[loop.variable].code, self.constant(kind, 1)
+        variable, one = self._copy.variables[loop.variable].code, self._constant(kind, 1)
         if loop.reverse:
             self._line(f"for (; {stop} > {start}; {stop} -= {one}) {{")
         else:
@@ -289,20 +298,13 @@ class Printer(ABC):
         # WGSL refuses a constant expression that overflows, so none is left for it to evaluate.
         return self._value(fold(expression), 0)
 
-    def _cast(self, operand: Text, target: Scalar) -> str:
-        if operand.type is target:
-            return operand.code
-        if target is Scalar.BOOL:
-            return self.binary(BinaryOperator.NOT_EQUAL, operand, self.constant(operand.type, 0))
-        return self.convert(operand, target)
-
     def _value(self, node: Expression, depth: int) -> Text:
         if depth == _DEEPEST_EXPRESSION:
             return self._hold(self._value(node, 0))
         depth += 1
         match node:
             case nodes.Constant():
-                return Text(self.constant(node.type, node.value), node.type)
+                return Text(self._constant(node.type, node.value), node.type)
             case nodes.Variable():
                 return self._copy.variables[node.name]
             case nodes.Id():
@@ -314,21 +316,17 @@ class Printer(ABC):
                 return Text(self.load(memory, index), memory.type.value_type)
             case nodes.Unary():
                 operand = self._value(node.operand, depth)
-                return Text(self.unary(node.operator, operand), result_type(node.operator, operand.type))
+                return Text(self._unary(node.operator, operand), result_type(node.operator, operand.type))
             case nodes.Binary():
                 left, right = self._value(node.left, depth), node.right
                 if node.operator in SHIFTS:
                     mask = nodes.Constant(Scalar.U32, left.type.bits - 1)
                     right = fold(nodes.Binary(BinaryOperator.BIT_AND, nodes.Cast(Scalar.U32, right), mask))
-                return Text(
-                    self.binary(node.operator, left, self._value(right, depth).code),
-                    result_type(node.operator, left.type),
-                )
+                code = self._binary(node.operator, left, self._value(right, depth).code)
+                return Text(code, result_type(node.operator, left.type))
             case nodes.Select():
-                condition, if_true, if_false = (
-                    self._value(each, depth) for each in (node.condition, node.if_true, node.if_false)
-                )
-                return Text(self.select(condition.code, if_true.code, if_false.code), if_true.type)
+                condition, if_true = self._value(node.condition, depth).code, self._value(node.if_true, depth)
+                return Text(self._select(condition, if_true.code, self._value(node.if_false, depth).code), if_true.type)
             case nodes.Cast():
                 return Text(self._cast(self._value(node.operand, depth), node.type), node.type)
             case nodes.Bitcast():
@@ -337,6 +335,69 @@ class Printer(ABC):
             case _:
                 assert_never(node)
 
+    def _constant(self, kind: Scalar, value: float) -> str:
+        if kind is Scalar.BOOL:
+            return "true" if value else "false"
+        if kind is not Scalar.F32:
+            return f"i32({value})" if kind is Scalar.I32 else f"{value}{self.u64_suffix if kind is Scalar.U64 else 'u'}"
+        rounded = semantics.wrapper(kind)(value)
+        if math.isfinite(rounded):
+            return f"({rounded!r}f)"
+        # These have no literal. WGSL also refuses a constant expression that gives one, so it is behind a call.
+        lines = [f"return {self.bitcast(Text('bits', Scalar.U32), kind)};"]
+        return self.helper("f32_of_bits", {"bits": Scalar.U32}, kind, lines, f"{kind.to_bits(rounded):#x}u")
 
-def is_read_only(memory: Memory) -> bool:
-    return memory.type.access is Access.IN
+    def _select(self, condition: str, if_true: str, if_false: str) -> str:
+        return self.select.format(condition=condition, if_true=if_true, if_false=if_false)
+
+    def _unary(self, operator: UnaryOperator, operand: Text) -> str:
+        code, kind = operand
+        if operator in BIT_COUNTS:
+            return self.count_bits(operator, operand)
+        if operator is UnaryOperator.NEGATE and kind is not Scalar.F32:
+            return self.infix("-", Text(self._constant(kind, 0), kind), code)
+        if operator in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT):
+            return f"{operator.value}{self.f32_suffix}({code})"
+        return f"({'!' if operator is UnaryOperator.NOT else operator.value}{code})"
+
+    def _binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
+        kind, symbol = left.type, operator.value
+        if symbol in ("min", "max"):
+            lines = [f"return {self._select('right < left' if symbol == 'min' else 'right > left', 'right', 'left')};"]
+        elif symbol in ("//", "%"):
+            lines = self._division(symbol, kind)
+        else:
+            return self.infix(_LOGICAL.get(symbol, symbol) if kind is Scalar.BOOL else symbol, left, right)
+        return self.helper(
+            f"{operator.name.lower()}_{kind}", {"left": kind, "right": kind}, kind, lines, left.code, right
+        )
+
+    def _division(self, symbol: str, kind: Scalar) -> list[str]:
+        """Rounds to the floor, and keeps the divisors 0 and -1, which can trap, from the hardware."""
+        if kind is not Scalar.I32:
+            return ["if (right == 0) { return 0; }", f"return left {'%' if symbol == '%' else '/'} right;"]
+        # The remainder is worked out from the quotient, since on OpenGL `%` gets negative numbers wrong.
+        rest = self.variable("rest", kind, "left - left / right * right")
+        is_rounded_up = "rest != 0 && (rest ^ right) < 0"
+        if symbol == "%":
+            special, usual = "0", f"rest + {self._select(is_rounded_up, 'right', '0')}"
+        else:
+            special, usual = self.infix("*", Text("left", kind), "right"), f"left / right - i32({is_rounded_up})"
+        return [f"if (right == 0 || right == -1) {{ return {special}; }}", rest, f"return {usual};"]
+
+    def _cast(self, operand: Text, target: Scalar) -> str:
+        if operand.type is target:
+            return operand.code
+        if target is Scalar.BOOL:
+            return self.infix("!=", operand, self._constant(operand.type, 0))
+        if operand.type is not Scalar.F32:
+            return self.convert(operand, target)
+        value = Text("value", Scalar.F32)
+        lines = [
+            # NaN is found by its bits, since a compiler may assume that no float is one.
+            f"if (({self.bitcast(value, Scalar.U32)} & 0x7fffffffu) > 0x7f800000u) {{ return {target}(); }}",
+            f"if (value <= {target.minimum}.0f) {{ return {self._constant(target, target.minimum)}; }}",
+            f"if (value >= {target.maximum + 1}.0f) {{ return {self._constant(target, target.maximum)}; }}",
+            f"return {self.convert(value, target)};",
+        ]
+        return self.helper(f"saturate_{target}", {"value": Scalar.F32}, target, lines, operand.code)

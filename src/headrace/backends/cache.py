@@ -51,8 +51,16 @@ def fetch(section: str, key: Sequence[str]) -> bytes | None:
 
 
 def store(section: str, key: Sequence[str], payload: bytes) -> None:
+    """Renames a draft into place, so that no other process sees part of an entry."""
     path = _entry(section, key)
-    _publish(path, _checksum(path.name, payload) + payload)
+    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
+    with contextlib.suppress(OSError):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(_checksum(path.name, payload) + payload)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def _entry(section: str, key: Sequence[str]) -> Path:
@@ -61,14 +69,3 @@ def _entry(section: str, key: Sequence[str]) -> Path:
 
 def _checksum(name: str, payload: bytes) -> bytes:
     return hashlib.sha256(name.encode() + payload).digest()
-
-
-def _publish(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
-    with contextlib.suppress(OSError):
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)

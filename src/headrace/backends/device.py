@@ -19,18 +19,21 @@ DTYPES: dict[Scalar, np.dtype[Any]] = {
     Scalar.F32: np.dtype(np.float32),
 }
 ELEMENTS = {dtype: element for element, dtype in DTYPES.items()} | {np.dtype(np.bool_): Scalar.U8}
+_WHOLE_NUMBERS = (int, np.integer)
 
 
 class Span:
     """Storage that is a range of addresses on a device."""
 
-    __slots__ = ("address", "nbytes", "writeable")
+    __slots__ = ("address", "nbytes", "owner", "writeable")
     is_view = False
     """Whether other spans may cover the same memory."""
 
-    def __init__(self, address: int, nbytes: int, *, writeable: bool = True) -> None:
+    def __init__(self, address: int, nbytes: int, owner: Any = None, *, writeable: bool = True) -> None:
         self.address = address
         self.nbytes = nbytes
+        self.owner = owner
+        """What keeps the memory allocated."""
         self.writeable = writeable
 
     def overlaps(self, other: "Span") -> bool:
@@ -71,7 +74,7 @@ class Array:
         if viewed.size > self.size or min(viewed.shape, default=0) < 0 or viewed.dtype.itemsize != self.dtype.itemsize:
             raise InputError(f"{self} cannot be viewed as {viewed}. Keep within its size and its width.")
         if isinstance(self.storage, np.ndarray):
-            viewed.storage = self.storage.reshape(-1)[: viewed.size].view(viewed.dtype).reshape(viewed.shape)
+            viewed.storage = np.ndarray(viewed.shape, viewed.dtype, self.storage)
         return viewed
 
     def numpy(self, *, copy: bool = True) -> NDArray[Any]:
@@ -126,7 +129,7 @@ def check_allocation(device: Device, count: int, dtype: DTypeLike) -> np.dtype[A
     checked = np.dtype(dtype)
     if checked not in ELEMENTS:
         raise InputError(f"A device cannot hold {checked}. Convert it to one of {', '.join(map(str, ELEMENTS))}.")
-    if not isinstance(count, int | np.integer) or count < 0:
+    if not isinstance(count, _WHOLE_NUMBERS) or count < 0:
         raise InputError(f"An array cannot have {count} elements. Give a whole number, 0 or more.")
     limit = min(MAX_ELEMENTS, device.max_array_bytes // checked.itemsize)
     if count > limit:

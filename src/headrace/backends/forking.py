@@ -22,7 +22,7 @@ def after_fork(action: Callable[[], None]) -> None:
 
 
 def _unlock_cached_properties() -> None:
-    """Before Python 3.12 each has one lock for all instances, which a thread that the child lacks may hold."""
+    """Before Python 3.12 a `cached_property` has a lock, which stays held if another thread had it at the fork."""
     modules = [module for name, module in sys.modules.items() if name.startswith("headrace.") and module]
     for kind in [each for module in modules for each in vars(module).values() if isinstance(each, type)]:
         for member in vars(kind).values():

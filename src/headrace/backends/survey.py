@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from headrace.backends.selection import device
 from headrace.errors import DeviceError
 
-_HOST = {"cpu": "native code on all cores", "reference": "the interpreter that defines the IR; slow, and reports races"}
-
 
 @dataclass(frozen=True)
 class Availability:
@@ -30,6 +28,6 @@ def survey() -> Iterator[Availability]:
 
 def _try(name: str) -> Availability:
     try:
-        return Availability(name, True, _HOST.get(name) or getattr(device(name), "description", ""))
+        return Availability(name, True, getattr(device(name), "description", ""))
     except DeviceError as error:
         return Availability(name, False, str(error))

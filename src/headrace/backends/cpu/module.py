@@ -1,30 +1,14 @@
-"""A program as an LLVM module: the loop over its invocations, and the loop that shares them among threads.
+"""A program as an LLVM module: the loop over its invocations, and the entry, which shares them among threads."""
 
-The exported function is called with the GIL, and releases it. It takes the launch record, a thread's scratch memory,
-the most chunks to run and whether this is the main thread, and returns a `Status`. The record is 64-bit words: the next
-invocation to hand out, the number of invocations, the chunk size, the number finished, whether to stop, then a pointer
-and a length per buffer and the bits of each uniform.
-"""
-
-from enum import IntEnum
-
-from headrace.backends.cpu import interruption
+from headrace.backends.cpu import abi, interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
+from headrace.backends.cpu.hoisting import invocation_accesses
 from headrace.backends.cpu.statements import Memory, StatementEmitter
-from headrace.backends.cpu.streaming import invocation_streams
 from headrace.ir import walk
 from headrace.ir.nodes import IdKind
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
-
-class Status(IntEnum):
-    FINISHED = 0
-    WORK_LEFT = 1
-    OTHERS_RUNNING = 2
-
-
-_HEADER_WORDS = 5
 _FIRST, _LAST = Value(Scalar.U32, "%first"), Value(Scalar.U32, "%last")
 
 _MODULE = """\
@@ -34,8 +18,8 @@ _MODULE = """\
 define internal void @invocations(
   i32 %first, i32 %last, ptr %record, ptr %python, ptr noalias %scratch{parameters}
 ) noinline nounwind {{
-  %turns = alloca i64
-  store i64 {turns_per_look}, ptr %turns
+  %fuel = alloca i64
+  store i64 {poll_interval}, ptr %fuel
 {body}
 stopped:
   ret void
@@ -44,14 +28,13 @@ stopped:
 define i32 @{symbol}(ptr %record, ptr %scratch, i32 %most, i32 %is_main) nounwind {{
 entry:
   %state = call ptr @PyEval_SaveThread()
-  %listens = icmp ne i32 %is_main, 0
-  %python = select i1 %listens, ptr %state, ptr null
-  %threads.at = getelementptr i64, ptr %record, i64 1
+  %polls = icmp ne i32 %is_main, 0
+  %python = select i1 %polls, ptr %state, ptr null
+  %threads.at = getelementptr i64, ptr %record, i64 {abi.THREADS}
   %threads = load i64, ptr %threads.at
-  %chunk.at = getelementptr i64, ptr %record, i64 2
+  %chunk.at = getelementptr i64, ptr %record, i64 {abi.CHUNK}
   %chunk = load i64, ptr %chunk.at
-  %done.at = getelementptr i64, ptr %record, i64 3
-{unpack}
+  %done.at = getelementptr i64, ptr %record, i64 {abi.DONE}
   br label %claim
 claim:
   %left = phi i32 [%most, %entry], [%fewer, %count]
@@ -64,32 +47,28 @@ run:
   %to = select i1 %more, i64 %end, i64 %threads
   %first = trunc i64 %from to i32
   %last = trunc i64 %to to i32
+{unpack}
   call void @invocations(i32 %first, i32 %last, ptr %record, ptr %python, ptr %scratch{parameters})
   %stopped = call i1 @is_stopped(ptr %record)
-  br i1 %stopped, label %leave_early, label %count
+  br i1 %stopped, label %leave, label %count
 count:
   %ran = sub i64 %to, %from
   atomicrmw add ptr %done.at, i64 %ran release
   %fewer = sub i32 %left, 1
   %again = icmp ne i32 %fewer, 0
-  br i1 %again, label %claim, label %paused
-leave_early:
-  call void @PyEval_RestoreThread(ptr %state)
-  ret i32 2
-paused:
-  call void @PyEval_RestoreThread(ptr %state)
-  ret i32 1
+  br i1 %again, label %claim, label %leave
 watch:
-  ; The last chunks usually end sooner than a sleeping thread could be woken.
-  %looks = phi i32 [0, %claim], [%looked, %watch]
+  ; Spin for a while: the other threads' last chunks usually end sooner than this one could sleep and be woken.
+  %spins = phi i32 [0, %claim], [%spun, %watch]
   %done = load atomic i64, ptr %done.at acquire, align 8
   %running = icmp ult i64 %done, %threads
-  %looked = add i32 %looks, %most
-  %patient = icmp ult i32 %looked, 200000
+  %spun = add i32 %spins, %most
+  %patient = icmp ult i32 %spun, 200000
   %spin = and i1 %running, %patient
+  %outcome = select i1 %running, i32 {abi.OTHERS_RUNNING}, i32 {abi.FINISHED}
   br i1 %spin, label %watch, label %leave
 leave:
-  %status = select i1 %running, i32 2, i32 0
+  %status = phi i32 [{abi.OTHERS_RUNNING}, %run], [{abi.WORK_LEFT}, %count], [%outcome, %watch]
   call void @PyEval_RestoreThread(ptr %state)
   ret i32 %status
 }}
@@ -101,10 +80,6 @@ declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 """
 
 
-def symbol(program: ValidatedProgram) -> str:
-    return f"kernel_{program.digest[:32]}"
-
-
 def render(program: ValidatedProgram) -> str:
     unpack, parameters, given = _parameters(program)
     code = Builder()
@@ -112,12 +87,13 @@ def render(program: ValidatedProgram) -> str:
     (_by_workgroup if program.runs_by_workgroup else _by_invocation)(program, code, emitter, given)
     return _MODULE.format(
         name=program.entry.name,
-        symbol=symbol(program),
-        scratch_bytes=emitter.lane_bytes * program.workgroup_size,
+        symbol=abi.symbol(program.digest),
+        abi=abi,
+        scratch_bytes=emitter.frame_bytes * program.workgroup_size,
         parameters="".join(f", {parameter}" for parameter in parameters),
         body="\n".join([*code.allocations, *code.lines]),
         unpack="\n".join(unpack.lines),
-        turns_per_look=interruption.TURNS_PER_LOOK,
+        poll_interval=interruption.POLL_INTERVAL,
         interruption=interruption.DEFINITIONS,
         declarations="\n".join(code.declarations),
     )
@@ -128,18 +104,20 @@ def _parameters(program: ValidatedProgram) -> tuple[Builder, list[str], dict[str
     code = Builder()
     parameters: list[str] = []
 
-    def word(description: str, attribute: str = "") -> str:
-        position = _HEADER_WORDS + len(parameters)
+    def word(description: str) -> str:
+        position = len(abi.HEADER) + len(parameters)
         pointer = code.element(Scalar.U64, "%record", constant(Scalar.U32, position))
+        if description == "ptr":
+            pointer = code.value(Scalar.U64, f"load ptr, ptr {pointer}").name
         code.emit(f"%word.{position} = load {description}, ptr {pointer}")
-        parameters.append(f"{description}{attribute} %word.{position}")
+        parameters.append(f"{description}{' noalias' * (description == 'ptr')} %word.{position}")
         return f"%word.{position}"
 
     given: dict[str, Value | Memory] = {}
     for parameter in program.entry.parameters:
         kind = parameter.type
         if isinstance(kind, Buffer):
-            given[parameter.name] = Memory(kind.element, word("ptr", " noalias"), Value(Scalar.U32, word("i32")))
+            given[parameter.name] = Memory(kind.element, word("ptr"), Value(Scalar.U32, word("i32")))
         else:
             given[parameter.name] = Value(kind, word(llvm_type(kind)))
     return code, parameters, given
@@ -149,7 +127,7 @@ def _by_invocation(
     program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
 ) -> None:
     size = constant(Scalar.U32, program.workgroup_size)
-    streams = [] if program.has_loops else invocation_streams(program.entry)
+    hoisted = [] if program.has_loops else invocation_accesses(program.entry)
 
     def invocation(global_id: Value, proved: dict[int, Value], *_: str) -> walk.Steps[None]:
         emitter.ids = {
@@ -157,26 +135,26 @@ def _by_invocation(
             IdKind.LOCAL: code.binary("%", global_id, size),
             IdKind.GROUP: code.binary("//", global_id, size),
         }
-        frame = emitter.enter(program.entry, given, may_stream=True)
+        frame = emitter.enter(program.entry, given, may_hoist=True)
         frame.proved = proved
         yield emitter.run(frame)
 
-    outside = emitter.enter(program.entry, given, may_stream=False)
-    walk.run(emitter.counted_loop(_FIRST, _LAST, streams, outside, invocation))
+    outside = emitter.enter(program.entry, given, may_hoist=False)
+    walk.run(emitter.counted_loop(_FIRST, _LAST, hoisted, outside, invocation))
     code.emit("ret void")
 
 
 def _by_workgroup(
     program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
 ) -> None:
-    """Runs each lane up to the next barrier, phase after phase. Barriers are uniform, so lanes share one phase."""
+    """Runs each invocation up to the next barrier. All reach the same one, so one `phase` says where they resume."""
     zero, size = constant(Scalar.U32, 0), constant(Scalar.U32, program.workgroup_size)
-    base_at, lane_at, phase_at, next_phase_at = (code.allocate("i32") for _ in range(4))
+    base_at, local_at, phase_at, next_phase_at = (code.allocate("i32") for _ in range(4))
     code.store(_FIRST, base_at)
     code.jump("%group", then="%group")
     base = code.load(Scalar.U32, base_at)
     code.branch(code.binary("<", base, _LAST), "%finished")
-    lanes = code.binary("min", size, code.binary("-", _LAST, base))
+    group_size = code.binary("min", size, code.binary("-", _LAST, base))
     for array in program.entry.workgroup_arrays:
         pointer = code.allocate(f"[{array.length} x {llvm_type(array.element)}], align 64")
         code.emit(
@@ -187,29 +165,29 @@ def _by_workgroup(
 
     code.jump("%phase", then="%phase")
     phase = code.load(Scalar.U32, phase_at)
-    code.store(zero, lane_at)
+    code.store(zero, local_at)
     code.store(zero, next_phase_at)
-    code.jump("%lane", then="%lane")
-    lane = code.load(Scalar.U32, lane_at)
-    code.branch(code.binary("<", lane, lanes), "%phase.end")
-    code.store(code.binary("+", lane, constant(Scalar.U32, 1)), lane_at)
+    code.jump("%invocation", then="%invocation")
+    local_id = code.load(Scalar.U32, local_at)
+    code.branch(code.binary("<", local_id, group_size), "%phase.end")
+    code.store(code.binary("+", local_id, constant(Scalar.U32, 1)), local_at)
     emitter.ids = {
-        IdKind.GLOBAL: code.binary("+", base, lane),
-        IdKind.LOCAL: lane,
+        IdKind.GLOBAL: code.binary("+", base, local_id),
+        IdKind.LOCAL: local_id,
         IdKind.GROUP: code.binary("//", base, size),
     }
     code.jump("%dispatch", then="%start")
-    walk.run(emitter.run(emitter.enter(program.entry, given, may_stream=not program.has_barrier)))
-    code.emit("br label %lane")
+    walk.run(emitter.run(emitter.enter(program.entry, given, may_hoist=not program.has_barrier)))
+    code.emit("br label %invocation")
 
     cases = []
     for number, (pause, resume) in enumerate(emitter.barriers, start=1):
         code.start(pause)
         code.store(constant(Scalar.U32, number), next_phase_at)
-        code.emit("br label %lane")
+        code.emit("br label %invocation")
         cases.append(f"i32 {number}, label {resume}")
     code.start("%dispatch")
-    code.emit(f"%lane.scratch = getelementptr [{emitter.lane_bytes} x i8], ptr %scratch, {lane}")
+    code.emit(f"%frame = getelementptr [{emitter.frame_bytes} x i8], ptr %scratch, {local_id}")
     code.emit(f"switch {phase}, label %start [{' '.join(cases)}]")
 
     code.start("%phase.end")

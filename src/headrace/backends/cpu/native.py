@@ -3,18 +3,18 @@
 import ctypes
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from headrace.backends.cache import cached, generator_digest
-from headrace.backends.cpu import interruption, module
+from headrace.backends.cpu import abi
 from headrace.backends.forking import fork_safe_lock
 from headrace.ir.validation import ValidatedProgram
 
-# Jump threading at level 3 is cubic in a run of bounds checks, and at any level loop passes are cubic in the nesting.
+# Large kernels are optimized less: at level 3 LLVM's jump threading is cubic in the number of consecutive bounds
+# checks, and at any level its loop passes are cubic in the nesting.
 _MOST_LINES_AT_LEVEL = {3: 6_000, 1: 20_000}
 _MOST_OPTIMIZED_LOOPS = 160
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
@@ -22,10 +22,10 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ct
 _loading = fork_safe_lock()
 
 
-@dataclass(frozen=True)
-class NativeKernel:
-    entry: Callable[[Any, Any, int, bool], int]
-    """See `module`."""
+class NativeKernel(NamedTuple):
+    program: ValidatedProgram
+    entry: Callable[[int, int, int, bool], int]
+    """See `abi`."""
     scratch_bytes: int
 
 
@@ -35,27 +35,21 @@ class Loader:
     def __init__(self) -> None:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        for name in interruption.PYTHON_FUNCTIONS:
+        for name in abi.PYTHON_FUNCTIONS:
             llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0))
-        self._kernels: dict[str, NativeKernel] = {}
 
     def load(self, program: ValidatedProgram) -> NativeKernel:
-        if kernel := self._kernels.get(program.digest):
-            return kernel
-        with _loading:
-            if program.digest not in self._kernels:
-                self._kernels[program.digest] = self._load(program)
-            return self._kernels[program.digest]
-
-    def _load(self, program: ValidatedProgram) -> NativeKernel:
+        engine, symbol = self._engine, abi.symbol(program.digest)
         target = (llvmlite.__version__, str(llvm.llvm_version_info), *_host())
         key = (program.digest, generator_digest("backends/cpu", "ir"), *target)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(cached(key, lambda: _compile(program))))
-        self._engine.finalize_object()
-        symbol = module.symbol(program)
-        scratch_bytes = ctypes.c_uint64.from_address(self._engine.get_global_value_address(f"{symbol}_scratch_bytes"))
-        return NativeKernel(_ENTRY(self._engine.get_function_address(symbol)), scratch_bytes.value)
+        with _loading:
+            # Another thread may have loaded it meanwhile.
+            if not engine.get_function_address(symbol):
+                engine.add_object_file(llvm.ObjectFileRef.from_data(cached(key, lambda: _compile(program))))
+                engine.finalize_object()
+            scratch_bytes = ctypes.c_uint64.from_address(engine.get_global_value_address(f"{symbol}_scratch_bytes"))
+            return NativeKernel(program, _ENTRY(engine.get_function_address(symbol)), scratch_bytes.value)
 
 
 @functools.cache
@@ -94,5 +88,8 @@ def optimize(text: str) -> tuple[Any, Any]:
 
 
 def _compile(program: ValidatedProgram) -> bytes:
-    optimized, machine = optimize(module.render(program))
+    # A run that finds all its kernels in the cache never needs the code generator.
+    from headrace.backends.cpu.module import render
+
+    optimized, machine = optimize(render(program))
     return bytes(machine.emit_object(optimized))

@@ -6,7 +6,7 @@ from typing import NamedTuple, assert_never
 
 from headrace.backends.cpu import interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
-from headrace.backends.cpu.streaming import Access, Stream, loop_streams
+from headrace.backends.cpu.hoisting import Access, SequentialAccess, loop_accesses
 from headrace.ir import nodes, walk
 from headrace.ir.nodes import Body, Expression, Function, IdKind
 from headrace.ir.operators import AtomicOperator, BinaryOperator
@@ -23,7 +23,7 @@ class Memory(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A variable. One that must outlast a barrier is at `offset` in its lane's scratch memory."""
+    """A variable. One that must outlast a barrier is at `offset` in its invocation's scratch memory."""
 
     type: Scalar
     pointer: str
@@ -39,7 +39,7 @@ class Frame:
     variables: dict[str, Slot]
     results: list[Slot]
     exit: str
-    may_stream: bool
+    may_hoist: bool
     """False inside the guarded copy of a loop, so that copies do not multiply."""
     loops: list[tuple[str, str]] = field(default_factory=list)
     """The labels for `break` and `continue`."""
@@ -54,15 +54,15 @@ class StatementEmitter:
         self._variables: dict[str, tuple[dict[str, Slot], list[Slot]]] = {}
         self._loop_count = 0
         self.ids: dict[IdKind, Value] = {}
-        self.lane_bytes = 0
+        self.frame_bytes = 0
         self.barriers: list[tuple[str, str]] = []
         """Per barrier, the label to leave for, which the caller defines, and the label to resume at."""
 
     def slot(self, kind: Scalar) -> Slot:
         if not self._program.has_barrier:
             return Slot(kind, self._code.allocate(llvm_type(kind)))
-        self.lane_bytes += SLOT_BYTES
-        return Slot(kind, "%lane.scratch", self.lane_bytes - SLOT_BYTES)
+        self.frame_bytes += SLOT_BYTES
+        return Slot(kind, "%frame", self.frame_bytes - SLOT_BYTES)
 
     def _address(self, slot: Slot) -> str:
         if slot.offset is None:
@@ -75,7 +75,7 @@ class StatementEmitter:
     def _write(self, slot: Slot, value: Value) -> None:
         self._code.store(value, self._address(slot))
 
-    def enter(self, function: Function, given: dict[str, Value | Memory], *, may_stream: bool) -> Frame:
+    def enter(self, function: Function, given: dict[str, Value | Memory], *, may_hoist: bool) -> Frame:
         """Binds a function's parameters."""
         buffers = {name: memory for name, memory in given.items() if isinstance(memory, Memory)}
         # Nothing is recursive, so all copies of a function can share its variables.
@@ -86,7 +86,7 @@ class StatementEmitter:
         for name, value in given.items():
             if isinstance(value, Value):
                 self._write(variables[name], value)
-        return Frame(function, buffers, variables, results, self._code.fresh("return"), may_stream)
+        return Frame(function, buffers, variables, results, self._code.fresh("return"), may_hoist)
 
     def run(self, frame: Frame) -> walk.Steps[None]:
         """Runs the function and goes on after it."""
@@ -151,37 +151,37 @@ class StatementEmitter:
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             memory = frame.buffers.get(argument.name) if isinstance(argument, nodes.Variable) else None
             given[parameter.name] = memory or self._value(argument, frame)
-        inlined = self.enter(callee, given, may_stream=frame.may_stream)
+        inlined = self.enter(callee, given, may_hoist=frame.may_hoist)
         yield self.run(inlined)
         for target, result in zip(call.targets, inlined.results, strict=True):
             self._write(frame.variables[target], self._read(result))
 
     def _for(self, loop: nodes.For, frame: Frame) -> walk.Steps[None]:
         start, stop = self._value(loop.start, frame), self._value(loop.stop, frame)
-        streams = loop_streams(loop) if frame.may_stream and start.type is Scalar.U32 else []
-        outer, may_stream = frame.proved, frame.may_stream
+        hoisted = loop_accesses(loop) if frame.may_hoist and start.type is Scalar.U32 else []
+        outer, may_hoist = frame.proved, frame.may_hoist
 
         def iteration(counter: Value, proved: dict[int, Value], on_break: str, on_continue: str) -> walk.Steps[None]:
-            frame.proved, frame.may_stream = outer | proved, may_stream and bool(proved) == bool(streams)
+            frame.proved, frame.may_hoist = outer | proved, may_hoist and bool(proved) == bool(hoisted)
             self._write(frame.variables[loop.variable], counter)
             yield self._loop_body(loop.body, frame, on_break, on_continue)
-            frame.proved, frame.may_stream = outer, may_stream
+            frame.proved, frame.may_hoist = outer, may_hoist
 
         returns = any(isinstance(each, nodes.Return) for each in walk.statements(loop.body))
-        yield self.counted_loop(start, stop, streams, frame, iteration, reverse=loop.reverse, returns=returns)
+        yield self.counted_loop(start, stop, hoisted, frame, iteration, reverse=loop.reverse, returns=returns)
 
     def counted_loop(
         self,
         start: Value,
         stop: Value,
-        streams: list[Stream],
+        hoisted: list[SequentialAccess],
         frame: Frame,
         iteration: Callable[[Value, dict[int, Value], str, str], walk.Steps[None]],
         *,
         reverse: bool = False,
         returns: bool = False,
     ) -> walk.Steps[None]:
-        """A loop, and ahead of it a copy without the streams' guards for when the whole range is in bounds."""
+        """A loop, and ahead of it a copy without the hoisted bounds checks, for when the whole range is in bounds."""
         code, done = self._code, self._code.fresh("endfor")
         one = constant(start.type, 1)
 
@@ -205,19 +205,19 @@ class StatementEmitter:
             if not is_innermost:
                 interruption.leave_if_stopped(code)
             elif returns:
-                interruption.count_turns(code, one)
+                interruption.use_fuel(code, one)
             code.jump(head, then=ended)
-            # Counted in the loop, the turns would be a 64-bit sum that narrows its vectors.
+            # Charge the fuel after the loop. Inside, it would be a 64-bit sum, which halves the width of the vectors.
             if is_innermost and not returns and self._program.has_loops:
                 low, high = (position, first) if reverse else (first, position)
-                interruption.count_turns(code, code.binary("-", self._read(high), self._read(low)))
+                interruption.use_fuel(code, code.binary("-", self._read(high), self._read(low)))
 
-        if streams:
+        if hoisted:
             guarded = code.fresh("guarded")
-            offsets = {id(stream.access): self._value(stream.offset, frame) for stream in streams}
-            for stream in streams:
-                reach = code.binary("+", code.cast(stop, Scalar.U64), code.cast(offsets[id(stream.access)], Scalar.U64))
-                length = code.cast(frame.buffers[stream.access.buffer].length, Scalar.U64)
+            offsets = {id(access): self._value(offset, frame) for access, offset in hoisted}
+            for access, _ in hoisted:
+                reach = code.binary("+", code.cast(stop, Scalar.U64), code.cast(offsets[id(access)], Scalar.U64))
+                length = code.cast(frame.buffers[access.buffer].length, Scalar.U64)
                 code.branch(code.binary("<=", reach, length), guarded, likely=True)
             yield emit(offsets)
             code.jump(done, then=guarded)

@@ -6,20 +6,27 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from headrace.backends.base import BaseDevice
 from headrace.backends.cuda.compiler import Compiler
-from headrace.backends.cuda.context import STREAM, Context
 from headrace.backends.cuda.interchange import Borrowed, CudaArray
-from headrace.backends.cuda.libraries import UPDATE_DRIVER, Driver, Nvrtc, installed_driver, installed_nvrtc
-from headrace.backends.cuda.pool import Pool
+from headrace.backends.cuda.libraries import (
+    STREAM,
+    UPDATE_DRIVER,
+    Context,
+    Driver,
+    Nvrtc,
+    installed_driver,
+    installed_nvrtc,
+)
+from headrace.backends.cuda.memory import Memory
 from headrace.backends.cuda.source import ENTRY
-from headrace.backends.cuda.staging import Staging
 from headrace.backends.device import Argument, Array, check_allocation
 from headrace.errors import DeviceError, InputError
 from headrace.ir.validation import ValidatedProgram
 
-# Shards grow to the largest array, and a solve holds several at once.
+# The analyses make their arrays as large as a device allows, and hold several at once.
 _LARGEST_ARRAYS_THAT_FIT = 4
 
 
@@ -32,12 +39,11 @@ def home_of(foreign: object) -> str:
     return name_of(Borrowed(foreign).ordinal(installed_driver()) or 0)
 
 
-class CudaDevice:
+class CudaDevice(BaseDevice[tuple[object, int]]):
     """Calls return once their work is queued, unless they give values back. Any thread may make them."""
 
-    is_gpu = True
-
     def __init__(self, ordinal: int = 0, *, driver: Driver | None = None, nvrtc: Nvrtc | None = None) -> None:
+        super().__init__()
         self.name, self._ordinal = name_of(ordinal), ordinal
         self._driver = driver = driver or installed_driver()
         driver.check_process()
@@ -54,10 +60,9 @@ class CudaDevice:
             raise DeviceError(f"The driver is for CUDA {release}, which cannot load what NVRTC makes. {UPDATE_DRIVER}")
         model, memory = driver.cuDeviceGetName(256, gpu).partition(b"\0")[0].decode(), driver.cuDeviceTotalMem(gpu)
         self.description = f"{model}, sm_{major}{minor}, {memory / 2**30:.0f} GiB"
-        self.max_array_bytes: int = memory // _LARGEST_ARRAYS_THAT_FIT
+        self.max_array_bytes = memory // _LARGEST_ARRAYS_THAT_FIT
         self._context = Context(driver, gpu)
-        self._pool, self._staging = Pool(self._context), Staging(self._context)
-        self._functions: dict[str, object] = {}
+        self._memory = Memory(self._context)
 
     def owns(self, array: Array) -> bool:
         other = array.device
@@ -65,34 +70,31 @@ class CudaDevice:
 
     def array(self, values: ArrayLike | Array, *, copy: bool = True) -> Array:
         """Also takes an array with a `__cuda_array_interface__`, whose memory is shared if `copy` is false."""
-        if hasattr(values, "__cuda_array_interface__"):
-            shared = values if isinstance(values, Array) and self.owns(values) else self._borrow(values)
-            if not copy:
-                return shared
-            array = self._allocate(shared.shape, shared.size, shared.dtype)
-            self.copy(shared, array)
-            return array
-        host = np.asarray(values)
-        array = self._allocate(host.shape, host.size, host.dtype)
-        self._staging.upload(np.ascontiguousarray(host), array.storage.address)
+        if not hasattr(values, "__cuda_array_interface__"):
+            return super().array(values)
+        shared = values if isinstance(values, Array) and self.owns(values) else self._borrow(values)
+        if not copy:
+            return shared
+        array = self.empty(shared.size, shared.dtype).view(shared.shape)
+        self.copy(shared, array)
         return array
 
-    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        return self._allocate((int(count),), count, dtype)
-
-    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        array = self.empty(count, dtype)
-        if array.size:
+    def allocate(self, count: int, dtype: np.dtype[Any], *, zeroed: bool) -> Array:
+        span = self._memory.allocate(count * dtype.itemsize)
+        if zeroed and count:
             with self._context as driver:
-                driver.cuMemsetD8Async(array.storage.address, 0, array.nbytes, STREAM)
-        return array
+                driver.cuMemsetD8Async(span.address, 0, span.nbytes, STREAM)
+        return CudaArray(self, (count,), dtype, span)
+
+    def write(self, array: Array, values: NDArray[Any]) -> None:
+        self._memory.upload(np.ascontiguousarray(values), array.storage.address)
 
     def read(self, array: Array, out: NDArray[Any]) -> None:
         # These are raw addresses, so a mismatch would overwrite the process's memory.
         if out.dtype != array.dtype or out.size > array.size or not (out.flags.c_contiguous and out.flags.writeable):
             raise InputError(f"`out` cannot be filled from {array}. Give a writable, contiguous array that it covers.")
         with self._using([array]):
-            self._staging.download(array.storage.address, out)
+            self._memory.download(array.storage.address, out)
 
     def copy(self, source: Array, target: Array) -> None:
         """From one resident array to another of as many bytes."""
@@ -104,8 +106,14 @@ class CudaDevice:
             with self._using([source, target]) as driver:
                 driver.cuMemcpyDtoDAsync(target.storage.address, source.storage.address, source.nbytes, STREAM)
 
-    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
-        function, size = self._functions.get(program.digest) or self._load(program), program.workgroup_size
+    def compile(self, program: ValidatedProgram) -> tuple[object, int]:
+        """The loaded function, and its block size."""
+        image = self._compiler.image(program)
+        with self._context as driver:
+            return driver.cuModuleGetFunction(driver.cuModuleLoadData(image), ENTRY.encode()), program.workgroup_size
+
+    def run(self, code: tuple[object, int], arguments: Sequence[Argument], threads: int) -> None:
+        function, size = code
         words = [threads]
         for argument in arguments:
             words += (argument.storage.address, argument.size) if isinstance(argument, Array) else (argument,)
@@ -138,11 +146,7 @@ class CudaDevice:
 
     def release_memory(self) -> None:
         """Gives the memory of freed arrays back to the driver, for other libraries and processes."""
-        self._pool.release()
-
-    def _allocate(self, shape: tuple[int, ...], count: int, dtype: DTypeLike) -> Array:
-        checked = check_allocation(self, count, dtype)
-        return CudaArray(self, shape, checked, self._pool.allocate(int(count) * checked.itemsize))
+        self._memory.release()
 
     def _borrow(self, foreign: object) -> Array:
         span = Borrowed(foreign)
@@ -160,22 +164,10 @@ class CudaDevice:
 
     @contextlib.contextmanager
     def _using(self, arguments: Sequence[Argument]) -> Iterator[Driver]:
-        """Orders the work inside after what the owners of borrowed arrays have queued, and before what they will."""
+        """Synchronizes with the owners of borrowed arrays: waits for their work first, and for ours afterwards."""
         spans = [each.storage for each in arguments if isinstance(each, Array)]
         streams = {self._wait_for_owner(span) for span in spans if isinstance(span, Borrowed)}
         with self._context as driver:
             yield driver
             if streams - {STREAM}:
                 self.synchronize()
-
-    def _load(self, program: ValidatedProgram) -> object:
-        """Loaded code stays for the life of the process."""
-        image = self._compiler.image(program)
-        with self._context as driver:
-            if program.digest not in self._functions:
-                module = driver.cuModuleLoadData(image)
-                self._functions[program.digest] = driver.cuModuleGetFunction(module, ENTRY.encode())
-            return self._functions[program.digest]
-
-    def __repr__(self) -> str:
-        return f"device({self.name!r})"

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.backends.cuda.context import STREAM
-from headrace.backends.cuda.libraries import Driver, InvalidValueError
+from headrace.backends.cuda.libraries import STREAM, Driver, InvalidValueError
 from headrace.backends.device import Array, Span
 from headrace.errors import InputError
 
@@ -31,17 +30,16 @@ class CudaArray(Array):
 class Borrowed(Span):
     """The memory of another library's array, which it keeps alive."""
 
-    __slots__ = ("_owner", "dtype", "shape")
+    __slots__ = ("dtype", "shape")
     is_view = True
 
     def __init__(self, owner: Any) -> None:
         interface = owner.__cuda_array_interface__
-        self._owner = owner
         self.shape: tuple[int, ...] = tuple(interface["shape"])
         self.dtype: np.dtype[Any] = np.dtype(interface["typestr"])
         address, is_read_only = interface["data"]
         nbytes = math.prod(self.shape) * self.dtype.itemsize
-        super().__init__(address if nbytes else 0, nbytes, writeable=not is_read_only)
+        super().__init__(address if nbytes else 0, nbytes, owner, writeable=not is_read_only)
         if fault := self._fault(interface):
             raise InputError(f"A {type(owner).__name__} on the GPU {fault}. Pass a plain, contiguous copy.")
 
@@ -61,7 +59,7 @@ class Borrowed(Span):
 
     def stream(self) -> int | None:
         """Where the owner may have work queued. It is asked each time, since an earlier answer may be destroyed."""
-        stream: int | None = self._owner.__cuda_array_interface__.get("stream")
+        stream: int | None = self.owner.__cuda_array_interface__.get("stream")
         return stream
 
     def ordinal(self, driver: Driver) -> int | None:
@@ -73,5 +71,5 @@ class Borrowed(Span):
         try:
             return int(driver.cuPointerGetAttribute(attribute, self.address))
         except InvalidValueError as error:
-            name = type(self._owner).__name__
+            name = type(self.owner).__name__
             raise InputError(f"The driver does not know the memory of a {name}. Pass a live GPU array.") from error

@@ -3,10 +3,14 @@
 import functools
 import importlib
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from headrace.errors import DeviceError
+
+STREAM = 1
+"""The legacy default stream. CuPy and PyTorch use it too by default, so their work and ours stay in order."""
 
 UPDATE_DRIVER = "Install an NVIDIA driver for CUDA 13 or later (release 580 or later), or use another device."
 _INSTALL = "Run `pip install 'headrace[cuda]'`."
@@ -72,6 +76,39 @@ class Driver(Library):
     def check_process(self) -> None:
         if os.getpid() != self._process:
             raise DeviceError(f"This process was forked from one that had started CUDA. {_SPAWN}")
+
+
+class Context:
+    """A GPU's primary context, which other libraries share. `with` gives the driver to one thread at a time.
+
+    The thread's own context is put back afterwards, since it is how those libraries know their current device.
+    """
+
+    def __init__(self, driver: Driver, gpu: object) -> None:
+        self.driver = driver
+        self._handle = driver.cuDevicePrimaryCtxRetain(gpu)
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Driver:
+        # Before the lock, which a forked child may have inherited in the held state.
+        self.driver.check_process()
+        self._lock.acquire()
+        try:
+            self.driver.cuCtxPushCurrent(self._handle)
+        except BaseException:
+            self._lock.release()
+            raise
+        return self.driver
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.driver.cuCtxPopCurrent()
+        finally:
+            self._lock.release()
+
+    def synchronize(self, stream: int = STREAM) -> None:
+        with self as driver:
+            driver.cuStreamSynchronize(stream)
 
 
 class Nvrtc(Library):

@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from headrace.backends.base import HostDevice
 from headrace.backends.device import DTYPES, Argument, Array
-from headrace.backends.host import HostDevice
 from headrace.backends.reference.interpreter import RESUME, Frame, Interpreter
 from headrace.backends.reference.memory import Memory
 from headrace.backends.reference.races import Clock, History, Turn
@@ -16,12 +16,14 @@ from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 
-class ReferenceDevice(HostDevice):
+class ReferenceDevice(HostDevice[Interpreter]):
     """A data race raises `KernelError`."""
 
     name = "reference"
+    description = "the interpreter that defines the IR; slow, and reports races"
 
     def __init__(self, *, checks_bounds: bool = False) -> None:
+        super().__init__()
         self._checks_bounds = checks_bounds
         self._interpreters: WeakKeyDictionary[ValidatedProgram, Interpreter] = WeakKeyDictionary()
 
@@ -33,9 +35,16 @@ class ReferenceDevice(HostDevice):
         return isinstance(array.device, ReferenceDevice)
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        # Not kept by digest, which ignores the source locations that errors report.
         if program not in self._interpreters:
-            self._interpreters[program] = Interpreter(program)
-        interpreter, entry, size = self._interpreters[program], program.entry, program.workgroup_size
+            self._interpreters[program] = self.compile(program)
+        self.run(self._interpreters[program], arguments, threads)
+
+    def compile(self, program: ValidatedProgram) -> Interpreter:
+        return Interpreter(program)
+
+    def run(self, interpreter: Interpreter, arguments: Sequence[Argument], threads: int) -> None:
+        entry, size = interpreter.entry, interpreter.workgroup_size
         global_id, local_id, group_id = map(interpreter.slot, (IdKind.GLOBAL, IdKind.LOCAL, IdKind.GROUP))
         clock, histories = Clock(Turn(0, 0, 0)), _histories(entry, arguments)
 

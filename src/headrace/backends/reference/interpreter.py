@@ -24,7 +24,7 @@ RESUME = 0
 
 class Interpreter:
     def __init__(self, program: ValidatedProgram) -> None:
-        self.functions = program.functions
+        self.entry, self.functions, self.workgroup_size = program.entry, program.functions, program.workgroup_size
         self._slots: dict[object, int] = {"resume": RESUME}
         self.starts: dict[str, Step] = {}
         for function in (program.entry, *program.functions.values()):

@@ -1,4 +1,4 @@
-"""Finds the adapter, and stands between wgpu's failures and our callers."""
+"""Loads wgpu, finds the adapter, and turns wgpu's failures into our errors."""
 
 import contextlib
 import functools
@@ -73,11 +73,6 @@ def best_adapter() -> Any:
 
 def is_software(adapter: Any) -> bool:
     return bool(adapter.info["adapter_type"] == "CPU")
-
-
-def describe(adapter: Any) -> str:
-    info = adapter.info
-    return ", ".join(filter(None, (info["device"], info["description"], info["backend_type"])))
 
 
 def has_hardware_adapter() -> bool:

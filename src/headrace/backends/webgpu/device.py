@@ -1,34 +1,30 @@
 """Launches WGSL kernels on the best adapter."""
 
+import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from headrace.backends.device import Argument, Array, check_allocation
-from headrace.backends.webgpu.adapter import (
-    DRIVER_CURE,
-    best_adapter,
-    describe,
-    driver,
-    has_hardware_adapter,
-    is_software,
-)
-from headrace.backends.webgpu.memory import Heap
-from headrace.backends.webgpu.nesting import check_nesting
+from headrace.backends.base import BaseDevice
+from headrace.backends.device import Argument, Array
+from headrace.backends.pool import Block, Pool
+from headrace.backends.webgpu.adapter import DRIVER_CURE, best_adapter, driver, is_software
+from headrace.backends.webgpu.faults import check_nesting, cuts_loops_short
+from headrace.backends.webgpu.layout import padded
 from headrace.backends.webgpu.pipeline import U64_FEATURE, Pipeline
-from headrace.backends.webgpu.probe import cuts_loops_short
 from headrace.errors import DeviceError
 from headrace.ir.validation import ValidatedProgram
 
-__all__ = ["WebGpuDevice", "has_hardware_adapter"]
+_SMALLEST_BYTES = 16
+_LARGEST_POOLED_BYTES = 1 << 20
+_FREE_BUFFERS_PER_SIZE = 32
 
 
-class WebGpuDevice:
+class WebGpuDevice(BaseDevice[Pipeline]):
     name = "webgpu"
-    is_gpu = True
 
     def __init__(
         self,
@@ -39,8 +35,9 @@ class WebGpuDevice:
         u64: bool = True,
     ) -> None:
         """Takes all that the adapter offers. The options ask for less, which wgpu then enforces."""
+        super().__init__()
         adapter = best_adapter()
-        self.description = describe(adapter)
+        self.description = ", ".join(filter(None, map(adapter.info.get, ("device", "description", "backend_type"))))
         self.is_software = is_software(adapter)
         lowered = {
             "max-storage-buffers-per-shader-stage": storage_buffers,
@@ -52,10 +49,9 @@ class WebGpuDevice:
                 required_features=[U64_FEATURE] if u64 and U64_FEATURE in adapter.features else [],
                 required_limits=adapter.limits | {name: limit for name, limit in lowered.items() if limit},
             )
-        self._heap = Heap(self._gpu)
-        self.max_array_bytes = self._heap.most_bytes
-        self._pipelines: dict[str, Pipeline] = {}
-        # Always taken inside `driver`, which refuses a forked child before it could wait here for ever.
+        limits = self._gpu.limits
+        self.max_array_bytes = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]) // 4 * 4
+        self._pool = Pool(self._create_buffer, most_per_size=_FREE_BUFFERS_PER_SIZE)
         self._lock = threading.Lock()
         if cuts_loops_short(self):
             raise DeviceError(
@@ -63,40 +59,60 @@ class WebGpuDevice:
                 f"which would give wrong results. {DRIVER_CURE}"
             )
 
-    def owns(self, array: Array) -> bool:
-        return array.device is self
+    @contextlib.contextmanager
+    def _locked(self, action: str) -> Iterator[None]:
+        # `driver` comes first: it refuses a forked child, which could otherwise wait for the lock for ever.
+        with driver(action), self._lock:
+            yield
 
-    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
-        values = np.asarray(values)
-        flat = self.empty(values.size, values.dtype)
-        with driver(f"upload {values.nbytes:,} bytes"), self._lock:
-            self._heap.write(flat.storage, values)
-        return Array(self, values.shape, flat.dtype, flat.storage)
+    def _create_buffer(self, size: int) -> Any:
+        return self._gpu.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
 
-    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        checked = check_allocation(self, count, dtype)
-        size = int(count) * checked.itemsize
-        with driver(f"allocate {size:,} bytes"), self._lock:
-            return Array(self, (int(count),), checked, self._heap.allocate(size))
+    def _block(self, size: int) -> Block:
+        """At least that many bytes, of any content, and never none: an empty buffer cannot be bound."""
+        rounded = 1 << (max(size, _SMALLEST_BYTES) - 1).bit_length()
+        is_pooled = rounded <= min(_LARGEST_POOLED_BYTES, self.max_array_bytes)
+        return self._pool.take(rounded) if is_pooled else Block(self._create_buffer(padded(size)))
 
-    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        array = self.empty(count, dtype)
-        with driver(f"clear {array.nbytes:,} bytes"), self._lock:
-            self._heap.clear(array.storage)
-        return array
+    def allocate(self, count: int, dtype: np.dtype[Any], *, zeroed: bool) -> Array:
+        with self._locked(f"allocate {count * dtype.itemsize:,} bytes"):
+            block = self._block(count * dtype.itemsize)
+            if zeroed:
+                encoder = self._gpu.create_command_encoder()
+                encoder.clear_buffer(block.buffer)
+                self._gpu.queue.submit([encoder.finish()])
+        return Array(self, (count,), dtype, block)
+
+    def write(self, array: Array, values: NDArray[Any]) -> None:
+        with self._locked(f"upload {values.nbytes:,} bytes"):
+            data, buffer, queue = values.ravel().view(np.uint8), array.storage.buffer, self._gpu.queue
+            aligned = data.size // 4 * 4
+            if aligned:
+                queue.write_buffer(buffer, 0, data[:aligned])
+            if aligned < data.size:
+                queue.write_buffer(buffer, aligned, data[aligned:].tobytes().ljust(4, b"\0"))
+            if data.size > _LARGEST_POOLED_BYTES:
+                # wgpu holds a second copy until the next submission.
+                queue.submit([])
 
     def read(self, array: Array, out: NDArray[Any]) -> None:
-        if out.size:
-            with driver(f"read {out.nbytes:,} bytes"), self._lock:
-                self._heap.read(array.storage, out)
+        if not out.size:
+            return
+        with self._locked(f"read {out.nbytes:,} bytes"):
+            staging = self._gpu.create_buffer(size=padded(out.nbytes), usage="COPY_DST|MAP_READ")
+            encoder = self._gpu.create_command_encoder()
+            encoder.copy_buffer_to_buffer(array.storage.buffer, 0, staging, 0, staging.size)
+            self._gpu.queue.submit([encoder.finish()])
+            staging.map_sync("READ")
+            out.reshape(-1)[:] = np.frombuffer(staging.read_mapped(copy=False), out.dtype, out.size)
+            staging.unmap()
 
-    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
-        with driver(f"run `{program.entry.name}`"), self._lock:
-            if program.digest not in self._pipelines:
-                if self.is_software:
-                    check_nesting(program)
-                self._pipelines[program.digest] = Pipeline(self._gpu, self._heap, program)
-            self._pipelines[program.digest].launch(arguments, threads)
+    def compile(self, program: ValidatedProgram) -> Pipeline:
+        with self._locked(f"run `{program.entry.name}`"):
+            if self.is_software:
+                check_nesting(program)
+            return Pipeline(self._gpu, program, self._block, self.max_array_bytes)
 
-    def __repr__(self) -> str:
-        return f"device({self.name!r})"
+    def run(self, code: Pipeline, arguments: Sequence[Argument], threads: int) -> None:
+        with self._locked(f"run `{code.program.entry.name}`"):
+            code.launch(arguments, threads)

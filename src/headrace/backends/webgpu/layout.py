@@ -12,6 +12,11 @@ GUARANTEED_STORAGE_BINDINGS = 8
 HEADER_WORDS = 2
 
 
+def padded(size: int) -> int:
+    """WebGPU copies only whole words."""
+    return -(-size // 4) * 4
+
+
 def uniform_vectors(entry: Function) -> int:
     """The size of binding 0, in vectors of four words."""
     return -(-(HEADER_WORDS + 2 * len(entry.parameters)) // 4)

@@ -1,14 +1,15 @@
 """A compiled kernel, and the commands that launch it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from headrace.backends.device import Argument, Array
+from headrace.backends.pool import Block
 from headrace.backends.webgpu import layout, source
-from headrace.backends.webgpu.memory import Allocation, Heap, padded
+from headrace.backends.webgpu.layout import padded
 from headrace.errors import DeviceError, LimitError
 from headrace.ir.types import Access, Buffer
 from headrace.ir.validation import ValidatedProgram
@@ -24,8 +25,8 @@ class _Place(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, gpu: Any, heap: Heap, program: ValidatedProgram) -> None:
-        self._gpu, self._heap, self._program = gpu, heap, program
+    def __init__(self, gpu: Any, program: ValidatedProgram, allocate: Callable[[int], Block], most_bytes: int) -> None:
+        self._gpu, self.program, self._allocate, self._most_bytes = gpu, program, allocate, most_bytes
         entry, limit = program.entry, gpu.limits["max-storage-buffers-per-shader-stage"]
         code = source.render(program, limit)
         if source.needs_u64(code) and U64_FEATURE not in gpu.features:
@@ -63,7 +64,7 @@ class Pipeline:
         for position, place in copies.items():
             pairs[position] |= (place.offset // 4) << 32
         self._gpu.queue.write_buffer(self._uniforms, 0, np.array([threads, *pairs], "<u8"))
-        buffers = [self._uniforms, *(allocation.buffer for allocation in bound)]
+        buffers = [self._uniforms, *(block.buffer for block in bound)]
         group = self._gpu.create_bind_group(
             layout=self._layout,
             entries=[{"binding": number, "resource": {"buffer": each}} for number, each in enumerate(buffers)],
@@ -82,7 +83,7 @@ class Pipeline:
             encoder.copy_buffer_to_buffer(*copies[position], array.storage.buffer, 0, padded(array.nbytes))
         self._gpu.queue.submit([encoder.finish()])
 
-    def _bind(self, arrays: dict[int, Array]) -> tuple[list[Allocation], dict[int, _Place]]:
+    def _bind(self, arrays: dict[int, Array]) -> tuple[list[Block], dict[int, _Place]]:
         """The memory of each binding, and a place for each array that cannot be bound where it is."""
         written = {arrays[position].storage for position in self._outputs}
         bound, copies = [], {}
@@ -94,24 +95,24 @@ class Pipeline:
                 continue
             *offsets, size = accumulate((padded(arrays[position].nbytes) for position in binding), initial=0)
             self._check_shared(binding, size)
-            bound.append(self._heap.allocate(size))
+            bound.append(self._allocate(size))
             for position, offset in zip(binding, offsets, strict=True):
                 if arrays[position].size:
                     copies[position] = _Place(bound[-1].buffer, offset)
         return bound, copies
 
     def _check_shared(self, binding: Sequence[int], size: int) -> None:
-        if size > self._heap.most_bytes:
-            entry = self._program.entry
+        if size > self._most_bytes:
+            entry = self.program.entry
             names = ", ".join(f"`{entry.parameters[position].name}`" for position in binding)
             raise LimitError(
                 f"{names} of `{entry.name}` share one binding on webgpu, and their {size:,} bytes are past "
-                f"its limit of {self._heap.most_bytes:,}. Split the work."
+                f"its limit of {self._most_bytes:,}. Split the work."
             )
 
     def _grid(self, threads: int) -> tuple[int, int, int]:
         """The fewest layers and rows that hold the workgroups, so that few are left over."""
-        size, side = self._program.workgroup_size, self._gpu.limits["max-compute-workgroups-per-dimension"]
+        size, side = self.program.workgroup_size, self._gpu.limits["max-compute-workgroups-per-dimension"]
         groups = -(-threads // size)
         if groups > side**3:
             raise LimitError(

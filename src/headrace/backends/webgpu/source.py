@@ -3,15 +3,13 @@
 All memory is arrays of 32-bit words, which lets `u8`, `u64` and shared bindings take one path.
 """
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from headrace.backends.c_family import Memory, Printer, Text, is_read_only
+from headrace.backends.c_family import Memory, Printer, Text, operand_names
 from headrace.backends.webgpu import layout
-from headrace.ir import semantics
 from headrace.ir.nodes import IdKind
-from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
+from headrace.ir.operators import AtomicOperator, UnaryOperator
 from headrace.ir.types import Scalar
 from headrace.ir.validation import ValidatedProgram
 
@@ -22,12 +20,12 @@ _MAIN = """\
 fn main(
   @builtin(workgroup_id) group: vec3u,
   @builtin(num_workgroups) grid: vec3u,
-  @builtin(local_invocation_index) lane: u32,
+  @builtin(local_invocation_index) thread: u32,
 ) {{
   let number = (group.z * grid.y + group.y) * grid.x + group.x;
   group_id = number;
-  local_id = lane;
-  global_id = group_id * {size}u + lane;
+  local_id = thread;
+  global_id = group_id * {size}u + thread;
   {clearing}if ({first} < launch[0].x) {{ {call}; }}
 }}"""
 _BIT_COUNTS = {
@@ -41,20 +39,6 @@ _BIT_COUNTS = {
         "countTrailingZeros(low) + select(0u, countTrailingZeros(high), low == 0u)",
     ),
 }
-# A remainder is worked out from the quotient, since on OpenGL `%` gets negative numbers wrong.
-_DIVISIONS = {
-    ("//", False): ["if (right == 0) { return 0; }", "return left / right;"],
-    ("%", False): ["if (right == 0) { return 0; }", "return left % right;"],
-    ("//", True): [
-        "if (right == 0 || right == -1) { return left * right; }",
-        "return left / right - i32(left / right * right != left && (left ^ right) < 0);",
-    ],
-    ("%", True): [
-        "if (right == 0 || right == -1) { return 0; }",
-        "let rest = left - left / right * right;",
-        "return rest + select(0, right, rest != 0 && (rest ^ right) < 0);",
-    ],
-}
 
 
 def render(program: ValidatedProgram, storage_limit: int = layout.GUARANTEED_STORAGE_BINDINGS) -> str:
@@ -65,11 +49,24 @@ def needs_u64(code: str) -> bool:
     return re.search(r"\b(u64|\d+lu)\b", code) is not None
 
 
+def _typed(names: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}: {kind}" for name, kind in names.items())
+
+
+def _workgroup_words(memory: Memory) -> int:
+    return -(-(memory.workgroup_length or 0) * memory.type.element.bits // 32)
+
+
 def _launch_word(position: int) -> str:
     return f"launch[{position // 4}].{'xyzw'[position % 4]}"
 
 
 class _WgslPrinter(Printer):
+    barrier = "storageBarrier(); workgroupBarrier();"
+    select = "select({if_false}, {if_true}, {condition})"
+    construct = "{record}({values})"
+    u64_suffix, f32_suffix = "lu", ""
+
     def __init__(self, program: ValidatedProgram, storage_limit: int) -> None:
         super().__init__(program)
         parameters = program.entry.parameters
@@ -96,68 +93,45 @@ class _WgslPrinter(Printer):
         functions, call = self.functions(uniforms)
         declarations = [f"@group(0) @binding(0) var<uniform> launch: array<vec4u, {layout.uniform_vectors(entry)}>;"]
         declarations += [f"var<private> {kind.value}: u32;" for kind in IdKind]
-        accessors, clearing = [], []
         size = self.program.workgroup_size
+        clearing = []
         for memory in self.memories.values():
-            if self._array(memory) != memory.name:
-                continue
-            is_atomic, cell = memory.name in self._atomic_arrays, f"{memory.name}[at]"
-            word = "atomic<u32>" if is_atomic else "u32"
-            if memory.workgroup_length:
-                count = -(-memory.workgroup_length * memory.type.element.bits // 32)
-                declarations.append(f"var<workgroup> {memory.name}: array<{word}, {count}>;")
+            if self._array(memory) == memory.name:
+                declarations += self._declare(memory)
+            if count := _workgroup_words(memory):
                 # WGSL promises zeros, but wgpu's native library turns that off.
-                clearing.append(f"for (var at = lane; at < {count}u; at += {size}u) {{ write_{memory.name}(at, 0u); }}")
-            else:
-                number = 1 + [binding[0] for binding in self._bindings].index(memory)
-                access = "read" if is_read_only(memory) else "read_write"
-                declarations.append(
-                    f"@group(0) @binding({number}) var<storage, {access}> {memory.name}: array<{word}>;"
+                clearing.append(
+                    f"for (var at = thread; at < {count}u; at += {size}u) {{ write_{memory.name}(at, 0u); }}"
                 )
-            accessors.append(
-                f"fn read_{memory.name}(at: u32) -> u32 {{ return {f'atomicLoad(&{cell})' if is_atomic else cell}; }}"
-            )
-            if not is_read_only(memory):
-                write = f"atomicStore(&{cell}, word)" if is_atomic else f"{cell} = word"
-                accessors.append(f"fn write_{memory.name}(at: u32, word: u32) {{ {write}; }}")
         # A kernel with a barrier runs whole workgroups, and WGSL must be able to see that they stay together.
         first = f"number * {size}u" if self.program.has_barrier else "global_id"
         lines = [*clearing, "workgroupBarrier();", ""] if clearing else []
         main = _MAIN.format(size=size, clearing="\n  ".join(lines), first=first, call=call)
-        return (
-            "\n\n".join(["\n".join(declarations), "\n".join(accessors), *self.helpers.values(), functions, main]) + "\n"
-        )
+        return "\n\n".join(["\n".join(declarations), *self.helpers.values(), functions, main]) + "\n"
 
-    def _function(self, name: str, parameters: str, result: str | None, lines: Sequence[str], *arguments: str) -> str:
-        heading = f"fn {name}({parameters}){f' -> {result}' if result else ''} {{"
-        return self.helper(name, "\n  ".join([heading, *lines]) + "\n}", *arguments)
+    def _declare(self, memory: Memory) -> Iterator[str]:
+        """An array of words, and functions to read and write one. Only after printing is it known which are atomic."""
+        name, is_atomic = memory.name, memory.name in self._atomic_arrays
+        word, cell = "atomic<u32>" if is_atomic else "u32", f"{name}[at]"
+        if memory.workgroup_length:
+            yield f"var<workgroup> {name}: array<{word}, {_workgroup_words(memory)}>;"
+        else:
+            number = 1 + [binding[0] for binding in self._bindings].index(memory)
+            access = "read" if memory.is_read_only else "read_write"
+            yield f"@group(0) @binding({number}) var<storage, {access}> {name}: array<{word}>;"
+        yield f"fn read_{name}(at: u32) -> u32 {{ return {f'atomicLoad(&{cell})' if is_atomic else cell}; }}"
+        if not memory.is_read_only:
+            write = f"atomicStore(&{cell}, word)" if is_atomic else f"{cell} = word"
+            yield f"fn write_{name}(at: u32, word: u32) {{ {write}; }}"
 
     def variable(self, name: str, kind: str, value: str | None = None) -> str:
         return f"var {name}: {kind}{f' = {value}' if value else ''};"
 
-    def heading(self, name: str, parameters: Sequence[Text], result: str | None) -> str:
-        return (
-            f"fn {name}({', '.join(f'{code}: {kind}' for code, kind in parameters)}){f' -> {result}' if result else ''}"
-        )
+    def heading(self, name: str, parameters: Mapping[str, str], result: str | None) -> str:
+        return f"fn {name}({_typed(parameters)}){f' -> {result}' if result else ''}"
 
-    def record(self, name: str, fields: Sequence[Text]) -> str:
-        return f"struct {name} {{ {', '.join(f'{code}: {kind}' for code, kind in fields)} }}"
-
-    def construct(self, record: str, values: str) -> str:
-        return f"{record}({values})"
-
-    def constant(self, kind: Scalar, value: float) -> str:
-        if kind is Scalar.BOOL:
-            return "true" if value else "false"
-        if kind is Scalar.F32:
-            rounded = semantics.wrapper(kind)(value)
-            if math.isfinite(rounded):
-                return f"({rounded!r}f)"
-            # WGSL has no literal for these, and refuses a constant expression that gives one.
-            return self._function(
-                "f32_of_bits", "bits: u32", kind, ["return bitcast<f32>(bits);"], f"{kind.to_bits(rounded):#x}u"
-            )
-        return f"i32({value})" if kind is Scalar.I32 else f"{value}{'lu' if kind is Scalar.U64 else 'u'}"
+    def record(self, name: str, fields: Mapping[str, str]) -> str:
+        return f"struct {name} {{ {_typed(fields)} }}"
 
     def id(self, kind: IdKind) -> str:
         return kind.value
@@ -165,7 +139,7 @@ class _WgslPrinter(Printer):
     def length(self, memory: Memory) -> str:
         if memory.workgroup_length:
             # Behind a call, so that arithmetic on it is no constant expression.
-            return self._function(f"length_{memory.name}", "", Scalar.U32, [f"return {memory.workgroup_length}u;"])
+            return self.helper(f"length_{memory.name}", {}, Scalar.U32, [f"return {memory.workgroup_length}u;"])
         return self._words[self._parameter_of[memory]][0]
 
     def _array(self, memory: Memory) -> str:
@@ -183,12 +157,9 @@ class _WgslPrinter(Printer):
         at = {Scalar.U8: "index / 4u", Scalar.U64: "index * 2u"}.get(memory.type.element, "index")
         start = f" + {self._words[self._parameter_of[memory]][1]}" if memory in self._shared else ""
         guard = f"if (index >= {self.length(memory)}) {{ return{f' {kind}()' if result else ''}; }}"
-        parameters = ", ".join(
-            ["index: u32", *(f"{name}: {kind}" for name in ["expected", "value"][2 - len(operands) :])]
-        )
-        return self._function(
-            f"{verb}_{memory.name}", parameters, result, [guard, f"let at = {at}{start};", *lines], index, *operands
-        )
+        parameters = {"index": "u32", **operand_names(memory, operands)}
+        body = [guard, f"let at = {at}{start};", *lines]
+        return self.helper(f"{verb}_{memory.name}", parameters, result, body, index, *operands)
 
     def load(self, memory: Memory, index: str) -> str:
         read, element = f"read_{self._array(memory)}", memory.type.element
@@ -236,34 +207,15 @@ class _WgslPrinter(Printer):
             lines = [f"return bitcast<{kind}>(atomic{operator.value.capitalize()}({arguments}));"]
         return self._access(f"atomic_{operator.value}", memory, lines, index, *operands)
 
-    def barrier(self) -> str:
-        return "storageBarrier(); workgroupBarrier();"
+    def count_bits(self, operator: UnaryOperator, operand: Text) -> str:
+        builtin, from_halves = _BIT_COUNTS[operator]
+        if operand.type is not Scalar.U64:
+            return f"{builtin}(bitcast<u32>({operand.code}))"
+        lines = ["let low = u32(value);", "let high = u32(value >> 32u);", f"return {from_halves};"]
+        return self.helper(f"{operator.value}_u64", {"value": Scalar.U64}, Scalar.U32, lines, operand.code)
 
-    def unary(self, operator: UnaryOperator, operand: Text) -> str:
-        code, kind = operand
-        if operator in _BIT_COUNTS:
-            builtin, from_halves = _BIT_COUNTS[operator]
-            if kind is not Scalar.U64:
-                return f"{builtin}(bitcast<u32>({code}))"
-            lines = ["let low = u32(value);", "let high = u32(value >> 32u);", f"return {from_halves};"]
-            return self._function(f"{operator.value}_u64", "value: u64", Scalar.U32, lines, code)
-        if operator is UnaryOperator.NEGATE and kind is not Scalar.F32:
-            return f"({self.constant(kind, 0)} - {code})"
-        if operator in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT):
-            return f"{operator.value}({code})"
-        return f"({'!' if operator is UnaryOperator.NOT else operator.value}{code})"
-
-    def binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
-        (code, kind), symbol = left, operator.value
-        if symbol in ("//", "%", "min", "max"):
-            lines = _DIVISIONS.get((symbol, kind is Scalar.I32)) or [
-                f"return select(left, right, right {'<' if symbol == 'min' else '>'} left);"
-            ]
-            return self._function(
-                f"{operator.name.lower()}_{kind}", f"left: {kind}, right: {kind}", kind, lines, code, right
-            )
-        if kind is Scalar.BOOL:
-            symbol = {"and": "&&", "or": "||", "^": "!="}.get(symbol, symbol)
+    def infix(self, symbol: str, left: Text, right: str) -> str:
+        code, kind = left
         if kind is Scalar.U64 and symbol == "<<":
             # Lavapipe misreads some large constant counts through their mask, but not through this as well.
             right = f"min({right}, 63u)"
@@ -272,19 +224,8 @@ class _WgslPrinter(Printer):
             return f"(!({code} == {right}))"
         return f"({code} {symbol} {right})"
 
-    def select(self, condition: str, if_true: str, if_false: str) -> str:
-        return f"select({if_false}, {if_true}, {condition})"
-
     def convert(self, operand: Text, target: Scalar) -> str:
         code, source = operand
-        if source is Scalar.F32:
-            lines = [
-                f"if ((bitcast<u32>(value) & 0x7fffffffu) > 0x7f800000u) {{ return {target}(); }}",
-                f"if (value <= {target.minimum}.0f) {{ return {self.constant(target, target.minimum)}; }}",
-                f"if (value >= {target.maximum + 1}.0f) {{ return {self.constant(target, target.maximum)}; }}",
-                f"return {target}(value);",
-            ]
-            return self._function(f"saturate_{target}", "value: f32", target, lines, code)
         if (source, target) == (Scalar.I32, Scalar.U64):
             return f"bitcast<u64>(i64({code}))"
         return f"bitcast<i32>(u32({code}))" if (source, target) == (Scalar.U64, Scalar.I32) else f"{target}({code})"

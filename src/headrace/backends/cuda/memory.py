@@ -1,27 +1,59 @@
-"""Transfers through two pinned buffers: the host fills or drains one while the other is on the bus."""
+"""A GPU's memory, and transfers between it and the host."""
 
 import ctypes
+import gc
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from headrace.backends.cuda.context import STREAM, Context
+from headrace.backends.cuda.libraries import STREAM, Context, OutOfMemoryError
+from headrace.backends.device import Span
+from headrace.backends.pool import Pool
 
 CHUNK_BYTES = 4 << 20
 
+_SMALLEST_STEP = 512
+_STEPS_PER_DOUBLING = 8
+
 
 class _Buffer(NamedTuple):
+    """Pinned host memory."""
+
     address: int
     idle: object
     """The event that follows its latest transfer."""
 
 
-class Staging:
-    """Host arrays are contiguous."""
+class Memory:
+    """Transfers of contiguous arrays go through two pinned buffers: the host uses one while the other is on the bus."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._pool = Pool(context.driver.cuMemAlloc)
+
+    def allocate(self, nbytes: int) -> Span:
+        if not nbytes:
+            return Span(0, 0)
+        step = max(_SMALLEST_STEP, (1 << nbytes.bit_length() - 1) // _STEPS_PER_DOUBLING)
+        capacity = -(-nbytes // step) * step
+        with self._context:
+            try:
+                block = self._pool.take(capacity)
+            except OutOfMemoryError:
+                gc.collect()
+                self.release()
+                try:
+                    block = self._pool.take(capacity)
+                except OutOfMemoryError as error:
+                    raise OutOfMemoryError(f"The GPU is out of memory for {nbytes:,} more bytes. {error}") from None
+        return Span(int(block.buffer), nbytes, block)
+
+    def release(self) -> None:
+        with self._context as driver:
+            self._context.synchronize()
+            for buffer in self._pool.drain():
+                driver.cuMemFree(int(buffer))
 
     @cached_property
     def _buffers(self) -> list[_Buffer]:

@@ -1,19 +1,36 @@
-"""Bounds how deep control flow nests once a driver has inlined every call and made every jump a condition.
-
-Mesa's software driver silently ignores a condition past the 80th level, and takes minutes to compile far deeper loops.
-"""
+"""Guards against two faults by which Mesa's software driver gives wrong results and no error."""
 
 from typing import NamedTuple
 
 from headrace.backends.c_family import LONGEST_ELSE_CHAIN
+from headrace.backends.device import Device
 from headrace.errors import LimitError
 from headrace.ir import nodes, walk
 from headrace.ir.nodes import Body, Expression
-from headrace.ir.operators import BinaryOperator
+from headrace.ir.operators import AtomicOperator, BinaryOperator
+from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
-# The rest of the 80 is for the guards that the printer adds.
 DEEPEST_ON_SOFTWARE = 75
+"""Mesa ignores conditions past the 80th level, and takes minutes to compile far deeper loops. The other five levels are
+for the guards that the printer adds."""
+_ITERATIONS = 70_000
+
+
+def cuts_loops_short(device: Device) -> bool:
+    """Mesa 22 ends every loop after 65,535 iterations."""
+    zero, one = nodes.Constant(Scalar.U32, 0), nodes.Constant(Scalar.U32, 1)
+    # The bound is a uniform and the count an atomic, so no compiler can do away with the loop.
+    increment = nodes.Atomic("old", AtomicOperator.ADD, "count", zero, (one,))
+    entry = nodes.Function(
+        "probe",
+        (nodes.Declaration("bound", Scalar.U32), nodes.Declaration("count", Buffer(Scalar.U32, Access.OUT))),
+        (nodes.For("step", zero, nodes.Variable("bound"), (increment,)),),
+        (nodes.Declaration("step", Scalar.U32), nodes.Declaration("old", Scalar.U32)),
+    )
+    count = device.zeros(1)
+    device.launch(ValidatedProgram(nodes.Program(entry, workgroup_size=1)), [_ITERATIONS, count], 1)
+    return int(count.numpy()[0]) != _ITERATIONS
 
 
 class _Shape(NamedTuple):
@@ -23,6 +40,7 @@ class _Shape(NamedTuple):
 
 
 def check_nesting(program: ValidatedProgram) -> None:
+    """Measures the depth that the driver sees, after it inlines every call and turns every jump into a condition."""
     depth = walk.run(_measure(program.entry.body, program, {})).depth
     if depth > DEEPEST_ON_SOFTWARE:
         raise LimitError(

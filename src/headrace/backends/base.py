@@ -1,0 +1,97 @@
+"""What all back ends share. Each adds only its memory, and how to compile and run a program."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from headrace.backends.device import Argument, Array, check_allocation
+from headrace.errors import LimitError
+from headrace.ir.validation import ValidatedProgram
+
+Code = TypeVar("Code")
+
+
+class BaseDevice(ABC, Generic[Code]):
+    """A `Device` that checks the sizes of arrays, and compiles each program once. `Code` is a compiled program."""
+
+    name: str
+    description: str
+    is_gpu = True
+    max_array_bytes: int
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, Code] = {}
+
+    @abstractmethod
+    def allocate(self, count: int, dtype: np.dtype[Any], *, zeroed: bool) -> Array:
+        """A flat array, whose size and type are already checked."""
+
+    @abstractmethod
+    def write(self, array: Array, values: NDArray[Any]) -> None:
+        """Fills a new array from values of its shape and type."""
+
+    @abstractmethod
+    def read(self, array: Array, out: NDArray[Any]) -> None: ...
+
+    @abstractmethod
+    def compile(self, program: ValidatedProgram) -> Code:
+        """The result is kept as long as the device. Two threads may ask for the same program at once."""
+
+    @abstractmethod
+    def run(self, code: Code, arguments: Sequence[Argument], threads: int, /) -> None: ...
+
+    def owns(self, array: Array) -> bool:
+        return array.device is self
+
+    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
+        values = np.asarray(values)
+        array = self.empty(values.size, values.dtype).view(values.shape)
+        self.write(array, values)
+        return array
+
+    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
+        checked = check_allocation(self, count, dtype)
+        return self.allocate(int(count), checked, zeroed=False)
+
+    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
+        checked = check_allocation(self, count, dtype)
+        return self.allocate(int(count), checked, zeroed=True)
+
+    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        if program.digest not in self._compiled:
+            self._compiled[program.digest] = self.compile(program)
+        self.run(self._compiled[program.digest], arguments, threads)
+
+    def __repr__(self) -> str:
+        return f"device({self.name!r})"
+
+
+class HostDevice(BaseDevice[Code]):
+    """A device whose storage is NumPy arrays, aligned and in C order, so that it can use a caller's in place."""
+
+    is_gpu = False
+    max_array_bytes = sys.maxsize if os.name == "nt" else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+    def allocate(self, count: int, dtype: np.dtype[Any], *, zeroed: bool) -> Array:
+        try:
+            return Array(self, (count,), dtype, np.zeros(count, dtype) if zeroed else np.empty(count, dtype))
+        except MemoryError as error:
+            raise LimitError(f"{self.name} is out of memory: {error}. Split the work.") from None
+
+    def write(self, array: Array, values: NDArray[Any]) -> None:
+        array.storage[...] = values
+
+    def read(self, array: Array, out: NDArray[Any]) -> None:
+        if out is not array.storage:
+            out.reshape(-1)[:] = array.storage.reshape(-1)[: out.size]
+
+    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
+        values = np.asarray(values)
+        if copy or not (values.flags.c_contiguous and values.flags.aligned):
+            return super().array(values)
+        return Array(self, values.shape, check_allocation(self, values.size, values.dtype), values)
