@@ -16,8 +16,9 @@ from headrace.backends.reference.memory import Memory
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, solve
+from headrace.ir.operators import NUMBERS
 from headrace.llvm.bitcode import read_unit
-from headrace.ops.call import NUMBERS, Call
+from headrace.ops.call import Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to

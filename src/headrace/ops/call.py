@@ -2,16 +2,18 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from headrace import lang as hr
+from headrace.backends.device import ELEMENTS as ELEMENT_OF
 from headrace.backends.device import check_allocation
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
+from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.arguments import as_resident, identical, overlap
 from headrace.lang.generic import T, kernels
@@ -20,13 +22,23 @@ from headrace.ops.arrays import NONE, indices, range_advice
 from headrace.ops.conversion import DTYPE_OF, Values, convert
 
 Input = ArrayLike | hr.Array
+Kernels = hr.Kernel | Mapping[Scalar, hr.Kernel]
+"""One kernel, or one for each type."""
 Built = TypeVar("Built")
 
-INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64)
-NUMBERS = (*INTEGERS, Scalar.F32)
 ELEMENTS = (*NUMBERS, Scalar.U8)
+WIDTHS = (Scalar.U8, Scalar.U32, Scalar.U64)
+"""A kernel that only moves values needs just these types, and is given `bits_of` its arrays."""
 
 _kept = threading.local()
+
+
+def bits_of(array: hr.Array) -> hr.Array:
+    return array.view(dtype=f"u{array.dtype.itemsize}")
+
+
+def for_every_type(by_width: Mapping[Scalar, hr.Kernel]) -> dict[Scalar, hr.Kernel]:
+    return {kind: by_width[Scalar(f"u{kind.bits}")] for kind in ELEMENTS}
 
 
 @hr.kernel(workgroup_size=256)
@@ -42,10 +54,10 @@ def _find_bad_index(values: hr.In[hr.u32], limit: hr.u32, first_row: hr.Out[hr.u
         hr.atomic_min(first_row, 0, hr.global_id())
 
 
-@hr.kernel
-def fetch_last(words: hr.In[hr.u32], last: hr.Out[hr.u32]) -> None:
-    """One invocation fetches it, so that the rest stays on the device."""
-    last[0] = words[len(words) - 1]
+@kernels(WIDTHS, workgroup_size=256)
+def copy_rows(values: hr.In[T], start: hr.u32, out: hr.Out[T]) -> None:
+    """One invocation copies one value."""
+    out[hr.global_id()] = values[start + hr.global_id()]
 
 
 @kernels(NUMBERS, workgroup_size=256)
@@ -94,11 +106,15 @@ class Call:
         if array.dtype == np.int32:
             # A negative one then reads as a large one, and is refused below.
             array = array.view(dtype=np.uint32)
-        array, first_row = self.input(array, role, [Scalar.U32]), self.scratch(1, fill=NONE)
-        self.launch(_find_bad_index, array, limit, first_row, threads=array.size)
-        if (row := self.read(first_row)[0]) != NONE:
+        array = self.input(array, role, [Scalar.U32])
+        if (row := self.first_bad_row(_find_bad_index, array, limit, threads=array.size)) is not None:
             raise InputError(f"{role}, row {row}: the value is out of range. {range_advice(limit)}")
         return array
+
+    def first_bad_row(self, check: hr.Kernel, *arguments: object, threads: int) -> int | None:
+        """Runs a kernel whose last parameter is one more word, which it lowers to each row that it finds wrong."""
+        self.launch(check, *arguments, word := self.scratch(1, fill=NONE), threads=threads)
+        return None if (row := int(self.read(word)[0])) == NONE else row
 
     def same_length(self, **arrays: hr.Array) -> int:
         if len(lengths := {len(array) for array in arrays.values()}) > 1:
@@ -124,9 +140,9 @@ class Call:
         if out is None:
             return self.device.empty(count, dtype).view(shape)
         target = self._checked_out(as_resident(out), shape, dtype, in_place)
-        whole = self.stage(target)
-        array = whole.view(shape)
-        self._destinations[id(array)] = out if isinstance(out, np.ndarray) else whole
+        staged = self.stage(target)
+        array = staged.view(shape)
+        self._destinations[id(array)] = out if isinstance(out, np.ndarray) else staged
         self._given.append(target)
         return array
 
@@ -178,6 +194,10 @@ class Call:
     def fill(self, words: hr.Array, value: int) -> None:
         self.launch(fill_words, words, value, threads=words.size)
 
+    def copy(self, values: hr.Array, out: hr.Array, *, start: int = 0) -> None:
+        """Fills `out` with the values from `start` on."""
+        self.launch(copy_rows, bits_of(values), start, bits_of(out), threads=out.size)
+
     def read(self, array: hr.Array, count: int = 1) -> NDArray[Any]:
         """The first few values."""
         values = np.empty(count, array.dtype)
@@ -185,10 +205,13 @@ class Call:
         return values
 
     def last(self, words: hr.Array) -> int:
-        self.launch(fetch_last, words, word := self.scratch(1), threads=1)
+        self.copy(words, word := self.scratch(1), start=words.size - 1)
         return int(self.read(word)[0])
 
-    def launch(self, kernel: hr.Kernel, *arguments: object, threads: int, in_place: bool = False) -> None:
+    def launch(self, kernel: Kernels, *arguments: Any, threads: int, in_place: bool = False) -> None:
+        """Given a kernel for each type, it takes the one for the first argument's."""
+        if not isinstance(kernel, hr.Kernel):
+            kernel = kernel[ELEMENT_OF[arguments[0].dtype]]
         launch(kernel, arguments, {}, threads, self.device, in_place=in_place)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import MAX_ELEMENTS
-from headrace.ops.arrays import NONE, Words, owners, starts_of, whole_number
+from headrace.ops.arrays import Words, owners, starts_of, whole_number
 from headrace.ops.call import Call, Input
 from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
@@ -28,9 +28,8 @@ def checked_csr(call: Call, starts: Input, targets: Input) -> tuple[hr.Array, hr
     bounds = call.indices(starts, MAX_ELEMENTS + 1, "`starts`")
     if not bounds.size:
         raise InputError("`starts` is empty. Give one start per node, and then the number of edges.")
-    ends, first_row = call.indices(targets, bounds.size - 1, "`targets`"), call.scratch(1, fill=NONE)
-    call.launch(find_bad_start, bounds, ends.size, first_row, threads=bounds.size)
-    if (row := call.read(first_row)[0]) != NONE:
+    ends = call.indices(targets, bounds.size - 1, "`targets`")
+    if (row := call.first_bad_row(find_bad_start, bounds, ends.size, threads=bounds.size)) is not None:
         raise InputError(f"`starts`, row {row}: the value does not fit a graph of {ends.size} edges. {CSR_RULE}")
     return bounds, ends
 
@@ -70,7 +69,7 @@ def _find_starts(sorted_sources: hr.In[hr.u32], starts: hr.Out[hr.u32]) -> None:
 
 @hr.kernel(workgroup_size=256)
 def _find_sources(starts: hr.In[hr.u32], sources: hr.Out[hr.u32]) -> None:
-    """One invocation finds the source of one edge, so that a hub holds none up."""
+    """One invocation finds the source of one edge, so that a node with many edges is no bottleneck."""
     sources[hr.global_id()] = _count_below(starts, hr.global_id() + 1) - 1
 
 

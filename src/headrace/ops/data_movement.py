@@ -10,13 +10,13 @@ from headrace.errors import InputError, OutputTooLargeError
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, V, kernels
 from headrace.ops.arrays import Mask, Words, whole_number
-from headrace.ops.call import ELEMENTS, Call, Input, fill_words
+from headrace.ops.call import ELEMENTS, WIDTHS, Call, Input, bits_of, copy_rows, fill_words, for_every_type
 from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.samples import Draw
-from headrace.ops.selection import SELECTION_KERNELS, WIDTHS, Selection, bits_of, for_every_type, for_width
-from headrace.ops.tiles import LANES, tile_bounds
+from headrace.ops.selection import SELECTION_KERNELS, Selection
+from headrace.ops.tiles import GROUP_SIZE, tile_bounds
 
 MOST_BROADCAST_BYTES = 64 << 20
 
@@ -25,27 +25,21 @@ _MASKS = (Scalar.BOOL, Scalar.U8)
 _SIDE = 32
 
 
-@kernels(WIDTHS, workgroup_size=LANES)
+@kernels(WIDTHS, workgroup_size=GROUP_SIZE)
 def gather_rows(values: hr.In[T], indices: hr.In[hr.u32], out: hr.Out[T]) -> None:
     """One invocation fetches one value."""
     out[hr.global_id()] = values[indices[hr.global_id()]]
 
 
-@kernels(WIDTHS, workgroup_size=LANES)
-def _copy(values: hr.In[T], out: hr.Out[T]) -> None:
-    """One invocation copies one value."""
-    out[hr.global_id()] = values[hr.global_id()]
-
-
-@hr.kernel(workgroup_size=LANES)
+@hr.kernel(workgroup_size=GROUP_SIZE)
 def _claim(indices: hr.In[hr.u32], last_rows: hr.Out[hr.u32]) -> None:
-    """One invocation bids for the place that one row names."""
+    """One invocation takes one row, so that each place ends with the last row that names it."""
     hr.atomic_max(last_rows, indices[hr.global_id()], hr.global_id())
 
 
-@kernels(WIDTHS, workgroup_size=LANES)
+@kernels(WIDTHS, workgroup_size=GROUP_SIZE)
 def _scatter_claimed(values: hr.In[T], indices: hr.In[hr.u32], last_rows: hr.In[hr.u32], out: hr.Out[T]) -> None:
-    """One invocation stores one row's value, if that row won its place."""
+    """One invocation stores one row's value, if it is the last for its place."""
     row = hr.global_id()
     if last_rows[indices[row]] == row:
         out[indices[row]] = values[row]
@@ -67,7 +61,7 @@ def _square(number: hr.u32, rows: hr.u32, columns: hr.u32) -> tuple[hr.u32, hr.u
     return top, bottom, left, right
 
 
-@kernels(WIDTHS, workgroup_size=LANES)
+@kernels(WIDTHS, workgroup_size=GROUP_SIZE)
 def _transpose_by_workgroup(table: hr.In[T], rows: hr.u32, columns: hr.u32, out: hr.Out[T]) -> None:
     """One invocation loads part of a column of its workgroup's square, and stores part of a row."""
     # The spare column spreads each column over the memory banks.
@@ -75,11 +69,11 @@ def _transpose_by_workgroup(table: hr.In[T], rows: hr.u32, columns: hr.u32, out:
     top, bottom, left, right = _square(hr.group_id(), rows, columns)
     line, place = hr.local_id() // _SIDE, hr.local_id() % _SIDE
     if left + place < right:
-        for row in range(top + line, bottom, LANES // _SIDE):
+        for row in range(top + line, bottom, GROUP_SIZE // _SIDE):
             square[(row - top) * (_SIDE + 1) + place] = table[row * columns + left + place]
     hr.barrier()
     if top + place < bottom:
-        for column in range(left + line, right, LANES // _SIDE):
+        for column in range(left + line, right, GROUP_SIZE // _SIDE):
             out[column * rows + top + place] = square[place * (_SIDE + 1) + column - left]
 
 
@@ -127,7 +121,7 @@ def gather(values: Input, indices: Input, *, out: Values | None = None, device: 
     given = call.input(values, "`values`", _TYPES)
     places = call.indices(indices, given.size, "`indices`")
     gathered = call.output(places.size, given.dtype, out)
-    call.launch(for_width(gather_rows, given), bits_of(given), places, bits_of(gathered), threads=places.size)
+    call.launch(gather_rows, bits_of(given), places, bits_of(gathered), threads=places.size)
     return call.result(gathered)
 
 
@@ -143,7 +137,7 @@ def _scattered(target: NDArray[Any], indices: Words, values: NDArray[Any]) -> ND
     "(target: T[], indices: u32[], values: T[]) -> (updated: T[])",
     types=_TYPES,
     reference=_scattered,
-    kernels=[_claim, *map(for_every_type, (_copy, _scatter_claimed, _scatter_in_order))],
+    kernels=[_claim, *map(for_every_type, (copy_rows, _scatter_claimed, _scatter_in_order))],
     sample=lambda draw: (draw.values(), draw.indices(draw.size), draw.values()),
     limits="Refuses an index that is negative or past the target. Where an index repeats, its last value wins.",
 )
@@ -159,12 +153,12 @@ def scatter(
     in_place = out is target and out is not indices and out is not values
     updated = call.output(base.size, base.dtype, out, in_place=in_place)
     if not in_place:
-        call.launch(for_width(_copy, base), bits_of(base), bits_of(updated), threads=base.size)
+        call.copy(base, updated)
     if call.device.is_gpu:
         call.launch(_claim, places, last_rows := call.scratch(base.size, fill=0), threads=count)
-        call.launch(for_width(_scatter_claimed, base), given, places, last_rows, bits_of(updated), threads=count)
+        call.launch(_scatter_claimed, given, places, last_rows, bits_of(updated), threads=count)
     else:
-        call.launch(for_width(_scatter_in_order, base), given, places, bits_of(updated), threads=1)
+        call.launch(_scatter_in_order, given, places, bits_of(updated), threads=1)
     return call.result(updated)
 
 
@@ -234,7 +228,7 @@ def transpose(table: Input, *, out: Values | None = None, device: hr.DeviceLike 
     given = call.input(table, "`table`", _TYPES, ndim=2)
     rows, columns = given.shape
     transposed = call.output((columns, rows), given.dtype, out)
-    move, lanes = (_transpose_by_workgroup, LANES) if call.device.is_gpu else (_transpose_by_invocation, 1)
+    move, group_size = (_transpose_by_workgroup, GROUP_SIZE) if call.device.is_gpu else (_transpose_by_invocation, 1)
     squares = -(-rows // _SIDE) * -(-columns // _SIDE)
-    call.launch(for_width(move, given), bits_of(given), rows, columns, bits_of(transposed), threads=squares * lanes)
+    call.launch(move, bits_of(given), rows, columns, bits_of(transposed), threads=squares * group_size)
     return call.result(transposed)

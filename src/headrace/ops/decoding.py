@@ -32,8 +32,8 @@ def _base64_values(device: hr.Device) -> hr.Array:
     return _digit_values(device, b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
 
 
-def _refuse_bad_text(first_bad: int, length: int, group: int, advice: str) -> None:
-    if first_bad != NONE:
+def _refuse_bad_text(first_bad: int | None, length: int, group: int, advice: str) -> None:
+    if first_bad is not None:
         raise InputError(f"`text`, offset {first_bad}: this byte cannot stand here. {advice}")
     if length % group:
         raise InputError(f"`text`, offset {length}: it ends inside a group of {group} characters. {advice}")
@@ -65,27 +65,29 @@ def hex_decode(text: Input, *, out: Values | None = None, device: hr.DeviceLike 
     """The bytes that hex text stands for."""
     call = Call(device, text, out=out)
     text = call.input(text, "`text`", [Scalar.U8])
-    values, first_bad = call.constant(_hex_values), call.scratch(1, fill=NONE)
-    call.launch(_check_hex, text, values, first_bad, threads=text.size)
-    _refuse_bad_text(call.read(first_bad)[0], text.size, 2, "Give pairs of hex digits and nothing else.")
+    values = call.constant(_hex_values)
+    first_bad = call.first_bad_row(_check_hex, text, values, threads=text.size)
+    _refuse_bad_text(first_bad, text.size, 2, "Give pairs of hex digits and nothing else.")
     data = call.output(text.size // 2, np.uint8, out)
     call.launch(_decode_hex, text, values, data, threads=data.size)
     return call.result(data)
 
 
 @hr.kernel(workgroup_size=256)
-def _check_base64(text: hr.In[hr.u8], values: hr.In[hr.u8], first_bad_and_pad: hr.Out[hr.u32]) -> None:
+def _check_base64(
+    text: hr.In[hr.u8], values: hr.In[hr.u8], first_pad: hr.Out[hr.u32], first_bad: hr.Out[hr.u32]
+) -> None:
     """One invocation checks that one character may follow the one before."""
     position = hr.global_id()
     character, previous, place = text[position], text[max(position, 1) - 1], position % 4
     if character == _PAD:
-        hr.atomic_min(first_bad_and_pad, 1, position)
+        hr.atomic_min(first_pad, 0, position)
         spare_bits = 0b1111 if place == 2 else 0b11
         is_allowed = place == 3 if previous == _PAD else place >= 2 and values[previous] & spare_bits == 0
     else:
         is_allowed = previous != _PAD and values[character] != _NO_DIGIT
     if not is_allowed:
-        hr.atomic_min(first_bad_and_pad, 0, position)
+        hr.atomic_min(first_bad, 0, position)
 
 
 @hr.kernel(workgroup_size=256)
@@ -109,11 +111,10 @@ def base64_decode(text: Input, *, out: Values | None = None, device: hr.DeviceLi
     """The bytes that base64 text stands for."""
     call = Call(device, text, out=out)
     text = call.input(text, "`text`", [Scalar.U8])
-    values, first_bad_and_pad = call.constant(_base64_values), call.scratch(2, fill=NONE)
-    call.launch(_check_base64, text, values, first_bad_and_pad, threads=text.size)
-    first_bad, first_pad = call.read(first_bad_and_pad, 2).tolist()
+    values, first_pad = call.constant(_base64_values), call.scratch(1, fill=NONE)
+    first_bad = call.first_bad_row(_check_base64, text, values, first_pad, threads=text.size)
     advice = "Give standard base64, padded with `=`, with zero spare bits and no white space."
     _refuse_bad_text(first_bad, text.size, 4, advice)
-    data = call.output(min(first_pad, text.size) * 3 // 4, np.uint8, out)
+    data = call.output(min(int(call.read(first_pad)[0]), text.size) * 3 // 4, np.uint8, out)
     call.launch(_decode_base64, text, values, data, threads=data.size)
     return call.result(data)

@@ -4,28 +4,27 @@ A pass cuts the rows into tiles and counts each tile's digits. The counts are la
 their scan is the slot of each tile's first row of each digit.
 """
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from headrace import lang as hr
 from headrace.ir.types import Scalar
 from headrace.lang.generic import IS_FLOAT, IS_SIGNED, kernels
 from headrace.lang.types import PerType, class_of
-from headrace.ops.call import ELEMENTS, Call
+from headrace.ops.call import ELEMENTS, Call, Kernels, bits_of
 from headrace.ops.conversion import KIND_OF
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.selection import bits_of
+from headrace.ops.tiles import tile_bounds
 
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
-_LANES = 128
-_LANE_WORDS = _LANES // 32
+_GROUP_SIZE = 128
+_MASK_WORDS = _GROUP_SIZE // 32
 _SIGN = 0x80000000
 _INFINITY = 0x7F800000
 
 _FEW_ROWS = 256
 """Up to here, comparing all pairs in one launch is quicker than three launches per byte."""
-_GPU_TILES, _LEAST_GPU_TILE = 2048, 2 * _LANES
+_GPU_TILES, _LEAST_GPU_TILE = 2048, 2 * _GROUP_SIZE
 _CPU_TILES, _LEAST_CPU_TILE = 64, 1 << 16
 
 if TYPE_CHECKING:
@@ -66,12 +65,6 @@ class _Moves:
 
 
 @hr.func
-def _tile(step: _Pass) -> tuple[hr.u32, hr.u32]:
-    first = hr.group_id() * step.tile_size
-    return first, min(first + step.tile_size, len(step.keys))
-
-
-@hr.func
 def _digit(step: _Pass, row: hr.u32) -> hr.u32:
     return hr.u32(rank(step.keys[row]) >> Rank(step.shift)) % _DIGITS
 
@@ -99,7 +92,7 @@ def _move_by_comparing(keys: hr.In[Bits], moves: _Moves) -> None:
 def _count_by_invocation(step: _Pass, counts: hr.Out[hr.u32]) -> None:
     """One invocation counts the digits of one tile."""
     seen = hr.workgroup_array(hr.u32, _DIGITS)
-    first, last = _tile(step)
+    first, last = tile_bounds(hr.group_id(), step.tile_size, len(step.keys))
     for row in range(first, last):
         seen[_digit(step, row)] += 1
     for digit in range(_DIGITS):
@@ -112,7 +105,7 @@ def _move_by_invocation(step: _Pass, slots: hr.In[hr.u32], moves: _Moves) -> Non
     next_slot = hr.workgroup_array(hr.u32, _DIGITS)
     for digit in range(_DIGITS):
         next_slot[digit] = slots[digit * step.tile_count + hr.group_id()]
-    first, last = _tile(step)
+    first, last = tile_bounds(hr.group_id(), step.tile_size, len(step.keys))
     for row in range(first, last):
         digit = _digit(step, row)
         slot = next_slot[digit]
@@ -120,44 +113,44 @@ def _move_by_invocation(step: _Pass, slots: hr.In[hr.u32], moves: _Moves) -> Non
         _move(step.keys, moves, row, slot)
 
 
-@kernels(ELEMENTS, workgroup_size=_LANES)
+@kernels(ELEMENTS, workgroup_size=_GROUP_SIZE)
 def _count_by_workgroup(step: _Pass, counts: hr.Out[hr.u32]) -> None:
-    """One invocation counts the digits of one lane of its workgroup's tile."""
+    """One invocation counts the digits of one column of its workgroup's tile."""
     seen = hr.workgroup_array(hr.u32, _DIGITS)
-    first, last = _tile(step)
-    for row in range(first + hr.local_id(), last, _LANES):
+    first, last = tile_bounds(hr.group_id(), step.tile_size, len(step.keys))
+    for row in range(first + hr.local_id(), last, _GROUP_SIZE):
         hr.atomic_add(seen, _digit(step, row), 1)
     hr.barrier()
-    for digit in range(hr.local_id(), _DIGITS, _LANES):
+    for digit in range(hr.local_id(), _DIGITS, _GROUP_SIZE):
         counts[digit * step.tile_count + hr.group_id()] = seen[digit]
 
 
-@kernels(ELEMENTS, workgroup_size=_LANES)
+@kernels(ELEMENTS, workgroup_size=_GROUP_SIZE)
 def _move_by_workgroup(step: _Pass, slots: hr.In[hr.u32], moves: _Moves) -> None:
-    """One invocation moves one lane of its workgroup's tile, each row to just after the lower lanes with its digit."""
+    """One invocation moves one column of its workgroup's tile, keeping rows with equal digits in order."""
     next_slot = hr.workgroup_array(hr.u32, _DIGITS)
-    lanes_with = hr.workgroup_array(hr.u32, _LANE_WORDS * _DIGITS)
-    lane = hr.local_id()
-    for digit in range(lane, _DIGITS, _LANES):
+    threads_with = hr.workgroup_array(hr.u32, _MASK_WORDS * _DIGITS)
+    thread = hr.local_id()
+    for digit in range(thread, _DIGITS, _GROUP_SIZE):
         next_slot[digit] = slots[digit * step.tile_count + hr.group_id()]
-    first, last = _tile(step)
-    for start in range(first, last, _LANES):
-        row, digit, slot, lower = start + lane, 0, 0, 0
+    first, last = tile_bounds(hr.group_id(), step.tile_size, len(step.keys))
+    for start in range(first, last, _GROUP_SIZE):
+        row, digit, slot, lower = start + thread, 0, 0, 0
         if row < last:
             digit = _digit(step, row)
-            hr.atomic_or(lanes_with, lane // 32 * _DIGITS + digit, 1 << lane)
+            hr.atomic_or(threads_with, thread // 32 * _DIGITS + digit, 1 << thread)
         hr.barrier()
         if row < last:
-            lower = hr.popcount(lanes_with[lane // 32 * _DIGITS + digit] & ((1 << lane) - 1))
-            for word in range(lane // 32):
-                lower += hr.popcount(lanes_with[word * _DIGITS + digit])
+            lower = hr.popcount(threads_with[thread // 32 * _DIGITS + digit] & ((1 << thread) - 1))
+            for word in range(thread // 32):
+                lower += hr.popcount(threads_with[word * _DIGITS + digit])
             slot = next_slot[digit] + lower
             _move(step.keys, moves, row, slot)
         hr.barrier()
         if row < last and lower == 0:
-            for word in range(_LANE_WORDS):
-                slot += hr.popcount(lanes_with[word * _DIGITS + digit])
-                lanes_with[word * _DIGITS + digit] = 0
+            for word in range(_MASK_WORDS):
+                slot += hr.popcount(threads_with[word * _DIGITS + digit])
+                threads_with[word * _DIGITS + digit] = 0
             next_slot[digit] = slot
         hr.barrier()
 
@@ -168,7 +161,7 @@ def number_rows(numbers: hr.Out[hr.u32]) -> None:
     numbers[hr.global_id()] = hr.global_id()
 
 
-RADIX_KERNELS: tuple[hr.Kernel | Mapping[Scalar, hr.Kernel], ...] = (
+RADIX_KERNELS: tuple[Kernels, ...] = (
     _count_by_workgroup,
     _move_by_workgroup,
     _count_by_invocation,
@@ -190,8 +183,8 @@ def radix_sort(call: Call, given: list[hr.Array], ordered: list[hr.Array], *, ke
     if row_count <= _FEW_ROWS:
         call.launch(_move_by_comparing[kind], bits_of(given[0]), moves(given, ordered), threads=row_count)
         return
-    count, move, lanes, most_tiles, least_tile = (
-        (_count_by_workgroup, _move_by_workgroup, _LANES, _GPU_TILES, _LEAST_GPU_TILE)
+    count, move, group_size, most_tiles, least_tile = (
+        (_count_by_workgroup, _move_by_workgroup, _GROUP_SIZE, _GPU_TILES, _LEAST_GPU_TILE)
         if call.device.is_gpu
         else (_count_by_invocation, _move_by_invocation, 1, _CPU_TILES, _LEAST_CPU_TILE)
     )
@@ -204,7 +197,7 @@ def radix_sort(call: Call, given: list[hr.Array], ordered: list[hr.Array], *, ke
     target, other = (ordered, spare) if len(shifts) % 2 else (spare, ordered)
     for shift in shifts:
         step = _Pass(bits_of(given[0]), shift, tile_size, tile_count)
-        call.launch(count[kind], step, counts, threads=tile_count * lanes)
+        call.launch(count[kind], step, counts, threads=tile_count * group_size)
         exclusive_scan(call, counts, slots)
-        call.launch(move[kind], step, slots, moves(given, target), threads=tile_count * lanes)
+        call.launch(move[kind], step, slots, moves(given, target), threads=tile_count * group_size)
         given, target, other = target, other, target

@@ -6,39 +6,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
+from headrace.ir.operators import INTEGERS, NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.call import ELEMENTS, INTEGERS, NUMBERS, Call, Input
-from headrace.ops.conversion import KIND_OF, Values
+from headrace.ops.call import ELEMENTS, Call, Input
+from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
-from headrace.ops.tiles import LANE_BITS, LANES, SUM, fold_kernels, fold_tiles, tile_bounds, tile_count, workgroup_scan
+from headrace.ops.tiles import (
+    GROUP_BITS,
+    GROUP_SIZE,
+    SUM,
+    fold_kernels,
+    fold_tiles,
+    tile_bounds,
+    tile_count,
+    workgroup_scan,
+)
 
-# Odd, so that lanes use different memory banks, and the most that fits workgroup memory as `u64`.
+# Odd, so that threads use different memory banks, and the most that fits workgroup memory as `u64`.
 _RUN = 7
-_TILE = LANES * _RUN
+_TILE = GROUP_SIZE * _RUN
 _CHUNK = 1 << 16
 
 
-@kernels(NUMBERS, workgroup_size=LANES)
+@kernels(NUMBERS, workgroup_size=GROUP_SIZE)
 def _scan_by_workgroup(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums: hr.Out[T]) -> None:
     """One invocation moves one column of its workgroup's tile, and scans one run of it."""
     tile = hr.workgroup_array(T, _TILE)
-    partial = hr.workgroup_array(T, LANES)
-    group, lane = hr.group_id(), hr.local_id()
+    partial = hr.workgroup_array(T, GROUP_SIZE)
+    group, thread = hr.group_id(), hr.local_id()
     start, end = tile_bounds(group, _TILE, len(values))
-    for index in range(start + lane, end, LANES):
+    for index in range(start + thread, end, GROUP_SIZE):
         tile[index - start] = values[index]
     hr.barrier()
     total = T(0)
     for step in range(_RUN):
-        total += tile[lane * _RUN + step]
+        total += tile[thread * _RUN + step]
     total = workgroup_scan(partial, total) + (carries[group - 1] if group > 0 else 0)
     for step in range(_RUN):
-        total += tile[lane * _RUN + step]
-        tile[lane * _RUN + step] = total
+        total += tile[thread * _RUN + step]
+        tile[thread * _RUN + step] = total
     hr.barrier()
-    for index in range(start + lane, end, LANES):
+    for index in range(start + thread, end, GROUP_SIZE):
         sums[index + shift] = tile[index - start]
     if hr.global_id() < shift:
         sums[0] = 0
@@ -60,23 +70,26 @@ def _scan_by_invocation(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums
 @hr.kernel(workgroup_size=1)
 def _scan_floats(values: hr.In[hr.f32], carries: hr.In[hr.f32], shift: hr.u32, sums: hr.Out[hr.f32]) -> None:
     """One invocation scans one tile in a workgroup's order, so that floats round alike on every device."""
-    partial = hr.workgroup_array(hr.f32, LANES * (LANE_BITS + 1))
+    partial = hr.workgroup_array(hr.f32, GROUP_SIZE * (GROUP_BITS + 1))
     tile = hr.global_id()
     start, end = tile_bounds(tile, _TILE, len(values))
-    for lane in range((end - start) // _RUN):
-        first, total = start + lane * _RUN, 0.0
+    for thread in range((end - start) // _RUN):
+        first, total = start + thread * _RUN, 0.0
         for step in range(_RUN):
             total += values[first + step]
-        partial[lane] = total
-    for level in range(LANE_BITS):
-        below, above, distance = level * LANES, level * LANES + LANES, 1 << level
-        for lane in range(distance):
-            partial[above + lane] = partial[below + lane]
-        for lane in range(LANES - distance):
-            partial[above + distance + lane] = partial[below + distance + lane] + partial[below + lane]
+        partial[thread] = total
+    for level in range(GROUP_BITS):
+        below, above, distance = level * GROUP_SIZE, level * GROUP_SIZE + GROUP_SIZE, 1 << level
+        for thread in range(distance):
+            partial[above + thread] = partial[below + thread]
+        for thread in range(GROUP_SIZE - distance):
+            partial[above + distance + thread] = partial[below + distance + thread] + partial[below + thread]
     carry = carries[tile - 1] if tile > 0 else 0.0
-    for lane in range((end - start + _RUN - 1) // _RUN):
-        first, total = start + lane * _RUN, (partial[LANE_BITS * LANES + lane - 1] if lane > 0 else 0.0) + carry
+    for thread in range((end - start + _RUN - 1) // _RUN):
+        first, total = (
+            start + thread * _RUN,
+            (partial[GROUP_BITS * GROUP_SIZE + thread - 1] if thread > 0 else 0.0) + carry,
+        )
         for step in range(_RUN):
             if first + step < end:
                 total += values[first + step]
@@ -88,14 +101,13 @@ SCAN_KERNELS = (_scan_by_workgroup, _SCAN_ON_CPU, *fold_kernels(SUM))
 
 
 def _scan(call: Call, values: hr.Array, sums: hr.Array, shift: int = 0) -> None:
-    kind = KIND_OF[values.dtype]
-    scan, lanes = (_scan_by_workgroup, LANES) if call.device.is_gpu else (_SCAN_ON_CPU, 1)
-    size = _TILE if call.device.is_gpu or kind is Scalar.F32 else _CHUNK
+    scan, group_size = (_scan_by_workgroup, GROUP_SIZE) if call.device.is_gpu else (_SCAN_ON_CPU, 1)
+    size = _TILE if call.device.is_gpu or values.dtype == np.float32 else _CHUNK
     # The first tile reads no carry.
     carries, tiles = values, tile_count(values.size, size)
     if tiles > 1:
         _scan(call, fold_tiles(call, values, size, SUM), carries := call.scratch(tiles, values.dtype))
-    call.launch(scan[kind], values, carries, shift, sums, threads=tiles * lanes)
+    call.launch(scan, values, carries, shift, sums, threads=tiles * group_size)
 
 
 def exclusive_scan(call: Call, counts: hr.Array, starts: hr.Array) -> None:
@@ -113,7 +125,7 @@ def exact_dtype(values: NDArray[Any]) -> np.dtype[Any]:
     return np.dtype(np.float64) if values.dtype == np.float32 else values.dtype
 
 
-@hr.kernel(workgroup_size=LANES)
+@hr.kernel(workgroup_size=GROUP_SIZE)
 def _low_bytes(words: hr.In[hr.u32], low: hr.Out[hr.u8]) -> None:
     """One invocation narrows one word."""
     low[hr.global_id()] = words[hr.global_id()]

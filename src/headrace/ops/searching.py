@@ -104,10 +104,8 @@ def search(
     Matches ascend by start, then length, then index. `patterns` is a list of bytes; the Aho-Corasick automaton of the
     latest list is kept for the next call. `out` is a tuple of two arrays, which may be longer than needed.
     """
-    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
-        raise InputError("`out` is not a tuple of two arrays. Give one for the starts and one for the indices.")
     call = Call(device, text, out=out)
-    text = call.input(text, "`text`", [Scalar.U8])
+    outs, text = call.pair(out), call.input(text, "`text`", [Scalar.U8])
     data, offsets = joined(patterns, "`patterns`")
     if (empty := where(np.diff(offsets) == 0)).size:
         raise InputError(f"`patterns`, row {empty[0]}: an empty pattern would match everywhere. Remove it.")
@@ -120,7 +118,7 @@ def search(
     call.launch(_count_matches, text, automaton, chunk_bytes, counts, totals, threads=chunk_count)
     if (total := int(call.read(totals, 2)[1])) >= MAX_ELEMENTS:
         raise LimitError(f"The matches are past the limit of {MAX_ELEMENTS - 1:,}. Search the text in parts.")
-    starts, indices = (call.output(total, np.uint32, each) for each in out or (None, None))
+    starts, indices = (call.output(total, np.uint32, each) for each in outs)
     exclusive_scan(call, counts, first_slots)
     call.launch(_list_matches, text, automaton, chunk_bytes, first_slots, starts, indices, threads=chunk_count)
     return call.result(starts), call.result(indices)

@@ -1,43 +1,25 @@
 """Moves the values that a mask selects to the front, in order: count them per tile, scan the counts, then place."""
 
-from collections.abc import Mapping
-
 from headrace import lang as hr
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.call import ELEMENTS, Call, fetch_last
-from headrace.ops.conversion import KIND_OF
+from headrace.ops.call import ELEMENTS, WIDTHS, Call, Kernels, bits_of, copy_rows, for_every_type
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.tiles import LANES, SUM, tile_bounds, tile_count, workgroup_fold, workgroup_scan
-
-WIDTHS = (Scalar.U8, Scalar.U32, Scalar.U64)
-"""Moving a value needs only its width."""
+from headrace.ops.tiles import GROUP_SIZE, SUM, tile_bounds, tile_count, workgroup_fold, workgroup_scan
 
 _RUN = 7
-_TILE = LANES * _RUN
+_TILE = GROUP_SIZE * _RUN
 _CHUNK = 1 << 16
 _BLOCK = 256
 
 
-def bits_of(array: hr.Array) -> hr.Array:
-    return array.view(dtype=f"u{array.dtype.itemsize}")
-
-
-def for_width(by_width: Mapping[Scalar, hr.Kernel], array: hr.Array) -> hr.Kernel:
-    return by_width[Scalar(f"u{array.dtype.itemsize * 8}")]
-
-
-def for_every_type(by_width: Mapping[Scalar, hr.Kernel]) -> dict[Scalar, hr.Kernel]:
-    return {kind: by_width[Scalar(f"u{kind.bits}")] for kind in ELEMENTS}
-
-
-@kernels(ELEMENTS, workgroup_size=LANES)
+@kernels(ELEMENTS, workgroup_size=GROUP_SIZE)
 def _count_by_workgroup(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
     """One invocation counts in one column of its workgroup's tile."""
-    partial = hr.workgroup_array(hr.u32, LANES)
+    partial = hr.workgroup_array(hr.u32, GROUP_SIZE)
     start, end = tile_bounds(hr.group_id(), _TILE, len(values))
     count = 0
-    for index in range(start + hr.local_id(), end, LANES):
+    for index in range(start + hr.local_id(), end, GROUP_SIZE):
         count += hr.u32(values[index] != 0)
     count = workgroup_fold(SUM, partial, count)
     if hr.local_id() == 0:
@@ -62,24 +44,21 @@ def _count_run(mask: hr.In[hr.u8], start: hr.u32, end: hr.u32) -> hr.u32:
     return count
 
 
-@kernels(WIDTHS, workgroup_size=LANES)
+@kernels(WIDTHS, workgroup_size=GROUP_SIZE)
 def _place_by_workgroup(
     values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
 ) -> None:
     """One invocation ranks one run of its workgroup's tile, and moves one column of it."""
     ranks = hr.workgroup_array(hr.u32, _TILE)
-    partial = hr.workgroup_array(hr.u32, LANES)
+    partial = hr.workgroup_array(hr.u32, GROUP_SIZE)
     start, end = tile_bounds(hr.group_id(), _TILE, len(values))
     first = start + hr.local_id() * _RUN
-    rank = 0
-    for index in range(first, min(first + _RUN, end)):
-        rank += hr.u32(mask[index] != 0)
-    rank = starts[hr.group_id()] + workgroup_scan(partial, rank)
+    rank = starts[hr.group_id()] + workgroup_scan(partial, _count_run(mask, first, min(first + _RUN, end)))
     for index in range(first, min(first + _RUN, end)):
         ranks[index - start] = rank
         rank += hr.u32(mask[index] != 0)
     hr.barrier()
-    for index in range(start + hr.local_id(), end, LANES):
+    for index in range(start + hr.local_id(), end, GROUP_SIZE):
         if mask[index] != 0:
             out[ranks[index - start]] = values[index]
         elif keeps_rest:
@@ -115,22 +94,22 @@ def _place_by_invocation(
 
 
 COUNT_KERNELS = (_count_by_workgroup, _count_by_invocation)
-SELECTION_KERNELS: tuple[hr.Kernel | Mapping[Scalar, hr.Kernel], ...] = (
+SELECTION_KERNELS: tuple[Kernels, ...] = (
     for_every_type(_place_by_workgroup),
     for_every_type(_place_by_invocation),
     *(each[Scalar.U8] for each in COUNT_KERNELS),
     *(each[Scalar.U32] for each in SCAN_KERNELS),
-    fetch_last,
+    copy_rows[Scalar.U32],
 )
 
 
 def count_tiles(call: Call, values: hr.Array) -> hr.Array:
     """How many values of each tile are not zero."""
-    count, size, lanes = (
-        (_count_by_workgroup, _TILE, LANES) if call.device.is_gpu else (_count_by_invocation, _CHUNK, 1)
+    count, size, group_size = (
+        (_count_by_workgroup, _TILE, GROUP_SIZE) if call.device.is_gpu else (_count_by_invocation, _CHUNK, 1)
     )
-    kind, counts = KIND_OF[values.dtype], call.scratch(tile_count(values.size, size))
-    call.launch(count[Scalar.U8 if kind is Scalar.BOOL else kind], values, counts, threads=counts.size * lanes)
+    counts = call.scratch(tile_count(values.size, size))
+    call.launch(count, values, counts, threads=counts.size * group_size)
     return counts
 
 
@@ -145,6 +124,6 @@ class Selection:
 
     def move(self, values: hr.Array, out: hr.Array, *, keeps_rest: bool = False) -> None:
         """Writes the selected values to the start of `out`, and with `keeps_rest` the others after them."""
-        place, lanes = (_place_by_workgroup, LANES) if self._call.device.is_gpu else (_place_by_invocation, 1)
+        place, group_size = (_place_by_workgroup, GROUP_SIZE) if self._call.device.is_gpu else (_place_by_invocation, 1)
         arguments = bits_of(values), self._mask, self._starts, keeps_rest, bits_of(out)
-        self._call.launch(for_width(place, values), *arguments, threads=(self._starts.size - 1) * lanes)
+        self._call.launch(place, *arguments, threads=(self._starts.size - 1) * group_size)

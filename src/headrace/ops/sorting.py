@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from headrace import lang as hr
 from headrace.ir.types import Scalar
 from headrace.lang.generic import kernels
-from headrace.ops.call import ELEMENTS, Call, Input
+from headrace.ops.call import ELEMENTS, Call, Input, bits_of, for_every_type
 from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.data_movement import gather_rows
 from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.radix import RADIX_KERNELS, Bits, number_rows, radix_sort, rank
-from headrace.ops.selection import SELECTION_KERNELS, Selection, bits_of, for_every_type, for_width
+from headrace.ops.selection import SELECTION_KERNELS, Selection
 
 
 @kernels(ELEMENTS, workgroup_size=256)
@@ -72,7 +72,7 @@ def sort_by_key(
         rows, order = call.scratch(count), call.scratch(count)
         call.launch(number_rows, rows, threads=count)
         radix_sort(call, [keys, rows], [ascending, order])
-        call.launch(for_width(gather_rows, values), bits_of(values), order, bits_of(moved), threads=count)
+        call.launch(gather_rows, bits_of(values), order, bits_of(moved), threads=count)
     return call.result(ascending), call.result(moved)
 
 

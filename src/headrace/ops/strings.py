@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
-from headrace.ops.arrays import NONE, Words, starts_of
+from headrace.ops.arrays import Words, starts_of
 from headrace.ops.call import Call, Input
 
 Bytes = bytes | bytearray | memoryview
@@ -52,8 +52,6 @@ def begin_call(batch: Batch, out: object, device: hr.DeviceLike) -> tuple[Call, 
     offsets = call.indices(given_offsets, data.size + 1, "`offsets`")
     if not offsets.size:
         raise InputError("`offsets` is empty. Give the start of each string, and then the end of the last.")
-    first_row = call.scratch(1, fill=NONE)
-    call.launch(find_descent, offsets, first_row, threads=offsets.size - 1)
-    if (row := call.read(first_row)[0]) != NONE:
+    if (row := call.first_bad_row(find_descent, offsets, threads=offsets.size - 1)) is not None:
         raise InputError(f"`offsets`, row {row}: the value is less than the one before. Give them in ascending order.")
     return call, Strings(data, offsets)

@@ -1,13 +1,17 @@
-"""Folds each tile of an array into one value. Reductions and scans repeat this, level by level."""
+"""Folds each tile of an array into one value. Reductions and scans repeat this, level by level.
+
+A tile is a consecutive part of an array. On a GPU a workgroup takes one, and each of its threads takes a column: every
+`GROUP_SIZE`th element, so that neighbouring threads read neighbouring memory. On a CPU one invocation takes a tile.
+"""
 
 from headrace import lang as hr
+from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, T, kernels
-from headrace.ops.call import NUMBERS, Call
-from headrace.ops.conversion import KIND_OF
+from headrace.ops.call import Call
 
-LANES = 256
-LANE_BITS = 8
+GROUP_SIZE = 256
+GROUP_BITS = 8
 
 SUM, MIN, MAX = range(3)
 
@@ -46,9 +50,9 @@ def fold_run(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: 
     """Each inlined loop sees a constant operation, without which it would not vectorise."""
     if operation == SUM:
         return _fold_loop(SUM, total, values, start, end)
-    return (
-        _fold_loop(MIN, total, values, start, end) if operation == MIN else _fold_loop(MAX, total, values, start, end)
-    )
+    if operation == MIN:
+        return _fold_loop(MIN, total, values, start, end)
+    return _fold_loop(MAX, total, values, start, end)
 
 
 @hr.func
@@ -58,39 +62,39 @@ def tile_bounds(tile: hr.u32, size: hr.u32, length: hr.u32) -> tuple[hr.u32, hr.
 
 @hr.func
 def workgroup_fold(operation: hr.u32, partial: hr.Out[T], value: T) -> T:
-    """Gives every lane the fold of all lanes' values. `partial` is a workgroup array of `LANES`."""
-    lane = hr.local_id()
-    partial[lane] = value
+    """Gives every thread the fold of all threads' values. `partial` is a workgroup array of `GROUP_SIZE`."""
+    thread = hr.local_id()
+    partial[thread] = value
     hr.barrier()
-    for level in reversed(range(LANE_BITS)):
-        if lane < 1 << level:
-            partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
+    for level in reversed(range(GROUP_BITS)):
+        if thread < 1 << level:
+            partial[thread] = combine(operation, partial[thread], partial[thread + (1 << level)])
         hr.barrier()
     return partial[0]
 
 
 @hr.func
 def workgroup_scan(partial: hr.Out[T], value: T) -> T:
-    """Gives each lane the sum of the earlier lanes' values. `partial` is a workgroup array of `LANES`."""
-    lane = hr.local_id()
-    partial[lane] = value
+    """Gives each thread the sum of the earlier threads' values. `partial` is a workgroup array of `GROUP_SIZE`."""
+    thread = hr.local_id()
+    partial[thread] = value
     hr.barrier()
-    for level in range(LANE_BITS):
-        if lane >= 1 << level:
-            value += partial[lane - (1 << level)]
+    for level in range(GROUP_BITS):
+        if thread >= 1 << level:
+            value += partial[thread - (1 << level)]
         hr.barrier()
-        partial[lane] = value
+        partial[thread] = value
         hr.barrier()
-    return partial[lane - 1] if lane > 0 else 0
+    return partial[thread - 1] if thread > 0 else 0
 
 
-@kernels(NUMBERS, workgroup_size=LANES)
+@kernels(NUMBERS, workgroup_size=GROUP_SIZE)
 def _fold_by_workgroup(values: hr.In[T], size: hr.u32, operation: hr.u32, totals: hr.Out[T]) -> None:
     """One invocation folds one column of its workgroup's tile."""
-    partial = hr.workgroup_array(T, LANES)
+    partial = hr.workgroup_array(T, GROUP_SIZE)
     start, end = tile_bounds(hr.group_id(), size, len(values))
     total = identity(operation)
-    for index in range(start + hr.local_id(), end, LANES):
+    for index in range(start + hr.local_id(), end, GROUP_SIZE):
         total = combine(operation, total, values[index])
     total = workgroup_fold(operation, partial, total)
     if hr.local_id() == 0:
@@ -121,7 +125,7 @@ def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
     @kernels(NUMBERS, workgroup_size=1)
     def fold_by_invocation(values: hr.In[T], size: hr.u32, totals: hr.Out[T]) -> None:
         """One invocation folds one tile; it adds floats in a workgroup's order, to round alike everywhere."""
-        partial = hr.workgroup_array(T, LANES)
+        partial = hr.workgroup_array(T, GROUP_SIZE)
         start, end = tile_bounds(hr.global_id(), size, len(values))
         total = identity(operation)
         if not IS_FLOAT:
@@ -129,14 +133,14 @@ def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
         elif not is_sum:
             total = _extreme_float(operation, values, start, end)
         else:
-            for lane in range(LANES):
-                partial[lane] = total
-            for row in range(start, end, LANES):
-                for lane in range(min(LANES, end - row)):
-                    partial[lane] = combine(operation, partial[lane], values[row + lane])
-            for level in reversed(range(LANE_BITS)):
-                for lane in range(1 << level):
-                    partial[lane] = combine(operation, partial[lane], partial[lane + (1 << level)])
+            for thread in range(GROUP_SIZE):
+                partial[thread] = total
+            for row in range(start, end, GROUP_SIZE):
+                for thread in range(min(GROUP_SIZE, end - row)):
+                    partial[thread] = combine(operation, partial[thread], values[row + thread])
+            for level in reversed(range(GROUP_BITS)):
+                for thread in range(1 << level):
+                    partial[thread] = combine(operation, partial[thread], partial[thread + (1 << level)])
             total = partial[0]
         totals[hr.global_id()] = total
 
@@ -157,9 +161,8 @@ def tile_count(length: int, size: int) -> int:
 
 def fold_tiles(call: Call, values: hr.Array, size: int, operation: int) -> hr.Array:
     totals = call.scratch(tile_count(values.size, size), values.dtype)
-    kind = KIND_OF[values.dtype]
     if call.device.is_gpu:
-        call.launch(_fold_by_workgroup[kind], values, size, operation, totals, threads=totals.size * LANES)
+        call.launch(_fold_by_workgroup, values, size, operation, totals, threads=totals.size * GROUP_SIZE)
     else:
-        call.launch(_FOLD_BY_INVOCATION[operation][kind], values, size, totals, threads=totals.size)
+        call.launch(_FOLD_BY_INVOCATION[operation], values, size, totals, threads=totals.size)
     return totals

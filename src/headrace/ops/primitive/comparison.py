@@ -2,8 +2,8 @@
 
 import operator
 
+from headrace.ir.operators import NUMBERS
 from headrace.lang.generic import T
-from headrace.ops.call import NUMBERS
 from headrace.ops.declaration import scalar_op
 from headrace.ops.laws import Law
 

@@ -8,21 +8,21 @@ from headrace.ops.call import Call, Input
 from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
-from headrace.ops.tiles import LANES, tile_bounds, tile_count
+from headrace.ops.tiles import GROUP_SIZE, tile_bounds, tile_count
 
 _SLOTS = 2048
-_TILE = LANES * 32
+_TILE = GROUP_SIZE * 32
 _SMALLEST_CHUNK = 1 << 16
 _MOST_CHUNKS = 32
 
 
-@hr.kernel(workgroup_size=LANES)
+@hr.kernel(workgroup_size=GROUP_SIZE)
 def _tally_by_workgroup(values: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
     """One invocation counts one column of its workgroup's tile. The first bin to claim a slot is counted there."""
     owners = hr.workgroup_array(hr.u32, _SLOTS)
     tallies = hr.workgroup_array(hr.u32, _SLOTS)
     start, end = tile_bounds(hr.group_id(), _TILE, len(values))
-    for index in range(start + hr.local_id(), end, LANES):
+    for index in range(start + hr.local_id(), end, GROUP_SIZE):
         value = values[index]
         # A slot holds its bin plus one, since it starts at zero.
         owner = hr.atomic_load(owners, value % _SLOTS)
@@ -33,7 +33,7 @@ def _tally_by_workgroup(values: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
         else:
             hr.atomic_add(counts, value, 1)
     hr.barrier()
-    for slot in range(hr.local_id(), _SLOTS, LANES):
+    for slot in range(hr.local_id(), _SLOTS, GROUP_SIZE):
         if owners[slot] != 0:
             hr.atomic_add(counts, owners[slot] - 1, tallies[slot])
 
@@ -77,7 +77,7 @@ def histogram(values: Input, bin_count: int, *, out: Values | None = None, devic
     given = call.indices(values, bin_count, "`values`")
     if call.device.is_gpu:
         call.fill(counts, 0)
-        call.launch(_tally_by_workgroup, given, counts, threads=tile_count(given.size, _TILE) * LANES)
+        call.launch(_tally_by_workgroup, given, counts, threads=tile_count(given.size, _TILE) * GROUP_SIZE)
     else:
         # A chunk is no shorter than its row, so clearing and adding rows costs no more than counting.
         size = max(_SMALLEST_CHUNK, bin_count, tile_count(given.size, _MOST_CHUNKS))

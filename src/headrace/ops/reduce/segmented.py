@@ -1,6 +1,6 @@
 """Reductions of consecutive runs, as range queries on a pyramid.
 
-Each level holds the folds of the whole blocks of the level below. A segment folds its two ragged ends and leaves the
+Each level holds the folds of the whole blocks of the level below. A segment folds its two partial blocks and leaves the
 rest to the next level, so its cost grows with the logarithm of its length.
 """
 
@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.errors import InputError
+from headrace.ir.operators import INTEGERS, NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.arrays import NONE, Words
-from headrace.ops.call import INTEGERS, NUMBERS, Call, Input
-from headrace.ops.conversion import KIND_OF, Values
+from headrace.ops.arrays import Words
+from headrace.ops.call import Call, Input
+from headrace.ops.conversion import Values
 from headrace.ops.csr import find_bad_start
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
 from headrace.ops.scan import addends, exact_dtype
-from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_run, identity
+from headrace.ops.tiles import GROUP_SIZE, MAX, MIN, SUM, fold_run, identity
 
 _BLOCK = 32
 _OPERATIONS = {"sum": SUM, "min": MIN, "max": MAX}
@@ -39,9 +40,9 @@ def _fold_ends(
     return fold_run(operation, total, level, offset + last * _BLOCK, offset + end), first, last
 
 
-@kernels(NUMBERS, workgroup_size=LANES)
+@kernels(NUMBERS, workgroup_size=GROUP_SIZE)
 def _fold_blocks(values: hr.In[T], operation: hr.u32, below: hr.u32, offset: hr.u32, pyramid: hr.Out[T]) -> None:
-    """One invocation folds one block into the level at `offset`. The level at 0 stands on the values."""
+    """One invocation folds one block into the level at `offset`. The level at 0 folds the values themselves."""
     start, total = below + hr.global_id() * _BLOCK, identity(operation)
     if offset == 0:
         total = fold_run(operation, total, values, start, start + _BLOCK)
@@ -72,9 +73,8 @@ def _fold_directly(values: hr.In[T], starts: hr.In[hr.u32], operation: hr.u32, t
 
 
 def _checked_starts(call: Call, starts: Input, length: int) -> hr.Array:
-    given, first_row = call.indices(starts, length + 1, "`starts`"), call.scratch(1, fill=NONE)
-    call.launch(find_bad_start, given, length, first_row, threads=given.size)
-    if (row := call.read(first_row)[0]) != NONE or not given.size:
+    given = call.indices(starts, length + 1, "`starts`")
+    if (row := call.first_bad_row(find_bad_start, given, length, threads=given.size)) is not None or not given.size:
         fault = f"goes wrong at row {row}" if given.size else "is empty"
         raise InputError(f"`starts` {fault}. Give offsets that begin with 0, never fall, and end with {length}.")
     return given
@@ -85,7 +85,7 @@ def _pyramid(call: Call, values: hr.Array, operation: int) -> hr.Array:
     pyramid = call.scratch(values.size // (_BLOCK - 1), values.dtype)
     below, offset, length = 0, 0, values.size // _BLOCK
     while length > 1:
-        call.launch(_fold_blocks[KIND_OF[values.dtype]], values, operation, below, offset, pyramid, threads=length)
+        call.launch(_fold_blocks, values, operation, below, offset, pyramid, threads=length)
         below, offset, length = offset, offset + length, length // _BLOCK
     return pyramid
 
@@ -132,8 +132,8 @@ def segmented_reduce(
     bounds = _checked_starts(call, starts, given.size)
     totals = call.output(bounds.size - 1, given.dtype, out)
     # A core streams integers faster than it builds a pyramid. Floats must round as they do on a GPU.
-    if (kind := KIND_OF[given.dtype]) is Scalar.F32 or call.device.is_gpu:
-        call.launch(_fold_segments[kind], given, _pyramid(call, given, code), bounds, code, totals, threads=totals.size)
+    if given.dtype == np.float32 or call.device.is_gpu:
+        call.launch(_fold_segments, given, _pyramid(call, given, code), bounds, code, totals, threads=totals.size)
     else:
-        call.launch(_fold_directly[kind], given, bounds, code, totals, threads=totals.size)
+        call.launch(_fold_directly, given, bounds, code, totals, threads=totals.size)
     return call.result(totals)

@@ -6,31 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.backends.device import ELEMENTS as ELEMENT_OF
 from headrace.errors import InputError
+from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
-from headrace.ops.call import ELEMENTS, NUMBERS, Call, Input
-from headrace.ops.conversion import KIND_OF
+from headrace.ops.call import ELEMENTS, Call, Input, copy_rows, for_every_type
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
 from headrace.ops.scan import addends, exact_dtype
 from headrace.ops.selection import COUNT_KERNELS, count_tiles
-from headrace.ops.tiles import LANES, MAX, MIN, SUM, fold_kernels, fold_tiles, tile_bounds, tile_count
+from headrace.ops.tiles import GROUP_SIZE, MAX, MIN, SUM, fold_kernels, fold_tiles, tile_bounds, tile_count
 
-_TILE = LANES * 64
+_TILE = GROUP_SIZE * 64
 _FEW = 4096
 _GPU_RUN, _CPU_RUN = 8, 1 << 18
 _ON_HOST: dict[int, np.ufunc] = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 _TRUTHS = (Scalar.BOOL, *ELEMENTS)
 _COUNTING_KERNELS = (*COUNT_KERNELS, *(dict.fromkeys(ELEMENTS, each[Scalar.U32]) for each in fold_kernels(SUM)))
 _EXTREME_LIMITS = "Refuses an empty array. A NaN among the values is the result."
-
-
-@kernels(NUMBERS, workgroup_size=LANES)
-def _copy_tile(values: hr.In[T], start: hr.u32, tile: hr.Out[T]) -> None:
-    """One invocation copies one value."""
-    tile[hr.global_id()] = values[start + hr.global_id()]
 
 
 def _finish(call: Call, totals: hr.Array, operation: int) -> Any:
@@ -41,23 +34,25 @@ def _finish(call: Call, totals: hr.Array, operation: int) -> Any:
         return _ON_HOST[operation].reduce(totals.numpy(copy=False), dtype=totals.dtype).item()
 
 
-def _fold(call: Call, values: hr.Array, operation: int) -> Any:
-    return _finish(call, fold_tiles(call, values, _TILE, operation), operation)
-
-
 def _nonempty(call: Call, values: Input) -> hr.Array:
     if not (given := call.input(values, "`values`", NUMBERS)).size:
         raise InputError("`values` is empty, so it has no smallest or largest value. Give at least one.")
     return given
 
 
-@kernels(ELEMENTS, workgroup_size=LANES)
+def _fold(values: Input, operation: int, device: hr.DeviceLike) -> Any:
+    call = Call(device, values)
+    given = call.input(values, "`values`", NUMBERS) if operation == SUM else _nonempty(call, values)
+    return _finish(call, fold_tiles(call, given, _TILE, operation), operation)
+
+
+@kernels(ELEMENTS, workgroup_size=GROUP_SIZE)
 def _look_for(values: hr.In[T], truth: bool, size: hr.u32, found: hr.Out[hr.u32]) -> None:
-    """One invocation searches one run, unless another has already found it."""
+    """One invocation searches one run for a value that is true, or false, unless another has found one."""
     if hr.atomic_load(found, 0) == 0:
         start, end = tile_bounds(hr.global_id(), size, len(values))
         is_here = False
-        # A loop for each truth searches bytes faster than one that compares with it.
+        # On bytes, two loops are faster than one that compares with `truth`.
         if truth:
             for index in range(start, end):
                 is_here |= values[index] != 0
@@ -71,8 +66,8 @@ def _look_for(values: hr.In[T], truth: bool, size: hr.u32, found: hr.Out[hr.u32]
 def _has(values: Input, truth: bool, device: hr.DeviceLike) -> bool:
     call = Call(device, values)
     given, found = call.input(values, "`values`", _TRUTHS), call.device.zeros(1)
-    kind, size = ELEMENT_OF[given.dtype], _GPU_RUN if call.device.is_gpu else _CPU_RUN
-    call.launch(_look_for[kind], given, truth, size, found, threads=tile_count(given.size, size))
+    size = _GPU_RUN if call.device.is_gpu else _CPU_RUN
+    call.launch(_look_for, given, truth, size, found, threads=tile_count(given.size, size))
     return bool(call.read(found)[0])
 
 
@@ -99,8 +94,7 @@ def _nearly_constant(draw: Draw) -> tuple[NDArray[Any]]:
 )
 def sum(values: Input, *, device: hr.DeviceLike = None) -> Any:
     """The total, in the type of the values; 0 if there are none."""
-    call = Call(device, values)
-    return _fold(call, call.input(values, "`values`", NUMBERS), SUM)
+    return _fold(values, SUM, device)
 
 
 @array_op(
@@ -114,8 +108,7 @@ def sum(values: Input, *, device: hr.DeviceLike = None) -> Any:
 )
 def min(values: Input, *, device: hr.DeviceLike = None) -> Any:
     """The smallest value."""
-    call = Call(device, values)
-    return _fold(call, _nonempty(call, values), MIN)
+    return _fold(values, MIN, device)
 
 
 @array_op(
@@ -129,8 +122,7 @@ def min(values: Input, *, device: hr.DeviceLike = None) -> Any:
 )
 def max(values: Input, *, device: hr.DeviceLike = None) -> Any:
     """The largest value."""
-    call = Call(device, values)
-    return _fold(call, _nonempty(call, values), MAX)
+    return _fold(values, MAX, device)
 
 
 @array_op(
@@ -138,7 +130,7 @@ def max(values: Input, *, device: hr.DeviceLike = None) -> Any:
     "(values: T[]) -> (index: u32)",
     types=NUMBERS,
     reference=np.argmax,
-    kernels=[*fold_kernels(MAX), _copy_tile],
+    kernels=[*fold_kernels(MAX), for_every_type(copy_rows)],
     sample=_some_values,
     limits="Refuses an empty array. A NaN counts as the largest value.",
 )
@@ -149,7 +141,7 @@ def argmax(values: Input, *, device: hr.DeviceLike = None) -> int:
     # The first tile with the largest maximum is the only one to search.
     start = _TILE * int(fold_tiles(call, given, _TILE, MAX).numpy(copy=False).argmax())
     tile = call.scratch(_TILE if given.size - start > _TILE else given.size - start, given.dtype)
-    call.launch(_copy_tile[KIND_OF[given.dtype]], given, start, tile, threads=tile.size)
+    call.copy(given, tile, start=start)
     return start + int(tile.numpy(copy=False).argmax())
 
 
