@@ -160,7 +160,7 @@ class Call:
         return out[: shape[0]] if isinstance(out, np.ndarray) and shape else out
 
     def result(self, array: hr.Array) -> Values:
-        """What to return for an array from `output`: `out` itself, or the part of it that was written."""
+        """What to return for an array from `output`. If the caller gave `out`, it is the part that was written."""
         destination = self._destinations.get(id(array))
         if destination is None:
             return array if self._is_resident else array.numpy(copy=False)

@@ -1,4 +1,4 @@
-"""Holds operations to their known answers, their references and their laws, on any device."""
+"""Checks operations against their known answers, their references and their laws, on any device."""
 
 import inspect
 import os

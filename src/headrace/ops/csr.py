@@ -8,6 +8,7 @@ from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import Words, owners, starts_of, whole_number
 from headrace.ops.call import Call, Input
 from headrace.ops.conversion import Values
+from headrace.ops.counting import counting_sort
 from headrace.ops.declaration import array_op
 from headrace.ops.radix import RADIX_KERNELS, radix_sort
 from headrace.ops.samples import Draw
@@ -32,21 +33,6 @@ def checked_csr(call: Call, starts: Input, targets: Input) -> tuple[hr.Array, hr
     if (row := call.first_bad_row(find_bad_start, bounds, ends.size, threads=bounds.size)) is not None:
         raise InputError(f"`starts`, row {row}: the value does not fit a graph of {ends.size} edges. {CSR_RULE}")
     return bounds, ends
-
-
-@hr.kernel
-def counting_sort(keys: hr.In[hr.u32], values: hr.In[hr.u32], starts: hr.Out[hr.u32], grouped: hr.Out[hr.u32]) -> None:
-    """One invocation groups all rows, given `starts` at zero. With no values, each row's value is its number."""
-    for row in range(len(keys)):
-        starts[keys[row]] += 1
-    total = 0
-    for key in range(len(starts)):
-        total += starts[key]
-        starts[key] = total
-    for row in reversed(range(len(keys))):
-        slot = starts[keys[row]] - 1
-        starts[keys[row]] = slot
-        grouped[slot] = values[row] if len(values) != 0 else row
 
 
 @hr.func

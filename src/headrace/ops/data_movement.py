@@ -16,7 +16,7 @@ from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.samples import Draw
 from headrace.ops.selection import SELECTION_KERNELS, Selection
-from headrace.ops.tiles import GROUP_SIZE, tile_bounds
+from headrace.ops.tiles import GROUP_SIZE, launch_tiles, tile_bounds
 
 MOST_BROADCAST_BYTES = 64 << 20
 
@@ -228,7 +228,6 @@ def transpose(table: Input, *, out: Values | None = None, device: hr.DeviceLike 
     given = call.input(table, "`table`", _TYPES, ndim=2)
     rows, columns = given.shape
     transposed = call.output((columns, rows), given.dtype, out)
-    move, group_size = (_transpose_by_workgroup, GROUP_SIZE) if call.device.is_gpu else (_transpose_by_invocation, 1)
-    squares = -(-rows // _SIDE) * -(-columns // _SIDE)
-    call.launch(move, bits_of(given), rows, columns, bits_of(transposed), threads=squares * group_size)
+    arguments, squares = (bits_of(given), rows, columns, bits_of(transposed)), -(-rows // _SIDE) * -(-columns // _SIDE)
+    launch_tiles(call, _transpose_by_workgroup, _transpose_by_invocation, *arguments, tiles=squares)
     return call.result(transposed)

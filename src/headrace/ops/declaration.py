@@ -44,7 +44,7 @@ class Op:
     function: Callable[..., Any]
     reference: Callable[..., Any]
     types: tuple[Scalar, ...]
-    """What `T` may be. An op without a `T` has one, which means nothing."""
+    """What `T` may be. An op without a `T` lists one type, which is ignored."""
     laws: Sequence[Law]
     limits: str
     tolerance: float
@@ -104,9 +104,9 @@ class ScalarOp(Op, Func[..., Any]):
         return inputs, [Port("result", str(first.results[0]) if first.results == last.results else "T")]
 
     def kernels(self, kind: Scalar) -> list[hr.Kernel]:
-        return [self._map(kind, (True,) * len(self.ports[0]))]
+        return [self.map_kernel(kind, (True,) * len(self.ports[0]))]
 
-    def _map(self, kind: Scalar, is_array: tuple[bool, ...]) -> hr.Kernel:
+    def map_kernel(self, kind: Scalar, is_array: tuple[bool, ...]) -> hr.Kernel:
         from headrace.ops import elementwise
 
         if (kind, is_array) not in self._maps:
@@ -116,13 +116,11 @@ class ScalarOp(Op, Func[..., Any]):
     def __call__(self, *arguments: Any, out: object = None, device: hr.DeviceLike = None, **named: Any) -> Any:
         from headrace.ops import elementwise
 
-        inputs, (result,) = self.ports
         try:
             given = inspect.signature(self.function).bind(*arguments, **named).arguments
         except TypeError as error:
             raise InputError(f"`{self.id}` takes {self.signature}: {error}. Give each input once.") from None
-        kinds = {port.name: None if port.element == "T" else Scalar(port.element) for port in inputs}
-        return elementwise.apply(given, kinds, self.types, result.kind, self._map, out, device)
+        return elementwise.apply(self, given, out, device)
 
 
 @dataclass(eq=False, repr=False)

@@ -1,7 +1,7 @@
 """Applies a scalar function to arrays, one invocation to an element."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from headrace.lang.lowering import lower_functions
 from headrace.lang.source import SourceFunction
 from headrace.ops.call import Call
 from headrace.ops.conversion import DTYPE_OF, Values
+
+if TYPE_CHECKING:
+    from headrace.ops.declaration import ScalarOp
 
 _INDEX = ir.Id(ir.IdKind.GLOBAL)
 
@@ -40,31 +43,24 @@ def _stored(kind: Scalar) -> Scalar:
     return Scalar.U8 if kind is Scalar.BOOL else kind
 
 
-def apply(
-    given: Mapping[str, object],
-    kinds: Mapping[str, Scalar | None],
-    types: Sequence[Scalar],
-    result_kind: Callable[[Scalar], Scalar],
-    kernel_for: Callable[[Scalar, tuple[bool, ...]], hr.Kernel],
-    out: object,
-    device: hr.DeviceLike,
-) -> Any:
-    """Inputs whose kind is `None` share one of the types. Arrays have one shape, and a scalar stands for any."""
-    call, element = Call(device, *given.values(), out=out), types[0]
+def apply(op: "ScalarOp", given: Mapping[str, object], out: object, device: hr.DeviceLike) -> Any:
+    """All inputs of type `T` get one of the op's types. Arrays have one shape, and a scalar stands for any."""
+    call, element, (inputs, (output,)) = Call(device, *given.values(), out=out), op.types[0], op.ports
     values: dict[str, Values] = {}
-    if generic := [name for name, kind in kinds.items() if kind is None]:
-        element, converted = call.convert([given[name] for name in generic], [f"`{name}`" for name in generic], types)
+    if generic := [port.name for port in inputs if port.element == "T"]:
+        element, converted = call.convert(
+            [given[name] for name in generic], [f"`{name}`" for name in generic], op.types
+        )
         values |= zip(generic, converted, strict=True)
-    for name, kind in kinds.items():
-        if kind:
-            (values[name],) = call.convert([given[name]], [f"`{name}`"], [kind])[1]
+    for name, kind in ((port.name, Scalar(port.element)) for port in inputs if port.element != "T"):
+        (values[name],) = call.convert([given[name]], [f"`{name}`"], [kind])[1]
     if len(shapes := {array.shape for array in values.values() if array.shape}) > 1:
         found = ", ".join(f"`{name}` is {array.shape}" for name, array in values.items())
         raise InputError(f"The shapes differ: {found}. Give arrays of one shape, or scalars.")
     shape = shapes.pop() if shapes else ()
-    arguments = [_argument(call, values[name]) for name in kinds]
-    results = call.output(shape, DTYPE_OF[result_kind(element)], out, in_place=True)
-    kernel = kernel_for(element, tuple(isinstance(each, hr.Array) for each in arguments))
+    arguments = [_argument(call, values[port.name]) for port in inputs]
+    results = call.output(shape, DTYPE_OF[output.kind(element)], out, in_place=True)
+    kernel = op.map_kernel(element, tuple(isinstance(each, hr.Array) for each in arguments))
     call.launch(kernel, *arguments, results, threads=results.size, in_place=True)
     result = call.result(results)
     return result[()] if isinstance(result, np.ndarray) and not shape and out is None else result

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.csr import counting_sort
+from headrace.ops.counting import counting_sort
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,14 @@ from headrace.ops.tiles import (
     SUM,
     fold_kernels,
     fold_tiles,
+    launch_tiles,
     tile_bounds,
     tile_count,
     workgroup_scan,
 )
 
-# Odd, so that threads use different memory banks, and the most that fits workgroup memory as `u64`.
+# The elements that one thread scans. An odd number spreads the threads over the memory banks, and 7 is the most that
+# fits workgroup memory as `u64`.
 _RUN = 7
 _TILE = GROUP_SIZE * _RUN
 _CHUNK = 1 << 16
@@ -101,13 +103,12 @@ SCAN_KERNELS = (_scan_by_workgroup, _SCAN_ON_CPU, *fold_kernels(SUM))
 
 
 def _scan(call: Call, values: hr.Array, sums: hr.Array, shift: int = 0) -> None:
-    scan, group_size = (_scan_by_workgroup, GROUP_SIZE) if call.device.is_gpu else (_SCAN_ON_CPU, 1)
     size = _TILE if call.device.is_gpu or values.dtype == np.float32 else _CHUNK
     # The first tile reads no carry.
     carries, tiles = values, tile_count(values.size, size)
     if tiles > 1:
         _scan(call, fold_tiles(call, values, size, SUM), carries := call.scratch(tiles, values.dtype))
-    call.launch(scan, values, carries, shift, sums, threads=tiles * group_size)
+    launch_tiles(call, _scan_by_workgroup, _SCAN_ON_CPU, values, carries, shift, sums, tiles=tiles)
 
 
 def exclusive_scan(call: Call, counts: hr.Array, starts: hr.Array) -> None:

@@ -5,7 +5,7 @@ from headrace.ir.types import Scalar
 from headrace.lang.generic import T, kernels
 from headrace.ops.call import ELEMENTS, WIDTHS, Call, Kernels, bits_of, copy_rows, for_every_type
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.tiles import GROUP_SIZE, SUM, tile_bounds, tile_count, workgroup_fold, workgroup_scan
+from headrace.ops.tiles import GROUP_SIZE, SUM, launch_tiles, tile_bounds, tile_count, workgroup_fold, workgroup_scan
 
 _RUN = 7
 _TILE = GROUP_SIZE * _RUN
@@ -105,11 +105,8 @@ SELECTION_KERNELS: tuple[Kernels, ...] = (
 
 def count_tiles(call: Call, values: hr.Array) -> hr.Array:
     """How many values of each tile are not zero."""
-    count, size, group_size = (
-        (_count_by_workgroup, _TILE, GROUP_SIZE) if call.device.is_gpu else (_count_by_invocation, _CHUNK, 1)
-    )
-    counts = call.scratch(tile_count(values.size, size))
-    call.launch(count, values, counts, threads=counts.size * group_size)
+    counts = call.scratch(tile_count(values.size, _TILE if call.device.is_gpu else _CHUNK))
+    launch_tiles(call, *COUNT_KERNELS, values, counts, tiles=counts.size)
     return counts
 
 
@@ -124,6 +121,5 @@ class Selection:
 
     def move(self, values: hr.Array, out: hr.Array, *, keeps_rest: bool = False) -> None:
         """Writes the selected values to the start of `out`, and with `keeps_rest` the others after them."""
-        place, group_size = (_place_by_workgroup, GROUP_SIZE) if self._call.device.is_gpu else (_place_by_invocation, 1)
         arguments = bits_of(values), self._mask, self._starts, keeps_rest, bits_of(out)
-        self._call.launch(place, *arguments, threads=(self._starts.size - 1) * group_size)
+        launch_tiles(self._call, _place_by_workgroup, _place_by_invocation, *arguments, tiles=self._starts.size - 1)

@@ -15,7 +15,7 @@ class Text:
 def word_at(text: Text, position: hr.u32) -> hr.u64:
     """The eight bytes from `position`, the first of them lowest."""
     shift = position % 8 * 8
-    # Two shifts, because one by 64 would shift by nothing.
+    # Two shifts, because a single shift by 64 would wrap to 0.
     return text.words[position // 8] >> shift | text.words[position // 8 + 1] << 1 << (63 - shift)
 
 

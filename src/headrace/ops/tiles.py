@@ -8,7 +8,7 @@ from headrace import lang as hr
 from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, T, kernels
-from headrace.ops.call import Call
+from headrace.ops.call import Call, Kernels
 
 GROUP_SIZE = 256
 GROUP_BITS = 8
@@ -17,7 +17,7 @@ SUM, MIN, MAX = range(3)
 
 
 @hr.func
-def is_unordered(value: T) -> bool:
+def _is_nan(value: T) -> bool:
     if IS_FLOAT:
         # A WebGPU compiler may assume that no float is NaN.
         return hr.bitcast(hr.u32, value) & 0x7FFFFFFF > 0x7F800000
@@ -34,8 +34,8 @@ def combine(operation: hr.u32, total: T, value: T) -> T:
     if operation == SUM:
         return total + value
     if operation == MIN:
-        return value if value < total or is_unordered(value) else total
-    return value if value > total or is_unordered(value) else total
+        return value if value < total or _is_nan(value) else total
+    return value if value > total or _is_nan(value) else total
 
 
 @hr.func
@@ -47,7 +47,7 @@ def _fold_loop(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end
 
 @hr.func
 def fold_run(operation: hr.u32, total: T, values: hr.In[T], start: hr.u32, end: hr.u32) -> T:
-    """Each inlined loop sees a constant operation, without which it would not vectorise."""
+    """One loop for each operation, since a loop that tests the operation does not vectorise."""
     if operation == SUM:
         return _fold_loop(SUM, total, values, start, end)
     if operation == MIN:
@@ -124,7 +124,7 @@ def _make_fold_by_invocation(operation: int) -> dict[Scalar, hr.Kernel]:
 
     @kernels(NUMBERS, workgroup_size=1)
     def fold_by_invocation(values: hr.In[T], size: hr.u32, totals: hr.Out[T]) -> None:
-        """One invocation folds one tile; it adds floats in a workgroup's order, to round alike everywhere."""
+        """One invocation folds one tile. It adds floats in the order that a GPU does, so they round the same."""
         partial = hr.workgroup_array(T, GROUP_SIZE)
         start, end = tile_bounds(hr.global_id(), size, len(values))
         total = identity(operation)
@@ -157,6 +157,14 @@ def fold_kernels(operation: int) -> tuple[dict[Scalar, hr.Kernel], ...]:
 def tile_count(length: int, size: int) -> int:
     """An empty array has one tile, so that something writes its result."""
     return max(-(-length // size), 1)
+
+
+def launch_tiles(call: Call, on_gpu: Kernels, on_cpu: Kernels, *arguments: object, tiles: int) -> None:
+    """Gives each tile a workgroup on a GPU, and one invocation on a CPU."""
+    if call.device.is_gpu:
+        call.launch(on_gpu, *arguments, threads=tiles * GROUP_SIZE)
+    else:
+        call.launch(on_cpu, *arguments, threads=tiles)
 
 
 def fold_tiles(call: Call, values: hr.Array, size: int, operation: int) -> hr.Array:

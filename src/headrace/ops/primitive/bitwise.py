@@ -175,7 +175,7 @@ def _reverse_word(word: hr.u32) -> hr.u32:
 )
 def reverse_bits(value: T) -> T:
     """The bits in the opposite order."""
-    # In a 32-bit type the shifts are by nothing, and both halves are the whole.
+    # Shift counts wrap, so in a 32-bit type both sides of the `|` are the same reversed word.
     return T(_reverse_word(hr.u32(value))) << 32 | T(_reverse_word(hr.u32(value >> 32)))
 
 

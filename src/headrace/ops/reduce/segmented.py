@@ -131,7 +131,7 @@ def segmented_reduce(
     given = call.input(values, "`values`", NUMBERS)
     bounds = _checked_starts(call, starts, given.size)
     totals = call.output(bounds.size - 1, given.dtype, out)
-    # A core streams integers faster than it builds a pyramid. Floats must round as they do on a GPU.
+    # A CPU folds integers directly in less time than it builds the pyramid. Floats need it, to round as on a GPU.
     if given.dtype == np.float32 or call.device.is_gpu:
         call.launch(_fold_segments, given, _pyramid(call, given, code), bounds, code, totals, threads=totals.size)
     else:

@@ -27,7 +27,7 @@ _EXTREME_LIMITS = "Refuses an empty array. A NaN among the values is the result.
 
 
 def _finish(call: Call, totals: hr.Array, operation: int) -> Any:
-    """The last few totals cost less to fetch than to launch a kernel on."""
+    """Folds until few totals are left. Reading those back then costs less than another launch."""
     while totals.size > _FEW:
         totals = fold_tiles(call, totals, _TILE, operation)
     with np.errstate(all="ignore"):
