@@ -19,10 +19,10 @@ def image(kernel, architecture):
     return Compiler(Nvrtc(bindings("nvrtc")), architecture).image(kernel._validated)
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
 @pytest.mark.parametrize("name", KERNELS)
-def test_package_kernel_compiles(name, architecture):
-    cubin = image(KERNELS[name], architecture)
+def test_package_kernel_compiles(name):
+    """For sm_80, since the emulator has NVRTC compile all that it runs for sm_90."""
+    cubin = image(KERNELS[name], 80)
     assert cubin.startswith(b"\x7fELF")
     assert source.ENTRY.encode() in cubin
 
@@ -65,9 +65,12 @@ def test_failed_compile_shows_the_log(tmp_path, monkeypatch):
 
 def test_parameters_may_fill_the_limit_but_not_pass_it():
     def with_uniforms(count):
-        return define(kernel_source("pass", ", ".join(f"uniform{number}: hr.u32" for number in range(count))))
+        # Unused buffers fill most of the room, since thousands of uniforms take NVRTC many seconds.
+        buffers = [f"buffer{number}: hr.In[hr.u32]" for number in range(2000)]
+        uniforms = [f"uniform{number}: hr.u32" for number in range(count)]
+        return define(kernel_source("pass", ", ".join(buffers + uniforms)))
 
-    most = MAX_PARAMETER_BYTES // 8 - 1
+    most = (MAX_PARAMETER_BYTES - 8 - 2000 * 16) // 8
     assert image(with_uniforms(most), 80)
     with pytest.raises(hr.LimitError, match="in a buffer"):
         image(with_uniforms(most + 1), 80)

@@ -11,11 +11,14 @@ from headrace import ir
 from headrace.backends.cpu.hoisting import loop_accesses
 from headrace.ir import nodes, semantics, walk
 from headrace.ir.operators import OPERAND_TYPES, VALUES
+from tests.conftest import DEVICES
 from tests.fuzz import differences, generate, run
 from tests.fuzz.cases import IEEE, ROUNDED
 from tests.fuzz.devices import CACHING, Unsupported, faults_as_data, faults_fresh_and_cached, faults_on, optimized
 
 SLICE = range(32)
+
+compiled_devices = pytest.mark.parametrize("device", [each for each in DEVICES if each != "reference"], indirect=True)
 
 
 @functools.cache
@@ -24,6 +27,7 @@ def with_reference(seed):
     return case, run(case, case.program, "reference")
 
 
+@compiled_devices
 @pytest.mark.parametrize("seed", SLICE)
 def test_device_agrees_with_reference(device, seed):
     try:
@@ -37,6 +41,7 @@ def test_optimiser_and_json_keep_the_meaning(seed):
     assert faults_as_data(*with_reference(seed)) == []
 
 
+@compiled_devices
 @pytest.mark.parametrize("seed", SLICE[::4])
 def test_device_agrees_on_the_optimised_program(device, seed):
     case, expected = with_reference(seed)
