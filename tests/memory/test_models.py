@@ -72,6 +72,14 @@ def test_effects_are_read_as_primitives(tmp_path):
     )
 
 
+def test_nested_callback_comes_before_the_one_that_uses_its_result(tmp_path):
+    assert read(tmp_path, with_effect("result = call(call(arg0), arg1)")).find("f") == (
+        Callback(argument(0), ()),
+        Callback(AccessPath(Root.CALLBACK, 0), (argument(1),)),
+        Assign(RESULT, AccessPath(Root.CALLBACK, 1)),
+    )
+
+
 def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
     models = read(tmp_path, '\ufeffvariables = ["screen"]\r\n[[model]]\r\nfunctions = ["malloc", "draw"]\r\n')
     assert models.find("malloc") == models.find("draw") == ()
