@@ -15,10 +15,10 @@ from headrace.memory.effects import REST, Assign, Copy, Model, Root, Store, Writ
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Words
 
-_POINTERS_DEEP = 2
-"""An external function is taken to read this far behind its arguments, as `vprintf` does through its list."""
+_POINTER_DEPTH = 2
+"""An external function is taken to follow this many pointers from its arguments, as `vprintf` does in its list."""
 _FILLS = ("memset", "llvm.memset")
-_SETTINGS = (
+_LIBRARY_STATE = (
     (("srand", "srandom"), ("rand", "random")),
     (("srand48",), ("drand48", "lrand48", "mrand48")),
     (("setenv", "unsetenv", "putenv", "clearenv"), ("getenv", "secure_getenv")),
@@ -46,7 +46,7 @@ def add_library(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
             if fills.any():
                 _add_fills(sites[fills])
             _add_effects(sites[~fills], model, hidden)
-    for setters, getters in _SETTINGS:
+    for setters, getters in _LIBRARY_STATE:
         state = graph.global_nodes()
         graph.context_insensitive.add(calls_to(calls, functions.named(*setters) & ~functions.is_defined), state)
         graph.context_insensitive.add(state, calls_to(calls, functions.named(*getters) & ~functions.is_defined))
@@ -102,7 +102,7 @@ def _add_scans(sites: Sites) -> None:
 def _access_all_reachable(sites: Sites, *kinds: Access) -> None:
     """Accesses all that the arguments lead to."""
     pointees = sites.pointees_of(*sites.pointers(0, onward=True))
-    for depth in range(_POINTERS_DEEP + 1):
+    for depth in range(_POINTER_DEPTH + 1):
         if not len(pointees.call):
             break
         pointees = sites.dereference(pointees) if depth else pointees

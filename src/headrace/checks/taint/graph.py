@@ -10,7 +10,7 @@ from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.decoding import find_decoding
 from headrace.checks.taint.effects import Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
-from headrace.checks.taint.followers import Followers
+from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.overflows import ENOUGH, Overflows
 from headrace.checks.taint.provenance import StringReads, follow_addresses
@@ -18,12 +18,10 @@ from headrace.checks.taint.rules import INPUT, RESULT, Role
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
-from headrace.memory.dependence.externals import external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.sdg import DependenceGraph, build_graph
 from headrace.memory.dependence.statements import add_calls, add_loads_and_stores, add_operations
-from headrace.memory.effects import without_result
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join
@@ -93,12 +91,8 @@ class _Builder:
         """A propagator that names the result replaces what the function's model says about the result."""
         described = (functions for entry, functions in matches.having(Role.PROPAGATOR) if RESULT in entry.outputs)
         is_described = mask_of(np.array([each for some in described for each in some], np.uint32), len(matches.names))
-        program, followers = self._program, Followers(self._graph)
-        for model, sites in external_sites(self._graph, self._accesses, self._regions, program.calls, program.models):
-            has_rule = is_described[sites.callees] & sites.is_certain
-            followers.add(sites[~has_rule], model)
-            if has_rule.any():
-                followers.add(sites[has_rule], without_result(model or ()))
+        program = self._program
+        add_library(self._graph, self._accesses, self._regions, program.calls, program.models, is_described)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

@@ -12,9 +12,7 @@ from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import AddressSets, Numbers, Regions
-from headrace.memory.dependence.statements import (
-    arguments_of,
-)
+from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.effects import AccessPath, Copy, Model, Move, Root
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, where
@@ -55,9 +53,6 @@ class Sites:
 
     def __getitem__(self, chosen: Mask) -> "Sites":
         return replace(self, rows=self.rows[chosen], callees=self.callees[chosen], is_certain=self.is_certain[chosen])
-
-    def only_certain(self) -> "Sites":
-        return self[self.is_certain]
 
     def arguments(self, first: int | Words, *, onward: bool = False) -> tuple[Words, Words]:
         """The slots of the arguments at that position, or from there on, and the index of each one's call."""
@@ -131,39 +126,29 @@ class Sites:
 
 
 def reach(values: Values, pointers: Words) -> Numbers:
-    """How many bytes a call may touch through each pointer, when no size says so.
+    """How many bytes a call may access through each pointer, when no size says so.
 
     A pointer into an array that is a member of a struct stays in that array, which is one region.
     """
     is_inside = (values.op[pointers] == Op.ADDRESS) & (values.field[pointers] != NONE)
-    bases = values.operand(pointers[is_inside], 0)
+    bases = values.address(pointers[is_inside])
     is_inside[is_inside] = (values.op[bases] == Op.ADDRESS) & (values.field[bases] == values.field[pointers[is_inside]])
     return np.where(is_inside, 1, OPEN_ENDED)
-
-
-def sites_of(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, functions: Words) -> Sites:
-    """The calls that may go to these functions, other than as a callback."""
-    site, callee = rows_at(calls.edges, calls.via[calls.edges.site] == NONE)
-    site, callee = join(group(len(regions.uses.code.functions), callee, site), functions, functions)
-    return Sites(
-        graph,
-        accesses,
-        regions,
-        calls.row[site],
-        callee,
-        (calls.callees.counts[site] == 1) & ~calls.may_be_external[site],
-    )
 
 
 def external_sites(
     graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, models: Models
 ) -> Iterator[tuple[Model | None, Sites]]:
-    """The calls of external functions, by model. A call through a pointer to outside code has none."""
-    functions = regions.uses.code.functions
+    """The calls of external functions, by model. Inline assembly and indirect calls of outside code have none."""
+    functions, values = regions.uses.code.functions, regions.uses.values
+    is_own = calls.via == NONE
+    edges = rows_at(calls.edges, is_own[calls.edges.site])
+    sites_of = group(len(functions), edges.callee, edges.site)
+    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external
     for model, members in models.group(functions.symbols, ~functions.is_defined).items():
-        yield model, sites_of(graph, accesses, regions, calls, members)
-    values = regions.uses.values
+        site, callee = join(sites_of, members, members)
+        yield model, Sites(graph, accesses, regions, calls.row[site], callee, is_certain[site])
     rows = values.having(Op.CALL)
-    assembly = rows[values.op[values.operand(rows, 0)] == Op.OTHER_CONSTANT]
-    rows = np.concatenate([assembly, calls.row[calls.may_be_external & (calls.via == NONE)]])
+    assembly = rows[values.op[values.called(rows)] == Op.OTHER_CONSTANT]
+    rows = np.concatenate([assembly, calls.row[calls.may_be_external & is_own]])
     yield None, Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_))

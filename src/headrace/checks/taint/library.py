@@ -1,0 +1,86 @@
+"""What a call of an external function does to tainted data when no rule says so."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from headrace.checks.taint.arguments import pick
+from headrace.checks.taint.effects import read_arguments
+from headrace.checks.taint.rules import Selector
+from headrace.llvm.code import OPEN_ENDED
+from headrace.llvm.symbols import is_intrinsic
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import Access, AccessLog
+from headrace.memory.dependence.externals import Sites, external_sites
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.effects import RESULT, AccessPath, Assign, Copy, Model, Move, Root, Store, without_result
+from headrace.memory.models import Models
+from headrace.ops.arrays import Mask, Words
+
+
+def add_library(
+    graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, models: Models, has_result_rule: Mask
+) -> None:
+    """Taint goes wherever a model sends a pointer, and along its copies.
+
+    For the functions under `has_result_rule`, a rule replaces what the model says about the result.
+    """
+    hidden: dict[str, Words] = defaultdict(graph.global_nodes)
+    for model, sites in external_sites(graph, accesses, regions, calls, models):
+        has_rule = has_result_rule[sites.callees] & sites.is_certain
+        _add_effects(sites[~has_rule], model, hidden)
+        if has_rule.any():
+            _add_effects(sites[has_rule], without_result(model or ()), hidden)
+
+
+def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) -> None:
+    graph, rows = sites.graph, sites.rows
+    if model is None:
+        given = pick(sites.uses, rows, Selector("arg", is_onward=True))
+        read_arguments(graph, sites.accesses, sites.regions, given, given.row)
+        graph.local.add(rows, graph.upper[rows])
+        return
+    _add_intrinsics(sites)
+    for effect in model:
+        match effect:
+            case Assign(target, value) if target == RESULT:
+                _flow(sites, value, rows, hidden)
+            case Assign(target, value) if target.root is Root.HIDDEN:
+                _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
+                graph.context_insensitive.add(nodes, hidden[target.name])
+            case Store(pointer, value):
+                _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
+                addresses, _, call = sites.pointees(pointer)
+                sites.accesses.add(Access.WEAK_WRITE, nodes[call], addresses, 1)
+            case Copy(_, source):
+                copied, call = sites.add_copy(effect)
+                _flow(sites, source, nodes := graph.statement_nodes(rows), hidden)
+                graph.local.add(nodes[call], copied)
+
+
+def _flow(sites: Sites, path: AccessPath, nodes: Words, hidden: dict[str, Words]) -> None:
+    """Gives each call's node the taint of the value: that of the memory it was loaded from, or else of its root."""
+    loads = [index for index, step in enumerate(path.steps) if step.move is not Move.INSIDE]
+    if loads:
+        addresses, _, call = sites.pointees(path._replace(steps=path.steps[: loads[-1]]))
+        size = 1 if path.steps[loads[-1]].move is Move.LOAD else OPEN_ENDED
+        sites.accesses.add(Access.READ, nodes[call], addresses, size)
+    elif path.root is Root.ARGUMENT:
+        slots, call = sites.arguments(path.position)
+        sites.graph.add_operands(nodes[call], slots)
+    elif path.root is Root.HIDDEN:
+        sites.graph.context_insensitive.add(hidden[path.name], nodes)
+    elif path.root is Root.CALLBACK:
+        # What a callback returns arrives as the result of the call that set it off.
+        sites.graph.local.add(sites.rows, nodes)
+
+
+def _add_intrinsics(sites: Sites) -> None:
+    """An intrinsic computes its result from its arguments."""
+    symbols = sites.uses.code.functions.symbols
+    computes = np.array([is_intrinsic(symbols[each]) for each in sites.callees.tolist()], np.bool_)
+    if computes.any():
+        sites = sites[computes & (sites.uses.values.size[sites.rows] > 0)]
+        slots, call = sites.arguments(0, onward=True)
+        sites.graph.add_operands(sites.rows[call], slots)
