@@ -82,7 +82,7 @@ def _correction(report: rust.Report, name: str, loan: str, point: str) -> str | 
     body, public = bodies_of(report).facts_of(name), report.body(name)
     if loan not in public.live_loans(point):
         return None
-    number = next(each for each in body.facts.loan_issued_at[1] if body.crate.loan_names[each] == loan)
+    number = next(each for each in body.facts.issues.loan if body.crate.loan_names[each] == loan)
     loans, at = np.array([[number], [body.point_numbers[point]]], np.uint32)
     if not body.loans.is_invalidated(loans, at)[0]:
         return "await"

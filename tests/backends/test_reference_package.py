@@ -15,7 +15,7 @@ from headrace.analysis.flow.lattice_sweeps import sweeps
 from headrace.backends.reference.memory import Memory
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
-from headrace.graphs.solver import Meet, solve
+from headrace.graphs.solver import Meet, Problem
 from headrace.ir.operators import NUMBERS
 from headrace.llvm.bitcode import read_unit
 from headrace.ops.call import Call
@@ -64,7 +64,7 @@ def gen_and_kill(device, rng):
     given = Problems(1)
     problem = given.graphs, given.bit_starts, given.relation(given.gen), given.relation(given.kill)
     for direction, meet, budget in itertools.product(Direction, Meet, (10, 1 << 20)):
-        solve(*problem, direction=direction, meet=meet, device=device, shard_words=budget)
+        Problem(*problem, direction, meet).leaving(device, budget)
 
 
 @workload

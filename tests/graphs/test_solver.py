@@ -4,7 +4,7 @@ import pytest
 from headrace.graphs.chains import collapse, may_hold_on_entry
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.shards import Bits, shards
-from headrace.graphs.solver import Meet, solve
+from headrace.graphs.solver import Meet, Problem
 from headrace.ops.arrays import starts_of
 from tests.graphs.samples import flipped, joined, random_edges, random_pairs
 
@@ -46,9 +46,7 @@ def test_solution_is_the_textbook_one_at_any_budget(device, direction, meet, see
     given = Problems(seed)
     gen, kill = given.relation(given.gen), given.relation(given.kill)
 
-    rows = solve(
-        given.graphs, given.bit_starts, gen, kill, direction=direction, meet=meet, device=device, shard_words=budget
-    )
+    rows = Problem(given.graphs, given.bit_starts, gen, kill, direction, meet).leaving(device, budget)
 
     for graph, (nodes, bits, edges) in enumerate(zip(given.node_counts, given.bit_counts, given.edges, strict=True)):
         exits = set(range(nodes)) - {source for source, _ in edges}

@@ -50,7 +50,7 @@ def spelled_rows(crate, body, rows, kinds):
             atom - int(first) if kind == "loan" else getattr(crate, f"{kind}_names")[atom]
             for kind, atom, (first, _) in zip(kinds, row, starts, strict=True)
         )
-        for row in rows.T.tolist()
+        for row in np.transpose(rows).tolist()
         if all(first <= atom < end for atom, (first, end) in zip(row, starts, strict=True))
     ]
 
@@ -62,7 +62,7 @@ def assert_holds(crate, bodies):
         loans = {loan: number for number, (_, loan, _) in enumerate(facts["loan_issued_at"])}
         for relation, kinds in COLUMNS.items():
             rows = getattr(crate.facts, relation)
-            assert rows.flags.c_contiguous
+            assert all(column.flags.c_contiguous for column in rows)
             expected = [tuple(loans.get(cell, cell) for cell in row) for row in facts[relation]]
             if relation == "loan_invalidated_at":
                 expected = [row[::-1] for row in expected]
@@ -111,7 +111,7 @@ def test_a_pair_given_at_every_point_becomes_one_row(tmp_path):
     points = [point for edge in WRITE_WHILE_BORROWED["cfg_edge"] for point in edge]
     subsets = [(*pair, point) for pair in (("'?1", "'?2"), ("'?1", "'?20")) for point in points]
     crate = load(write_bodies(tmp_path, {"f": WRITE_WHILE_BORROWED | {"subset_base": subsets}}))
-    assert crate.origin_number[crate.facts.outlives].T.tolist() == [[1, 2], [1, 20]]
+    assert crate.origin_number[np.stack(crate.facts.outlives)].T.tolist() == [[1, 2], [1, 20]]
 
 
 def test_atoms_that_share_buckets_stay_apart(tmp_path):
@@ -125,7 +125,7 @@ def test_atoms_that_share_buckets_stay_apart(tmp_path):
 def test_one_spelling_may_name_atoms_of_different_kinds(tmp_path):
     facts = {"cfg_edge": [("a", "b")], "var_used_at": [("b", "b"), ("a", "a")]}
     crate = load(write_bodies(tmp_path, {"f": facts}))
-    assert crate.facts.var_used_at.tolist() == [[0, 1], [1, 0]]
+    assert np.stack(crate.facts.var_used_at).tolist() == [[0, 1], [1, 0]]
 
 
 def test_numbers_are_read_from_rustcs_spellings(tmp_path):

@@ -14,10 +14,10 @@ from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import Direction
 from headrace.graphs.matrix import BitMatrix, neighbours_word
-from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, Facts, Shard, cell, has_column, shards
+from headrace.graphs.rows import set_bits
+from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, Facts, Shard, cell, has_column, shards, windows
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
-from headrace.graphs.windows import windows
-from headrace.ops.arrays import NONE, Words, owners, where, whole_number
+from headrace.ops.arrays import Words, owners, where, whole_number
 from headrace.ops.graph import Edges
 from headrace.ops.relations import distinct
 
@@ -138,19 +138,15 @@ class Contest:
         ordered = Bits.choose(loans.loan_starts, contends)
         of_loan = np.empty_like(ordered.of_atom)
         of_loan[by_place] = ordered.of_atom
-        bits, issues = (
-            replace(ordered, of_atom=of_loan),
-            np.stack([by_place.astype(np.uint32), loans.issued_at[by_place]]),
-        )
-        bounds = windows(loans.cfgs, bits, issues, loans.used_at)
-        self._bits = replace(bits, windows=bounds)
-        self.words = 2 * int((bounds[1] - bounds[0]).sum())
+        bits, (used, used_at) = replace(ordered, of_atom=of_loan), loans.used_at
+        ends = np.concatenate([by_place, used]), np.concatenate([loans.issued_at[by_place], used_at])
+        window_first, window_last = windows(loans.cfgs, bits, *ends)
+        self._bits = replace(bits, windows=(window_first, window_last))
+        self.words = 2 * int((window_last - window_first).sum())
         """How many there are to solve."""
         group, chosen = group[contends], by_place[contends]
         first, last = ordered.of_atom[place_starts[group]], ordered.of_atom[place_starts[group + 1] - 1]
         self._contenders = np.stack([of_loan[chosen], loans.issued_at[chosen], first, last])
-        self._loan_of_bit = np.full(32 * ordered.column_count, NONE, np.uint32)
-        self._loan_of_bit[of_loan[chosen]] = chosen
 
     def shards(self, device: hr.Device, shard_words: int | None) -> Iterator[ResidentShard]:
         mutable_words = device.array(self._bits.words(where(self._loans.is_mutable)), copy=False)
@@ -160,8 +156,8 @@ class Contest:
     def conflicts(self, solved: Iterable[Words]) -> list[list[Conflict]]:
         loans = self._loans
         bits, columns, rivals = np.concatenate([np.empty((0, 3), np.uint32), *solved]).T
-        row, position = np.divmod(np.flatnonzero(np.unpackbits(rivals.copy().view(np.uint8), bitorder="little")), 32)
-        one, other = self._loan_of_bit[bits[row]], self._loan_of_bit[32 * columns[row] + position]
+        row, position = set_bits(rivals)
+        one, other = self._bits.atom_of[bits[row]], self._bits.atom_of[32 * columns[row] + position]
         lower, higher = distinct(np.stack([np.minimum(one, other), np.maximum(one, other)]))
         is_swapped = loans.issued_at[higher] < loans.issued_at[lower]
         first, second = np.where(is_swapped, higher, lower), np.where(is_swapped, lower, higher)

@@ -9,21 +9,20 @@ import numpy as np
 from headrace import lang as hr
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
-from headrace.graphs.shards import Bits, shards
+from headrace.graphs.shards import Bits, Relation, shards
 from headrace.graphs.solver import propagate
 from headrace.ops.arrays import Mask, Words
-from headrace.ops.graph import Edges
-from headrace.ops.relations import group, select
+from headrace.ops.relations import Lists, group, select
 
-# What became of a query, or of an event.
+# The outcome of walking a chain, for each query, gen and kill. All but the settled ones go to the solver.
 _SETTLED, _OPEN_QUERY, _LAST_GEN, _LAST_KILL = range(4)
 
 
 @hr.kernel
 def _number_chains(
     order: hr.In[hr.u32],
-    successors: Edges,
-    predecessors: Edges,
+    successors: Lists,
+    predecessors: Lists,
     chain_of: hr.Out[hr.u32],
     chains_before: hr.Out[hr.u32],
     is_link: hr.Out[hr.u8],
@@ -37,7 +36,7 @@ def _number_chains(
         if (
             position != 0
             and predecessors.starts[node + 1] - entry == 1
-            and predecessors.targets[entry] == previous
+            and predecessors.values[entry] == previous
             and successors.starts[previous + 1] - successors.starts[previous] == 1
         ):
             is_link[node] = 1
@@ -50,16 +49,13 @@ def _number_chains(
 def collapse(graphs: PackedGraphs) -> tuple[PackedGraphs, Words]:
     """The graphs of chains, and the chain of each node."""
     count, host = graphs.node_count, hr.device("cpu")
-    chain_of, chains_before, is_link = (
-        np.empty(count, np.uint32),
-        np.empty(count + 1, np.uint32),
-        np.zeros(count, np.bool_),
-    )
-    successors, predecessors = (graphs.resident_edges(direction, host) for direction in Direction)
+    chain_of, chains_before = np.empty(count, np.uint32), np.empty(count + 1, np.uint32)
+    is_link = np.zeros(count, np.bool_)
+    successors, predecessors = (graphs.resident_lists(direction, host) for direction in Direction)
     _number_chains.launch(
-        graphs.ordering[0], successors, predecessors, chain_of, chains_before, is_link, threads=1, device=host
+        graphs.ordering.nodes, successors, predecessors, chain_of, chains_before, is_link, threads=1, device=host
     )
-    between = select(graphs.edges, ~is_link.take(graphs.edges[1]))
+    between = select(graphs.edges, ~is_link.take(graphs.targets))
     return PackedGraphs(chains_before[graphs.node_starts], chain_of.take(between)), chain_of
 
 
@@ -112,28 +108,27 @@ def _settle_within_chains(
 
 
 def may_hold_on_entry(
-    graphs: PackedGraphs, atom_starts: Words, queries: Words, *, gen: Words, kill: Words, device: hr.Device
+    graphs: PackedGraphs, atom_starts: Words, queries: Relation, *, gen: Relation, kill: Relation, device: hr.Device
 ) -> Mask:
     """For each (atom, node), whether some path into the node meets a gen last. At one node, a kill overrides a gen."""
     chains, chain_of = collapse(graphs)
-    atoms, nodes = np.concatenate([queries, gen, kill], axis=1)
+    atoms, nodes = map(np.concatenate, zip(queries, gen, kill, strict=True))
+    query_count, gen_count = (len(own) for own, _ in (queries, gen))
     listed, atom_count = group(graphs.node_count, nodes), int(atom_starts[-1])
-    items = _Items(listed.starts, listed.values, atoms, queries.shape[1], queries.shape[1] + gen.shape[1])
+    items = _Items(listed.starts, listed.values, atoms, query_count, query_count + gen_count)
     is_open = np.zeros(atom_count, np.bool_)
     state = _Atoms(np.zeros(atom_count, np.uint32), np.empty(atom_count, np.uint32), is_open)
-    outcomes, answers = np.zeros(len(atoms), np.uint8), np.zeros(queries.shape[1], np.bool_)
-    walked = (graphs.node_starts, graphs.ordering[0], chain_of, items, state, outcomes, answers)
+    outcomes, answers = np.zeros(len(atoms), np.uint8), np.zeros(query_count, np.bool_)
+    walked = (graphs.node_starts, graphs.ordering.nodes, chain_of, items, state, outcomes, answers)
     _settle_within_chains.launch(*walked, threads=graphs.graph_count, device="cpu")
 
-    def left_over(outcome: int) -> tuple[Words, Words]:
+    def left_over(outcome: int) -> tuple[Words, Relation]:
         numbers = listed.values.take(np.flatnonzero(outcomes == outcome))
         numbers = numbers.compress(is_open.take(atoms.take(numbers)))
-        return numbers, np.stack([atoms.take(numbers), chain_of.take(nodes.take(numbers))])
+        return numbers, (atoms.take(numbers), chain_of.take(nodes.take(numbers)))
 
     (asked, open_queries), (_, last_gens), (_, last_kills) = map(left_over, (_OPEN_QUERY, _LAST_GEN, _LAST_KILL))
     for shard in shards(chains, Bits.choose(atom_starts, is_open), device):
-        generated, killed = BitMatrix(shard, shard.facts(last_gens)), BitMatrix(shard, shard.facts(last_kills))
-        on_exit = propagate(generated, Direction.FORWARD, kill=killed)
-        holding = on_exit.flows_into(shard.facts(open_queries), Direction.FORWARD)
-        answers[asked[shard.span(open_queries[1])][holding]] = True
+        on_exit = propagate(BitMatrix(shard, last_gens), Direction.FORWARD, kill=BitMatrix(shard, last_kills))
+        answers[asked[on_exit.flows_into(open_queries, Direction.FORWARD)]] = True
     return answers

@@ -4,7 +4,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.backends.selection import device_for
-from headrace.graphs.tasks import Tasks, one_per_graph, own_graph
+from headrace.graphs.graph import Tasks, one_per_graph, own_graph
 from headrace.ops.arrays import NONE, Words
 from headrace.ops.relations import Lists, Multimap
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.errors import InputError
-from headrace.graphs.order import reverse_postorder
+from headrace.graphs.order import Ordering, reverse_postorder
 from headrace.ir.types import MAX_ELEMENTS
-from headrace.ops.arrays import Mask, Words, check_count, indices, owners, starts_of, whole_number
+from headrace.ops.arrays import Words, check_count, indices, one_index, owners, starts_of, whole_number
 from headrace.ops.graph import Edges
-from headrace.ops.relations import Multimap, group
+from headrace.ops.relations import Lists, Multimap, group
 
 ALL_KINDS = 0xFFFFFFFF
 _NO_KINDS = np.empty(0, np.uint32)
@@ -29,6 +29,32 @@ class Direction(Enum):
         return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
 
 
+@hr.struct
+class Tasks:
+    """For a launch in which one invocation takes one whole graph."""
+
+    node_starts: hr.In[hr.u32]
+    graphs: hr.In[hr.u32]
+    """The graph of each invocation. If empty, they are taken in order."""
+
+
+@hr.func
+def own_graph(tasks: Tasks) -> tuple[hr.u32, hr.u32, hr.u32]:
+    """This invocation's graph, and where its nodes start and end."""
+    graph = tasks.graphs[hr.global_id()] if len(tasks.graphs) != 0 else hr.global_id()
+    return graph, tasks.node_starts[graph], tasks.node_starts[graph + 1]
+
+
+def longest_first(sizes: Words) -> Words:
+    """The order for a GPU's tasks: the threads of a warp get similar work, and the longest task does not start last."""
+    return np.argsort(~sizes, kind="stable").astype(np.uint32)
+
+
+def one_per_graph(node_starts: Words, device: hr.Device) -> Tasks:
+    order = longest_first(np.diff(node_starts)) if device.is_gpu else node_starts[:0]
+    return Tasks(device.array(node_starts, copy=False), device.array(order, copy=False))
+
+
 class PackedGraphs:
     """Graphs whose nodes are numbered one graph after another. Whatever is derived from the edges is kept."""
 
@@ -36,6 +62,7 @@ class PackedGraphs:
         self.node_starts = node_starts
         self.edges = edges
         """Sources, then targets."""
+        self.sources, self.targets = edges
         self.kinds = kinds
         self.node_count = int(node_starts[-1])
         self.graph_count = len(node_starts) - 1
@@ -58,8 +85,7 @@ class PackedGraphs:
         return owners(self.node_starts)
 
     @cached_property
-    def ordering(self) -> tuple[Words, Mask]:
-        """Each graph's nodes in reverse postorder, and whether it has a cycle."""
+    def ordering(self) -> Ordering:
         return reverse_postorder(self.node_starts, self.neighbours(Direction.FORWARD))
 
     def resident(self, own_array: NDArray[Any], device: hr.Device) -> hr.Array:
@@ -73,11 +99,15 @@ class PackedGraphs:
         """Drops the copies on devices."""
         self._resident.clear()
 
+    def resident_lists(self, direction: Direction, device: hr.Device) -> Lists:
+        neighbours = self.neighbours(direction)
+        return Lists(self.resident(neighbours.starts, device), self.resident(neighbours.values, device))
+
     def resident_edges(self, direction: Direction, device: hr.Device, allowed: int | None = None) -> Edges:
-        neighbours, kinds = self._with_kinds(direction)
-        kinds = _NO_KINDS if allowed is None else kinds
-        starts, targets, masks = (self.resident(each, device) for each in (neighbours.starts, neighbours.values, kinds))
-        return Edges(starts, targets, masks, allowed or 0)
+        """The same with their kinds. With `allowed`, only edges that have one of its kinds count."""
+        lists = self.resident_lists(direction, device)
+        kinds = _NO_KINDS if allowed is None else self._with_kinds(direction)[1]
+        return Edges(lists.starts, lists.values, self.resident(kinds, device), allowed or 0)
 
 
 class Graph:
@@ -102,7 +132,7 @@ class Graph:
 
     @property
     def edge_count(self) -> int:
-        return int(self._packed.edges.shape[1])
+        return len(self._packed.sources)
 
     def successors(self, node: int) -> Words:
         return self._neighbours(node, Direction.FORWARD)
@@ -111,9 +141,7 @@ class Graph:
         return self._neighbours(node, Direction.BACKWARD)
 
     def _neighbours(self, node: int, direction: Direction) -> Words:
-        index = int(indices([node], self.node_count, "`node`")[0])
-        lists = self._packed.neighbours(direction)
-        return lists.values[lists.starts[index] : lists.starts[index + 1]].copy()
+        return self._packed.neighbours(direction).of(one_index(node, self.node_count, "`node`")).copy()
 
     def __repr__(self) -> str:
         return f"Graph({self.node_count} nodes, {self.edge_count} edges)"
@@ -164,13 +192,13 @@ class GraphBatch:
     def __getitem__(self, index: int) -> Graph:
         graphs, index = self._packed, range(len(self))[index]
         first, last = graphs.node_starts[index : index + 2]
-        rows = self._edge_rows.values[self._edge_rows.starts[index] : self._edge_rows.starts[index + 1]]
+        rows = self._edge_rows.of(index)
         kinds = None if graphs.kinds is None else graphs.kinds[rows]
         return Graph(PackedGraphs(np.array([0, last - first], np.uint32), graphs.edges[:, rows] - first, kinds))
 
     @cached_property
     def _edge_rows(self) -> Multimap:
-        return group(len(self), self._packed.graph_of[self._packed.edges[0]])
+        return group(len(self), self._packed.graph_of[self._packed.sources])
 
     def __repr__(self) -> str:
         return f"GraphBatch({len(self)} graphs, {self._packed.node_count} nodes)"

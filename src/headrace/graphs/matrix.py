@@ -1,10 +1,14 @@
 """A shard's bit matrix on its device: setting, reading and mapping its bits."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from headrace import lang as hr
-from headrace.graphs.graph import Direction
-from headrace.graphs.shards import Bits, Columns, Facts, Shard, cell, has_column
+from headrace.graphs.graph import Direction, PackedGraphs
+from headrace.graphs.rows import BitRows, set_bits
+from headrace.graphs.shards import Bits, Columns, Facts, Relation, Shard, cell, has_column, shards
 from headrace.ops.arrays import Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 from headrace.ops.relations import group
@@ -44,23 +48,19 @@ def neighbours_word(edges: Edges, columns: Columns, words: hr.In[hr.u32], column
 
 
 @hr.kernel
-def _test(facts: Facts, columns: Columns, words: hr.In[hr.u32], answers: hr.Out[hr.u8]) -> None:
-    """One invocation reads the bit of one fact."""
-    bit = facts.bits[hr.global_id()]
-    if has_column(columns, bit // 32):
-        answers[hr.global_id()] = words[cell(columns, bit // 32, facts.nodes[hr.global_id()])] >> bit & 1
-
-
-@hr.kernel
-def _test_neighbours(
-    facts: Facts, edges: Edges, columns: Columns, words: hr.In[hr.u32], answers: hr.Out[hr.u8]
+def _test(
+    facts: Facts, edges: Edges, at_neighbours: bool, columns: Columns, words: hr.In[hr.u32], answers: hr.Out[hr.u8]
 ) -> None:
-    """One invocation reads the bit of one fact at its node's neighbours."""
-    bit = facts.bits[hr.global_id()]
-    if has_column(columns, bit // 32):
-        answers[hr.global_id()] = (
-            neighbours_word(edges, columns, words, bit // 32, facts.nodes[hr.global_id()]) >> bit & 1
+    """One invocation reads the bit of one fact, at its node or else at that node's neighbours."""
+    bit, node = facts.bits[hr.global_id()], facts.nodes[hr.global_id()]
+    column = bit // 32
+    if has_column(columns, column):
+        word = (
+            neighbours_word(edges, columns, words, column, node)
+            if at_neighbours
+            else words[cell(columns, column, node)]
         )
+        answers[hr.global_id()] = word >> bit & 1
 
 
 @hr.struct
@@ -101,15 +101,13 @@ class BitMap:
 def bit_map(source: Bits, atoms: Words, columns: Words, masks: Words, device: hr.Device) -> BitMap:
     """Every one of the atoms must have a bit in `source`."""
     rows = group(32 * source.column_count, source.of_atom[atoms])
-    starts, columns_, masks_ = (
-        device.array(each, copy=False) for each in (rows.starts, columns[rows.values], masks[rows.values])
-    )
-    return BitMap(starts, columns_, masks_)
+    arrays = rows.starts, columns[rows.values], masks[rows.values]
+    return BitMap(*(device.array(each, copy=False) for each in arrays))
 
 
 @hr.kernel
 def _add_image(
-    rows: Rows, source: Columns, source_words: hr.In[hr.u32], image: BitMap, target: Columns, words: hr.Out[hr.u32]
+    rows: Rows, source: Columns, image: BitMap, target: Columns, words: hr.Out[hr.u32], source_words: hr.In[hr.u32]
 ) -> None:
     """One invocation maps the set bits of one row."""
     node, first, last = own_row(rows)
@@ -123,66 +121,122 @@ def _add_image(
                     words[cell(target, image.columns[entry], node)] |= image.masks[entry]
 
 
-class BitMatrix:
-    """It starts with only the given facts set."""
+@hr.kernel
+def _arrive(
+    rows: Rows,
+    columns: Columns,
+    sources: Edges,
+    is_full: hr.In[hr.u8],
+    leaving: hr.In[hr.u32],
+    arriving: hr.Out[hr.u32],
+) -> None:
+    """One invocation unites what flows into one node. Every bit does where `is_full`, which may be empty, says so."""
+    node, first, last = own_row(rows)
+    full = 0xFFFFFFFF if len(is_full) != 0 and is_full[hr.global_id()] != 0 else 0
+    for column in range(first, last):
+        arriving[cell(columns, column, node)] = full | neighbours_word(sources, columns, leaving, column, node)
 
-    def __init__(self, shard: Shard, *facts: Facts) -> None:
+
+class Cells(NamedTuple):
+    """Words of a matrix."""
+
+    node: Words
+    column: Words
+    word: Words
+
+
+class BitMatrix:
+    """It starts with only the given (atom, node) pairs set. Every method ignores the pairs outside the shard."""
+
+    def __init__(self, shard: Shard, initial: Relation | Facts | None = None) -> None:
         self.shard = shard
         self.words = shard.device.zeros(int(shard.word_starts[-1]))
-        for each in facts:
-            self.add(each)
+        if initial is not None:
+            self._paint(initial, True)
 
-    def add(self, facts: Facts) -> None:
-        _paint.launch(facts, self.shard.columns, True, self.words, threads=len(facts.bits), device=self.shard.device)
+    def add(self, relation: Relation) -> None:
+        self._paint(relation, True)
 
-    def add_runs(self, facts: Facts, lengths: Words) -> None:
-        """Each fact stands for that many bits, at least one, from its own."""
+    def remove(self, relation: Relation) -> None:
+        self._paint(relation, False)
+
+    def _paint(self, given: Relation | Facts, value: bool) -> None:
+        facts = given if isinstance(given, Facts) else self.shard.facts(given)
+        _paint.launch(facts, self.shard.columns, value, self.words, threads=len(facts.bits), device=self.shard.device)
+
+    def add_runs(self, atoms: Words, nodes: Words, lengths: Words) -> None:
+        """Each pair stands for that many atoms, at least one, from its own."""
         shard = self.shard
-        runs = facts, shard.upload(lengths)
-        _paint_runs.launch(*runs, shard.columns, self.words, threads=len(lengths), device=shard.device)
+        facts, own = shard.facts((atoms, nodes)), shard.upload(lengths[shard.span(nodes)])
+        _paint_runs.launch(facts, own, shard.columns, self.words, threads=len(own), device=shard.device)
 
-    def remove(self, facts: Facts) -> None:
-        _paint.launch(facts, self.shard.columns, False, self.words, threads=len(facts.bits), device=self.shard.device)
-
-    def rows(self) -> Rows:
+    def launch_by_row(self, kernel: hr.Kernel, *arguments: object) -> None:
+        """Runs a kernel once for each node. It takes `Rows` and `Columns`, the arguments, and then these words."""
         shard = self.shard
         graph_of = shard.graphs.resident(shard.graphs.graph_of, shard.device)
-        return Rows(graph_of, shard.upload(shard.column_starts), shard.members.start, shard.nodes.start)
+        rows = Rows(graph_of, shard.upload(shard.column_starts), shard.members.start, shard.nodes.start)
+        kernel.launch(rows, shard.columns, *arguments, self.words, threads=len(shard.nodes), device=shard.device)
 
     def add_everywhere(self, masks: Words) -> None:
         """Sets bits in every row. `masks` has a word for every column, in this shard or not."""
-        shard = self.shard
-        own = shard.upload(masks[shard.column_range.start : shard.column_range.stop])
-        _add_everywhere.launch(
-            self.rows(), shard.columns, own, self.words, threads=len(shard.nodes), device=shard.device
-        )
+        own = self.shard.column_range
+        self.launch_by_row(_add_everywhere, self.shard.upload(masks[own.start : own.stop]))
 
     def add_image(self, source: "BitMatrix", image: BitMap) -> None:
         """In each row, sets what the source's bits stand for. The source's shard is split from this one."""
-        mapped = (source.rows(), source.shard.columns, source.words, image, self.shard.columns, self.words)
-        _add_image.launch(*mapped, threads=len(source.shard.nodes), device=self.shard.device)
+        source.launch_by_row(_add_image, image, self.shard.columns, self.words)
 
-    def contains(self, facts: Facts) -> Mask:
-        """False for a bit outside the shard."""
-        return self._ask(_test, facts)
+    def arriving(self, direction: Direction, allowed: int | None = None, is_full: Mask | None = None) -> "BitMatrix":
+        """The bits that reach each node by one step in that direction. All do at the nodes of `is_full`."""
+        result = BitMatrix(self.shard)
+        sources = self.shard.graphs.resident_edges(direction.opposite, self.shard.device, allowed)
+        result.launch_by_row(_arrive, sources, np.empty(0, np.bool_) if is_full is None else is_full, self.words)
+        return result
 
-    def flows_into(self, facts: Facts, direction: Direction) -> Mask:
-        """Whether each fact's bit is set at a node from which one step in that direction leads to the fact's node."""
-        return self._ask(
-            _test_neighbours, facts, self.shard.graphs.resident_edges(direction.opposite, self.shard.device)
-        )
+    def contains(self, relation: Relation) -> Mask:
+        """Whether each pair is set."""
+        return self._test(relation, Direction.FORWARD, at_neighbours=False)
 
-    def _ask(self, kernel: hr.Kernel, facts: Facts, *edges: Edges) -> Mask:
-        device = self.shard.device
-        answers = device.zeros(len(facts.bits), np.bool_)
-        kernel.launch(facts, *edges, self.shard.columns, self.words, answers, threads=len(answers), device=device)
-        return answers.numpy(copy=False)
+    def flows_into(self, relation: Relation, direction: Direction) -> Mask:
+        """Whether each pair's atom is set at a node from which one step in that direction leads to the pair's node."""
+        return self._test(relation, direction.opposite, at_neighbours=True)
 
-    def nonzero(self) -> Words:
-        """(node, column, word) for every word that is not zero."""
+    def _test(self, relation: Relation, direction: Direction, *, at_neighbours: bool) -> Mask:
+        shard, device, (_, nodes) = self.shard, self.shard.device, relation
+        answers = np.zeros(len(nodes), np.bool_)
+        own, edges = answers[shard.span(nodes)], shard.graphs.resident_edges(direction, device)
+        arguments = shard.facts(relation), edges, at_neighbours, shard.columns, self.words, own
+        _test.launch(*arguments, threads=len(own), device=device)
+        return answers
+
+    def nonzero(self) -> Cells:
+        """Ordered by node."""
         shard, words = self.shard, self.words.numpy(copy=False)
         cells = np.flatnonzero(words != 0).astype(np.uint32)
         counts = np.diff(np.searchsorted(cells, shard.word_starts))
         rows, columns = np.divmod(cells - np.repeat(shard.word_starts[:-1], counts), np.repeat(shard.widths, counts))
         nodes = rows + np.repeat(shard.node_starts[:-1], counts)
-        return np.stack([nodes, columns + np.repeat(shard.column_starts[:-1], counts), words.take(cells)])
+        return Cells(nodes, columns + np.repeat(shard.column_starts[:-1], counts), words.take(cells))
+
+    def pairs(self) -> tuple[Words, Words]:
+        """The atoms and the nodes of all bits that are set, ordered by node."""
+        cells = self.nonzero()
+        rows, bits = set_bits(cells.word)
+        return self.shard.bits.atom_of[32 * cells.column[rows] + bits], cells.node[rows]
+
+
+def collect(
+    graphs: PackedGraphs,
+    bits: Bits,
+    solve: Callable[[Shard], Sequence[BitMatrix]],
+    count: int,
+    device: hr.Device,
+    shard_words: int | None = None,
+) -> list[BitRows]:
+    """`solve` gives `count` matrices for each shard. This joins them into as many results on the host."""
+    word_starts = bits.word_starts(graphs)
+    results = np.empty((count, word_starts[-1]), np.uint32)
+    for shard in shards(graphs, bits, device, shard_words):
+        for matrix, words in zip(solve(shard), results, strict=True):
+            shard.download(matrix.words, words, word_starts)
+    return [BitRows(words, np.diff(graphs.node_starts), bits.counts, device.name) for words in results]

@@ -11,8 +11,9 @@ from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import ALL_KINDS, Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.rows import BitRows
-from headrace.graphs.solver import CORE_SECONDS_PER_WORD, solve
-from headrace.ops.arrays import Integers, Words, indices, integers, owners, range_advice, starts_of
+from headrace.graphs.shards import Relation, most_words
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, Problem
+from headrace.ops.arrays import Integers, Words, integers, one_index, owners, range_advice, starts_of
 from headrace.ops.call import Call
 from headrace.ops.graph import frontier_reach
 
@@ -40,19 +41,19 @@ def reach(
     lists = [sources] if isinstance(graph_or_batch, Graph) else sources
     if not isinstance(lists, Collection) or len(lists) != graphs.graph_count:
         raise InputError(f"The batch has {graphs.graph_count} graphs. Give `sources` one list of queries for each.")
-    query_starts, seeds = _seeds(graphs, lists)
-    allowed = None if allowed_kinds is None else int(indices([allowed_kinds], ALL_KINDS + 1, "`allowed_kinds`")[0])
-    words_per_node = seeds.shape[1] // 32 / max(graphs.graph_count, 1) + 1
-    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * graphs.edges.shape[1] * words_per_node)
+    query_starts, queries, nodes = _seeds(graphs, lists)
+    allowed = None if allowed_kinds is None else one_index(allowed_kinds, ALL_KINDS + 1, "`allowed_kinds`")
+    words_per_node = len(queries) // 32 / max(graphs.graph_count, 1) + 1
+    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * len(graphs.sources) * words_per_node)
     if allowed == 0:
         graphs = PackedGraphs(graphs.node_starts, graphs.edges[:, :0])
-    if graphs.graph_count == 1 and graphs.edges.shape[1] >= _LARGE_GRAPH_EDGES:
-        return _search_large(graphs, int(query_starts[1]), seeds, direction, allowed, target)
-    return solve(graphs, query_starts, seeds, direction=direction, allowed=allowed, device=target)
+    if graphs.graph_count == 1 and len(graphs.sources) >= _LARGE_GRAPH_EDGES:
+        return _search_large(graphs, int(query_starts[1]), (queries, nodes), direction, allowed, target)
+    return Problem(graphs, query_starts, (queries, nodes), None, direction, allowed=allowed).leaving(target)
 
 
-def _seeds(graphs: PackedGraphs, lists: Collection[Any]) -> tuple[Words, Words]:
-    """Where each graph's queries start, and (query, node) pairs."""
+def _seeds(graphs: PackedGraphs, lists: Collection[Any]) -> tuple[Words, Words, Words]:
+    """Where each graph's queries start; then the query and the node of each source."""
     try:
         query_starts = starts_of(list(map(len, lists)))
     except TypeError:
@@ -70,20 +71,22 @@ def _seeds(graphs: PackedGraphs, lists: Collection[Any]) -> tuple[Words, Words]:
     for row in np.flatnonzero((local < 0) | (local >= limits))[:1]:
         place = f"Query {query[row] - query_starts[graph[row]]} of graph {graph[row]}"
         raise InputError(f"{place}: node {local[row]} is out of range. {range_advice(int(limits[row]))}")
-    return query_starts, np.stack([query, local.astype(np.uint32) + graphs.node_starts[graph]])
+    return query_starts, query, local.astype(np.uint32) + graphs.node_starts[graph]
 
 
 def _search_large(
-    graph: PackedGraphs, query_count: int, seeds: Words, direction: Direction, allowed: int | None, device: hr.Device
+    graph: PackedGraphs, query_count: int, seeds: Relation, direction: Direction, allowed: int | None, device: hr.Device
 ) -> BitRows:
+    queries, nodes = seeds
     edges, width = graph.resident_edges(direction, device, allowed), -(-query_count // 32)
-    step = max(1, min(device.max_array_bytes // 4, 1 << 30) // graph.node_count)
+    step = max(1, most_words(device) // graph.node_count)
     against, tiles = partial(graph.resident_edges, direction.opposite, device, allowed), []
     for first in range(0, max(width, 1), step):
         part = min(step, width - first)
-        queries, nodes = seeds[:, (seeds[0] // 32 >= first) & (seeds[0] // 32 < first + part)]
+        is_own = (queries // 32 >= first) & (queries // 32 < first + part)
+        own = device.array(queries[is_own] - 32 * first), device.array(nodes[is_own])
         rows = device.zeros(graph.node_count * part).view((graph.node_count, part))
-        frontier_reach(Call(device), edges, device.array(queries - 32 * first), device.array(nodes), rows, against)
+        frontier_reach(Call(device), edges, *own, rows, against)
         tiles.append(rows.numpy(copy=False))
     words = tiles[0] if len(tiles) == 1 else np.hstack(tiles)
     return BitRows(words.reshape(-1), np.diff(graph.node_starts), np.array([query_count], np.uint32), device.name)

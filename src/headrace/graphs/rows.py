@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace.errors import InputError
-from headrace.ops.arrays import Mask, Words, indices, owners, starts_of, where
+from headrace.ops.arrays import Integers, Mask, Words, one_index, owners, starts_of, where
 
 
 class BitRows:
@@ -37,11 +37,11 @@ class BitRows:
     def bits_at(self, node: int, *, graph: int | None = None) -> Words:
         """The bits that are set at one node."""
         words = self.words(graph=graph)
-        return where(self._unpack(words[indices([node], len(words), "`node`")], graph)[0])
+        return where(self._unpack(words[[one_index(node, len(words), "`node`")]], graph)[0])
 
     def nodes_with(self, bit: int, *, graph: int | None = None) -> Words:
         """The nodes at which one bit is set."""
-        checked = indices([bit], self._bit_counts[self._index(graph)], "`bit`")[0]
+        checked = one_index(bit, self._bit_counts[self._index(graph)], "`bit`")
         return where(self.words(graph=graph)[:, checked // 32] >> checked % 32 & 1 != 0)
 
     def _unpack(self, words: Words, graph: int | None) -> Mask:
@@ -56,7 +56,7 @@ def graph_index(graph: int | None, count: int) -> int:
     """Checks the `graph=` of a query, which may be left out when there is only one."""
     if graph is None and count != 1:
         raise InputError(f"This result belongs to {count} graphs. Pick one with `graph=`.")
-    return int(indices([graph or 0], count, "`graph`")[0])
+    return one_index(graph or 0, count, "`graph`")
 
 
 def _row_starts(rows: BitRows, graphs: Words, nodes: Words) -> Words:
@@ -78,6 +78,11 @@ def set_between(rows: BitRows, graphs: Words, nodes: Words, first: Words, last: 
     below, above = np.clip(np.stack([first, last]).astype(np.int64)[:, run] - 32 * column, 0, 32)
     words &= ((1 << above) - (1 << below)).astype(np.uint32)
     occupied = where(words != 0)
-    found = np.flatnonzero(np.unpackbits(words[occupied].view(np.uint8), bitorder="little").view(np.bool_))
-    word = occupied[found >> 5]
-    return run[word], 32 * column[word] + (found & 31).astype(np.uint32)
+    word, bit = set_bits(words[occupied])
+    return run[occupied[word]], 32 * column[occupied[word]] + bit
+
+
+def set_bits(words: Words) -> tuple[Integers, Words]:
+    """For each bit that is set: the position of its word, and its number in that word."""
+    found = np.flatnonzero(np.unpackbits(np.ascontiguousarray(words).view(np.uint8), bitorder="little").view(np.bool_))
+    return found >> 5, (found & 31).astype(np.uint32)

@@ -13,11 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.graphs.graph import PackedGraphs
-from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of
+from headrace.graphs.graph import PackedGraphs, longest_first
+from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of, where, whole_number
 
 DEFAULT_SHARD_WORDS = 8 * 1024 * 1024
 _MATRICES_AT_ONCE = 16
+
+Relation = Words | tuple[Words, Words]
+"""A column of atoms and a column of nodes. The rows are grouped by graph."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Bits:
     """`NONE` for an atom without a bit."""
     counts: Words
     column_starts: Words
-    windows: Words | None = None
-    """Where each column needs solving, if not on its whole graph."""
+    windows: tuple[Words, Words] | None = None
+    """For each column, the range of reverse postorder in which it needs solving. By default, its whole graph."""
 
     @classmethod
     def choose(cls, atom_starts: Words, wanted: Mask | None = None) -> Self:
@@ -46,6 +49,13 @@ class Bits:
     def column_count(self) -> int:
         return int(self.column_starts[-1])
 
+    @cached_property
+    def atom_of(self) -> Words:
+        """The atom of each bit, or `NONE`."""
+        atoms, chosen = np.full(32 * self.column_count, NONE, np.uint32), where(self.of_atom != NONE)
+        atoms[self.of_atom[chosen]] = chosen
+        return atoms
+
     def word_starts(self, graphs: PackedGraphs) -> Words:
         """Where each graph's rows start in the whole matrix."""
         sizes = np.diff(graphs.node_starts).astype(np.uint64) * np.diff(self.column_starts)
@@ -57,6 +67,26 @@ class Bits:
         is_set = np.zeros(32 * self.column_count, np.bool_)
         is_set[bits[bits != NONE]] = True
         return np.packbits(is_set, bitorder="little").view(np.uint32)
+
+
+def windows(graphs: PackedGraphs, bits: Bits, atoms: Words, nodes: Words) -> tuple[Words, Words]:
+    """Per column, the bounds in reverse postorder of all paths between the nodes that are given for its atoms.
+
+    Without them, a function with many short-lived bits costs its bits times its nodes.
+    """
+    position = graphs.ordering.positions()
+    # A path can leave a stretch and come back only if an edge leads backwards across one of its ends.
+    sources, targets = position.take(graphs.edges)
+    is_backward, size = targets < sources, graphs.node_count + 1
+    opened, closed = (np.bincount(ends[is_backward] + 1, minlength=size) for ends in (targets, sources))
+    cuts = where(np.cumsum(opened - closed) == 0)
+
+    has_bit = bits.of_atom[atoms] != NONE
+    columns, stretches = bits.of_atom[atoms[has_bit]] // 32, owners(cuts)[position[nodes[has_bit]]]
+    first, last = np.full(bits.column_count, graphs.node_count, np.uint32), np.zeros(bits.column_count, np.uint32)
+    np.minimum.at(first, columns, cuts[stretches])
+    np.maximum.at(last, columns, cuts[stretches + 1])
+    return np.minimum(first, last), last
 
 
 @hr.struct
@@ -101,17 +131,14 @@ class Shard:
         self.widths = np.diff(self.column_starts)
         self.word_starts = starts_of(np.diff(self.node_starts).astype(np.uint64) * self.widths, "words")
         self._member_of_column = owners(self.column_starts)
+        self._column_numbers = np.arange(columns.start, columns.stop, dtype=np.uint32)
 
     @cached_property
     def columns(self) -> Columns:
-        member, numbers = (
-            self._member_of_column,
-            np.arange(self.column_range.start, self.column_range.stop, dtype=np.uint32),
-        )
+        member = self._member_of_column
         # These wrap below zero, and wrap back when a node's offset is added.
-        origins = (self.word_starts[:-1] - self.node_starts[:-1] * self.widths - self.column_starts[:-1])[
-            member
-        ] + numbers
+        graph_origins = self.word_starts[:-1] - self.node_starts[:-1] * self.widths - self.column_starts[:-1]
+        origins = graph_origins[member] + self._column_numbers
         return Columns(self.upload(origins), self.upload(self.widths[member]), self.column_range.start)
 
     @cached_property
@@ -121,13 +148,9 @@ class Shard:
         if self.bits.windows is None:
             first, last = self.node_starts[member], self.node_starts[member + 1]
         else:
-            first, last = self.bits.windows[:, columns.start : columns.stop]
-        numbers = np.arange(columns.start, columns.stop, dtype=np.uint32)
-        tasks = np.stack([numbers, member + self.members.start, first, last], axis=1)
-        if self.device.is_gpu:
-            # Lanes in lockstep should have like work, and the longest should not start last.
-            tasks = tasks[np.argsort(~(last - first), kind="stable")]
-        return self.upload(tasks)
+            first, last = (bounds[columns.start : columns.stop] for bounds in self.bits.windows)
+        tasks = np.stack([self._column_numbers, member + self.members.start, first, last], axis=1)
+        return self.upload(tasks[longest_first(last - first)] if self.device.is_gpu else tasks)
 
     @cached_property
     def links(self) -> hr.Array:
@@ -151,34 +174,47 @@ class Shard:
         """The part of a list, grouped by graph, that belongs to this shard's graphs."""
         return slice(*np.searchsorted(nodes, self.node_starts[[0, -1]]))
 
-    def facts(self, relation: Words) -> Facts:
-        """This shard's part of (atom, node) pairs that are grouped by graph."""
-        atoms, nodes = relation[:, self.span(relation[1])]
-        return Facts(self.upload(self.bits.of_atom.take(atoms)), self.upload(nodes))
+    def facts(self, relation: Relation) -> Facts:
+        """This shard's part of the relation."""
+        atoms, nodes = relation
+        own = self.span(nodes)
+        return Facts(self.upload(self.bits.of_atom.take(atoms[own])), self.upload(nodes[own]))
 
     def split(self, bits: Bits) -> Iterator["Shard"]:
         """Shards of the same graphs, for other bits."""
         return _plan(self.graphs, bits, self.members, self._budget, self.device)
 
 
+def most_words(device: hr.Device) -> int:
+    """The size of the largest matrix on this device."""
+    return min(device.max_array_bytes // 4, 1 << 30)
+
+
 def shards(graphs: PackedGraphs, bits: Bits, device: hr.Device, shard_words: int | None = None) -> Iterator[Shard]:
     """Packs graphs greedily. A graph past the budget is tiled by columns, at least one to a shard."""
-    most = min(device.max_array_bytes // 4, 1 << 30)
+    most = most_words(device)
     # Every launch waits for its longest graph, so a GPU gets as few as its memory allows.
     default = max(DEFAULT_SHARD_WORDS, most // _MATRICES_AT_ONCE) if device.is_gpu else DEFAULT_SHARD_WORDS
-    return _plan(graphs, bits, range(graphs.graph_count), min(shard_words or default, most), device)
+    budget = default if shard_words is None else whole_number(shard_words, "`shard_words`", least=1)
+    return _plan(graphs, bits, range(graphs.graph_count), min(budget, most), device)
+
+
+def pack_greedily(totals: NDArray[np.int64], budget: int) -> Iterator[tuple[int, int]]:
+    """Cuts items with these running totals of size into runs within the budget. A larger item is a run by itself."""
+    first = 0
+    while first < len(totals) - 1:
+        last = max(first + 1, int(np.searchsorted(totals, totals[first] + budget, "right")) - 1)
+        yield first, last
+        first = last
 
 
 def _plan(graphs: PackedGraphs, bits: Bits, members: range, budget: int, device: hr.Device) -> Iterator[Shard]:
     column_starts = bits.column_starts[members.start : members.stop + 1]
     node_counts = np.diff(graphs.node_starts[members.start : members.stop + 1]).astype(np.int64)
     word_starts = np.concatenate([[0], np.cumsum(node_counts * np.diff(column_starts))])
-    first = 0
-    while first < len(members):
-        last = max(first + 1, int(np.searchsorted(word_starts, word_starts[first] + budget, "right")) - 1)
+    for first, last in pack_greedily(word_starts, budget):
         columns = range(column_starts[first], column_starts[last])
         fits = word_starts[last] - word_starts[first] <= budget
         step = max(1, len(columns) if fits else budget // int(node_counts[first]))
         for start in range(0, len(columns), step):
             yield Shard(graphs, bits, members[first:last], columns[start : start + step], budget, device)
-        first = last

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
 from headrace import lang as hr
+from headrace.backends.selection import device_for
 from headrace.graphs.graph import Direction, PackedGraphs
-from headrace.graphs.matrix import BitMatrix, Rows, neighbours_word, own_row
+from headrace.graphs.matrix import BitMatrix, Rows, collect, own_row
 from headrace.graphs.rows import BitRows
-from headrace.graphs.shards import Bits, Columns, Shard, cell, shards
+from headrace.graphs.shards import Bits, Columns, Relation, Shard, cell
 from headrace.ops.arrays import Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 
@@ -146,96 +148,59 @@ def boundary(graphs: PackedGraphs, nodes: range, direction: Direction) -> Mask:
     return np.equal(starts[numbers], starts[numbers + 1])
 
 
-@hr.kernel
-def _arrive(
-    rows: Rows,
-    columns: Columns,
-    sources: Edges,
-    is_full: hr.In[hr.u8],
-    leaving: hr.In[hr.u32],
-    arriving: hr.Out[hr.u32],
-) -> None:
-    """One invocation unites what flows into one node. Every bit does where `is_full`, which may be empty, says so."""
-    node, first, last = own_row(rows)
-    full = _ONES if len(is_full) != 0 and is_full[hr.global_id()] != 0 else 0
-    for column in range(first, last):
-        arriving[cell(columns, column, node)] = full | neighbours_word(sources, columns, leaving, column, node)
-
-
-def _solve_shard(
-    gen: BitMatrix, kill: BitMatrix | None, direction: Direction, meet: Meet, allowed: int | None, both_sides: bool
-) -> list[BitMatrix]:
-    """What leaves each node and then, if asked, what arrives. This uses up both matrices."""
-    shard = gen.shard
-    device, threads, is_boundary = shard.device, len(shard.nodes), np.empty(0, np.bool_)
-    if meet is Meet.MUST:
-        # A bit holds on every path exactly when its absence holds on none.
-        absent, is_boundary = kill or BitMatrix(shard), boundary(shard.graphs, shard.nodes, direction)
-        seeds = is_boundary, gen.words, absent.words
-        _seed_absence.launch(gen.rows(), shard.columns, *seeds, threads=threads, device=device)
-        gen, kill = absent, gen
-    sides = [propagate(gen, direction, kill=kill, allowed=allowed)]
-    if both_sides:
-        sides.append(BitMatrix(shard))
-        sources = shard.graphs.resident_edges(direction.opposite, device, allowed)
-        matrices = is_boundary, sides[0].words, sides[1].words
-        _arrive.launch(gen.rows(), shard.columns, sources, *matrices, threads=threads, device=device)
-    if meet is Meet.MUST:
-        in_use = shard.bits.words(np.arange(len(shard.bits.of_atom), dtype=np.uint32))
-        for side in sides:
-            _complement.launch(side.rows(), shard.columns, in_use, side.words, threads=threads, device=device)
-    return sides
-
-
-def _matrix(shard: Shard, relation: Words) -> BitMatrix:
-    if len(relation) == 2:
-        return BitMatrix(shard, shard.facts(relation))
-    matrix = BitMatrix(shard)
-    matrix.add_runs(shard.facts(relation[:2]), relation[2, shard.span(relation[1])])
-    return matrix
-
-
 @dataclass(frozen=True)
 class Problem:
     """The bits that leave a node are `gen | (meet of what flows in) & ~kill`.
 
-    `gen` and `kill` are (atom, node) pairs grouped by graph, and graph `g` owns the atoms from `atom_starts[g]`.
-    With a third row, each pair stands for that many atoms from its own.
+    Graph `g` owns the atoms from `atom_starts[g]`.
     """
 
     graphs: PackedGraphs
     atom_starts: Words
-    gen: Words
-    kill: Words | None
+    gen: Relation
+    kill: Relation | None
     direction: Direction
     meet: Meet = Meet.MAY
     allowed: int | None = None
+    kill_lengths: Words | None = None
+    """If given, each pair of `kill` stands for that many atoms from its own."""
 
-    def solve(self, device: hr.Device, shard_words: int | None, *, both_sides: bool) -> list[BitRows]:
-        """What leaves each node and then, if asked, what arrives."""
+    def leaving(self, device: hr.DeviceLike, shard_words: int | None = None) -> BitRows:
+        """The bits that hold as flow leaves each node."""
+        return self._solve(device, shard_words, both_sides=False)[0]
+
+    def entry_and_exit(self, device: hr.DeviceLike, shard_words: int | None = None) -> tuple[BitRows, BitRows]:
+        """The bits that hold before and after each node runs, whichever way they flow."""
+        leaving, arriving = self._solve(device, shard_words, both_sides=True)
+        return (arriving, leaving) if self.direction is Direction.FORWARD else (leaving, arriving)
+
+    def _solve(self, device: hr.DeviceLike, shard_words: int | None, *, both_sides: bool) -> list[BitRows]:
         bits = Bits.choose(self.atom_starts)
-        word_starts = bits.word_starts(self.graphs)
-        results = np.empty((1 + both_sides, word_starts[-1]), np.uint32)
-        for shard in shards(self.graphs, bits, device, shard_words):
-            gen, kill = _matrix(shard, self.gen), None if self.kill is None else _matrix(shard, self.kill)
-            sides = _solve_shard(gen, kill, self.direction, self.meet, self.allowed, both_sides)
-            for side, words in zip(sides, results, strict=True):
-                shard.download(side.words, words, word_starts)
-        return [BitRows(words, np.diff(self.graphs.node_starts), bits.counts, device.name) for words in results]
+        target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * int(bits.word_starts(self.graphs)[-1]))
+        solve = partial(self._solve_shard, both_sides=both_sides)
+        return collect(self.graphs, bits, solve, 1 + both_sides, target, shard_words)
 
+    def _solve_shard(self, shard: Shard, *, both_sides: bool) -> list[BitMatrix]:
+        """What leaves each node and then, if asked, what arrives."""
+        gen, kill, is_boundary = BitMatrix(shard, self.gen), self._killed(shard), None
+        if self.meet is Meet.MUST:
+            # A bit holds on every path exactly when its absence holds on none.
+            absent, is_boundary = kill or BitMatrix(shard), boundary(self.graphs, shard.nodes, self.direction)
+            absent.launch_by_row(_seed_absence, is_boundary, gen.words)
+            gen, kill = absent, gen
+        leaving = propagate(gen, self.direction, kill=kill, allowed=self.allowed)
+        sides = [leaving, leaving.arriving(self.direction, self.allowed, is_boundary)] if both_sides else [leaving]
+        if self.meet is Meet.MUST:
+            in_use = shard.bits.words(np.arange(len(shard.bits.of_atom), dtype=np.uint32))
+            for side in sides:
+                side.launch_by_row(_complement, in_use)
+        return sides
 
-def solve(
-    graphs: PackedGraphs,
-    atom_starts: Words,
-    gen: Words,
-    kill: Words | None = None,
-    *,
-    direction: Direction,
-    meet: Meet = Meet.MAY,
-    allowed: int | None = None,
-    device: hr.Device,
-    shard_words: int | None = None,
-) -> BitRows:
-    """The bits that hold as flow leaves each node of that `Problem`."""
-    problem = Problem(graphs, atom_starts, gen, kill, direction, meet, allowed)
-    return problem.solve(device, shard_words, both_sides=False)[0]
+    def _killed(self, shard: Shard) -> BitMatrix | None:
+        if self.kill is None:
+            return None
+        if self.kill_lengths is None:
+            return BitMatrix(shard, self.kill)
+        matrix, (atoms, nodes) = BitMatrix(shard), self.kill
+        matrix.add_runs(atoms, nodes, self.kill_lengths)
+        return matrix

@@ -41,6 +41,10 @@ def indices(values: object, limit: int, role: str, *, columns: int | None = None
     return array.astype(np.uint32, copy=False)
 
 
+def one_index(value: object, limit: int, role: str) -> int:
+    return int(indices([value], limit, role)[0])
+
+
 def range_advice(limit: int) -> str:
     return f"Use a value from 0 to {limit - 1}." if limit else "There is nothing to refer to, so remove it."
 

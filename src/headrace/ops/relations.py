@@ -26,6 +26,9 @@ class Multimap:
     def counts(self) -> Words:
         return np.diff(self.starts)
 
+    def of(self, key: int) -> Words:
+        return self.values[self.starts[key] : self.starts[key + 1]]
+
 
 @hr.struct
 class Lists:
@@ -184,17 +187,19 @@ def pair_keys(first: Words, second: Words) -> NDArray[np.uint64]:
     return first.astype(np.uint64) << np.uint64(32) | second
 
 
-def count_in(relation: Words, first: Words, second: Words) -> Words:
+def count_in(relation: Words | tuple[Words, Words], first: Words, second: Words) -> Words:
     """How often the relation holds each of these pairs. Quick when they are few."""
     if not len(first):
         return np.empty(0, np.uint32)
-    is_wanted = mask_of(second, beyond := int(second.max()) + 2)
-    held = np.sort(pair_keys(*select(relation, is_wanted.take(np.minimum(relation[1], beyond - 1)))))
+    wanted = mask_of(second, int(second.max()) + 2)
+    firsts, seconds = relation
+    rows = np.flatnonzero(wanted.take(np.minimum(seconds, len(wanted) - 1)))
+    held = np.sort(pair_keys(firsts[rows], seconds[rows]))
     keys = pair_keys(first, second)
     return (np.searchsorted(held, keys, "right") - np.searchsorted(held, keys, "left")).astype(np.uint32)
 
 
-def holds(relation: Words, first: Words, second: Words) -> Mask:
+def holds(relation: Words | tuple[Words, Words], first: Words, second: Words) -> Mask:
     return count_in(relation, first, second) > 0
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace.ops.arrays import Integers, Mask, Words
+from headrace.ops.relations import distinct
 
 Rows = TypeVar("Rows", bound=tuple[Any, ...])
 
@@ -20,9 +21,14 @@ def rows_at(rows: Rows, chosen: Integers | Mask) -> Rows:
     return type(rows)(*(column[numbers] for column in rows))
 
 
-def concatenated(parts: Sequence[Rows]) -> Rows:
-    """The rows of one or more tables of the same type."""
-    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+def distinct_rows(rows: Rows) -> Rows:
+    """The rows in ascending order, each once. The columns hold 32-bit words."""
+    return type(rows)(*distinct(np.stack(rows)))
+
+
+def concatenated(first: Rows, *others: Rows) -> Rows:
+    """The rows of several tables of one type."""
+    return type(first)(*map(np.concatenate, zip(first, *others, strict=True)))
 
 
 class Table(Generic[Rows]):

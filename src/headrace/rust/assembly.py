@@ -1,9 +1,11 @@
 """Sorts what the scanner wrote, in the order of reading, into one array per relation and per kind of atom."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.borrows.facts import RegionFacts
+from headrace.analysis.borrows.facts import Outlives, RegionFacts
 from headrace.ops.arrays import NONE, Words
 from headrace.ops.text import Text
 from headrace.rust import spelling
@@ -19,7 +21,8 @@ def assemble(scan: Scan, reader: FolderReader) -> Crate:
     relations = {name: relation(scan, body_count, name) for name in RELATIONS if name != "placeholder"}
     subsets = relations.pop("subset_base")
     relations["outlives"] = subsets[:2]
-    relations["loan_invalidated_at"] = relations["loan_invalidated_at"][::-1].copy()
+    relations["loan_invalidated_at"] = relations["loan_invalidated_at"][::-1]
+    tables = {each.name: each.type(*relations[each.name]) for each in fields(RegionFacts) if each.name in relations}
 
     text = Text(bytes=scan.names.view(np.uint8), words=scan.names)
     names, starts = _atoms(scan, body_count)
@@ -42,8 +45,8 @@ def assemble(scan: Scan, reader: FolderReader) -> Crate:
 
     return Crate(
         body_names=reader.body_names,
-        facts=RegionFacts(**{f"{kind}_starts": row for kind, row in zip(KIND_NAMES, starts, strict=True)}, **relations),
-        outlives_at_entry=subsets[:2].compress(subsets[2], axis=1),
+        facts=RegionFacts(**{f"{kind}_starts": row for kind, row in zip(KIND_NAMES, starts, strict=True)}, **tables),
+        outlives_at_entry=Outlives(*subsets[:2].compress(subsets[2], axis=1)),
         spelled_by_rustc=spelled_by_rustc,
         point_block=blocks,
         point_statement=statements,

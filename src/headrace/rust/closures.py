@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from headrace.analysis.borrows.lifetimes import known_to_outlive
-from headrace.ops.arrays import Mask, Words, mask_of, where
-from headrace.ops.relations import closure, distinct_values, group, join, select
+from headrace.ops.arrays import Mask, Words, mask_of, owners, where
+from headrace.ops.relations import closure, distinct_values, group, join
+from headrace.ops.tables import rows_at
 from headrace.rust.crate import Crate
 from headrace.rust.points import Points
 
@@ -25,36 +26,36 @@ def is_passed_to_parent(crate: Crate, points: Points, longer: Words) -> Mask:
         return is_nested[body]
     # The parent can name none of the closure's own regions, so it cannot help one that outlives only those.
     origins, outlived = known_to_outlive(facts, distinct_values(longer))
-    reaches_parent = mask_of(origins[~_own_regions(crate, points, is_closure)[outlived]], len(crate.origin_number))
+    reaches_parent = facts.origin_mask(origins[~_own_regions(crate, points, is_closure)[outlived]])
     return is_nested[body] & reaches_parent[longer]
 
 
 def _own_regions(crate: Crate, points: Points, is_closure: Mask) -> Mask:
-    """That of the closure's body, of its `&self`, and those that its arguments have but its type does not."""
+    """A closure's own regions: those of its body and its `&self`, and those in its arguments but not in its type."""
     facts, number, body_of = crate.facts, crate.origin_number, crate.facts.outlives_graphs.graph_of
-    count, body_count = len(number), len(is_closure)
-    is_universal = mask_of(facts.universal_region[0], count)
+    is_universal = facts.is_universal
 
     def highest(origins: Words) -> Words:
         """Per body, the largest number among these origins."""
-        numbers = np.zeros(body_count, np.uint32)
+        numbers = np.zeros(len(is_closure), np.uint32)
         np.maximum.at(numbers, body_of[origins], number[origins])
         return numbers
 
-    derefs = select(facts.use_of_var_derefs_origin, is_closure.take(body_of.take(facts.use_of_var_derefs_origin[1])))
-    paths, rows = join(facts.root_paths, derefs[0])
-    entries = distinct_values(facts.path_assigned_at_base[1][points.is_entry(facts.path_assigned_at_base[1])])
-    is_argument = mask_of(points.at(facts.path_assigned_at_base, entries)[0], int(facts.path_starts[-1]))
-    variables, origins = derefs[:, rows[is_argument[paths]]]
+    derefs, assigned = facts.use_of_var_derefs_origin, facts.path_assigned_at_base
+    derefs = rows_at(derefs, is_closure.take(body_of.take(derefs.origin)))
+    paths, rows = join(facts.root_paths, derefs.variable)
+    is_argument = facts.path_mask(assigned.path[points.is_entry(assigned.point)])
+    variables, origins = rows_at(derefs, rows[is_argument[paths]])
 
-    at_entry = select(crate.outlives_at_entry, ~is_universal.take(crate.outlives_at_entry[0]))
-    reached = join(closure(group(count, *at_entry), origins), np.arange(len(origins), dtype=np.uint32))
-    regions, rows = select(reached, is_universal[reached[0]])
+    at_entry = rows_at(crate.outlives_at_entry, ~is_universal.take(crate.outlives_at_entry.longer))
+    reached = closure(group(len(number), *at_entry), origins)
+    is_region = is_universal[reached.values]
+    regions, rows = reached.values[is_region], owners(reached.starts)[is_region]
     in_type = crate.variable_number[variables[rows]] == 1
     # An annotation such as `|x: &'a T|` equates the argument with a region of the type and with `'a`, which is not in
     # the type. Both are the parent's.
-    is_inherited = mask_of(rows[mask_of(regions[in_type], count)[regions]], len(origins))
-    own = mask_of(regions[~is_inherited[rows]], count)
+    is_inherited = mask_of(rows[facts.origin_mask(regions[in_type])[regions]], len(origins))
+    own = facts.origin_mask(regions[~is_inherited[rows]])
 
     # In the file, the region of `&self` comes first; it is the closure's own if it was numbered after the type's.
     regions, rows = regions[in_type], rows[in_type]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.analysis.borrows.facts import RegionFacts
+from headrace.analysis.borrows.facts import Outlives, RegionFacts
 from headrace.ops.arrays import Mask, Words
 
 
@@ -31,7 +31,7 @@ class Crate:
 
     body_names: list[str]
     facts: RegionFacts
-    outlives_at_entry: Words
+    outlives_at_entry: Outlives
     """The pairs of `facts.outlives` that `subset_base` gives at `Start(bb0[0])`."""
 
     spelled_by_rustc: Mask

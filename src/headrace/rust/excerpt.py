@@ -6,12 +6,16 @@ import numpy as np
 
 from headrace.analysis.borrows.facts import RegionFacts
 from headrace.ops.arrays import Integers, Words, starts_of
+from headrace.ops.tables import Rows, rows_at
 from headrace.rust.crate import Crate
-from headrace.rust.relations import KIND_NAMES, LOAN, ORIGIN, PATH, POINT, RELATIONS, VARIABLE
+from headrace.rust.relations import KIND_NAMES, LOAN, ORIGIN, PATH, POINT, VARIABLE
 
-_COLUMNS = {name: kinds for name, kinds in RELATIONS.items() if name not in ("subset_base", "placeholder")} | {
-    "outlives": (ORIGIN, ORIGIN),
-    "loan_invalidated_at": (LOAN, POINT),
+_KIND_OF_COLUMN = {
+    **dict.fromkeys(["point", "source", "target"], POINT),
+    **dict.fromkeys(["origin", "longer", "shorter"], ORIGIN),
+    **dict.fromkeys(["path", "child", "parent"], PATH),
+    "loan": LOAN,
+    "variable": VARIABLE,
 }
 
 
@@ -31,9 +35,9 @@ class Excerpt:
             body_names=[whole.body_names[body] for body in bodies],
             facts=RegionFacts(
                 **{f"{kind}_starts": starts for kind, starts in zip(KIND_NAMES, self._starts, strict=True)},
-                **{name: self.part_of(getattr(whole.facts, name), *kinds) for name, kinds in _COLUMNS.items()},
+                **{name: self.part_of(rows) for name, rows in vars(whole.facts).items() if isinstance(rows, tuple)},
             ),
-            outlives_at_entry=self.part_of(whole.outlives_at_entry, ORIGIN, ORIGIN),
+            outlives_at_entry=self.part_of(whole.outlives_at_entry),
             spelled_by_rustc=whole.spelled_by_rustc[bodies],
             point_block=whole.point_block[points],
             point_statement=whole.point_statement[points],
@@ -47,12 +51,13 @@ class Excerpt:
             loan_names=whole.loan_names.take(loans),
         )
 
-    def part_of(self, relation: Words, *kinds: int) -> Words:
+    def part_of(self, relation: Rows) -> Rows:
         """These bodies' rows of a relation that is grouped by body, with the excerpt's numbers."""
+        kinds = [_KIND_OF_COLUMN[name] for name in type(relation).__annotations__]
         first, last = (np.searchsorted(relation[0], self._old_starts[kinds[0]][self._bodies + end]) for end in (0, 1))
-        shifts = np.stack([self._old_starts[kind][self._bodies] - self._starts[kind][:-1] for kind in kinds])
-        part: Words = relation.take(_runs(first, last), axis=1) - shifts.repeat(last - first, axis=1)
-        return part
+        shifts = (self._old_starts[kind][self._bodies] - self._starts[kind][:-1] for kind in kinds)
+        columns = zip(rows_at(relation, _runs(first, last)), shifts, strict=True)
+        return type(relation)(*(column - shift.repeat(last - first) for column, shift in columns))
 
 
 def _runs(first: Integers, last: Integers) -> Words:

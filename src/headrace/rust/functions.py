@@ -18,7 +18,7 @@ def bodies_named(crate: Crate, wanted: str) -> list[str]:
     path = "".join(f"(?:{owner}|{_IMPL})-" if owner.isidentifier() else f"{owner}-" for owner in owners) + last
     # A name that a scope has twice, as `#[test]` makes it, gets a number.
     path += r"(?:#\d+)?"
-    issuing = distinct_values(crate.facts.cfgs.graph_of[crate.facts.loan_issued_at[2]])
+    issuing = distinct_values(crate.facts.cfgs.graph_of[crate.facts.issues.point])
     with_loans = {crate.body_names[body] for body in issuing.tolist()}
     for start in (re.escape(wanted), f"(?:.+-)?{path}"):
         matches = filter(None, map(re.compile(f"{start}({_NESTED}*)").fullmatch, crate.body_names))

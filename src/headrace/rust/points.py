@@ -1,11 +1,17 @@
 """What rustc's spelling says about points. Each question is about a few points, so nothing is computed for the rest."""
 
+from typing import TypeVar
+
 import numpy as np
 
+from headrace.analysis.borrows.facts import LoanAt, PathAt, VariableAt
 from headrace.graphs.graph import Direction
 from headrace.ops.arrays import Mask, Words, mask_of
-from headrace.ops.relations import distinct, join, select
+from headrace.ops.relations import join
+from headrace.ops.tables import distinct_rows, rows_at
 from headrace.rust.crate import Crate
+
+AtomAt = TypeVar("AtomAt", LoanAt, VariableAt, PathAt)
 
 
 class Points:
@@ -42,8 +48,8 @@ class Points:
         twins[rows[is_twin]] = others[is_twin]
         return twins
 
-    def successors(self, points: Words) -> Words:
-        """(successor, row) for the statement of each point."""
+    def _successors(self, points: Words) -> Words:
+        """The points that follow the statement of each point, then the row of `points` that each follows."""
         return join(self._cfgs.neighbours(Direction.FORWARD), self.mid(points))
 
     def is_entry(self, points: Words) -> Mask:
@@ -52,24 +58,21 @@ class Points:
         return is_first & ~crate.point_is_mid.take(points)
 
     def is_exit(self, points: Words) -> Mask:
-        return ~mask_of(self.successors(points)[1], len(points))
+        _, rows = self._successors(points)
+        return ~mask_of(rows, len(points))
 
     def is_terminator(self, points: Words) -> Mask:
-        successors, rows = self.successors(points)
+        successors, rows = self._successors(points)
         return ~mask_of(rows[self._crate.point_statement[successors] != 0], len(points))
 
-    def at(self, relation: Words, points: Words) -> Words:
-        """The distinct (atom, point) pairs of a relation at these points."""
-        return (
-            distinct(select(relation, mask_of(points, self._count).take(relation[1])))
-            if len(points)
-            else relation[:, :0]
-        )
+    def at(self, relation: AtomAt, points: Words) -> AtomAt:
+        """The distinct rows of a relation at these points."""
+        return distinct_rows(rows_at(relation, self.among(relation.point, points) if len(points) else points))
 
     def among(self, points: Words, others: Words) -> Mask:
-        return mask_of(others, self._count)[points]
+        return mask_of(others, self._count).take(points)
 
-    def count_at(self, relation: Words, points: Words) -> Words:
+    def count_at(self, relation: AtomAt, points: Words) -> Words:
         """How many different atoms a relation has at each point."""
-        held = np.sort(self.at(relation, points)[1])
+        held = np.sort(self.at(relation, points).point)
         return (np.searchsorted(held, points, "right") - np.searchsorted(held, points, "left")).astype(np.uint32)

@@ -14,7 +14,6 @@ from headrace.rust.crate import Crate, Names
 from headrace.rust.excerpt import Excerpt
 from headrace.rust.loans import Loans
 from headrace.rust.points import Points
-from headrace.rust.subsets import read_subsets
 
 
 class BodyFacts:
@@ -25,11 +24,6 @@ class BodyFacts:
         self.points = Points(crate)
         self.loans = Loans(crate, self.points)
         self.tables = Tables(crate.facts, self.loans.issue_points(), hr.device(device))
-
-    @cached_property
-    def subset_base(self) -> Words | None:
-        """(longer, shorter, point). `None` once the folder of facts is gone; `facts.outlives` has the pairs alone."""
-        return read_subsets(self.crate) if (self.crate.folder / self.name).is_dir() else None
 
     @cached_property
     def point_numbers(self) -> dict[str, int]:
@@ -57,13 +51,13 @@ class Body:
     def loans(self) -> dict[str, str]:
         """The point that issues each loan."""
         crate = self._body.crate
-        return _by_key(crate.loan_names, crate.point_names, crate.facts.loan_issued_at[1:])
+        return _by_key(crate.loan_names, crate.point_names, *crate.facts.issues)
 
     @property
     def paths(self) -> dict[str, str]:
         """The variable that each move path is, or is a part of."""
         crate = self._body.crate
-        return _by_key(crate.path_names, crate.variable_names, join(crate.facts.descendants, *crate.facts.path_is_var))
+        return _by_key(crate.path_names, crate.variable_names, *join(crate.facts.descendants, *crate.facts.path_is_var))
 
     def live_loans(self, point: str) -> list[str]:
         """The loans in scope, which it would be an error to invalidate here."""
@@ -146,6 +140,6 @@ def _spelled(names: Names, atoms: Words) -> list[str]:
     return sorted(map(names.__getitem__, atoms.tolist()), key=_natural)
 
 
-def _by_key(keys: Names, values: Names, pairs: Words) -> dict[str, str]:
-    spelled = {keys[key]: values[value] for key, value in pairs.T.tolist()}
+def _by_key(key_names: Names, value_names: Names, keys: Words, values: Words) -> dict[str, str]:
+    spelled = {key_names[key]: value_names[value] for key, value in zip(keys.tolist(), values.tolist(), strict=True)}
     return {key: spelled[key] for key in sorted(spelled, key=_natural)}

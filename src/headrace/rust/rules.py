@@ -6,17 +6,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from headrace import lang as hr
+from headrace.analysis.borrows.facts import PathAt
 from headrace.analysis.borrows.initialization import Initialization
 from headrace.analysis.borrows.lifetimes import missing_outlives
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.relations import distinct, distinct_values, holds, join, select
+from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.relations import holds, join
+from headrace.ops.tables import concatenated, distinct_rows, rows_at
 from headrace.rust.closures import is_passed_to_parent
 from headrace.rust.crate import Crate
 from headrace.rust.findings import Finding, Rule, Rules, Verdict
 from headrace.rust.loans import Loans
 from headrace.rust.moves import move_errors
 from headrace.rust.points import Points
-from headrace.rust.polonius import retry
+from headrace.rust.polonius import judge_again
 
 _Standing = Literal["findings", "undecided", "nll_only"]
 
@@ -66,13 +68,13 @@ def _loan_entries(
     crate: Crate, points: Points, initialization: Initialization, rules: Rules, device: hr.Device
 ) -> Iterator[_Entry]:
     loans = Loans(crate, points)
-    which, at = loans.errors(initialization, device)
+    which, at = errors = loans.errors(initialization, device)
     if not len(at):
         return
     standings: list[_Standing] = ["findings"] * len(at)
     if rules == "polonius":
-        retrial = zip(*retry(crate, np.stack([which, at]), device), strict=True)
-        standings = ["findings" if stands else "undecided" if hangs else "nll_only" for stands, hangs in retrial]
+        again = zip(*judge_again(crate, errors, device), strict=True)
+        standings = ["findings" if stands else "undecided" if may_stand else "nll_only" for stands, may_stand in again]
     codes = loans.likely_codes(which, at)
     rows = zip(points.body(at).tolist(), _positions(crate, at), which, codes, standings, strict=True)
     for body, position, loan, code, standing in rows:
@@ -86,25 +88,24 @@ def _loan_entries(
 def _move_entries(crate: Crate, points: Points, initialization: Initialization) -> Iterator[_Entry]:
     facts = crate.facts
     errors, undecided = move_errors(crate, points, initialization)
-    if not errors.size and not undecided.size:
+    if not len(errors.path) and not len(undecided.path):
         return
     # One entry stands for all the paths of a variable.
     root = np.arange(facts.path_starts[-1], dtype=np.uint32)
-    parts, wholes = join(facts.descendants, facts.path_is_var[0], facts.path_is_var[0])
-    root[parts] = wholes
+    parts, roots = join(facts.descendants, facts.path_is_var.path, facts.path_is_var.path)
+    root[parts] = roots
     variable_of = np.full(len(root), NONE, np.uint32)
-    variable_of[facts.path_is_var[0]] = facts.path_is_var[1]
-    errors, undecided = (distinct(np.stack([root[paths], at])) for paths, at in (errors, undecided))
-    paths, at = np.concatenate([errors, select(undecided, ~holds(errors, *undecided))], axis=1)
+    variable_of[facts.path_is_var.path] = facts.path_is_var.variable
+    errors, undecided = (distinct_rows(PathAt(root[paths], at)) for paths, at in (errors, undecided))
+    paths, at = concatenated(errors, rows_at(undecided, ~holds(errors, *undecided)))
 
     # Every local counts as moved at the entry and when its storage dies; only a real move is an access too.
-    moves = select(facts.path_moved_at_base, mask_of(paths, len(root))[root].take(facts.path_moved_at_base[0]))
-    is_ever_moved = mask_of(root[moves[0][holds(facts.path_accessed_at_base, *moves)]], len(root))
-    for row, (body, position, path) in enumerate(
-        zip(points.body(at).tolist(), _positions(crate, at), paths, strict=True)
-    ):
+    moves = rows_at(facts.path_moved_at_base, facts.path_mask(paths)[root].take(facts.path_moved_at_base.path))
+    is_ever_moved = facts.path_mask(root[moves.path[holds(facts.path_accessed_at_base, *moves)]])
+    rows = zip(points.body(at).tolist(), _positions(crate, at), paths, strict=True)
+    for row, (body, position, path) in enumerate(rows):
         name = crate.path_names[path] if variable_of[path] == NONE else crate.variable_names[variable_of[path]]
-        is_error = row < errors.shape[1]
+        is_error = row < len(errors.path)
         message = f"`{name}` is used at {position[-1]}, where it may be moved or uninitialised"
         if not is_error:
             message += ", but the facts do not say whether that part of it is read"
@@ -128,7 +129,7 @@ def _lifetime_entries(crate: Crate, points: Points, device: hr.Device) -> Iterat
 
 def _is_static(crate: Crate) -> Mask:
     is_static: Mask = crate.origin_number == 0
-    named = distinct_values(crate.facts.universal_region[0])
+    named = where(crate.facts.is_universal)
     for origin in named[crate.origin_number[named] == NONE]:
         is_static[origin] = crate.origin_names[origin] == "'static"
     return is_static

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
+from headrace.analysis.borrows.facts import Subsets
 from headrace.errors import InputError
 from headrace.ops.arrays import Words, mask_of
 from headrace.ops.relations import distinct, select
@@ -15,7 +16,7 @@ from headrace.rust.scan import Scan
 _CHUNK_BYTES = 1 << 21
 
 
-def read_subsets(crate: Crate) -> Words:
+def read_subsets(crate: Crate) -> Subsets:
     """(longer, shorter, point) for all the crate's bodies, grouped by body. A point without an edge has none."""
     buffer = bytearray(_CHUNK_BYTES)
     try:
@@ -36,10 +37,10 @@ def read_subsets(crate: Crate) -> Words:
 
     if not (
         np.array_equal(again.origin_starts, facts.origin_starts)
-        and np.array_equal(as_first_read(again.cfg_edge), facts.cfg_edge)
+        and np.array_equal(as_first_read(again.cfgs.edges), facts.cfg_edge)
         and np.array_equal(distinct(again.outlives), distinct(facts.outlives))
     ):
         raise InputError(f"The facts in {crate.folder} changed after they were read. Check them again.")
-    subsets = select(subsets, mask_of(again.cfg_edge.reshape(-1), again.cfgs.node_count)[subsets[2]])
+    subsets = select(subsets, mask_of(again.cfgs.edges.reshape(-1), again.cfgs.node_count)[subsets[2]])
     subsets[2] = as_first_read(subsets[2])
-    return subsets
+    return Subsets(*subsets)

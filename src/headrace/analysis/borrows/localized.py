@@ -1,5 +1,6 @@
-"""The graph of (origin, point) pairs along which loans flow, when a subset holds from its point on and not everywhere.
+"""Location-sensitive liveness of loans: reachability over (origin, point) pairs, with loans as the bits.
 
+Here a subset holds from its point on, and not everywhere.
 A subset lasts while both its origins stay live, so a loan that enters the first later enters the second too. Instead of
 a subset relation per point, the graph lets the loan go back to where the subset arose, cross, and come forward again.
 Those points lie in the loan's past, where a kill means nothing, so each pair has a node for each stage of the way.
@@ -10,44 +11,74 @@ from functools import cached_property
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.borrows.facts import RegionFacts
+from headrace.analysis.borrows.facts import Issues, LoanAt, RegionFacts, Subsets
 from headrace.analysis.borrows.initialization import Initialization
-from headrace.analysis.borrows.regions import Regions
+from headrace.analysis.borrows.regions import Regions, leaving_scope
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
-from headrace.graphs.shards import Bits, shards
+from headrace.graphs.shards import Bits, Relation, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, starts_of, where
-from headrace.ops.relations import Multimap, distinct, join, number_rows, select
+from headrace.ops.arrays import Mask, Words, starts_of, where
+from headrace.ops.relations import Multimap, distinct, group, join, number_rows, reachable, select
+from headrace.ops.tables import rows_at
 
-LOAN_FLOW, CONTROL_FLOW = 1, 2
+_LOAN_FLOW, _CONTROL_FLOW = 1, 2
 """The kinds of edge. Control flows between the points' own nodes alone."""
 
 _HELD, _EARLIER, _ALIASED, _STAGES = range(4)
 
 
-class LocalizedGraph:
+def in_local_scope(facts: RegionFacts, subsets: Subsets, queries: LoanAt, *, device: hr.Device) -> Mask:
+    """For queries that are grouped by body, whether the loan is live all the way from its issue to the point.
+
+    The answer over-approximates the `loan_live_at` of Polonius after the loan's issue, and under-approximates
+    `in_scope`.
+    """
+    answers = np.zeros(len(queries.loan), np.bool_)
+    if not len(answers):
+        return answers
+    is_asked = facts.loan_mask(queries.loan)
+    issues = rows_at(facts.loan_issued_at, is_asked[facts.loan_issued_at.loan])
+    kills = rows_at(facts.loan_killed_at, is_asked[facts.loan_killed_at.loan])
+    graph = _LocalizedGraph(facts, subsets, issues, device)
+    not_held = graph.held_at(kills)
+    issued, killed, asked = ((each.loan, graph.point_node(each.point)) for each in (issues, kills, queries))
+
+    for shard in shards(graph.graphs, Bits.choose(facts.loan_starts, is_asked), device):
+        # held(L, O, P) :- loan_issued_at(O, L, P).     No origin holds a loan where it is killed.
+        reached = BitMatrix(shard, graph.issues)
+        reached.remove(not_held)
+        propagate(reached, Direction.FORWARD, kill=BitMatrix(shard, not_held), allowed=_LOAN_FLOW)
+
+        is_live = reached.contains(asked)
+        leaving = leaving_scope(reached, issued, killed, allowed=_CONTROL_FLOW)
+        answers |= is_live & leaving.flows_into(asked, Direction.FORWARD)
+    return answers
+
+
+class _LocalizedGraph:
     """Each body has the nodes of its pairs, then one per point, which a loan reaches if it is live there.
 
     Pairs exist only for origins that the loans of `issues` can enter, and only where those are live or in a subset.
     """
 
-    def __init__(self, facts: RegionFacts, subsets: Words, issues: Words, device: hr.Device) -> None:
-        self._facts = facts
-        is_universal = mask_of(facts.universal_region[0], int(facts.origin_starts[-1]))
+    def __init__(self, facts: RegionFacts, subsets: Subsets, issues: Issues, device: hr.Device) -> None:
+        self._facts, is_universal = facts, facts.is_universal
         # A loan in a universal origin is live from there on, wherever else it flows, so one sink stands for them all.
         sink_of = _first_of_body(facts, is_universal)
-        is_source = _entered_from(facts, issues[0], is_universal, device) & ~is_universal
-        longer, shorter, subset_points = select(subsets, is_source.take(subsets[0]) & (subsets[0] != subsets[1]))
-        shorter, issued_in = sink_of[shorter], sink_of[issues[0]]
+        successors = group(len(sink_of), *rows_at(facts.outlives, ~is_universal.take(facts.outlives.longer)))
+        is_source = reachable(successors, issues.origin) & ~is_universal
+        is_entered = is_source.take(subsets.longer) & (subsets.longer != subsets.shorter)
+        longer, shorter, subset_points = rows_at(subsets, is_entered)
+        shorter, issued_in = sink_of[shorter], sink_of[issues.origin]
 
-        origins, after = _live_pairs(facts, mask_of(np.concatenate([shorter, issued_in]), len(sink_of)), device)
+        origins, after = _live_pairs(facts, facts.origin_mask(np.concatenate([shorter, issued_in])), device)
         before, rows = join(facts.cfgs.neighbours(Direction.BACKWARD), after)
         origins, self._arrivals = origins[rows], after[rows]
         self._may_go_back = ~is_universal[origins]
 
         ends = [
-            (issues[2], issued_in),
+            (issues.point, issued_in),
             (subset_points, longer),
             (subset_points, shorter),
             (before, origins),
@@ -56,35 +87,31 @@ class LocalizedGraph:
         numbers, (self._point_of_pair, _) = number_rows(np.concatenate([np.stack(each) for each in ends], axis=1))
         pair_starts = np.searchsorted(self._point_of_pair, facts.point_starts)
         self._node_starts = starts_of(_STAGES * np.diff(pair_starts) + np.diff(facts.point_starts), "graph nodes")
-        first_nodes = np.split(self._first_node(numbers), np.cumsum([len(points) for points, _ in ends[:-1]]))
-        self.issues = np.stack([issues[1], first_nodes[0] + _HELD])
-        """(loan, node)."""
-        self._subsets, self._steps = distinct(np.stack(first_nodes[1:3])), np.stack(first_nodes[3:])
+        issued, *pairs = np.split(self._first_node(numbers), np.cumsum([len(points) for points, _ in ends[:-1]]))
+        self.issues = issues.loan, issued + _HELD
+        """Loans, and the nodes where they start."""
+        self._subsets, self._steps = distinct(np.stack(pairs[:2])), np.stack(pairs[2:])
 
     def _first_node(self, pairs: Words) -> Words:
         facts = self._facts
         point_nodes_before: Words = facts.point_starts[facts.cfgs.graph_of[self._point_of_pair[pairs]]]
         return _STAGES * pairs + point_nodes_before
 
-    def _point_node(self, points: Words) -> Words:
+    def point_node(self, points: Words) -> Words:
         pair_nodes_before = (self._node_starts - self._facts.point_starts)[1:]
         return points + pair_nodes_before[self._facts.cfgs.graph_of[points]]
 
-    def at_points(self, relation: Words) -> Words:
-        """(loan, point) pairs as (loan, the point's own node)."""
-        return np.stack([relation[0], self._point_node(relation[1])])
-
-    def held_at(self, relation: Words) -> Words:
-        """(loan, point) pairs as (loan, node), for every node at which an origin holds loans at the point."""
+    def held_at(self, loans_at: LoanAt) -> Relation:
+        """Each loan with every node at which an origin holds loans at its point."""
         starts = np.searchsorted(self._point_of_pair, np.arange(self._facts.cfgs.node_count + 1)).astype(np.uint32)
-        pairs, loans = join(Multimap(starts, np.arange(starts[-1], dtype=np.uint32)), relation[1], relation[0])
-        return np.stack([loans, self._first_node(pairs) + _HELD])
+        pairs, loans = join(Multimap(starts, np.arange(starts[-1], dtype=np.uint32)), loans_at.point, loans_at.loan)
+        return loans, self._first_node(pairs) + _HELD
 
     @cached_property
     def graphs(self) -> PackedGraphs:
         (longer, shorter), (before, after) = self._subsets, self._steps
         earlier, later = select(self._steps, self._may_go_back)
-        arrivals = self._point_node(self._arrivals)
+        arrivals = self.point_node(self._arrivals)
         flows = [
             # held(L, B, P) :- held(L, A, P), subset_base(A, B, P).
             (longer + _HELD, shorter + _HELD),
@@ -99,10 +126,10 @@ class LocalizedGraph:
             # loan_live(L, Q) :- (held | aliased)(L, O, P), edge(P, Q), origin_live(O, Q).
             *((before + stage, arrivals) for stage in (_HELD, _ALIASED)),
         ]
-        control = self._point_node(self._facts.cfg_edge)
+        control = self.point_node(self._facts.cfgs.edges)
         edges = np.concatenate([control, *(np.stack(flow) for flow in flows)], axis=1)
-        kinds = np.full(edges.shape[1], LOAN_FLOW, np.uint32)
-        kinds[: control.shape[1]] = CONTROL_FLOW
+        kinds = np.full(edges.shape[1], _LOAN_FLOW, np.uint32)
+        kinds[: control.shape[1]] = _CONTROL_FLOW
         return PackedGraphs(self._node_starts, edges, kinds)
 
 
@@ -113,26 +140,9 @@ def _first_of_body(facts: RegionFacts, is_merged: Mask) -> Words:
     return stand_ins
 
 
-def _entered_from(facts: RegionFacts, origins: Words, is_sink: Mask, device: hr.Device) -> Mask:
-    """All that these origins outlive at some point."""
-    graphs = PackedGraphs(facts.origin_starts, select(facts.outlives, ~is_sink.take(facts.outlives[0])))
-    one_each = Bits.choose(np.arange(graphs.graph_count + 1, dtype=np.uint32))
-    is_entered = np.zeros(len(is_sink), np.bool_)
-    for shard in shards(graphs, one_each, device):
-        sources = BitMatrix(shard, shard.facts(np.stack([graphs.graph_of[origins], origins])))
-        is_entered[propagate(sources, Direction.FORWARD).nonzero()[0]] = True
-    return is_entered
-
-
 def _live_pairs(facts: RegionFacts, wanted: Mask, device: hr.Device) -> Words:
-    """(origin, point) wherever a wanted origin is live."""
+    """Origins, then points: wherever a wanted origin is live."""
     origins = Bits.choose(facts.origin_starts, wanted)
-    origin_of_bit = np.full(32 * origins.column_count, NONE, np.uint32)
-    origin_of_bit[origins.of_atom[wanted]] = where(wanted)
     regions = Regions.of_origins(facts, Initialization(facts, device), origins, device)
-    parts = [np.empty((2, 0), np.uint32)]
-    for shard in shards(facts.cfgs, origins, device):
-        points, columns, words = regions.solve(shard).nonzero()
-        rows, bits = np.divmod(np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")), 32)
-        parts.append(np.stack([origin_of_bit[32 * columns[rows] + bits], points[rows]]))
-    return np.concatenate(parts, axis=1)
+    parts = [np.stack(regions.solve(shard).pairs()) for shard in shards(facts.cfgs, origins, device)]
+    return np.concatenate([np.empty((2, 0), np.uint32), *parts], axis=1)

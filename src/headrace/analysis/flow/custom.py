@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import highest_counts, numbering
-from headrace.analysis.flow.results import Facts, entry_and_exit
+from headrace.analysis.flow.results import Facts
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.solver import Meet, Problem
@@ -55,4 +55,4 @@ def gen_kill(
     promised = promise(soundness or declared(gen_kill), inputs, allow_mixed)
     direction, meet = Direction.BACKWARD if backward else Direction.FORWARD, Meet.MUST if must else Meet.MAY
     problem = Problem(graphs, fact_starts, generated, killed, direction, meet)
-    return Facts(graph_or_batch, entry_and_exit(problem, device, shard_words), promised)
+    return Facts(graph_or_batch, problem.entry_and_exit(device, shard_words), promised)

@@ -9,7 +9,7 @@ from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.node_results import NodeResult
-from headrace.analysis.flow.results import Facts, entry_and_exit, labelled
+from headrace.analysis.flow.results import Facts, labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import BitRows, graph_index, set_between
@@ -34,8 +34,8 @@ class _Definitions:
     def problem(self) -> Problem:
         node = self.accesses.node[self.write]
         first, last = self.variable_starts[self.variable], self.variable_starts[self.variable + 1]
-        gen, kill = np.stack([np.arange(len(node), dtype=np.uint32), node]), np.stack([first, node, last - first])
-        return Problem(self.accesses.graphs, self.graph_starts, gen, kill, Direction.FORWARD)
+        gen, kill = (np.arange(len(node), dtype=np.uint32), node), (first, node)
+        return Problem(self.accesses.graphs, self.graph_starts, gen, kill, Direction.FORWARD, kill_lengths=last - first)
 
 
 class ReachingDefinitions(Facts):
@@ -116,7 +116,7 @@ def reaching_definitions(
     # reaches(W, Q) :- reaches(W, P), edge(P, Q), last_write(W, V, _), !write(V, Q).
     definitions = _Definitions(OrderedAccesses(packed(graph_or_batch), accesses))
     soundness = declared(reaching_definitions).built_from(accesses.soundness, allow_mixed=allow_mixed)
-    sides = entry_and_exit(definitions.problem(), device, shard_words)
+    sides = definitions.problem().entry_and_exit(device, shard_words)
     return ReachingDefinitions(graph_or_batch, sides, soundness, definitions)
 
 

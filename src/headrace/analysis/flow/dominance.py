@@ -11,8 +11,7 @@ from headrace.analysis.flow.exits import exits
 from headrace.analysis.soundness import Bound, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
-from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
-from headrace.graphs.tasks import Tasks, neighbour_lists, one_per_graph, own_graph
+from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, Tasks, one_per_graph, own_graph, packed
 from headrace.ops.arrays import NONE, Mask, Words, integers, mask_of, range_advice
 from headrace.ops.relations import Lists
 
@@ -123,7 +122,7 @@ def _lengauer_tarjan(
 
 def _from_roots(graphs: PackedGraphs, is_root: Mask, direction: Direction, device: hr.Device) -> Words:
     numbers, records = device.zeros(graphs.node_count), device.empty((graphs.node_count + graphs.graph_count) * _FIELDS)
-    edges = (neighbour_lists(graphs, each, device) for each in (direction, direction.opposite))
+    edges = (graphs.resident_lists(each, device) for each in (direction, direction.opposite))
     tasks, result = one_per_graph(graphs.node_starts, device), device.empty(graphs.node_count)
     _lengauer_tarjan.launch(tasks, *edges, is_root, numbers, records, result, threads=graphs.graph_count)
     return result.numpy(copy=False)

@@ -9,8 +9,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.graphs.components import tarjan
-from headrace.graphs.graph import Direction, PackedGraphs
-from headrace.graphs.tasks import Tasks, one_per_graph, own_graph
+from headrace.graphs.graph import Direction, PackedGraphs, Tasks, one_per_graph, own_graph
 from headrace.ops.arrays import Mask, mask_of, owners
 from headrace.ops.relations import Lists, group
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from headrace import lang as hr
-from headrace.graphs.graph import PackedGraphs
-from headrace.graphs.tasks import Tasks, one_per_graph, own_graph
+from headrace.graphs.graph import PackedGraphs, Tasks, one_per_graph, own_graph
 from headrace.ops.arrays import NONE, Words
 
 

@@ -10,8 +10,7 @@ from headrace.analysis.flow.node_results import NodeRelation, ascending_values, 
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import LimitError
-from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
-from headrace.graphs.tasks import Tasks, neighbour_lists, one_per_graph, own_graph
+from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, Tasks, one_per_graph, own_graph, packed
 from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import NONE, Words, owners, starts_of
 from headrace.ops.relations import Lists, group
@@ -53,7 +52,7 @@ def frontier_pairs(
     graphs: PackedGraphs, dominators: Words, device: hr.Device, direction: Direction = Direction.FORWARD
 ) -> Words:
     """Nodes, then members of their frontiers: each pair once, ordered by member. Backward takes post-dominators."""
-    tasks, sources = one_per_graph(graphs.node_starts, device), neighbour_lists(graphs, direction.opposite, device)
+    tasks, sources = one_per_graph(graphs.node_starts, device), graphs.resident_lists(direction.opposite, device)
     tree, counts = device.array(dominators, copy=False), device.zeros(graphs.node_count)
     most = min(device.max_array_bytes // 4, MAX_ELEMENTS // 2)
 

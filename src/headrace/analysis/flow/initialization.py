@@ -6,7 +6,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
-from headrace.analysis.flow.results import VariableFacts, entry_and_exit
+from headrace.analysis.flow.results import VariableFacts
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import are_set
@@ -39,4 +39,4 @@ def definitely_initialized(
     soundness = declared(definitely_initialized).built_from(accesses.soundness.complement(), allow_mixed=allow_mixed)
     gen = ordered.pairs(ordered.is_write)
     problem = Problem(ordered.graphs, ordered.variable_starts, gen, None, Direction.FORWARD, Meet.MUST)
-    return Initialization(graph_or_batch, entry_and_exit(problem, device, shard_words), soundness, ordered)
+    return Initialization(graph_or_batch, problem.entry_and_exit(device, shard_words), soundness, ordered)

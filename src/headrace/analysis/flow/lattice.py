@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.analysis.flow.lattice_sweeps import RESTLESS, RUNNING, Course, sweeps, value_type
-from headrace.analysis.flow.results import TwoSided, budget, labelled
+from headrace.analysis.flow.results import TwoSided, labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.backends.selection import device_for
 from headrace.errors import InputError, LimitError
@@ -84,11 +84,11 @@ def fixed_point(
     target = device_for(device, _leaves(data), core_seconds=CORE_SECONDS_PER_WORD * int(word_starts[-1]))
 
     edges = [graphs.resident_edges(each, target) for each in (direction.opposite, direction)]
-    order = graphs.resident(graphs.ordering[0], target)
+    order = graphs.resident(graphs.ordering.nodes, target)
     is_boundary = target.array(boundary(graphs, range(graphs.node_count), direction))
     column_starts = target.array(layout.column_starts)
     sides = np.empty((2, word_starts[-1]), dtype)
-    for shard in shards(graphs, layout, target, budget(shard_words)):
+    for shard in shards(graphs, layout, target, shard_words):
         size, status = int(shard.word_starts[-1]), target.zeros(len(shard.column_range))
         arriving, leaving = target.empty(size, dtype), target.array(np.full(size, seeds[0], dtype), copy=False)
         course = Course(shard.schedule, edges[0], edges[1], order, is_boundary, column_starts, bool(backward), limit)

@@ -6,7 +6,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
-from headrace.analysis.flow.results import VariableFacts, entry_and_exit
+from headrace.analysis.flow.results import VariableFacts
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import are_set
@@ -42,4 +42,4 @@ def live_variables(
     soundness = declared(live_variables).built_from(accesses.soundness, allow_mixed=allow_mixed)
     gen, kill = ordered.pairs(ordered.is_exposed_read), ordered.pairs(ordered.is_write)
     problem = Problem(ordered.graphs, ordered.variable_starts, gen, kill, Direction.BACKWARD)
-    return Liveness(graph_or_batch, entry_and_exit(problem, device, shard_words), soundness, ordered)
+    return Liveness(graph_or_batch, problem.entry_and_exit(device, shard_words), soundness, ordered)

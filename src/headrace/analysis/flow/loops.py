@@ -10,8 +10,7 @@ from headrace.analysis.flow.node_results import NodeRelation
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
-from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
-from headrace.graphs.tasks import Tasks, neighbour_lists, one_per_graph, own_graph
+from headrace.graphs.graph import Direction, Graph, GraphBatch, Tasks, one_per_graph, own_graph, packed
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import Lists, distinct_values
 
@@ -115,6 +114,6 @@ def natural_loops(graph_or_batch: Graph | GraphBatch, entry: ArrayLike = 0, *, d
     tree = _Dominance(parents, forest.preorder, forest.position, forest.size)
     enclosing, merged, stack = (target.empty(graphs.node_count) for _ in range(3))
     is_header = np.zeros(graphs.node_count, np.bool_)
-    tasks, edges = one_per_graph(graphs.node_starts, target), neighbour_lists(graphs, Direction.BACKWARD, target)
+    tasks, edges = one_per_graph(graphs.node_starts, target), graphs.resident_lists(Direction.BACKWARD, target)
     _find_loops.launch(tasks, edges, tree, _Nest(enclosing, is_header, merged, stack), threads=graphs.graph_count)
     return Loops(graph_or_batch, enclosing.numpy(copy=False), is_header, target)

@@ -4,20 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from headrace import lang as hr
 from headrace.analysis.flow.accesses import OrderedAccesses
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.node_results import NodeResult
 from headrace.analysis.soundness import Soundness
-from headrace.backends.selection import device_for
 from headrace.errors import InputError
-from headrace.graphs.graph import Direction, Graph, GraphBatch
+from headrace.graphs.graph import Graph, GraphBatch
 from headrace.graphs.rows import BitRows
-from headrace.graphs.solver import CORE_SECONDS_PER_WORD, Problem
-from headrace.ops.arrays import Words, whole_number
+from headrace.ops.arrays import Words
 
 
 class TwoSided(NodeResult, ABC):
@@ -82,17 +78,3 @@ def labelled(numbers: NDArray[Any], labels: Sequence[object] | None) -> str:
     if labels is not None and len(numbers) and numbers.max() >= len(labels):
         raise InputError(f"There are {len(labels)} labels, but the result holds {numbers.max()}. Give one for each.")
     return ", ".join(str(each if labels is None or labels[each] is None else labels[each]) for each in numbers.tolist())
-
-
-def budget(shard_words: int | None) -> int | None:
-    return None if shard_words is None else whole_number(shard_words, "`shard_words`", least=1)
-
-
-def device_to_solve(problem: Problem, device: hr.DeviceLike) -> hr.Device:
-    words = np.sum(np.diff(problem.graphs.node_starts) * np.ceil(np.diff(problem.atom_starts) / 32))
-    return device_for(device, core_seconds=CORE_SECONDS_PER_WORD * float(words))
-
-
-def entry_and_exit(problem: Problem, device: hr.DeviceLike, shard_words: int | None) -> tuple[BitRows, BitRows]:
-    leaving, arriving = problem.solve(device_to_solve(problem, device), budget(shard_words), both_sides=True)
-    return (arriving, leaving) if problem.direction is Direction.FORWARD else (leaving, arriving)

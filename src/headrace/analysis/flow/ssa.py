@@ -15,7 +15,7 @@ from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.backends.selection import device_for
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.matrix import BitMatrix
-from headrace.graphs.shards import Bits, Facts, shards
+from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
 from headrace.ops.arrays import NONE, Words, check_count, indices, mask_of, where
 from headrace.ops.relations import Lists, distinct, group, join, select
@@ -139,21 +139,16 @@ def _place_phis(accesses: OrderedAccesses, frontiers: PackedGraphs, device: hr.D
     has_frontier = mask_of(frontiers.edges[0], frontiers.node_count)
     wanted = mask_of(reads[0], count) & mask_of(writes[0][has_frontier[writes[1]]], count)
     bits = Bits.choose(accesses.variable_starts, wanted)
-    variable_of = np.empty(32 * bits.column_count, np.uint32)
-    variable_of[bits.of_atom[wanted]] = where(wanted)
 
     found = [np.empty((2, 0), np.uint32)]
     # Both kinds of graph have the same nodes and bits, so their shards have the same layout.
     for shard, twin in zip(shards(accesses.graphs, bits, device), shards(frontiers, bits, device), strict=True):
         written = shard.facts(writes)
-        live = propagate(BitMatrix(shard, shard.facts(reads)), Direction.BACKWARD, kill=BitMatrix(shard, written))
+        live = propagate(BitMatrix(shard, reads), Direction.BACKWARD, kill=BitMatrix(shard, written))
         defines = propagate(BitMatrix(twin, written), Direction.FORWARD, within=live)
-        nodes, columns, words = defines.nonzero()
-        word, offset = np.divmod(where(np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_)), 32)
-        nodes, numbers = nodes[word], 32 * columns[word] + offset
-        asked = Facts(shard.upload(numbers), shard.upload(nodes))
+        variables, nodes = asked = defines.pairs()
         is_phi = live.contains(asked) & defines.flows_into(asked, Direction.FORWARD)
-        found.append(select(np.stack([nodes, variable_of[numbers]]), is_phi))
+        found.append(np.stack([nodes[is_phi], variables[is_phi]]))
     return distinct(np.concatenate(found, axis=1))
 
 

@@ -8,7 +8,7 @@ from headrace import lang as hr
 from headrace.analysis.flow.custom import fact_relations
 from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.node_results import NodeResult
-from headrace.analysis.flow.results import budget, device_to_solve, labelled
+from headrace.analysis.flow.results import labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
 from headrace.graphs.rows import BitRows
@@ -65,7 +65,6 @@ def mod_ref(
     graphs = packed(calls)
     starts, effects = fact_relations(graphs, "locations", writes=writes, reads=reads)
     soundness = promise(declared(mod_ref), inputs, allow_mixed)
-    problems = [Problem(graphs, starts, direct, None, Direction.BACKWARD) for direct in effects]
-    target = device_to_solve(problems[0], device)
-    modified, referenced = (each.solve(target, budget(shard_words), both_sides=False)[0] for each in problems)
+    problems = (Problem(graphs, starts, direct, None, Direction.BACKWARD) for direct in effects)
+    modified, referenced = (each.leaving(device, shard_words) for each in problems)
     return Summaries(calls, modified, referenced, soundness)

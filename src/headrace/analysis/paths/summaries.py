@@ -92,8 +92,8 @@ class _Procedures:
 
         answers: Mask = np.zeros(len(pairs), np.bool_)
         for shard in shards(graphs, Bits.choose(atom_starts), device):
-            reached = propagate(BitMatrix(shard, shard.facts(seeds)), Direction.FORWARD)
-            answers[shard.span(questions[1])] |= reached.contains(shard.facts(questions))
+            reached = propagate(BitMatrix(shard, seeds), Direction.FORWARD)
+            answers |= reached.contains(questions)
         self.is_connected[pairs[answers]] = True
         entry, exits = self.pairs[:, pairs[answers]]
         return self.entries.values[entry], exits

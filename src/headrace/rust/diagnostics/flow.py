@@ -54,9 +54,9 @@ class Keeper(NamedTuple):
     """Of a variable with the last origin in its type. Without one, that origin is universal."""
 
 
-def _rows(relation: Words, *names: Names) -> Iterator[tuple[str, ...]]:
-    columns = zip(names, relation.tolist(), strict=True)
-    return zip(*(map(kind.__getitem__, atoms) for kind, atoms in columns), strict=True)
+def _rows(relation: Iterable[Words], *names: Names) -> Iterator[tuple[str, ...]]:
+    columns = zip(names, relation, strict=True)
+    return zip(*(map(kind.__getitem__, atoms.tolist()) for kind, atoms in columns), strict=True)
 
 
 class Flow:

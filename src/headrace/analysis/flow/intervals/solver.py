@@ -52,7 +52,7 @@ class _Layout:
         graphs = code.graphs
         nodes, graph_of = np.arange(graphs.node_count, dtype=np.uint32), graphs.graph_of
         self.rank = np.empty_like(nodes)
-        self.rank[graphs.ordering[0]] = nodes
+        self.rank[graphs.ordering.nodes] = nodes
         self.edges = self.rank[graphs.edges]
         self.widths: Offsets = 2 * np.diff(code.variable_starts).astype(np.int64)
         self.state_starts = _running_total(self.widths * np.diff(graphs.node_starts))
