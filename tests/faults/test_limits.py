@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from headrace import LimitError, files
-from headrace.rust import scan
+from headrace.rust.facts import loader
 from tests.cli.running import run
 from tests.faults.samples import COMMANDS
 from tests.rust.facts import dump
@@ -67,7 +67,7 @@ def test_findings_stand_without_mir_that_is_too_large():
 
 
 def test_facts_past_the_size_of_a_table_are_refused(monkeypatch):
-    monkeypatch.setattr(scan, "_MAX_TABLE_BYTES", 1000)
+    monkeypatch.setattr(loader, "_MAX_TABLE_BYTES", 1000)
     assert "several smaller folders" in refusal(*COMMANDS["borrowck"])
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from headrace.errors import InputError, LimitError
 from headrace.ops.arrays import NONE
-from headrace.rust import loader
-from headrace.rust.loader import load
+from headrace.rust.facts import loader
+from headrace.rust.facts.loader import load
 from tests.rust.facts import CLEAN, RELATIONS, WRITE_WHILE_BORROWED, random_body, respelled, write_bodies
 
 COLUMNS = {

@@ -1,5 +1,4 @@
 import json
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -7,7 +6,7 @@ import pytest
 
 from headrace import rust
 from headrace.errors import InputError
-from headrace.rust.loader import load
+from headrace.rust.facts.loader import load, read_subsets
 from headrace.rust.outcome import bodies_of
 from headrace.rust.queries import Bodies
 from tests.rust.facts import CLEAN, WRITE_WHILE_BORROWED, write_bodies
@@ -90,14 +89,13 @@ def test_subset_edges_get_their_points_from_a_second_read(tmp_path):
     for oracle in oracles:
         body = bodies.facts_of(oracle.name)
         origins, points = body.crate.origin_names, body.crate.point_names
-        rows = [(origins[longer], origins[shorter], points[at]) for longer, shorter, at in body.subset_base.T]
+        subsets = zip(*read_subsets(body.crate), strict=True)
+        rows = [(origins[longer], origins[shorter], points[at]) for longer, shorter, at in subsets]
         assert rows == oracle.facts["subset_base"]
-    shutil.rmtree(tmp_path / "facts")
-    assert bodies.facts_of(oracles[0].name).subset_base is None
 
 
 def test_facts_that_changed_before_the_second_read_are_refused(tmp_path):
     bodies = bodies_of(rust.check(write_bodies(tmp_path, {"f": WRITE_WHILE_BORROWED})))
     (tmp_path / "f" / "subset_base.facts").write_text("'?2\t'?2\tMid(bb0[0])\n")
     with pytest.raises(InputError, match="changed after they were read"):
-        assert bodies.facts_of("f").subset_base
+        read_subsets(bodies.facts_of("f").crate)

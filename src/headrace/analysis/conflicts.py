@@ -139,7 +139,7 @@ class Contest:
         of_loan = np.empty_like(ordered.of_atom)
         of_loan[by_place] = ordered.of_atom
         bits, (used, used_at) = replace(ordered, of_atom=of_loan), loans.used_at
-        ends = np.concatenate([by_place, used]), np.concatenate([loans.issued_at[by_place], used_at])
+        ends = np.concatenate([by_place.astype(np.uint32), used]), np.concatenate([loans.issued_at[by_place], used_at])
         window_first, window_last = windows(loans.cfgs, bits, *ends)
         self._bits = replace(bits, windows=(window_first, window_last))
         self.words = 2 * int((window_last - window_first).sum())

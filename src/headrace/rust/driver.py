@@ -1,27 +1,34 @@
 """The borrow check from a path to a report."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import get_args
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, get_args
 
 from headrace import lang as hr
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD
-from headrace.rust.compilation import Compilation
-from headrace.rust.crate import Crate
-from headrace.rust.findings import Rules, Verdict
-from headrace.rust.inputs import compiled, source_of
-from headrace.rust.loader import load
-from headrace.rust.outcome import Report
+from headrace.ops.arrays import mask_of, where
+from headrace.rust.compilation import Build, Compilation
+from headrace.rust.facts.crate import Crate
+from headrace.rust.facts.loader import load
+from headrace.rust.findings import Finding, Rules, Verdict
+from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
-from headrace.rust.rules import judge
+from headrace.rust.rules.verdict import judge
 from headrace.rust.selection import Selection, listed
-from headrace.rust.tally import Tally
+
+if TYPE_CHECKING:
+    from headrace.rust.explanation import Explanation
+
+_MANIFEST = "Cargo.toml"
 
 Progress = Callable[[str, int, int], None]
 
@@ -63,8 +70,7 @@ def check(
     if rules not in get_args(Rules):
         raise InputError(f"There are no rules named {rules!r}. Give {' or '.join(map(repr, get_args(Rules)))}.")
     path = Path(path)
-    tally = Tally(hr.device(device).name, rules, Bodies(device))
-    checker = _Checker(device, rules, explain, progress or (lambda stage, done, total: None), tally)
+    checker = _Checker(device, rules, explain, progress or (lambda stage, done, total: None))
     selection = Selection(
         edition=None if edition is None else str(edition),
         workspace=workspace,
@@ -80,80 +86,178 @@ def check(
         all_targets=all_targets,
         target=target,
     )
-    if source := source_of(path, selection):
+    if source := _source_of(path, selection):
         checker.check_source(source, selection)
     else:
         checker.check_facts(Compilation.of_facts(path))
-    if not tally.totals["functions"] and not tally.errors:
-        tally.errors.append(f"rustc found no bodies to check in {path}")
-    if explain is not None and not tally.explanations:
-        from headrace.rust.functions import no_such_function
-
-        tally.errors.append(no_such_function(explain, tally.bodies.names()))
-    return tally.report(allow_missing=allow_missing)
+    return checker.report(path, allow_missing=allow_missing)
 
 
-@dataclass(frozen=True)
+def _source_of(path: Path, selection: Selection) -> Path | None:
+    """The manifest or the `.rs` file to compile. None if the path is to be read as facts."""
+    manifest = path if path.name == _MANIFEST else path / _MANIFEST
+    if os.path.isfile(manifest):
+        return manifest
+    if not os.path.isfile(path):
+        if os.path.isdir(path):
+            selection.refuse(selection.given(), f"{path} has no {_MANIFEST}, so it is read as facts")
+        return None
+    if path.suffix != ".rs":
+        raise InputError(f"{path} is a file, but not Rust. Give a `.rs` file, a Cargo project or a folder of facts.")
+    return path
+
+
 class _Checker:
-    device: hr.DeviceLike
-    rules: Rules
-    explain: str | None
-    progress: Progress
-    tally: Tally
+    """Gathers the results of one or more crates into a report."""
+
+    def __init__(self, device: hr.DeviceLike, rules: Rules, explain: str | None, progress: Progress) -> None:
+        self._device, self._rules, self._explain, self._progress = device, rules, explain, progress
+        self._device_name = hr.device(device).name
+        """That of the last solve, since `auto` decides by the size of the facts."""
+        self._bodies, self._verdict = Bodies(device), Verdict([], [])
+        self._explanations: list[Explanation] = []
+        self._errors: list[str] = []
+        self._warnings: list[str] = []
+        self._blocked: list[str] = []
+        """The targets that Cargo did not reach."""
+        self._totals: Counter[str] = Counter()
+        self._seconds = {"load": 0.0, "solve": 0.0}
 
     def check_source(self, source: Path, selection: Selection) -> None:
-        self.progress("Compiling", 0, 1)
+        self._progress("Compiling", 0, 1)
+        # The facts last, and the crates can be compiled again, until the cleanup.
         with ExitStack() as cleanup:
-            with self.tally.timed("compile"):
-                build = cleanup.enter_context(compiled(source, selection))
-            self.tally.errors += build.errors
-            self.tally.warnings += build.warnings
-            self.tally.blocked += build.blocked
+            with self._timed("compile"):
+                from headrace.rust import cargo, rustc
+
+                scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="headrace-"))).absolute()
+                if source.name == _MANIFEST:
+                    build = cleanup.enter_context(cargo.build(source.resolve(), selection, scratch))
+                else:
+                    build = Build([rustc.compile_file(source, selection, scratch)], [], [], [])
+            self._errors += build.errors
+            self._warnings += build.warnings
+            self._blocked += build.blocked
             for compilation in build.compilations:
                 self._check_against_rustc(compilation)
 
     def _check_against_rustc(self, compilation: Compilation) -> None:
         from headrace.rust.refusals import unexplained
 
-        tally, verdict = self.tally, Verdict([], [])
-        bodies = os.listdir(compilation.facts) if compilation.facts.exists() else []
+        verdict, bodies = Verdict([], []), os.listdir(compilation.facts) if compilation.facts.exists() else []
         try:
             verdict = self.check_facts(compilation) if bodies else verdict
         except InputError as error:
-            # A compiler that crashed may have left half a body, and then the crash is the news.
+            # A compiler that crashed may have left half a body, and then the crash is the error to report.
             if not any(refusal.is_crash for refusal in compilation.refusals):
-                tally.errors.append(str(error))
+                self._errors.append(str(error))
         if compilation.accepted and verdict.rejected_by_nll:
-            tally.warnings.append(f"rustc accepts {compilation.title}, so the findings there are false")
+            self._warnings.append(f"rustc accepts {compilation.title}, so the findings there are false")
         # A crate that is compiled again with its tests has its errors again.
-        tally.errors += [error for error in unexplained(compilation, verdict, bodies) if error not in tally.errors]
+        self._errors += [error for error in unexplained(compilation, verdict, bodies) if error not in self._errors]
 
     def check_facts(self, compilation: Compilation) -> Verdict:
-        with self.tally.timed("load"):
-            crate = load(compilation.facts, progress=partial(self.progress, "Reading facts"))
-        self.progress("Solving", 0, 1)
-        with self.tally.timed("solve"):
+        with self._timed("load"):
+            crate = load(compilation.facts, progress=partial(self._progress, "Reading facts"))
+        self._progress("Solving", 0, 1)
+        with self._timed("solve"):
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
-            target = device_for(self.device, core_seconds=CORE_SECONDS_PER_WORD * words)
-            verdict, self.tally.device_name = judge(crate, device=target, rules=self.rules), target.name
+            target = device_for(self._device, core_seconds=CORE_SECONDS_PER_WORD * words)
+            verdict, self._device_name = judge(crate, device=target, rules=self._rules), target.name
         verdict = self._describe(crate, compilation, verdict, target)
-        self.tally.add(crate, compilation, verdict)
+
+        self._bodies.add(compilation.crate, crate)
+        for standing, entries in vars(verdict).items():
+            _add(getattr(self._verdict, standing), entries, compilation)
+        self._warnings += _missing_file_warnings(crate.missing_files) + _stray_point_warnings(crate)
+        self._warnings += [f"{stray} holds no facts and was passed over" for stray in crate.stray_folders]
+        self._totals.update(
+            functions=len(crate.body_names),
+            spelled_by_rustc=int(crate.spelled_by_rustc.sum()),
+            points=int(crate.facts.point_starts[-1]),
+            loans=int(crate.facts.loan_starts[-1]),
+            missing_files=len(crate.missing_files),
+        )
         return verdict
 
     def _describe(self, crate: Crate, compilation: Compilation, verdict: Verdict, device: hr.Device) -> Verdict:
         if compilation.accepted:
             verdict = replace(verdict, undecided=[])
         has_mir = compilation.rerun or compilation.dump_mir([])
-        if self.explain is None and not (has_mir and any(vars(verdict).values())):
+        if self._explain is None and not (has_mir and any(vars(verdict).values())):
             return verdict
         from headrace.rust.diagnostics.describer import Describer
 
-        self.progress("Finding source lines", 0, 1)
-        with self.tally.timed("describe"):
-            describer = Describer(crate, compilation, verdict, self.explain, device)
+        self._progress("Finding source lines", 0, 1)
+        with self._timed("describe"):
+            describer = Describer(crate, compilation, verdict, self._explain, device)
             # A crate that is compiled again with its tests has its functions again.
-            known = self.tally.explanations
-            known += [each for each in describer.explanations() if each not in known]
+            self._explanations += [each for each in describer.explanations() if each not in self._explanations]
             verdict = describer.verdict()
-        self.tally.warnings += describer.warnings
+        self._warnings += describer.warnings
         return verdict
+
+    def report(self, path: Path, *, allow_missing: bool) -> Report:
+        errors, warnings, totals, verdict = self._errors, self._warnings, self._totals, self._verdict
+        functions, by_rustc = totals["functions"], totals["spelled_by_rustc"]
+        if not functions and not errors:
+            errors.append(f"rustc found no bodies to check in {path}")
+        if self._explain is not None and not self._explanations:
+            from headrace.rust.diagnostics.body_names import no_such_function
+
+            errors.append(no_such_function(self._explain, self._bodies.names()))
+        # Findings already tell that the project needs mending. Without any, a partial run must not pass for clean.
+        (warnings if verdict.findings or errors else errors).extend(
+            f"{title} was not checked: something that it needs does not compile" for title in self._blocked
+        )
+        if totals["missing_files"] and not verdict.findings and not allow_missing:
+            errors.append(
+                "Relation files are missing, so having no findings proves nothing. "
+                "Dump the facts again, or pass --allow-missing to count those files as empty."
+            )
+        dialect: Dialect = "rustc" if by_rustc == functions else "mixed" if by_rustc else "plain"
+        sizes = functions, totals["points"], totals["loans"]
+        stats = Stats(self._device_name, *sizes, dialect if functions else None, self._seconds, self._rules)
+        findings, undecided, nll_only = verdict.findings, verdict.undecided, verdict.nll_only
+        return Report(findings, undecided, errors, warnings, stats, nll_only, self._explanations, self._bodies)
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[stage] = self._seconds.get(stage, 0.0) + time.perf_counter() - start
+
+
+def _add(entries: list[Finding], new: list[Finding], compilation: Compilation) -> None:
+    """Names the crate, and leaves out what it gave before, as it does when it is compiled again with its tests."""
+
+    def identity(entry: Finding) -> tuple[object, ...]:
+        place = (entry.file, entry.line, entry.column) if entry.line else (entry.function, entry.point)
+        return entry.crate, entry.rule, entry.message, place
+
+    known = {identity(entry) for entry in entries}
+    if compilation.accepted is not None:
+        new = [replace(entry, crate=compilation.crate) for entry in new]
+    entries.extend(entry for entry in new if identity(entry) not in known)
+
+
+def _missing_file_warnings(paths: list[Path]) -> list[str]:
+    """One for each relation, however many bodies lack it."""
+    counts = Counter(path.name for path in paths)
+    first = {path.name: path for path in reversed(paths)}
+    return [
+        f"{first[name]} is missing and counts as empty"
+        + (f", as in {count - 1:,} more of the bodies" if count > 1 else "")
+        for name, count in counts.items()
+    ]
+
+
+def _stray_point_warnings(crate: Crate) -> list[str]:
+    """Facts at a point that no edge touches have no effect, and are most likely a slip in a hand-written file."""
+    cfgs = crate.facts.cfgs
+    strays = where(~mask_of(cfgs.edges, cfgs.node_count))
+    return [
+        f"`{crate.point_names[point]}` in {crate.body_names[cfgs.graph_of[point]]} is used as a point, but is in no "
+        f"`cfg_edge` ({len(strays):,} such in all). Check its spelling and the order of the columns."
+        for point in strays[:1]
+    ]

@@ -10,17 +10,17 @@ from headrace.analysis.borrows.tables import Tables
 from headrace.errors import InputError
 from headrace.ops.arrays import Words
 from headrace.ops.relations import distinct_values, join
-from headrace.rust.crate import Crate, Names
-from headrace.rust.excerpt import Excerpt
-from headrace.rust.loans import Loans
-from headrace.rust.points import Points
+from headrace.rust.facts.crate import Crate, Excerpt, Names
+from headrace.rust.rules.loans import Loans
+from headrace.rust.rules.points import Points
 
 
 class BodyFacts:
     """One body as a crate of its own, for this package's use. Atoms are numbers, which the crate's `Names` spell."""
 
-    def __init__(self, crate: Crate, device: hr.DeviceLike) -> None:
-        self.name, self.crate, self.facts = crate.body_names[0], crate, crate.facts
+    def __init__(self, owner: Crate, body: int, device: hr.DeviceLike) -> None:
+        crate = Excerpt(owner, np.array([body], np.uint32)).crate
+        self.name, self.crate, self.facts = owner.body_names[body], crate, crate.facts
         self.points = Points(crate)
         self.loans = Loans(crate, self.points)
         self.tables = Tables(crate.facts, self.loans.issue_points(), hr.device(device))
@@ -111,7 +111,7 @@ class Bodies:
                 f"The crates {_listed(sorted(owners), 'and')} each have a {name!r}. Pick one with `crate=`."
             )
         for each in owners.values():
-            return BodyFacts(Excerpt(each, np.array([each.body_names.index(name)], np.uint32)).crate, self._device)
+            return BodyFacts(each, each.body_names.index(name), self._device)
         from difflib import get_close_matches
 
         names = self.names(crate)
@@ -131,15 +131,15 @@ def _listed(names: list[str], conjunction: str) -> str:
     return f" {conjunction} ".join(map(repr, names))
 
 
-def _natural(name: str) -> tuple[int, str]:
+def natural(name: str) -> tuple[int, str]:
     """Puts `_9` before `_10`."""
     return len(name), name
 
 
 def _spelled(names: Names, atoms: Words) -> list[str]:
-    return sorted(map(names.__getitem__, atoms.tolist()), key=_natural)
+    return sorted(map(names.__getitem__, atoms.tolist()), key=natural)
 
 
 def _by_key(key_names: Names, value_names: Names, keys: Words, values: Words) -> dict[str, str]:
     spelled = {key_names[key]: value_names[value] for key, value in zip(keys.tolist(), values.tolist(), strict=True)}
-    return {key: spelled[key] for key in sorted(spelled, key=_natural)}
+    return {key: spelled[key] for key in sorted(spelled, key=natural)}

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.rust.compilation import Compilation
-from headrace.rust.crate import Crate
+from headrace.rust.diagnostics.body_names import bodies_named, fits_impl, plain_path
 from headrace.rust.diagnostics.flow import Flow
 from headrace.rust.diagnostics.function import Function
 from headrace.rust.diagnostics.lifetimes import describe_lifetimes, in_the_closures_words
@@ -19,10 +17,9 @@ from headrace.rust.diagnostics.moves import MoveErrors
 from headrace.rust.diagnostics.names import Names
 from headrace.rust.diagnostics.ranges import LineRanges, PointRanges
 from headrace.rust.diagnostics.source import SourceFiles
-from headrace.rust.excerpt import Excerpt
 from headrace.rust.explanation import Explanation
+from headrace.rust.facts.crate import Crate
 from headrace.rust.findings import Finding, Rule, Verdict
-from headrace.rust.functions import bodies_named, fits_impl, plain_path
 from headrace.rust.mir.dump import dumps_in, read_dump
 from headrace.rust.queries import BodyFacts
 
@@ -93,7 +90,7 @@ class Describer:
         return [each for each in explanations if each.loans or (each.function, each.rows) not in drawn]
 
     def _facts(self, name: str) -> BodyFacts:
-        return BodyFacts(Excerpt(self._crate, np.array([self._numbers[name]], np.uint32)).crate, self._device)
+        return BodyFacts(self._crate, self._numbers[name], self._device)
 
     def _function(self, name: str) -> Function | None:
         if self._dumps is None or not self._crate.spelled_by_rustc[self._numbers[name]]:

@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from headrace.ops.arrays import Words
 from headrace.ops.relations import group, join
-from headrace.rust.crate import Names
+from headrace.rust.facts.crate import Names
 from headrace.rust.mir.dump import Location
-from headrace.rust.queries import BodyFacts
+from headrace.rust.queries import BodyFacts, natural
 
 STATIC = "'?0"
 
@@ -17,7 +17,11 @@ _Node = TypeVar("_Node", bound=Hashable)
 
 
 def breadth_first(starts: Iterable[_Node], following: Callable[[_Node], Iterable[_Node]]) -> dict[_Node, _Node | None]:
-    """Each node that is reached, nearest first, with the one that it was reached from."""
+    """Each node that is reached, nearest first, with the one that it was reached from.
+
+    The search of `ops.relations` needs every edge beforehand. Here an edge takes a look at MIR or a further search to
+    decide, and most searches end after a few points, so `following` is asked only for the nodes that are reached.
+    """
     parents: dict[_Node, _Node | None] = dict.fromkeys(starts)
     queue = deque(parents)
     while queue:
@@ -27,11 +31,6 @@ def breadth_first(starts: Iterable[_Node], following: Callable[[_Node], Iterable
                 parents[other] = node
                 queue.append(other)
     return parents
-
-
-def natural(atom: str) -> tuple[int, str]:
-    """Puts `bw9` before `bw10`."""
-    return len(atom), atom
 
 
 class Issue(NamedTuple):

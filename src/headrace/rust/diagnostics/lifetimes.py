@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace.rust.diagnostics import blame
-from headrace.rust.diagnostics.flow import STATIC, natural
+from headrace.rust.diagnostics.flow import STATIC
 from headrace.rust.diagnostics.function import Function, Mark
 from headrace.rust.diagnostics.names import Lifetime, Names
 from headrace.rust.findings import Finding
+from headrace.rust.queries import natural
 
 _LEFT_TO_PARENT, _NOT_GRANTED = ", which is left to the enclosing function", ", but the signature does not say so"
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from headrace.rust.diagnostics import blame
-from headrace.rust.diagnostics.flow import Keeper, natural
+from headrace.rust.diagnostics.flow import Keeper
 from headrace.rust.diagnostics.function import Function, Mark
 from headrace.rust.diagnostics.names import Names
 from headrace.rust.diagnostics.sites import BORROWS, Site, borrow_site, site_of
@@ -13,6 +13,7 @@ from headrace.rust.findings import Finding
 from headrace.rust.mir.dump import Constraint
 from headrace.rust.mir.places import Place
 from headrace.rust.mir.statements import Access, Action, Span
+from headrace.rust.queries import natural
 
 
 def keeping(function: Function, names: Names, loan: str, point: str) -> tuple[Mark, Constraint | None]:

@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from headrace.ops.relations import distinct_values
-from headrace.rust.crate import Crate
+from headrace.rust.facts.crate import Crate
 
 _NESTED = r"(?:-\{(?:closure|constant|synthetic)#\d+\})"
 _IMPL = r"\{impl#\d+\}"

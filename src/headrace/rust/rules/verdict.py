@@ -12,13 +12,13 @@ from headrace.analysis.borrows.lifetimes import missing_outlives
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import holds, join
 from headrace.ops.tables import concatenated, distinct_rows, rows_at
-from headrace.rust.closures import is_passed_to_parent
-from headrace.rust.crate import Crate
+from headrace.rust.facts.crate import Crate
 from headrace.rust.findings import Finding, Rule, Rules, Verdict
-from headrace.rust.loans import Loans
-from headrace.rust.moves import move_errors
-from headrace.rust.points import Points
-from headrace.rust.polonius import judge_again
+from headrace.rust.rules.closures import is_passed_to_parent
+from headrace.rust.rules.loans import Loans
+from headrace.rust.rules.moves import move_errors
+from headrace.rust.rules.points import Points
+from headrace.rust.rules.polonius import judge_again
 
 _Standing = Literal["findings", "undecided", "nll_only"]
 

@@ -9,7 +9,7 @@ from headrace.graphs.graph import Direction
 from headrace.ops.arrays import Mask, Words, mask_of
 from headrace.ops.relations import join
 from headrace.ops.tables import distinct_rows, rows_at
-from headrace.rust.crate import Crate
+from headrace.rust.facts.crate import Crate
 
 AtomAt = TypeVar("AtomAt", LoanAt, VariableAt, PathAt)
 

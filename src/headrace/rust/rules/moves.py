@@ -5,8 +5,8 @@ from headrace.analysis.borrows.initialization import Initialization
 from headrace.ops.arrays import Mask, Words, mask_of
 from headrace.ops.relations import group, holds, join
 from headrace.ops.tables import concatenated, rows_at
-from headrace.rust.crate import Crate
-from headrace.rust.points import Points
+from headrace.rust.facts.crate import Crate
+from headrace.rust.rules.points import Points
 
 
 def move_errors(crate: Crate, points: Points, initialization: Initialization) -> tuple[PathAt, PathAt]:

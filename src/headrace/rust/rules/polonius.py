@@ -10,9 +10,8 @@ from headrace.analysis.borrows.localized import in_local_scope
 from headrace.ops.arrays import Mask
 from headrace.ops.relations import distinct_values
 from headrace.ops.tables import concatenated, distinct_rows, rows_at
-from headrace.rust.crate import Crate
-from headrace.rust.excerpt import Excerpt
-from headrace.rust.subsets import read_subsets
+from headrace.rust.facts.crate import Crate, Excerpt
+from headrace.rust.facts.loader import read_subsets
 
 
 def judge_again(crate: Crate, errors: LoanAt, device: hr.Device) -> tuple[Mask, Mask]:

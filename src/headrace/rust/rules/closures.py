@@ -8,8 +8,8 @@ from headrace.analysis.borrows.lifetimes import known_to_outlive
 from headrace.ops.arrays import Mask, Words, mask_of, owners, where
 from headrace.ops.relations import closure, distinct_values, group, join
 from headrace.ops.tables import rows_at
-from headrace.rust.crate import Crate
-from headrace.rust.points import Points
+from headrace.rust.facts.crate import Crate
+from headrace.rust.rules.points import Points
 
 _NESTED = re.compile(r"\{(closure|constant|synthetic)#\d+\}$")
 

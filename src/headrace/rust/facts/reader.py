@@ -1,4 +1,4 @@
-"""Reads the files of a facts folder into reusable buffers. System calls set the pace, so little else happens here."""
+"""The files of a facts folder, and reading them into reusable buffers. System calls set the pace."""
 
 import os
 from collections.abc import Callable, Generator, Iterator
@@ -7,7 +7,42 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headrace.errors import InputError, LimitError
-from headrace.rust.relations import CFG_EDGE, FILE_NAMES, RELATION_COUNT
+
+POINT, ORIGIN, LOAN, VARIABLE, PATH, UNNUMBERED = range(6)
+"""An `UNNUMBERED` cell names no atom that a rule needs. It loads as 1 if it is `Start(bb0[0])`, else as 0."""
+
+KIND_NAMES = ("point", "origin", "loan", "variable", "path")
+
+RELATIONS = {
+    "cfg_edge": (POINT, POINT),
+    "subset_base": (ORIGIN, ORIGIN, UNNUMBERED),
+    "loan_issued_at": (ORIGIN, LOAN, POINT),
+    "loan_killed_at": (LOAN, POINT),
+    "loan_invalidated_at": (POINT, LOAN),
+    "universal_region": (ORIGIN,),
+    "placeholder": (UNNUMBERED, UNNUMBERED),
+    "known_placeholder_subset": (ORIGIN, ORIGIN),
+    "var_used_at": (VARIABLE, POINT),
+    "var_defined_at": (VARIABLE, POINT),
+    "var_dropped_at": (VARIABLE, POINT),
+    "use_of_var_derefs_origin": (VARIABLE, ORIGIN),
+    "drop_of_var_derefs_origin": (VARIABLE, ORIGIN),
+    "child_path": (PATH, PATH),
+    "path_is_var": (PATH, VARIABLE),
+    "path_assigned_at_base": (PATH, POINT),
+    "path_moved_at_base": (PATH, POINT),
+    "path_accessed_at_base": (PATH, POINT),
+}
+"""The kind of atom in each column of each file, in the order of reading.
+
+Files are numbered across bodies: `body * RELATION_COUNT + relation`.
+"""
+
+RELATION_COUNT = len(RELATIONS)
+CFG_EDGE = list(RELATIONS).index("cfg_edge")
+SUBSET_BASE = list(RELATIONS).index("subset_base")
+FILE_NAMES = [f"{relation}.facts" for relation in RELATIONS]
+
 
 _NEWLINE = ord("\n")
 _OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK

@@ -12,8 +12,8 @@ from headrace.graphs.graph import Direction
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import count_in, distinct, distinct_values, group, holds, join
 from headrace.ops.tables import distinct_rows, rows_at
-from headrace.rust.crate import Crate
-from headrace.rust.points import Points
+from headrace.rust.facts.crate import Crate
+from headrace.rust.rules.points import Points
 
 
 class Loans:

@@ -1,0 +1,1 @@
+"""From a folder of rustc's facts to relations in memory."""

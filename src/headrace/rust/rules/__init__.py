@@ -1,0 +1,1 @@
+"""The borrow rules applied to rustc's facts, with corrections for what those leave out."""
