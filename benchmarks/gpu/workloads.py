@@ -19,7 +19,7 @@ from benchmarks.inputs.synthetic_facts import borrow_facts, call_edges, control_
 from benchmarks.rule_files import Relations, rule_file, with_outputs
 from headrace import relations
 from headrace.analysis import Accesses, dominators, merge_call_edges, static_single_assignment
-from headrace.analysis.conflicts import Contest
+from headrace.analysis.conflicts import ConflictProblem
 from headrace.analysis.paths.flows import realizable_flows
 from headrace.analysis.pointers.solver import solve
 from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs
@@ -58,11 +58,11 @@ def _merge(words: int) -> Prepared:
 
 def _borrow_solve(functions: int) -> Prepared:
     loans = crate_like_loans(functions)
-    contest = Contest(loans)
+    problem = ConflictProblem(loans)
 
     def stage(device: hr.Device) -> Callable[[], Any]:
         loans.cfgs.release()
-        shards = list(contest.shards(device, None))
+        shards = list(problem.shards(device, None))
         return lambda: [shard.solve() for shard in shards]
 
     return Prepared(stage, lambda solved: distinct(np.concatenate([np.empty((0, 3), np.uint32), *solved]).T))

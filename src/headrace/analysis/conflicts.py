@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,13 +41,22 @@ class Conflict:
 
 
 @hr.struct
-class _Contenders:
-    """Loans with their bits, and the bits of all loans of their places, which are adjacent."""
+class _Loans:
+    """Loans with their bits. All loans of one place have adjacent bits, from `place_first` to `place_last`."""
 
     issues: Facts
     place_first: hr.In[hr.u32]
     place_last: hr.In[hr.u32]
     mutable_words: hr.In[hr.u32]
+
+
+@hr.record
+class _Found:
+    """A loan's bit, and the loans of one column that conflict with it."""
+
+    bit: hr.u32
+    column: hr.u32
+    others: hr.u32
 
 
 @hr.struct
@@ -58,7 +68,7 @@ class _Reach:
 
 
 @hr.func
-def _touches(reach: _Reach, columns: Columns, column: hr.u32, point: hr.u32) -> hr.u32:
+def _reaching(reach: _Reach, columns: Columns, column: hr.u32, point: hr.u32) -> hr.u32:
     """A path may end at a point that it cannot cross, so look at the neighbours too."""
     return reach.words[cell(columns, column, point)] | neighbours_word(
         reach.against, columns, reach.words, column, point
@@ -66,10 +76,8 @@ def _touches(reach: _Reach, columns: Columns, column: hr.u32, point: hr.u32) -> 
 
 
 @hr.kernel
-def _pair(
-    loans: _Contenders, columns: Columns, issued: _Reach, used: _Reach, count: hr.Out[hr.u32], pairs: hr.Out[hr.u32]
-) -> None:
-    """One invocation lists the rivals live where one loan is issued. With no room in `pairs` it only counts."""
+def _find_conflicts(loans: _Loans, columns: Columns, issued: _Reach, used: _Reach, found: hr.Vector[_Found]) -> None:
+    """One invocation lists the incompatible loans that are live where one loan is issued."""
     loan = hr.global_id()
     bit, point = loans.issues.bits[loan], loans.issues.nodes[loan]
     first, last = loans.place_first[loan], loans.place_last[loan]
@@ -77,31 +85,36 @@ def _pair(
     for column in range(max(first // 32, columns.first), last // 32 + 1):
         if not has_column(columns, column):
             break
-        rivals = 0xFFFFFFFF if is_mutable else loans.mutable_words[column]
+        others = 0xFFFFFFFF if is_mutable else loans.mutable_words[column]
         if column == first // 32:
-            rivals &= 0xFFFFFFFF << first
+            others &= 0xFFFFFFFF << first
         if column == last // 32:
-            rivals &= 0xFFFFFFFF >> 31 - last % 32
+            others &= 0xFFFFFFFF >> 31 - last % 32
         if column == bit // 32:
-            rivals &= ~(1 << bit)
-        rivals &= _touches(issued, columns, column, point) & _touches(used, columns, column, point)
-        if rivals != 0:
-            slot = 3 * hr.atomic_add(count, 0, 1)
-            if len(pairs) != 0:
-                pairs[slot], pairs[slot + 1], pairs[slot + 2] = bit, column, rivals
+            others &= ~(1 << bit)
+        others &= _reaching(issued, columns, column, point) & _reaching(used, columns, column, point)
+        if others != 0:
+            found[found.atomic_reserve(1)] = _Found(bit, column, others)
+
+
+class _Candidates(NamedTuple):
+    loan: Words
+    issued_at: Words
+    place_first: Words
+    place_last: Words
 
 
 class ResidentShard:
     """One shard's inputs on its device."""
 
-    def __init__(self, shard: Shard, loans: PackedLoans, contenders: Words, mutable_words: hr.Array) -> None:
-        self._shard = shard
-        own, points, first, last = (shard.upload(each) for each in contenders[:, shard.span(contenders[1])])
-        self._contenders = _Contenders(Facts(own, points), first, last, mutable_words)
+    def __init__(self, shard: Shard, loans: PackedLoans, candidates: _Candidates, mutable_words: hr.Array) -> None:
+        self._shard, own = shard, shard.span(candidates.issued_at)
+        first, last = shard.upload(candidates.place_first[own]), shard.upload(candidates.place_last[own])
+        self._loans = _Loans(shard.facts((candidates.loan, candidates.issued_at)), first, last, mutable_words)
         self._uses, self._kills = shard.facts(loans.used_at), shard.facts(loans.killed_at)
 
     def solve(self) -> Words:
-        """Rows of a loan's bit, a column, and the rivals in that column."""
+        """A row for each `_Found`, in any order."""
         shard, device = self._shard, self._shard.device
         killed = BitMatrix(shard, self._kills)
 
@@ -110,18 +123,16 @@ class ResidentShard:
             return _Reach(shard.graphs.resident_edges(direction.opposite, device), matrix.words)
 
         # live(L, P) :- reaches(issue(L), P), reaches(P, Q), used_at(L, Q).
-        issued, used = reach(self._contenders.issues, Direction.FORWARD), reach(self._uses, Direction.BACKWARD)
-
-        def pair(room: int) -> tuple[hr.Array, hr.Array]:
-            count, pairs, threads = device.zeros(1), device.empty(3 * room), len(self._contenders.place_first)
-            _pair.launch(self._contenders, shard.columns, issued, used, count, pairs, threads=threads, device=device)
-            return count, pairs
-
-        return pair(int(pair(0)[0].numpy()[0]))[1].numpy(copy=False).reshape(-1, 3)
+        issued, used = reach(self._loans.issues, Direction.FORWARD), reach(self._uses, Direction.BACKWARD)
+        threads = len(self._loans.place_first)
+        found = hr.Vector(_Found, threads, "conflicts", device)
+        for _ in hr.retrying(found):
+            _find_conflicts.launch(self._loans, shard.columns, issued, used, found, threads=threads, device=device)
+        return found.numpy().view(np.uint32).reshape(-1, 3)
 
 
-class Contest:
-    """The loans that can conflict at all: those whose place has another loan, and a mutable one."""
+class ConflictProblem:
+    """Solves only for the loans that can conflict at all: those whose place has another loan, and a mutable one."""
 
     def __init__(self, loans: PackedLoans) -> None:
         self._loans = loans
@@ -133,9 +144,9 @@ class Contest:
         place_starts = np.append(where(is_first), np.uint32(len(place)))
         group = owners(place_starts)
         has_mutable = np.bincount(group[loans.is_mutable[by_place]], minlength=len(place_starts) - 1) > 0
-        contends = (has_mutable & (np.diff(place_starts) > 1))[group]
+        is_candidate = (has_mutable & (np.diff(place_starts) > 1))[group]
 
-        ordered = Bits.choose(loans.loan_starts, contends)
+        ordered = Bits.choose(loans.loan_starts, is_candidate)
         of_loan = np.empty_like(ordered.of_atom)
         of_loan[by_place] = ordered.of_atom
         bits, (used, used_at) = replace(ordered, of_atom=of_loan), loans.used_at
@@ -144,19 +155,19 @@ class Contest:
         self._bits = replace(bits, windows=(window_first, window_last))
         self.words = 2 * int((window_last - window_first).sum())
         """How many there are to solve."""
-        group, chosen = group[contends], by_place[contends]
+        group, chosen = group[is_candidate], by_place[is_candidate]
         first, last = ordered.of_atom[place_starts[group]], ordered.of_atom[place_starts[group + 1] - 1]
-        self._contenders = np.stack([of_loan[chosen], loans.issued_at[chosen], first, last])
+        self._candidates = _Candidates(chosen.astype(np.uint32), loans.issued_at[chosen], first, last)
 
     def shards(self, device: hr.Device, shard_words: int | None) -> Iterator[ResidentShard]:
         mutable_words = device.array(self._bits.words(where(self._loans.is_mutable)), copy=False)
         for shard in shards(self._loans.cfgs, self._bits, device, shard_words):
-            yield ResidentShard(shard, self._loans, self._contenders, mutable_words)
+            yield ResidentShard(shard, self._loans, self._candidates, mutable_words)
 
     def conflicts(self, solved: Iterable[Words]) -> list[list[Conflict]]:
         loans = self._loans
-        bits, columns, rivals = np.concatenate([np.empty((0, 3), np.uint32), *solved]).T
-        row, position = set_bits(rivals)
+        bits, columns, others = np.concatenate([np.empty((0, 3), np.uint32), *solved]).T
+        row, position = set_bits(others)
         one, other = self._bits.atom_of[bits[row]], self._bits.atom_of[32 * columns[row] + position]
         lower, higher = distinct(np.stack([np.minimum(one, other), np.maximum(one, other)]))
         is_swapped = loans.issued_at[higher] < loans.issued_at[lower]
@@ -184,6 +195,6 @@ def loan_conflicts(
     if not isinstance(functions, Iterable):
         raise InputError(f"`functions` is a {type(functions).__name__}. Give a list of `BorrowFacts`.")
     budget = whole_number(shard_words, "`shard_words`", least=1)
-    contest = Contest(pack(list(functions)))
-    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * contest.words)
-    return contest.conflicts(shard.solve() for shard in contest.shards(target, budget))
+    problem = ConflictProblem(pack(list(functions)))
+    target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * problem.words)
+    return problem.conflicts(shard.solve() for shard in problem.shards(target, budget))

@@ -4,22 +4,23 @@ from headrace.analysis.call_edges import merge_call_edges
 from headrace.analysis.conflicts import Conflict, ConflictKind, loan_conflicts
 from headrace.analysis.flow.accesses import Accesses
 from headrace.analysis.flow.components import strong_components
-from headrace.analysis.flow.control import control_dependence
-from headrace.analysis.flow.custom import gen_kill
-from headrace.analysis.flow.definitions import def_use_chains, reaching_definitions
+from headrace.analysis.flow.custom import gen_kill, mod_ref
 from headrace.analysis.flow.dominance import dominators
 from headrace.analysis.flow.dominator_trees import dominator_tree, post_dominator_tree
-from headrace.analysis.flow.drawing import draw
-from headrace.analysis.flow.frontiers import dominance_frontiers
-from headrace.analysis.flow.initialization import definitely_initialized
+from headrace.analysis.flow.frontiers import control_dependence, dominance_frontiers
 from headrace.analysis.flow.intervals.language import Comparison, Operation, literal
 from headrace.analysis.flow.intervals.result import IndexVerdict
 from headrace.analysis.flow.intervals.solver import integer_intervals
 from headrace.analysis.flow.lattice import fixed_point
-from headrace.analysis.flow.liveness import live_variables
 from headrace.analysis.flow.loops import natural_loops
+from headrace.analysis.flow.results import draw
 from headrace.analysis.flow.ssa import static_single_assignment
-from headrace.analysis.flow.summaries import mod_ref
+from headrace.analysis.flow.variables import (
+    def_use_chains,
+    definitely_initialized,
+    live_variables,
+    reaching_definitions,
+)
 from headrace.analysis.loans import BorrowFacts, LoanKind
 from headrace.analysis.paths.flows import Flows, realizable_flows
 from headrace.analysis.paths.supergraph import Supergraph

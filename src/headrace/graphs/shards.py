@@ -116,6 +116,16 @@ class Facts:
     nodes: hr.In[hr.u32]
 
 
+@hr.record
+class Task:
+    """What one invocation of a sweep solves: a column of a graph, from `first` up to `last` in reverse postorder."""
+
+    column: hr.u32
+    graph: hr.u32
+    first: hr.u32
+    last: hr.u32
+
+
 class Shard:
     """Either whole graphs, or some columns of a single graph."""
 
@@ -143,14 +153,14 @@ class Shard:
 
     @cached_property
     def schedule(self) -> hr.Array:
-        """For each invocation of a sweep: its column, its graph, and the bounds of its nodes in reverse postorder."""
+        """A `Task` for each column."""
         member, columns = self._member_of_column, self.column_range
         if self.bits.windows is None:
             first, last = self.node_starts[member], self.node_starts[member + 1]
         else:
             first, last = (bounds[columns.start : columns.stop] for bounds in self.bits.windows)
-        tasks = np.stack([self._column_numbers, member + self.members.start, first, last], axis=1)
-        return self.upload(tasks[longest_first(last - first)] if self.device.is_gpu else tasks)
+        tasks = hr.records(Task, column=self._column_numbers, graph=member + self.members.start, first=first, last=last)
+        return self.upload((tasks[longest_first(last - first)] if self.device.is_gpu else tasks).view(np.uint32))
 
     @cached_property
     def links(self) -> hr.Array:

@@ -11,7 +11,7 @@ from headrace.backends.selection import device_for
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix, Rows, collect, own_row
 from headrace.graphs.rows import BitRows
-from headrace.graphs.shards import Bits, Columns, Relation, Shard, cell
+from headrace.graphs.shards import Bits, Columns, Relation, Shard, Task, cell
 from headrace.ops.arrays import Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 
@@ -31,40 +31,49 @@ class Meet(Enum):
 
 
 @hr.struct
-class _Flow:
-    """Bits come from `sources` and go to `targets`. They enter a node where `gate ^ flip` has them."""
+class Sweep:
+    """What a kernel needs to sweep a shard's columns. Values come from `sources` and go to `targets`."""
 
+    schedule: hr.In[Task]
     sources: Edges
     targets: Edges
     order: hr.In[hr.u32]
-    is_cyclic: hr.In[hr.u8]
     backward: bool
+
+
+def sweep_of(shard: Shard, direction: Direction, allowed: int | None = None) -> Sweep:
+    graphs, device = shard.graphs, shard.device
+    sources, targets = (graphs.resident_edges(each, device, allowed) for each in (direction.opposite, direction))
+    order = graphs.resident(graphs.ordering.nodes, device)
+    return Sweep(shard.schedule, sources, targets, order, direction is Direction.BACKWARD)
+
+
+@hr.struct
+class _Gate:
+    """Bits enter a node where `words ^ flip` has them. Without words, all do."""
+
+    words: hr.In[hr.u32]
     flip: hr.u32
 
 
 @hr.func
-def _absorb(flow: _Flow, gate: hr.In[hr.u32], words: hr.Out[hr.u32], position: hr.u32, incoming: hr.u32) -> bool:
+def _absorb(gate: _Gate, words: hr.Out[hr.u32], position: hr.u32, incoming: hr.u32) -> bool:
     """Whether the word gained a bit."""
     gained = incoming & ~words[position]
     if gained != 0:
-        if len(gate) != 0:
-            gained &= gate[position] ^ flow.flip
+        if len(gate.words) != 0:
+            gained &= gate.words[position] ^ gate.flip
         words[position] |= gained
     return gained != 0
 
 
 @hr.kernel
 def _sweep(
-    schedule: hr.In[hr.u32],
-    flow: _Flow,
-    columns: Columns,
-    gate: hr.In[hr.u32],
-    words: hr.Out[hr.u32],
-    links: hr.Out[hr.u32],
+    flow: Sweep, is_cyclic: hr.In[hr.u8], columns: Columns, gate: _Gate, words: hr.Out[hr.u32], links: hr.Out[hr.u32]
 ) -> None:
     """One invocation solves one column of one graph."""
-    task = 4 * hr.global_id()
-    column, graph, first, last = schedule[task], schedule[task + 1], schedule[task + 2], schedule[task + 3]
+    task = flow.schedule[hr.global_id()]
+    column, first, last = task.column, task.first, task.last
     origin, stride = columns.origins[column - columns.first], columns.strides[column - columns.first]
     for _ in range(_MOST_SWEEPS):
         changed = False
@@ -74,8 +83,8 @@ def _sweep(
             for edge in range(flow.sources.starts[node], flow.sources.starts[node + 1]):
                 if is_allowed(flow.sources, edge):
                     incoming |= words[origin + flow.sources.targets[edge] * stride]
-            changed |= _absorb(flow, gate, words, origin + node * stride, incoming)
-        if not changed or flow.is_cyclic[graph] == 0:
+            changed |= _absorb(gate, words, origin + node * stride, incoming)
+        if not changed or is_cyclic[task.graph] == 0:
             return
 
     # Bits that still move are going against the order, perhaps by one node a sweep. A worklist visits a node at most
@@ -91,11 +100,7 @@ def _sweep(
         for edge in range(flow.targets.starts[node], flow.targets.starts[node + 1]):
             target = flow.targets.targets[edge]
             position = origin + target * stride
-            if (
-                is_allowed(flow.targets, edge)
-                and _absorb(flow, gate, words, position, outgoing)
-                and links[position] == 0
-            ):
+            if is_allowed(flow.targets, edge) and _absorb(gate, words, position, outgoing) and links[position] == 0:
                 links[position], top = top + 1, target
 
 
@@ -109,13 +114,10 @@ def propagate(
 ) -> BitMatrix:
     """Spreads bits along edges, in place. They do not enter nodes where `kill` has them, or where `within` does not."""
     # bits(B, Q) :- bits(B, P), edge(P, Q), !kill(B, Q).
-    shard, gate = bits.shard, kill or within
-    graphs, device = shard.graphs, shard.device
-    sources, targets = (graphs.resident_edges(each, device, allowed) for each in (direction.opposite, direction))
-    order, is_cyclic = (graphs.resident(each, device) for each in graphs.ordering)
-    flow = _Flow(sources, targets, order, is_cyclic, direction is Direction.BACKWARD, _ONES if kill else 0)
-    matrices = gate.words if gate else device.empty(0), bits.words, shard.links
-    _sweep.launch(shard.schedule, flow, shard.columns, *matrices, threads=len(shard.column_range), device=device)
+    shard, device, limit = bits.shard, bits.shard.device, kill or within
+    gate = _Gate(limit.words if limit else device.empty(0), _ONES if kill else 0)
+    flow = sweep_of(shard, direction, allowed), shard.graphs.resident(shard.graphs.ordering.is_cyclic, device)
+    _sweep.launch(*flow, shard.columns, gate, bits.words, shard.links, threads=len(shard.column_range), device=device)
     return bits
 
 

@@ -26,9 +26,9 @@ def distinct_rows(rows: Rows) -> Rows:
     return type(rows)(*distinct(np.stack(rows)))
 
 
-def concatenated(first: Rows, *others: Rows) -> Rows:
-    """The rows of several tables of one type."""
-    return type(first)(*map(np.concatenate, zip(first, *others, strict=True)))
+def concatenated(parts: Sequence[Rows]) -> Rows:
+    """The rows of one or more tables of the same type."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Table(Generic[Rows]):

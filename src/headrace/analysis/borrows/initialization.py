@@ -28,7 +28,7 @@ class Initialization:
         # uninit_out(M, P) :- moved(M, P), !assigned(M, P).
         # uninit_out(M, Q) :- uninit_out(M, P), edge(P, Q), !assigned(M, Q).
         # uninit_in(M, Q)  :- uninit_out(M, P), edge(P, Q).
-        facts, joined = self._facts, concatenated(*queries)
+        facts, joined = self._facts, concatenated(queries)
         answers = may_hold_on_entry(
             facts.cfgs, facts.path_starts, joined, gen=self.moved, kill=self.assigned, device=self._device
         )

@@ -59,7 +59,7 @@ def _link(
     following: hr.Out[hr.u32],
     preceding_write: hr.Out[hr.u32],
 ) -> None:
-    """One invocation walks the accesses of one graph, with the latest of each variable at hand."""
+    """One invocation walks the accesses of one graph, remembering the latest of each variable."""
     for access in range(graph_starts[hr.global_id()], graph_starts[hr.global_id() + 1]):
         previous, latest[variable[access]] = latest[variable[access]], access
         following[access], preceding_write[access] = NONE, NONE
@@ -98,11 +98,6 @@ class OrderedAccesses:
         self.variable_starts = numbering(highest_counts(self.variable, graph_starts), len(node), "variables")
         self.variable += np.repeat(self.variable_starts[:-1], np.diff(graph_starts))
 
-    @cached_property
-    def by_variable(self) -> Words:
-        """The accesses ordered by variable, then by node and order within it."""
-        return group(int(self.variable_starts[-1]), self.variable).values
-
     @property
     def following(self) -> Words:
         """For each access, the next one of its variable in its node, or `NONE`."""
@@ -127,10 +122,10 @@ class OrderedAccesses:
         is_exposed: Mask = ~self.is_write & (self.preceding_write == NONE)
         return is_exposed
 
-    def pairs(self, chosen: Mask) -> Words:
-        """(variable, node) for some of the accesses."""
+    def pairs(self, chosen: Mask) -> tuple[Words, Words]:
+        """The variables and the nodes of some accesses."""
         rows = np.flatnonzero(chosen)
-        return np.stack([self.variable[rows], self.node[rows]])
+        return self.variable[rows], self.node[rows]
 
     def within_graphs(self, chosen: Words) -> tuple[Words, Words, Words]:
         """The graph of some accesses, and their node and variable as that graph numbers them."""

@@ -3,16 +3,16 @@
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.flow.node_results import NodeRelation, ascending_values
+from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.graphs.components import tarjan
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
-from headrace.ops.arrays import Mask, Words, indices, mask_of, starts_of
+from headrace.ops.arrays import Mask, Words, mask_of, one_index, starts_of
 from headrace.ops.relations import group
 
 
-class Components(NodeRelation):
+class Components(NamedResult):
     """Numbered one graph after another, so that no edge leads to a higher one."""
 
     def __init__(self, given: Graph | GraphBatch, own_numbers: Words, counts: Words, device: hr.Device) -> None:
@@ -30,7 +30,7 @@ class Components(NodeRelation):
         return int(self.starts[-1])
 
     def members(self, component: int) -> Words:
-        return ascending_values(self._members, int(indices([component], len(self), "`component`")[0]))
+        return self._members.of(one_index(component, len(self), "`component`")).copy()
 
     def _note(self, node: int, name_of: dict[int, str]) -> str:
         return f"component {self.component[node] - self.starts[self._graphs.graph_of[node]]}"

@@ -7,125 +7,162 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
-from headrace.analysis.flow.exits import exits
 from headrace.analysis.soundness import Bound, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
+from headrace.graphs.components import tarjan
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, Tasks, one_per_graph, own_graph, packed
-from headrace.ops.arrays import NONE, Mask, Words, integers, mask_of, range_advice
-from headrace.ops.relations import Lists
+from headrace.ops.arrays import NONE, Mask, Words, integers, mask_of, owners, range_advice
+from headrace.ops.relations import Lists, group
 
 _UNSEEN = 0
 
-# Each node has a record of these fields. Records lie in depth-first order, and the offset of one is its node's number.
-_NODE = 0
-_ANCESTOR = 1
-"""At first the parent in the search. It moves up as paths are halved."""
-_BEST = 2
-"""What has the least semidominator on the path from here up to, but without, the ancestor."""
-_SEMIDOMINATOR = 3
-_BUCKET = 4
-"""The head of the list of those that this one semidominates."""
-_LINK = 5
-"""In turn: the next edge to search, the next in its bucket, and the dominator."""
-_FIELDS = 6
+
+@hr.record
+class _Vertex:
+    """Vertices lie in depth-first order. The position of one is its node's number, by which the fields refer to it."""
+
+    node: hr.u32
+    ancestor: hr.u32
+    """At first the parent in the search. It moves up as paths are halved."""
+    best: hr.u32
+    """What has the least semidominator on the path from here up to, but without, the ancestor."""
+    semidominator: hr.u32
+    bucket: hr.u32
+    """The head of the list of those that this one semidominates."""
+    link: hr.u32
+    """In turn: the next edge to search, the next in its bucket, and the dominator."""
+
+
+@hr.struct
+class _Search:
+    numbers: hr.Out[hr.u32]
+    """Of each node."""
+    vertices: hr.Out[_Vertex]
+    """Each graph has one for its virtual root, then one for each node."""
+
+
+def _new_search(graphs: PackedGraphs, device: hr.Device) -> _Search:
+    words = (graphs.node_count + graphs.graph_count) * len(_Vertex.__annotations__)
+    return _Search(device.zeros(graphs.node_count), device.empty(words))
 
 
 @hr.func
-def _visit(
-    edges: Lists, numbers: hr.Out[hr.u32], records: hr.Out[hr.u32], node: hr.u32, number: hr.u32, parent: hr.u32
-) -> None:
-    numbers[node] = number
-    records[number + _NODE], records[number + _ANCESTOR] = node, parent
-    records[number + _BEST], records[number + _SEMIDOMINATOR] = number, number
-    records[number + _BUCKET], records[number + _LINK] = NONE, edges.starts[node]
-
-
-@hr.func
-def _number_from(
-    edges: Lists, numbers: hr.Out[hr.u32], records: hr.Out[hr.u32], root: hr.u32, virtual_root: hr.u32, unused: hr.u32
-) -> hr.u32:
-    """Numbers what is new among all that `root` reaches, and gives the next unused number."""
-    _visit(edges, numbers, records, root, unused, virtual_root)
-    current, following = unused, unused + _FIELDS
+def _number_from(edges: Lists, search: _Search, root: hr.u32, virtual_root: hr.u32, unused: hr.u32) -> hr.u32:
+    """Numbers what is new among all that `root` reaches, depth first, and gives the next unused number."""
+    search.numbers[root] = unused
+    search.vertices[unused] = _Vertex(root, virtual_root, unused, unused, NONE, edges.starts[root])
+    current, new = unused, unused + 1
     while current != virtual_root:
-        edge = records[current + _LINK]
-        if edge == edges.starts[records[current + _NODE] + 1]:
-            current = records[current + _ANCESTOR]
+        vertex = search.vertices[current]
+        if vertex.link == edges.starts[vertex.node + 1]:
+            current = vertex.ancestor
             continue
-        records[current + _LINK] = edge + 1
-        if numbers[edges.values[edge]] == _UNSEEN:
-            _visit(edges, numbers, records, edges.values[edge], following, current)
-            current, following = following, following + _FIELDS
-    return following
+        target = edges.values[vertex.link]
+        vertex.link += 1
+        if search.numbers[target] == _UNSEEN:
+            search.numbers[target] = new
+            search.vertices[new] = _Vertex(target, current, new, new, NONE, edges.starts[target])
+            current, new = new, new + 1
+    return new
 
 
 @hr.func
-def _lesser(records: hr.Out[hr.u32], one: hr.u32, other: hr.u32) -> hr.u32:
-    return other if records[other + _SEMIDOMINATOR] < records[one + _SEMIDOMINATOR] else one
+def _lesser(vertices: hr.Out[_Vertex], one: hr.u32, other: hr.u32) -> hr.u32:
+    return other if vertices[other].semidominator < vertices[one].semidominator else one
 
 
 @hr.func
-def _least_above(records: hr.Out[hr.u32], start: hr.u32, limit: hr.u32) -> hr.u32:
+def _least_above(vertices: hr.Out[_Vertex], start: hr.u32, limit: hr.u32) -> hr.u32:
     """What has the least semidominator among `start` and its ancestors that are numbered after `limit`."""
     least, current = start, start
     while current > limit:
-        above = records[current + _ANCESTOR]
-        if above > limit:
-            records[current + _BEST] = _lesser(records, records[current + _BEST], records[above + _BEST])
-            records[current + _ANCESTOR] = records[above + _ANCESTOR]
-        least, current = _lesser(records, least, records[current + _BEST]), records[current + _ANCESTOR]
+        vertex = vertices[current]
+        if vertex.ancestor > limit:
+            vertex.best = _lesser(vertices, vertex.best, vertices[vertex.ancestor].best)
+            vertex.ancestor = vertices[vertex.ancestor].ancestor
+        least, current = _lesser(vertices, least, vertex.best), vertex.ancestor
     return least
 
 
 @hr.kernel
 def _lengauer_tarjan(
-    tasks: Tasks,
-    forward: Lists,
-    backward: Lists,
-    is_root: hr.In[hr.u8],
-    numbers: hr.Out[hr.u32],
-    records: hr.Out[hr.u32],
-    result: hr.Out[hr.u32],
+    tasks: Tasks, forward: Lists, backward: Lists, is_root: hr.In[hr.u8], search: _Search, result: hr.Out[hr.u32]
 ) -> None:
     """One invocation takes one graph."""
     graph, first, last = own_graph(tasks)
-    virtual_root = (first + graph) * _FIELDS
-    end = virtual_root + _FIELDS
+    virtual_root = first + graph
+    end = virtual_root + 1
     for node in range(first, last):
         result[node] = NONE
-        if is_root[node] != 0 and numbers[node] == _UNSEEN:
-            end = _number_from(forward, numbers, records, node, virtual_root, end)
+        if is_root[node] != 0 and search.numbers[node] == _UNSEEN:
+            end = _number_from(forward, search, node, virtual_root, end)
 
-    for number in reversed(range(virtual_root + _FIELDS, end, _FIELDS)):
-        waiting = records[number + _BUCKET]
+    for number in reversed(range(virtual_root + 1, end)):
+        vertex = search.vertices[number]
+        waiting = vertex.bucket
         while waiting != NONE:
-            least, following = _least_above(records, waiting, number), records[waiting + _LINK]
-            records[waiting + _LINK] = least if records[least + _SEMIDOMINATOR] < number else number
+            least, following = _least_above(search.vertices, waiting, number), search.vertices[waiting].link
+            search.vertices[waiting].link = least if search.vertices[least].semidominator < number else number
             waiting = following
-        node, parent = records[number + _NODE], records[number + _ANCESTOR]
+        node, parent = vertex.node, vertex.ancestor
         semidominator = virtual_root if is_root[node] != 0 else parent
         for edge in range(backward.starts[node], backward.starts[node + 1]):
-            source = numbers[backward.values[edge]]
+            source = search.numbers[backward.values[edge]]
             if source != _UNSEEN:
-                semidominator = min(semidominator, records[_least_above(records, source, number) + _SEMIDOMINATOR])
-        records[number + _SEMIDOMINATOR] = records[number + _LINK] = semidominator
+                least = _least_above(search.vertices, source, number)
+                semidominator = min(semidominator, search.vertices[least].semidominator)
+        vertex.semidominator, vertex.link = semidominator, semidominator
         if virtual_root < semidominator < parent:
-            records[number + _LINK], records[semidominator + _BUCKET] = records[semidominator + _BUCKET], number
+            vertex.link, search.vertices[semidominator].bucket = search.vertices[semidominator].bucket, number
 
-    for number in range(virtual_root + _FIELDS, end, _FIELDS):
-        dominator = records[number + _LINK]
-        if dominator != records[number + _SEMIDOMINATOR]:
-            dominator = records[number + _LINK] = records[dominator + _LINK]
-        result[records[number + _NODE]] = records[(number if dominator == virtual_root else dominator) + _NODE]
+    for number in range(virtual_root + 1, end):
+        vertex = search.vertices[number]
+        if vertex.link != vertex.semidominator:
+            vertex.link = search.vertices[vertex.link].link
+        result[vertex.node] = search.vertices[number if vertex.link == virtual_root else vertex.link].node
 
 
 def _from_roots(graphs: PackedGraphs, is_root: Mask, direction: Direction, device: hr.Device) -> Words:
-    numbers, records = device.zeros(graphs.node_count), device.empty((graphs.node_count + graphs.graph_count) * _FIELDS)
     edges = (graphs.resident_lists(each, device) for each in (direction, direction.opposite))
     tasks, result = one_per_graph(graphs.node_starts, device), device.empty(graphs.node_count)
-    _lengauer_tarjan.launch(tasks, *edges, is_root, numbers, records, result, threads=graphs.graph_count)
+    _lengauer_tarjan.launch(tasks, *edges, is_root, _new_search(graphs, device), result, threads=graphs.graph_count)
     return result.numpy(copy=False)
+
+
+@hr.kernel
+def _mark_last_found(
+    tasks: Tasks, edges: Lists, is_closed: hr.In[hr.u8], search: _Search, is_exit: hr.Out[hr.u8]
+) -> None:
+    """One invocation searches each closed component of one graph."""
+    graph, first, last = own_graph(tasks)
+    for root in range(first, last):
+        if is_closed[root] != 0 and search.numbers[root] == _UNSEEN:
+            end = _number_from(edges, search, root, first + graph, first + graph + 1)
+            is_exit[search.vertices[end - 1].node] = 1
+
+
+def _exits(graphs: PackedGraphs, device: hr.Device) -> Mask:
+    """The nodes that lead to the virtual exit: one in each strongly connected component that no edge leaves.
+
+    Such a closed component is a node without successors, or an endless loop. Its exit is the last node that a
+    depth-first search finds, from its lowest node and taking higher successors first. That is LLVM's choice for a loop
+    that is entered at its lowest node. For other loops LLVM repeats the search from outside, in quadratic time.
+    """
+    count, predecessors = graphs.node_count, graphs.neighbours(Direction.BACKWARD)
+    descending = group(count, predecessors.values[::-1].copy(), owners(predecessors.starts)[::-1].copy())
+    component = tarjan(graphs.node_starts, descending, device)[0] + graphs.node_starts[graphs.graph_of]
+    source, target = component[graphs.edges]
+    is_closed, is_exit = ~mask_of(source[source != target], count)[component], np.zeros(count, np.bool_)
+    tasks, edges = one_per_graph(graphs.node_starts, device), Lists(descending.starts, descending.values)
+    _mark_last_found.launch(tasks, edges, is_closed, _new_search(graphs, device), is_exit, threads=graphs.graph_count)
+    return is_exit
+
+
+@hr.func
+def parent_of(parents: hr.In[hr.u32], node: hr.u32) -> hr.u32:
+    """`NONE` for a root, which may be given as its own parent."""
+    return NONE if parents[node] == node else parents[node]
 
 
 def immediate_dominators(graphs: PackedGraphs, entries: Words, device: hr.Device) -> Words:
@@ -136,7 +173,7 @@ def immediate_dominators(graphs: PackedGraphs, entries: Words, device: hr.Device
 
 def immediate_post_dominators(graphs: PackedGraphs, device: hr.Device) -> Words:
     """A node that only the virtual exit post-dominates has itself."""
-    return _from_roots(graphs, exits(graphs, device), Direction.BACKWARD, device)
+    return _from_roots(graphs, _exits(graphs, device), Direction.BACKWARD, device)
 
 
 def checked_entries(graphs: PackedGraphs, entry: ArrayLike) -> Words:

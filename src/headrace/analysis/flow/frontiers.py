@@ -1,12 +1,14 @@
-"""Dominance frontiers, in time that is linear in the edges and the pairs found."""
+"""Dominance frontiers, and control dependence, which is the dominance frontier of the reversed graph.
+
+Both take time that is linear in the edges and the pairs found.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace import lang as hr
-from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
-from headrace.analysis.flow.forest import parent_of
-from headrace.analysis.flow.node_results import NodeRelation, ascending_values, listed
+from headrace.analysis.flow.dominance import checked_entries, immediate_dominators, immediate_post_dominators, parent_of
+from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import LimitError
@@ -69,7 +71,11 @@ def frontier_pairs(
     return np.stack([climb(starts, int(starts[-1])), owners(starts)])
 
 
-class Frontiers(NodeRelation):
+def _listed(title: str, nodes: Words, name_of: dict[int, str]) -> str:
+    return f"{title} {', '.join(name_of[node] for node in nodes.tolist())}" if len(nodes) else ""
+
+
+class Frontiers(NamedResult):
     def __init__(self, given: Graph | GraphBatch, relation: Words, device: hr.Device) -> None:
         super().__init__(given, declared(dominance_frontiers), device.name)
         self._members = group(self._graphs.node_count, *relation)
@@ -77,10 +83,10 @@ class Frontiers(NodeRelation):
         """(node, member of its frontier) rows, in ascending order."""
 
     def of(self, node: int) -> Words:
-        return ascending_values(self._members, self._node(node))
+        return self._members.of(self._node(node)).copy()
 
     def _note(self, node: int, name_of: dict[int, str]) -> str:
-        return listed("frontier", self.of(node), name_of)
+        return _listed("frontier", self.of(node), name_of)
 
 
 @declares(Bound.EXACT, "the dominance frontiers in the graph")
@@ -91,3 +97,39 @@ def dominance_frontiers(
     graphs, target = packed(graph_or_batch), device_for(device)
     dominators = immediate_dominators(graphs, checked_entries(graphs, entry), target)
     return Frontiers(graph_or_batch, frontier_pairs(graphs, dominators, target), target)
+
+
+def control_pairs(graphs: PackedGraphs, device: hr.Device) -> Words:
+    """Branching nodes in ascending order, then the nodes that depend on them, each pair once.
+
+    The exit of an endless loop counts as a branch, even if it has one successor.
+    """
+    # depends(B, N) :- edge(B, S), post_dominates(N, S), !strictly_post_dominates(N, B).
+    return frontier_pairs(graphs, immediate_post_dominators(graphs, device), device, Direction.BACKWARD)[::-1].copy()
+
+
+class ControlDependence(NamedResult):
+    def __init__(self, given: Graph | GraphBatch, relation: Words, device: hr.Device) -> None:
+        super().__init__(given, declared(control_dependence), device.name)
+        count, (branch, node) = self._graphs.node_count, relation
+        self._branches = group(count, node, branch)
+        self._dependents = group(count, self._branches.values, owners(self._branches.starts))
+        self.pairs: Words = np.stack([branch, self._dependents.values], axis=1)
+        """(branching node, node that depends on it) rows, in ascending order."""
+
+    def branches(self, node: int) -> Words:
+        """The nodes that directly decide whether this one runs."""
+        return self._branches.of(self._node(node)).copy()
+
+    def dependents(self, branch: int) -> Words:
+        return self._dependents.of(self._node(branch, "`branch`")).copy()
+
+    def _note(self, node: int, name_of: dict[int, str]) -> str:
+        return _listed("depends on", self.branches(node), name_of)
+
+
+@declares(Bound.EXACT, "the control dependences in the graph, once each endless loop has an exit")
+def control_dependence(graph_or_batch: Graph | GraphBatch, *, device: hr.DeviceLike = None) -> ControlDependence:
+    """A node depends on a branch if it post-dominates one of the branch's successors, but not strictly the branch."""
+    target = device_for(device)
+    return ControlDependence(graph_or_batch, control_pairs(packed(graph_or_batch), target), target)

@@ -1,21 +1,21 @@
 """An analysis of the user's own, from a join and a transfer over any lattice whose values fit a number."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
-from headrace.analysis.flow.lattice_sweeps import RESTLESS, RUNNING, Course, sweeps, value_type
-from headrace.analysis.flow.results import TwoSided, labelled
+from headrace.analysis.flow.lattice_sweeps import DIVERGED, RUNNING, Setup, sweeps, value_type
+from headrace.analysis.flow.results import LabelledResult, Labels, labelled
 from headrace.analysis.soundness import Bound, Soundness, declared, declares, promise
 from headrace.backends.selection import device_for
 from headrace.errors import InputError, LimitError
 from headrace.graphs.graph import Direction, Graph, GraphBatch, packed
-from headrace.graphs.shards import Bits, Shard, shards
-from headrace.graphs.solver import CORE_SECONDS_PER_WORD, boundary
+from headrace.graphs.shards import Bits, Shard, Task, shards
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, boundary, sweep_of
 from headrace.ir.types import MAX_ELEMENTS, Scalar
 from headrace.lang.source import Func
 from headrace.ops.arrays import Words, indices, starts_of, where, whole_number
@@ -23,7 +23,7 @@ from headrace.ops.arrays import Words, indices, starts_of, where, whole_number
 _DTYPES = {Scalar.U32: np.uint32, Scalar.I32: np.int32, Scalar.U64: np.uint64, Scalar.F32: np.float32}
 
 
-class Values(TwoSided):
+class Values(LabelledResult):
     """A value for each column, on each side of each node. `on_entry` and `on_exit` are flat, a node after another."""
 
     def __init__(
@@ -43,10 +43,13 @@ class Values(TwoSided):
     def _read(self, values: NDArray[Any], graph: int, node: int) -> NDArray[Any]:
         return values[self._starts[graph] + node * self._widths[graph] :][: self._widths[graph]].copy()
 
-    def _show(self, held: NDArray[Any], labels: Sequence[object] | None) -> str:
+    def _note(self, node: int, labels: Labels) -> str:
         """Here the labels are for the columns."""
-        columns = np.arange(len(held))[:, np.newaxis]
-        return ", ".join(f"{labelled(column, labels)}={value!s}" for column, value in zip(columns, held, strict=True))
+
+        def show(held: NDArray[Any]) -> str:
+            return ", ".join(f"{labelled(np.array([column]), labels)}={value!s}" for column, value in enumerate(held))
+
+        return f"in: {show(self.at_entry(node))}\nout: {show(self.at_exit(node))}"
 
 
 @declares(Bound.EXACT, "the least solution of the join and transfer equations")
@@ -83,18 +86,15 @@ def fixed_point(
     word_starts = layout.word_starts(graphs)
     target = device_for(device, _leaves(data), core_seconds=CORE_SECONDS_PER_WORD * int(word_starts[-1]))
 
-    edges = [graphs.resident_edges(each, target) for each in (direction.opposite, direction)]
-    order = graphs.resident(graphs.ordering.nodes, target)
-    is_boundary = target.array(boundary(graphs, range(graphs.node_count), direction))
-    column_starts = target.array(layout.column_starts)
+    is_boundary = boundary(graphs, range(graphs.node_count), direction)
+    setup = Setup(target.array(is_boundary), target.array(layout.column_starts), limit)
     sides = np.empty((2, word_starts[-1]), dtype)
     for shard in shards(graphs, layout, target, shard_words):
         size, status = int(shard.word_starts[-1]), target.zeros(len(shard.column_range))
         arriving, leaving = target.empty(size, dtype), target.array(np.full(size, seeds[0], dtype), copy=False)
-        course = Course(shard.schedule, edges[0], edges[1], order, is_boundary, column_starts, bool(backward), limit)
-        values = bundle(*seeds, arriving, leaving, target.zeros(size))
+        flow, values = sweep_of(shard, direction), bundle(*seeds, arriving, leaving, target.zeros(size))
         while _is_running(shard, status.numpy(), limit):
-            kernel.launch(course, shard.columns, values, data, status, threads=len(status), device=target)
+            kernel.launch(flow, setup, shard.columns, values, data, status, threads=len(status), device=target)
         for matrix, side in zip((arriving, leaving), sides, strict=True):
             shard.download(matrix, side, word_starts)
     return Values(graph_or_batch, sides[::-1] if backward else sides, layout, promised, target.name)
@@ -129,13 +129,13 @@ def _leaves(data: object) -> Iterator[object]:
 
 
 def _is_running(shard: Shard, status: Words, most_changes: int) -> bool:
-    if len(restless := where(status >= RESTLESS)):
-        tasks = shard.schedule.numpy().reshape(-1, 4)
+    if len(diverged := where(status >= DIVERGED)):
+        tasks = shard.schedule.numpy().view(Task)
         # A GPU has its tasks in another order, and should name the same one.
-        task = restless[tasks[restless, 0].argmin()]
-        column, graph = tasks[task, :2]
+        task = diverged[tasks["column"][diverged].argmin()]
+        column, graph = tasks["column"][task], tasks["graph"][task]
         raise LimitError(
-            f"Node {status[task] - RESTLESS}, in graph {graph}: column {column - shard.bits.column_starts[graph]} "
+            f"Node {status[task] - DIVERGED}, in graph {graph}: column {column - shard.bits.column_starts[graph]} "
             f"has changed {most_changes:,} times and has not settled. Make `transfer` monotone and cap its values, "
             "or if the lattice is that tall, raise `most_changes`."
         )

@@ -7,29 +7,22 @@ from typing import Any
 from headrace import lang as hr
 from headrace.errors import InputError, KernelError
 from headrace.graphs.shards import Columns
+from headrace.graphs.solver import Sweep
 from headrace.ir.types import Access, Buffer, Scalar
 from headrace.lang.source import Func, Signature
 from headrace.lang.types import SourceType, StructType, class_of, flatten
-from headrace.ops.graph import Edges
 
-RUNNING, SETTLED, RESTLESS = range(3)
-"""A column's status. `RESTLESS + n` says that the value of node `n` changed too often."""
+RUNNING, SETTLED, DIVERGED = range(3)
+"""A column's status. `DIVERGED + n` says that the value of node `n` changed too often."""
 
 _VISITS_PER_LAUNCH = 1 << 14
 _FRESH = 1
 
 
 @hr.struct
-class Course:
-    """Values come from `sources` and go to `targets`."""
-
-    schedule: hr.In[hr.u32]
-    sources: Edges
-    targets: Edges
-    order: hr.In[hr.u32]
+class Setup:
     is_boundary: hr.In[hr.u8]
     column_starts: hr.In[hr.u32]
-    backward: bool
     most_changes: hr.u32
 
 
@@ -81,35 +74,34 @@ def sweeps(join: Func[..., Any], transfer: Func[..., Any]) -> tuple[hr.Kernel, C
         """Twice the number of changes, plus `_FRESH` if nothing has changed upstream since the last visit."""
 
     @hr.kernel
-    def sweep(course: Course, columns: Columns, values: Values, data: given, status: hr.Out[hr.u32]) -> None:
+    def sweep(flow: Sweep, setup: Setup, columns: Columns, values: Values, data: given, status: hr.Out[hr.u32]) -> None:
         """One invocation advances one column of one graph, by a bounded number of sweeps."""
         if status[hr.global_id()] != RUNNING:
             return
-        task = 4 * hr.global_id()
-        column, graph = course.schedule[task], course.schedule[task + 1]
-        first, last = course.schedule[task + 2], course.schedule[task + 3]
+        task = flow.schedule[hr.global_id()]
+        column, first, last = task.column, task.first, task.last
         origin, stride = columns.origins[column - columns.first], columns.strides[column - columns.first]
         for _ in range(1 + _VISITS_PER_LAUNCH // max(last - first, 1)):
             changed = False
             for step in range(last - first):
-                node = course.order[last - 1 - step if course.backward else first + step]
+                node = flow.order[last - 1 - step if flow.backward else first + step]
                 position = origin + node * stride
                 if values.marks[position] & _FRESH != 0:
                     continue
                 values.marks[position] |= _FRESH
-                incoming = values.boundary if course.is_boundary[node] != 0 else values.bottom
-                for edge in range(course.sources.starts[node], course.sources.starts[node + 1]):
-                    incoming = join(incoming, values.leaving[origin + course.sources.targets[edge] * stride])
+                incoming = values.boundary if setup.is_boundary[node] != 0 else values.bottom
+                for edge in range(flow.sources.starts[node], flow.sources.starts[node + 1]):
+                    incoming = join(incoming, values.leaving[origin + flow.sources.targets[edge] * stride])
                 values.arriving[position] = incoming
-                outgoing = transfer(node, column - course.column_starts[graph], incoming, data)
+                outgoing = transfer(node, column - setup.column_starts[task.graph], incoming, data)
                 if outgoing != values.leaving[position]:
-                    if values.marks[position] // 2 == course.most_changes:
-                        status[hr.global_id()] = RESTLESS + node
+                    if values.marks[position] // 2 == setup.most_changes:
+                        status[hr.global_id()] = DIVERGED + node
                         return
                     values.leaving[position], changed = outgoing, True
                     values.marks[position] += 2
-                    for edge in range(course.targets.starts[node], course.targets.starts[node + 1]):
-                        values.marks[origin + course.targets.targets[edge] * stride] &= ~_FRESH
+                    for edge in range(flow.targets.starts[node], flow.targets.starts[node + 1]):
+                        values.marks[origin + flow.targets.targets[edge] * stride] &= ~_FRESH
             if not changed:
                 status[hr.global_id()] = SETTLED
                 return

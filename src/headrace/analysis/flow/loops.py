@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
-from headrace.analysis.flow.forest import number_forest
-from headrace.analysis.flow.node_results import NodeRelation
+from headrace.analysis.flow.dominator_trees import number_forest
+from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
@@ -69,7 +69,7 @@ def _find_loops(tasks: Tasks, predecessors: Lists, tree: _Dominance, nest: _Nest
                     top = _absorb(nest, header, predecessors.values[edge], top)
 
 
-class Loops(NodeRelation):
+class Loops(NamedResult):
     def __init__(self, given: Graph | GraphBatch, enclosing: Words, is_header: Mask, device: hr.Device) -> None:
         super().__init__(given, declared(natural_loops), device.name)
         self._enclosing, self._forest = enclosing.view(np.int32), number_forest(self._graphs, enclosing, device)
@@ -90,8 +90,8 @@ class Loops(NodeRelation):
 
     def latches(self, header: int) -> Words:
         """The sources of the loop's back edges."""
-        header, lists = self._header(header), self._graphs.neighbours(Direction.BACKWARD)
-        sources, position = lists.values[lists.starts[header] : lists.starts[header + 1]], self._forest.position
+        header, position = self._header(header), self._forest.position
+        sources = self._graphs.neighbours(Direction.BACKWARD).of(header)
         return distinct_values(sources[position[sources] - position[header] < self._forest.size[header]])
 
     def _header(self, header: int) -> int:

@@ -1,6 +1,6 @@
 """Pruned static single assignment: where values merge, and which value each read sees."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,29 +8,34 @@ from numpy.typing import NDArray
 from headrace import lang as hr
 from headrace.analysis.flow.accesses import Accesses, OrderedAccesses
 from headrace.analysis.flow.dominance import immediate_dominators
-from headrace.analysis.flow.drawing import draw
 from headrace.analysis.flow.frontiers import frontier_pairs
-from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Bound, Soundness, declared, declares
 from headrace.backends.selection import device_for
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
-from headrace.ops.arrays import NONE, Words, check_count, indices, mask_of, where
+from headrace.ops.arrays import NONE, Words, check_count, mask_of, one_index, where
 from headrace.ops.relations import Lists, distinct, group, join, select
+from headrace.ops.tables import Table, distinct_rows
 
 Numbers = NDArray[np.int32]
 
 
-class Ssa(NodeResult):
+class _Phis(NamedTuple):
+    node: Words
+    variable: Words
+
+
+class Ssa(NamedResult):
     """A value is the row of a write in the accesses, or their count plus the number of a phi, or -1 for undefined."""
 
     def __init__(
         self,
         graphs: Graph | GraphBatch,
         accesses: OrderedAccesses,
-        phis: Words,
+        phis: _Phis,
         value: Words,
         operands: Words,
         soundness: Soundness,
@@ -39,9 +44,10 @@ class Ssa(NodeResult):
         super().__init__(graphs, soundness, device.name)
         self.value: Numbers = value.view(np.int32)
         """For each access: the value that a read sees, or a write's own. A read in unreachable code has -1."""
-        self.phi_node: Numbers = phis[0].view(np.int32)
+        self.phi_node: Numbers = phis.node.view(np.int32)
         """Phis are ordered by node, then by variable."""
-        self.phi_variable: Numbers = _own_numbers(accesses, *phis).view(np.int32)
+        first_variables = accesses.variable_starts[self._graphs.graph_of[phis.node]]
+        self.phi_variable: Numbers = (phis.variable - first_variables).view(np.int32)
         self.operands: Numbers = operands.view(np.int32)
         """Ascending (phi, predecessor, value) rows, one for each reachable predecessor.
 
@@ -61,45 +67,34 @@ class Ssa(NodeResult):
     def reads_of(self, value: int) -> Words:
         """The rows of the reads that see this value directly. With -1, those that no write can reach."""
         if value != -1:
-            indices([value], len(self.value) + len(self.phi_node), "`value`")
+            one_index(value, len(self.value) + len(self.phi_node), "`value`")
         rows = where(self.value == value)
         return rows.compress(rows != value)
 
-    def to_dot(self, *, graph: int | None = None, names: Sequence[str] | None = None) -> str:
-        """One graph with its phis and accesses. `x2.7` is variable 2 holding value 7, and `names` labels the nodes."""
-        accesses, (drawn, nodes) = self._accesses, self._pick(graph)
+    def _note(self, node: int, name_of: dict[int, str]) -> str:
+        """`x2.7` is variable 2 holding value 7."""
+        accesses, (graph, own), lines = self._accesses, self._locate(node), []
 
         def version(variable: int, value: int) -> str:
             return f"x{variable}.{'undefined' if value < 0 else value}"
 
-        def note(node: int) -> str:
-            lines = []
-            for phi in self.phis_at(node):
-                variable = self.phi_variable[phi]
-                merged = [
-                    f"{source - nodes.start}: {version(variable, value)}" for source, value in self.operands_of(phi)
-                ]
-                lines.append(f"{version(variable, len(self.value) + phi)} = phi({', '.join(merged)})")
-            for access in range(accesses.starts[node], accesses.starts[node + 1]):
-                variable = accesses.variable[access] - accesses.variable_starts[graph or 0]
-                verb = "write" if accesses.is_write[access] else "read"
-                lines.append(f"{verb} {version(variable, self.value[accesses.row[access]])}")
-            return "\n".join(lines)
-
-        return draw(drawn, [note(node) for node in nodes], names=names)
+        for phi in self.phis_at(node):
+            variable, first = self.phi_variable[phi], node - own
+            merged = [f"{source - first}: {version(variable, value)}" for source, value in self.operands_of(phi)]
+            lines.append(f"{version(variable, len(self.value) + phi)} = phi({', '.join(merged)})")
+        for access in range(accesses.starts[node], accesses.starts[node + 1]):
+            variable = accesses.variable[access] - accesses.variable_starts[graph]
+            verb = "write" if accesses.is_write[access] else "read"
+            lines.append(f"{verb} {version(variable, self.value[accesses.row[access]])}")
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"Ssa({len(self.value)} accesses, {len(self.phi_node)} phis)"
 
 
 def _run(ascending: Numbers, key: int, limit: int, role: str) -> range:
-    checked = np.int32(indices([key], limit, role)[0])
+    checked = np.int32(one_index(key, limit, role))
     return range(ascending.searchsorted(checked, "left"), ascending.searchsorted(checked, "right"))
-
-
-def _own_numbers(accesses: OrderedAccesses, nodes: Words, variables: Words) -> Words:
-    numbers: Words = variables - accesses.variable_starts[accesses.graphs.graph_of[nodes]]
-    return numbers
 
 
 @declares(Bound.EXACT, "the writes that reach each read along some path, directly or through phis")
@@ -122,34 +117,31 @@ def static_single_assignment(
     return Ssa(graph_or_batch, ordered, phis, *_rename(ordered, phis, entries, dominators, target), soundness, target)
 
 
-def _place_phis(accesses: OrderedAccesses, frontiers: PackedGraphs, device: hr.Device) -> Words:
-    """Ascending (node, variable) pairs."""
+def _place_phis(accesses: OrderedAccesses, frontiers: PackedGraphs, device: hr.Device) -> _Phis:
+    """Ordered by node, then by variable."""
     # live(V, P) :- exposed_read(V, P).
     # live(V, P) :- live(V, Q), edge(P, Q), !write(V, P).
     # defines(V, P) :- write(V, P); phi(V, P).
     # phi(V, Q) :- defines(V, P), frontier(P, Q), live(V, Q).
-    facts, order = np.stack([accesses.variable, accesses.node]), accesses.by_variable
-    variable, node = facts.take(order, axis=1)
-    is_first = np.ones(len(order), np.bool_)
-    is_first[order[1:]] = (variable[1:] != variable[:-1]) | (node[1:] != node[:-1])
-    reads, writes = select(facts, is_first & ~accesses.is_write), select(facts, accesses.is_write)
+    reads, writes = accesses.pairs(accesses.is_exposed_read), accesses.pairs(accesses.is_write)
+    (read, _), (written, write_nodes) = reads, writes
 
     # Most variables of compiled code live inside one node, or are written only where they dominate all that follows.
     count = int(accesses.variable_starts[-1])
-    has_frontier = mask_of(frontiers.edges[0], frontiers.node_count)
-    wanted = mask_of(reads[0], count) & mask_of(writes[0][has_frontier[writes[1]]], count)
+    has_frontier = mask_of(frontiers.sources, frontiers.node_count)
+    wanted = mask_of(read, count) & mask_of(written[has_frontier[write_nodes]], count)
     bits = Bits.choose(accesses.variable_starts, wanted)
 
-    found = [np.empty((2, 0), np.uint32)]
+    phis = Table(_Phis)
     # Both kinds of graph have the same nodes and bits, so their shards have the same layout.
     for shard, twin in zip(shards(accesses.graphs, bits, device), shards(frontiers, bits, device), strict=True):
-        written = shard.facts(writes)
-        live = propagate(BitMatrix(shard, reads), Direction.BACKWARD, kill=BitMatrix(shard, written))
-        defines = propagate(BitMatrix(twin, written), Direction.FORWARD, within=live)
+        own_writes = shard.facts(writes)
+        live = propagate(BitMatrix(shard, reads), Direction.BACKWARD, kill=BitMatrix(shard, own_writes))
+        defines = propagate(BitMatrix(twin, own_writes), Direction.FORWARD, within=live)
         variables, nodes = asked = defines.pairs()
         is_phi = live.contains(asked) & defines.flows_into(asked, Direction.FORWARD)
-        found.append(np.stack([nodes[is_phi], variables[is_phi]]))
-    return distinct(np.concatenate(found, axis=1))
+        phis.add(nodes[is_phi], variables[is_phi])
+    return distinct_rows(phis.rows)
 
 
 @hr.struct
@@ -162,16 +154,22 @@ class _Events:
     """One more than the value, and 0 for a read."""
 
 
+@hr.record
+class _WayBack:
+    parent: hr.u32
+    next_child: hr.u32
+
+
 @hr.kernel
 def _walk_dominator_tree(
     entries: hr.In[hr.u32],
     children: Lists,
     events: _Events,
-    way_back: hr.Out[hr.u32],
+    way_back: hr.Out[_WayBack],
     current: hr.Out[hr.u32],
     seen: hr.Out[hr.u32],
 ) -> None:
-    """One invocation renames one graph. Each event sees its variable's value, by which a write is later undone."""
+    """One invocation renames one graph. `seen` gets the value before each event, which later undoes a write."""
     entry = entries[hr.global_id()]
     node, child, is_new = entry, 0, True
     while True:
@@ -184,23 +182,23 @@ def _walk_dominator_tree(
         is_new = child < children.starts[node + 1]
         if is_new:
             below = children.values[child]
-            way_back[2 * below], way_back[2 * below + 1] = node, child + 1
+            way_back[below] = _WayBack(node, child + 1)
             node = below
         elif node == entry:
             return
         else:
             for event in reversed(range(events.starts[node], events.starts[node + 1])):
                 current[events.variable[event]] = seen[event]
-            node, child = way_back[2 * node], way_back[2 * node + 1]
+            node, child = way_back[node].parent, way_back[node].next_child
 
 
 def _rename(
-    accesses: OrderedAccesses, phis: Words, entries: Words, dominators: Words, device: hr.Device
+    accesses: OrderedAccesses, phis: _Phis, entries: Words, dominators: Words, device: hr.Device
 ) -> tuple[Words, Words]:
     """The value of each access as given, and the rows of operands."""
     graphs, (phi_node, phi_variable) = accesses.graphs, phis
     access_count, value_count = len(accesses.row), len(accesses.row) + len(phi_node)
-    targets, sources = distinct(select(graphs.edges, dominators[graphs.edges[0]] != NONE)[::-1])
+    targets, sources = distinct(select(graphs.edges, dominators[graphs.sources] != NONE)[::-1])
     predecessor, phi = join(group(graphs.node_count, targets, sources), phi_node)
     check_count(value_count + len(phi), "accesses, phis and operands")
 

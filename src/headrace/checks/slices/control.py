@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.flow.control import control_pairs
+from headrace.analysis.flow.frontiers import control_pairs
 from headrace.graphs.graph import PackedGraphs
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses

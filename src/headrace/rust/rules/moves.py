@@ -32,7 +32,7 @@ def move_errors(crate: Crate, points: Points, initialization: Initialization) ->
 
     errors = [rows_at(reads, read_is_error), rows_at(uses, use_is_error), rows_at(field_writes, bad_write)]
     undecided = [rows_at(reads, by_rustc & ~read_is_error), rows_at(uses, ~use_is_error)]
-    return concatenated(*errors), concatenated(*undecided)
+    return concatenated(errors), concatenated(undecided)
 
 
 def _only_mentions(crate: Crate, points: Points, at: Words) -> Mask:

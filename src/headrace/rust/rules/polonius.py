@@ -24,7 +24,7 @@ def judge_again(crate: Crate, errors: LoanAt, device: hr.Device) -> tuple[Mask, 
     stands = in_local_scope(facts, subsets, errors, device=device)
     depends_on_drop = np.zeros_like(stands)
     if len((omitted := _omitted_drops(facts)).origin):
-        derefs = distinct_rows(concatenated(facts.drop_of_var_derefs_origin, omitted))
+        derefs = distinct_rows(concatenated([facts.drop_of_var_derefs_origin, omitted]))
         cautious = replace(facts, drop_of_var_derefs_origin=derefs)
         depends_on_drop[~stands] = in_local_scope(cautious, subsets, rows_at(errors, ~stands), device=device)
     return stands, depends_on_drop

@@ -97,7 +97,7 @@ def _move_entries(crate: Crate, points: Points, initialization: Initialization) 
     variable_of = np.full(len(root), NONE, np.uint32)
     variable_of[facts.path_is_var.path] = facts.path_is_var.variable
     errors, undecided = (distinct_rows(PathAt(root[paths], at)) for paths, at in (errors, undecided))
-    paths, at = concatenated(errors, rows_at(undecided, ~holds(errors, *undecided)))
+    paths, at = concatenated([errors, rows_at(undecided, ~holds(errors, *undecided))])
 
     # Every local counts as moved at the entry and when its storage dies; only a real move is an access too.
     moves = rows_at(facts.path_moved_at_base, facts.path_mask(paths)[root].take(facts.path_moved_at_base.path))

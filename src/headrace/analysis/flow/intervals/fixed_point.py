@@ -10,9 +10,9 @@ from headrace import lang as hr
 from headrace.analysis.flow.intervals.arithmetic import assume, evaluate
 from headrace.analysis.flow.intervals.language import GREATEST
 from headrace.ops.arrays import NONE
+from headrace.ops.relations import Lists
 
 UNREACHED, _SETTLED, _PENDING = range(3)
-TASK_WORDS = 6
 
 _EXACT_VISITS = 2
 """For this many visits a loop's head only joins, which is enough for values that do not count."""
@@ -23,26 +23,49 @@ _FAR = 1 << 30
 """A bound that leaves room to add a step without wrapping, which would lose the other bound too."""
 
 
-@hr.struct
-class Table:
-    """Rows of words, grouped by a key."""
+@hr.record
+class Task:
+    """One graph."""
 
+    first: hr.u32
+    last: hr.u32
+    entry: hr.u32
+    width: hr.u32
+    """The words of one state."""
+    scratch: hr.u32
+    """Where it has room for two states."""
+    first_key: hr.u32
+    """In the thresholds."""
+
+
+@hr.record
+class Statement:
+    """An assignment, or a condition, which has no target. An operand's variable is -1 if it is a literal."""
+
+    operator: hr.i32
+    left: hr.i32
+    left_literal: hr.i32
+    right: hr.i32
+    right_literal: hr.i32
+    target: hr.i32
+
+
+@hr.struct
+class Statements:
     starts: hr.In[hr.u32]
-    words: hr.In[hr.i32]
+    rows: hr.In[Statement]
 
 
 @hr.struct
 class Program:
-    """An operand is two words: a variable or -1, and a literal."""
-
     edge_starts: hr.In[hr.u32]
     targets: hr.In[hr.u32]
-    assignments: Table
-    """By node: operation, left, right, target."""
-    conditions: Table
-    """By edge: comparison, left, right."""
-    thresholds: Table
-    """By word of a state, one graph after another."""
+    assignments: Statements
+    """By node."""
+    conditions: Statements
+    """By edge."""
+    thresholds: Lists
+    """By word of a state, one graph after another. They are signed."""
     state_of: hr.In[hr.u32]
     """Where each node's state lies in its shard's states."""
     hint_of: hr.In[hr.u32]
@@ -58,11 +81,10 @@ class Progress:
 
 
 @hr.func
-def _load(table: Table, operand: hr.u32, scratch: hr.Out[hr.i32], state: hr.u32) -> tuple[hr.i32, hr.i32]:
-    if table.words[operand] < 0:
-        return table.words[operand + 1], table.words[operand + 1]
-    position = state + 2 * hr.u32(table.words[operand])
-    return ~scratch[position], scratch[position + 1]
+def _load(variable: hr.i32, literal: hr.i32, scratch: hr.Out[hr.i32], state: hr.u32) -> tuple[hr.i32, hr.i32]:
+    if variable < 0:
+        return literal, literal
+    return ~scratch[state + 2 * hr.u32(variable)], scratch[state + 2 * hr.u32(variable) + 1]
 
 
 @hr.func
@@ -72,26 +94,28 @@ def _store(variable: hr.i32, low: hr.i32, high: hr.i32, scratch: hr.Out[hr.i32],
 
 
 @hr.func
-def _assign(table: Table, node: hr.u32, assigned: hr.Out[hr.i32], scratch: hr.Out[hr.i32], state: hr.u32) -> None:
+def _assign(table: Statements, node: hr.u32, assigned: hr.Out[hr.i32], scratch: hr.Out[hr.i32], state: hr.u32) -> None:
     for row in range(table.starts[node], table.starts[node + 1]):
-        a, b = _load(table, 6 * row + 1, scratch, state)
-        c, d = _load(table, 6 * row + 3, scratch, state)
-        low, high = evaluate(table.words[6 * row], a, b, c, d)
-        _store(table.words[6 * row + 5], low, high, scratch, state)
+        statement = table.rows[row]
+        a, b = _load(statement.left, statement.left_literal, scratch, state)
+        c, d = _load(statement.right, statement.right_literal, scratch, state)
+        low, high = evaluate(statement.operator, a, b, c, d)
+        _store(statement.target, low, high, scratch, state)
         assigned[2 * row], assigned[2 * row + 1] = low, high
 
 
 @hr.func
-def _refine(table: Table, edge: hr.u32, scratch: hr.Out[hr.i32], state: hr.u32) -> bool:
+def _refine(table: Statements, edge: hr.u32, scratch: hr.Out[hr.i32], state: hr.u32) -> bool:
     """Whether the edge can be taken."""
     for row in range(table.starts[edge], table.starts[edge + 1]):
-        a, b = _load(table, 5 * row + 1, scratch, state)
-        c, d = _load(table, 5 * row + 3, scratch, state)
-        can_hold, a, b, c, d = assume(table.words[5 * row], a, b, c, d)
+        statement = table.rows[row]
+        a, b = _load(statement.left, statement.left_literal, scratch, state)
+        c, d = _load(statement.right, statement.right_literal, scratch, state)
+        can_hold, a, b, c, d = assume(statement.operator, a, b, c, d)
         if not can_hold:
             return False
-        _store(table.words[5 * row + 1], a, b, scratch, state)
-        _store(table.words[5 * row + 3], c, d, scratch, state)
+        _store(statement.left, a, b, scratch, state)
+        _store(statement.right, c, d, scratch, state)
     return True
 
 
@@ -114,28 +138,21 @@ def _join(source: hr.Out[hr.i32], start: hr.u32, target: hr.Out[hr.i32], origin:
 
 
 @hr.func
-def _threshold(thresholds: Table, key: hr.u32, bound: hr.i32, hint: hr.i32, is_patient: bool) -> hr.i32:
+def _threshold(thresholds: Lists, key: hr.u32, bound: hr.i32, hint: hr.i32, uses_literals: bool) -> hr.i32:
     """The nearest one that is no less than the bound. Each word has finitely many, so widening ends."""
     nearest = max(bound, -2) if bound <= 1 else _FAR if bound <= _FAR else max(bound, GREATEST - 1)
     if bound <= hint:
         nearest = min(nearest, hint)
-    if is_patient:
+    if uses_literals:
         for row in range(thresholds.starts[key], thresholds.starts[key + 1]):
-            if thresholds.words[row] >= bound:
-                return min(nearest, thresholds.words[row])
+            if hr.i32(thresholds.values[row]) >= bound:
+                return min(nearest, hr.i32(thresholds.values[row]))
     return nearest
 
 
 @hr.func
-def _own_task(tasks: hr.In[hr.u32]) -> tuple[hr.u32, hr.u32, hr.u32, hr.u32, hr.u32, hr.u32]:
-    """The bounds of the nodes, the entry, the words of a state, two states' scratch, and the first threshold key."""
-    task = TASK_WORDS * hr.global_id()
-    return tasks[task], tasks[task + 1], tasks[task + 2], tasks[task + 3], tasks[task + 4], tasks[task + 5]
-
-
-@hr.func
 def _sweep(
-    tasks: hr.In[hr.u32],
+    tasks: hr.In[Task],
     program: Program,
     progress: Progress,
     states: hr.Out[hr.i32],
@@ -147,9 +164,10 @@ def _sweep(
     Narrowing sweeps count from 1. Each but the last empties a state once it has used it, so that the next finds there
     only what the edges have brought since.
     """
-    first, last, entry, width, leaving, first_key = _own_task(tasks)
+    task = tasks[hr.global_id()]
+    entry, width, leaving = task.entry, task.width, task.scratch
     is_last, has_grown, has_overshot = narrowing == _NARROWING_SWEEPS, False, False
-    for node in range(first, last):
+    for node in range(task.first, task.last):
         if progress.status[node] == UNREACHED or (narrowing == 0 and progress.status[node] == _SETTLED):
             continue
         progress.status[node] = _SETTLED if narrowing == 0 or is_last or node == entry else UNREACHED
@@ -170,12 +188,12 @@ def _sweep(
             if grew:
                 _copy(scratch, sent, states, origin, width)
             elif goes_back and narrowing == 0 and progress.visits[target] > _EXACT_VISITS:
-                is_patient = progress.visits[target] <= _THRESHOLD_VISITS
+                uses_literals = progress.visits[target] <= _THRESHOLD_VISITS
                 for word in range(width):
                     bound = scratch[sent + word]
                     if bound > states[origin + word]:
                         hint = scratch[program.hint_of[target] + word]
-                        widened = _threshold(program.thresholds, first_key + word, bound, hint, is_patient)
+                        widened = _threshold(program.thresholds, task.first_key + word, bound, hint, uses_literals)
                         states[origin + word], grew = widened, True
                         has_overshot |= widened != bound
             else:
@@ -188,18 +206,19 @@ def _sweep(
 
 @hr.kernel
 def solve_graphs(
-    tasks: hr.In[hr.u32], program: Program, progress: Progress, states: hr.Out[hr.i32], scratch: hr.Out[hr.i32]
+    tasks: hr.In[Task], program: Program, progress: Progress, states: hr.Out[hr.i32], scratch: hr.Out[hr.i32]
 ) -> None:
     """One invocation finds the state on entry to each node of one graph.
 
     What one loop overshoots by circles in the next, where narrowing cannot reach it. So a second round starts afresh,
     with the narrowed bounds of the first among its thresholds.
     """
-    first, last, entry, width, _, _ = _own_task(tasks)
+    task = tasks[hr.global_id()]
+    entry, width = task.entry, task.width
     for word in range(width):
         states[program.state_of[entry] + word] = GREATEST
     for _round in range(2):
-        for node in range(first, last):
+        for node in range(task.first, task.last):
             if program.hint_of[node] != NONE and progress.status[node] != UNREACHED:
                 _copy(states, program.state_of[node], scratch, program.hint_of[node], width)
             progress.status[node], progress.visits[node] = _PENDING if node == entry else UNREACHED, 0

@@ -1,7 +1,7 @@
 """The assignments and conditions that the interval analysis takes, and their checked form."""
 
 from enum import IntEnum
-from typing import overload
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,13 +68,20 @@ def literal(value: int | Integers | list[int]) -> int | NDArray[np.int64]:
     return int(encoded[0]) if is_single else encoded
 
 
-def decode_operands(given: Integers, role: str, is_needed: Mask | bool = True) -> Signed:
-    """The variables, -1 where there is none, and then the literals."""
+class Operands(NamedTuple):
+    variable: Signed
+    """-1 for a literal."""
+    literal: Signed
+
+
+def decode_operands(given: Integers, role: str, is_needed: Mask | bool = True) -> Operands:
     wide = np.where(is_needed, given.astype(np.int64), _LITERAL_ZERO)
     is_literal = (wide >= _LITERAL_ZERO + LEAST) & (wide <= _LITERAL_ZERO + GREATEST)
     for row in np.flatnonzero(~is_literal & ((wide < 0) | (wide >= MAX_ELEMENTS - 1)))[:1]:
         raise InputError(f"{role}, row {row}: {given[row]} is no variable. For a constant, write `literal(value)`.")
-    return np.stack([np.where(is_literal, -1, wide), (wide - _LITERAL_ZERO) * is_literal]).astype(np.int32)
+    return Operands(
+        np.where(is_literal, -1, wide).astype(np.int32), ((wide - _LITERAL_ZERO) * is_literal).astype(np.int32)
+    )
 
 
 class Code:
@@ -90,17 +97,18 @@ class Code:
         self.right = decode_operands(right, "The right operands of `assignments`", operation >= Operation.ADD)
 
         edge, left, comparison, right = integers(conditions, "`conditions`", columns=4).T
-        self.edge: Words = indices(edge, graphs.edges.shape[1], "The edges of `conditions`")
+        self.edge: Words = indices(edge, len(graphs.sources), "The edges of `conditions`")
         given = indices(comparison, len(Comparison), "The comparisons of `conditions`")
-        sides = np.stack([decode_operands(side, "The operands of `conditions`") for side in (left, right)])
+        sides = np.array([decode_operands(side, "The operands of `conditions`") for side in (left, right)])
         is_mirrored = given >= Comparison.GREATER
         self.comparison: Words = np.where(is_mirrored, given - (Comparison.GREATER - Comparison.LESS), given)
-        self.sides: Signed = np.where(is_mirrored, sides[::-1], sides)
+        self.lesser, self.greater = (Operands(*side) for side in np.where(is_mirrored, sides[::-1], sides))
+        """The left and the right side of each condition."""
 
         self.assignment_graph: Words = graphs.graph_of[self.node]
-        self.condition_graph: Words = graphs.graph_of[graphs.edges[0, self.edge]]
+        self.condition_graph: Words = graphs.graph_of[graphs.sources[self.edge]]
         highest = np.full(graphs.graph_count, -1, np.int32)
         np.maximum.at(highest, self.assignment_graph, self.target.view(np.int32))
-        np.maximum.at(highest, self.assignment_graph, np.maximum(self.left[0], self.right[0]))
-        np.maximum.at(highest, self.condition_graph, self.sides[:, 0].max(axis=0))
+        np.maximum.at(highest, self.assignment_graph, np.maximum(self.left.variable, self.right.variable))
+        np.maximum.at(highest, self.condition_graph, np.maximum(self.lesser.variable, self.greater.variable))
         self.variable_starts: Words = starts_of(highest + 1, "variables")

@@ -1,6 +1,5 @@
 """Questions about the bounds that were found."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -8,9 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from headrace.analysis.flow.drawing import draw
-from headrace.analysis.flow.intervals.language import GREATEST, LEAST, Code, Signed, decode_operands
-from headrace.analysis.flow.node_results import NodeResult
+from headrace.analysis.flow.intervals.language import GREATEST, LEAST, Code, Operands, Signed, decode_operands
+from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Soundness
 from headrace.errors import InputError
 from headrace.graphs.graph import Graph, GraphBatch
@@ -39,7 +37,7 @@ class States:
     assigned: Signed
 
 
-class Intervals(NodeResult):
+class Intervals(NamedResult):
     """Bounds are inclusive. Where no run comes, the low one is above the high one.
 
     A query is about the point in a node at which `after` of its assignments have run. Its arguments may be single
@@ -82,26 +80,21 @@ class Intervals(NodeResult):
         )
         return verdicts.astype(np.uint8) if shape else IndexVerdict(verdicts[0])
 
-    def to_dot(self, *, graph: int | None = None, names: Sequence[str] | None = None) -> str:
-        """One graph, with what is known on entry to each node. `x2` is variable 2, and `names` labels the nodes."""
-        drawn, nodes = self._pick(graph)
-
-        def note(node: int) -> str:
-            known = (
-                f"x{variable} = {low}" if low == high else f"x{variable} in [{low}, {high}]"
-                for variable, (low, high) in enumerate(self._all_bounds(node, 0).tolist())
-                if (low, high) != (LEAST, GREATEST)
-            )
-            return "\n".join(known) if self.reachable[node] else "unreachable"
-
-        return draw(drawn, [note(node) for node in nodes], names=names)
+    def _note(self, node: int, name_of: dict[int, str]) -> str:
+        """What is known on entry to the node. `x2` is variable 2."""
+        known = (
+            f"x{variable} = {low}" if low == high else f"x{variable} in [{low}, {high}]"
+            for variable, (low, high) in enumerate(self._all_bounds(node, 0).tolist())
+            if (low, high) != (LEAST, GREATEST)
+        )
+        return "\n".join(known) if self.reachable[node] else "unreachable"
 
     def _all_bounds(self, node: int, after: int) -> Signed:
         graph, _ = self._locate(node)
         first, last = self._code.variable_starts[graph : graph + 2]
         return self.bounds(node, np.arange(last - first), after=after)
 
-    def _bounds(self, given_nodes: ArrayLike, operands: Signed, after: NDArray[np.int64]) -> Signed:
+    def _bounds(self, given_nodes: ArrayLike, operands: Operands, after: NDArray[np.int64]) -> Signed:
         code, states, (variables, literals) = self._code, self._states, operands
         nodes = indices(given_nodes, code.graphs.node_count, "`node`")
         starts, ends = self._by_node.starts[nodes], self._by_node.starts[nodes + 1]

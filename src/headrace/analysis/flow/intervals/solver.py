@@ -1,24 +1,29 @@
 """Lays out the states of a batch in shards, and solves them."""
 
-import itertools
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
-from headrace.analysis.flow.intervals.fixed_point import UNREACHED, Program, Progress, Table, solve_graphs
-from headrace.analysis.flow.intervals.language import Code
+from headrace.analysis.flow.intervals.fixed_point import (
+    UNREACHED,
+    Program,
+    Progress,
+    Statement,
+    Statements,
+    Task,
+    solve_graphs,
+)
+from headrace.analysis.flow.intervals.language import Code, Operands
 from headrace.analysis.flow.intervals.result import Intervals, States
 from headrace.analysis.flow.intervals.thresholds import thresholds
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import LimitError
-from headrace.graphs.graph import Graph, GraphBatch, packed
-from headrace.graphs.shards import DEFAULT_SHARD_WORDS
+from headrace.graphs.graph import Graph, GraphBatch, longest_first, packed
+from headrace.graphs.shards import DEFAULT_SHARD_WORDS, most_words, pack_greedily
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD
 from headrace.ops.arrays import NONE, Words, mask_of, starts_of, whole_number
-from headrace.ops.relations import Multimap, group
+from headrace.ops.relations import Lists, Multimap, group
 
 Offsets = NDArray[np.int64]
 
@@ -50,34 +55,27 @@ class _Layout:
 
     def __init__(self, code: Code) -> None:
         graphs = code.graphs
-        nodes, graph_of = np.arange(graphs.node_count, dtype=np.uint32), graphs.graph_of
-        self.rank = np.empty_like(nodes)
-        self.rank[graphs.ordering.nodes] = nodes
-        self.edges = self.rank[graphs.edges]
+        self.rank, graph_of = graphs.ordering.positions(), graphs.graph_of
+        self.sources, self.targets = self.rank[graphs.edges]
         self.widths: Offsets = 2 * np.diff(code.variable_starts).astype(np.int64)
         self.state_starts = _running_total(self.widths * np.diff(graphs.node_starts))
         self.state_of: Offsets = _running_total(self.widths[graph_of])[:-1]
 
-        sources, targets = self.edges
-        self.is_head = mask_of(targets[targets <= sources], graphs.node_count)
+        self.is_head = mask_of(self.targets[self.targets <= self.sources], graphs.node_count)
         heads_before = _running_total(self.is_head.astype(np.int64))
         self.scratch_starts = _running_total(self.widths * (2 + np.diff(heads_before[graphs.node_starts])))
         own_row = 2 + heads_before[:-1] - heads_before[graphs.node_starts[graph_of]]
         self.hint_of: Offsets = self.scratch_starts[graph_of] + own_row * self.widths[graph_of]
 
-    def shard_starts(self, budget: int, device: hr.Device) -> Iterator[int]:
-        """Packs graphs greedily. Variables depend on one another, so a graph past the budget stays whole."""
-        totals, most = self.state_starts + self.scratch_starts, min(device.max_array_bytes // 4, 1 << 30)
+    def shards(self, budget: int, device: hr.Device) -> list[tuple[int, int]]:
+        """Runs of graphs. Variables depend on one another, so a graph past the budget is not split."""
+        totals, most = self.state_starts + self.scratch_starts, most_words(device)
         for graph in np.flatnonzero(np.diff(totals) > most)[:1]:
             raise LimitError(
                 f"Graph {graph} needs {np.diff(totals)[graph]:,} words for its {self.widths[graph] // 2:,} variables, "
                 f"past the limit of {most:,} on {device.name}. Number them without gaps, and reuse temporaries."
             )
-        first = 0
-        yield first
-        while first < len(self.widths):
-            first = max(first + 1, int(np.searchsorted(totals, totals[first] + min(budget, most), "right")) - 1)
-            yield first
+        return list(pack_greedily(totals, min(budget, most)))
 
 
 def _running_total(counts: Offsets) -> Offsets:
@@ -86,8 +84,9 @@ def _running_total(counts: Offsets) -> Offsets:
 
 def _solve(code: Code, layout: _Layout, budget: int, device: hr.Device) -> States:
     graphs = code.graphs
-    starts = np.fromiter(layout.shard_starts(budget, device), np.int64)
-    leader = np.repeat(starts[:-1], np.diff(starts))
+    runs, leader = layout.shards(budget, device), np.empty(graphs.graph_count, np.int64)
+    for first, last in runs:
+        leader[first:last] = first
     by_node = group(graphs.node_count, layout.rank[code.node])
     program = _upload(code, layout, by_node, leader[graphs.graph_of], device)
     status, assigned = device.zeros(graphs.node_count), device.zeros(2 * len(code.node), np.int32)
@@ -95,18 +94,22 @@ def _solve(code: Code, layout: _Layout, budget: int, device: hr.Device) -> State
 
     words = np.empty(layout.state_starts[-1], np.int32)
     node_counts, first_keys = np.diff(graphs.node_starts), starts_of(layout.widths, "bounds")
-    for first, last in itertools.pairwise(starts):
+    for first, last in runs:
         members = first + np.flatnonzero(node_counts[first:last])
         if device.is_gpu:
-            # Lanes in lockstep should have like work, and the longest should not start last.
-            members = members[np.argsort(~node_counts[members], kind="stable")]
-        entries, ends = graphs.node_starts[members], graphs.node_starts[members + 1]
-        origins = layout.scratch_starts[members] - layout.scratch_starts[first]
-        columns = entries, ends, layout.rank[entries], layout.widths[members], origins, first_keys[members]
+            members = members[longest_first(node_counts[members])]
+        tasks = hr.records(
+            Task,
+            first=graphs.node_starts[members],
+            last=graphs.node_starts[members + 1],
+            entry=layout.rank[graphs.node_starts[members]],
+            width=layout.widths[members],
+            scratch=layout.scratch_starts[members] - layout.scratch_starts[first],
+            first_key=first_keys[members],
+        )
         part = words[layout.state_starts[first] : layout.state_starts[last]]
         states = device.empty(len(part), np.int32)
         scratch = device.zeros(int(layout.scratch_starts[last] - layout.scratch_starts[first]), np.int32)
-        tasks = np.stack(columns, axis=1).astype(np.uint32)
         solve_graphs.launch(tasks, program, progress, states, scratch, threads=len(members), device=device)
         device.read(states, part)
 
@@ -121,21 +124,23 @@ def _upload(code: Code, layout: _Layout, by_node: Multimap, leader: Offsets, dev
     def resident(values: Words | Offsets) -> hr.Array:
         return device.array(values.astype(np.uint32, copy=False), copy=False)
 
-    def table(starts: Words, words: ArrayLike) -> Table:
-        return Table(resident(starts), device.array(np.ravel(words).astype(np.int32, copy=False), copy=False))
+    def statements(
+        order: Multimap, operator: Words, left: Operands, right: Operands, target: Words | int
+    ) -> Statements:
+        rows = hr.records(Statement, operator=operator, left=left.variable, right=right.variable, target=target)
+        rows["left_literal"], rows["right_literal"] = left.literal, right.literal
+        return Statements(resident(order.starts), device.array(rows.take(order.values).view(np.int32), copy=False))
 
-    by_source = group(code.graphs.node_count, layout.edges[0])
+    by_source = group(code.graphs.node_count, layout.sources)
     place_of_edge = np.empty_like(by_source.values)
     place_of_edge[by_source.values] = np.arange(len(place_of_edge))
     by_edge, limits = group(len(place_of_edge), place_of_edge[code.edge]), thresholds(code)
-    assignments = np.column_stack([code.operation.view(np.int32), *code.left, *code.right, code.target.view(np.int32)])
-    conditions = np.column_stack([code.comparison, *code.sides[0], *code.sides[1]])
     return Program(
         resident(by_source.starts),
-        resident(layout.edges[1, by_source.values]),
-        table(by_node.starts, assignments.take(by_node.values, axis=0)),
-        table(by_edge.starts, conditions.take(by_edge.values, axis=0)),
-        table(limits.starts, limits.values),
+        resident(layout.targets[by_source.values]),
+        statements(by_node, code.operation, code.left, code.right, code.target),
+        statements(by_edge, code.comparison, code.lesser, code.greater, 0),
+        Lists(resident(limits.starts), resident(limits.values)),
         resident(layout.state_of - layout.state_starts[leader]),
         resident(np.where(layout.is_head, layout.hint_of - layout.scratch_starts[leader], NONE)),
     )

@@ -17,15 +17,16 @@ def thresholds(code: Code) -> Multimap:
     """
     count = int(code.variable_starts[-1])
     targets = code.target + code.variable_starts[code.assignment_graph]
-    is_constant = (code.operation == Operation.COPY) & (code.left[0] < 0)
-    assigned = distinct(select(np.stack([targets, code.left[1].view(np.uint32)]), is_constant))
+    is_constant = (code.operation == Operation.COPY) & (code.left.variable < 0)
+    assigned = distinct(select(np.stack([targets, code.left.literal.view(np.uint32)]), is_constant))
 
     found, literals_of = [assigned], group(count, *assigned)
     origins = code.variable_starts[code.condition_graph]
-    for own, other in (code.sides, code.sides[::-1]):
-        variables, others = own[0].view(np.uint32) + origins, other[0].view(np.uint32) + origins
-        direct = select(np.stack([variables, other[1].view(np.uint32)]), (own[0] >= 0) & (other[0] < 0))
-        related = distinct(select(np.stack([others, variables]), (own[0] >= 0) & (other[0] >= 0)))
+    for own, other in ((code.lesser, code.greater), (code.greater, code.lesser)):
+        variables, others = own.variable.view(np.uint32) + origins, other.variable.view(np.uint32) + origins
+        has_variable = own.variable >= 0
+        direct = select(np.stack([variables, other.literal.view(np.uint32)]), has_variable & (other.variable < 0))
+        related = distinct(select(np.stack([others, variables]), has_variable & (other.variable >= 0)))
         variable, value = np.concatenate([direct, join(literals_of, *related)[::-1]], axis=1)
         found += [np.stack([variable, near]) for near in (value - 1, value, value + 1)]
 
