@@ -35,10 +35,15 @@ def is_allowed(edges: Edges, edge: hr.u32) -> bool:
     return len(edges.kinds) == 0 or edges.kinds[edge] & edges.allowed != 0
 
 
+@hr.record
+class _Segment:
+    node: hr.u32
+    first_edge: hr.u32
+
+
 @hr.struct
 class _Frontier:
-    entries: hr.Out[hr.u32]
-    """Pairs of a node and the first edge of a segment."""
+    entries: hr.Out[_Segment]
     state: hr.Out[hr.u32]
     """The number of entries of even and of odd rounds; then, per node, the last round that it was queued for."""
     round: hr.u32
@@ -51,8 +56,7 @@ def _enqueue(edges: Edges, frontier: _Frontier, node: hr.u32) -> None:
         return
     slot = hr.atomic_add(frontier.state, frontier.round % 2, (last - first + _SEGMENT - 1) // _SEGMENT)
     for edge in range(first, last, _SEGMENT):
-        frontier.entries[2 * slot] = node
-        frontier.entries[2 * slot + 1] = edge
+        frontier.entries[slot] = _Segment(node, edge)
         slot += 1
 
 
@@ -74,11 +78,11 @@ def _seed(
 
 @hr.kernel
 def _push(
-    edges: Edges, current: hr.In[hr.u32], width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
+    edges: Edges, current: hr.In[_Segment], width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
 ) -> None:
     """One invocation pushes a node's bits along one segment, then follows one changed node up to `chase` times."""
     _clear_next_counter(frontier)
-    node, first = current[2 * hr.global_id()], current[2 * hr.global_id() + 1]
+    node, first = current[hr.global_id()].node, current[hr.global_id()].first_edge
     for step in range(chase + 1):
         followed = node
         for edge in range(first, min(first + _SEGMENT, edges.starts[node + 1])):
