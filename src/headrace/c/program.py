@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from headrace.checks.call_graph import CallGraph, call_graph
 from headrace.checks.control_flow import ControlFlow
-from headrace.checks.slices.check import slice_lines
-from headrace.checks.slices.slicer import Line
+from headrace.checks.slices.slicer import Line, slice_lines
 from headrace.checks.taint.check import taint_findings
 from headrace.checks.taint.findings import Finding
 from headrace.checks.taint.rules import read_rules

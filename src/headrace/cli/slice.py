@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Status:
-    from headrace.checks.slices.check import slice_lines
+    from headrace.checks.slices.slicer import slice_lines
 
     file, line = _place(options.at)
     if options.context < 0:

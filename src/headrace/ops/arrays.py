@@ -74,6 +74,14 @@ def owners(starts: Words) -> Words:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
 
 
+def ranges(first: Integers, last: Integers, what: str = "rows") -> tuple[Words, Words]:
+    """Every number from each `first` up to its `last`, and the index of its range."""
+    counts = np.maximum(last, first) - first
+    starts = starts_of(counts, what)
+    which = np.repeat(np.arange(len(counts), dtype=np.uint32), counts)
+    return (first.astype(np.uint32) - starts[:-1]).take(which) + np.arange(len(which), dtype=np.uint32), which
+
+
 def mask_of(members: Integers, count: int) -> Mask:
     mask = np.zeros(count, np.bool_)
     mask[members] = True

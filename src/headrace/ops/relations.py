@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Element, Mask, Words, mask_of
 from headrace.ops.counting import counting_sort
 
 
@@ -187,6 +187,27 @@ def pair_keys(first: Words, second: Words) -> NDArray[np.uint64]:
     return first.astype(np.uint64) << np.uint64(32) | second
 
 
+class PairSet:
+    """A set of pairs that grows in batches, for the rounds of a fixed point."""
+
+    def __init__(self) -> None:
+        self._keys = np.empty(0, np.uint64)
+
+    def add(self, first: Words, second: Words) -> NDArray[np.intp]:
+        """Gives the first row of each pair that is new, in ascending order of the pairs."""
+        keys = pair_keys(first, second)
+        rows = np.argsort(keys, kind="stable")
+        keys = keys.take(rows)
+        places = self._keys.searchsorted(keys)
+        is_new = (np.diff(keys, prepend=~keys[:1]) != 0) & (places == self._keys.searchsorted(keys, "right"))
+        self._keys = np.insert(self._keys, places[is_new], keys[is_new])
+        return rows[np.flatnonzero(is_new)]
+
+    def holds(self, first: Words, second: Words) -> Mask:
+        keys = pair_keys(first, second)
+        return np.not_equal(self._keys.searchsorted(keys), self._keys.searchsorted(keys, "right"))
+
+
 def count_in(relation: Words | tuple[Words, Words], first: Words, second: Words) -> Words:
     """How often the relation holds each of these pairs. Quick when they are few."""
     if not len(first):
@@ -203,7 +224,7 @@ def holds(relation: Words | tuple[Words, Words], first: Words, second: Words) ->
     return count_in(relation, first, second) > 0
 
 
-def distinct_values(values: Words) -> Words:
+def distinct_values(values: NDArray[Element]) -> NDArray[Element]:
     """Like `np.unique`, whose first call imports a module that takes longer than most of our solves."""
     ordered = np.sort(values)
     return ordered.compress(np.diff(ordered, prepend=~ordered[:1]) != 0)

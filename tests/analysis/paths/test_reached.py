@@ -3,7 +3,7 @@ import pytest
 
 import headrace as hr
 from headrace.analysis import Supergraph
-from headrace.analysis.paths.reached import reached_from
+from headrace.analysis.paths.flows import reached_from
 from tests.analysis.paths.tabulation import Tabulation, random_program
 
 
@@ -13,4 +13,4 @@ def test_reaches_what_tabulation_does(seed):
     graph, oracle = Supergraph.from_edges(**vars(program)), Tabulation(program, ())
     for sources in np.random.default_rng(seed).integers(graph.node_count, size=(4, 2), dtype=np.uint32):
         expected = {node for source in sources.tolist() for node in oracle.reached(source)}
-        assert set(np.flatnonzero(reached_from(graph, sources, hr.device("cpu"))).tolist()) == expected
+        assert set(np.flatnonzero(reached_from(graph._graph, sources, hr.device("cpu"))).tolist()) == expected

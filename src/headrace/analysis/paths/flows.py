@@ -1,7 +1,8 @@
-"""Which sources reach which nodes along realisable paths.
+"""Which sources reach which nodes along realisable paths, on which every return matches its call.
 
-Such a path first returns from calls that it did not make, and then makes calls that it does not return from; all the
-others are summary edges. So it is a plain path in two copies of the graph: one with returns, and one with calls.
+Once summary edges stand for the matched pairs, such a path has two phases, as in Horwitz, Reps and Binkley's slicing.
+It ascends, by returns from calls that it did not make. Then it descends, by calls that it does not return from. So it
+is a plain path in two copies of the graph, one for each phase.
 """
 
 from collections.abc import Sequence
@@ -12,17 +13,77 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.analysis.paths.summaries import summarise
-from headrace.analysis.paths.supergraph import Supergraph, between, distances
-from headrace.analysis.paths.witnesses import Expander, Move, Step, walk_back
+from headrace.analysis.paths.supergraph import (
+    Edges,
+    InterproceduralGraph,
+    SiteEdges,
+    Supergraph,
+    contract_chains,
+    levels_from,
+)
+from headrace.analysis.paths.witnesses import Expander, Move, Step
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import Graph, PackedGraphs
 from headrace.graphs.reachability import reach
-from headrace.ops.arrays import NONE, Mask, Words, indices, mask_of, where
-from headrace.ops.relations import select
+from headrace.ops.arrays import NONE, Mask, Words, indices, lookup, mask_of, starts_of, where
+from headrace.ops.tables import rows_at
 
 _SOURCES_AT_ONCE = 1024
+_ASCENDING, _DESCENDING = 0, 1
+_PHASES = (
+    (Move.SUMMARY, _ASCENDING, _ASCENDING),
+    (Move.SUMMARY, _DESCENDING, _DESCENDING),
+    (Move.LOCAL, _ASCENDING, _ASCENDING),
+    (Move.LOCAL, _DESCENDING, _DESCENDING),
+    (Move.RETURN, _ASCENDING, _ASCENDING),
+    (Move.CALL, _ASCENDING, _DESCENDING),
+    (Move.CALL, _DESCENDING, _DESCENDING),
+    (Move.JUMP, _ASCENDING, _ASCENDING),
+    (Move.JUMP, _DESCENDING, _ASCENDING),
+)
+"""Each move, with the phases before and after it. Of equally short paths, a witness takes the earliest move here."""
+
+_Moves = list[tuple[Move, int]]
+"""A path, with each edge as a move and a row of that move's table."""
+
+
+class _TwoPhaseGraph:
+    """Node `n` of the graph is `n` while a path ascends, and `count + n` while it descends."""
+
+    def __init__(self, graph: InterproceduralGraph, summaries: Edges) -> None:
+        self.count = count = graph.node_count
+        self.by_move: dict[Move, Edges | SiteEdges] = {
+            Move.SUMMARY: summaries,
+            Move.LOCAL: graph.local,
+            Move.RETURN: graph.returns,
+            Move.CALL: graph.calls,
+            Move.JUMP: graph.jumps,
+        }
+        sources = [self.by_move[move].source + before * count for move, before, _ in _PHASES]
+        targets = [self.by_move[move].target + after * count for move, _, after in _PHASES]
+        self.edges = Edges(np.concatenate(sources), np.concatenate(targets))
+        self._starts = starts_of(list(map(len, sources)))
+
+    def shortest_paths(self, levels: NDArray[np.int32], ends: Words) -> list[tuple[int, _Moves]]:
+        """For each end, the node at which a path to it starts, and its edges."""
+        source, target = self.edges
+        before = levels.take(source)
+        onward = where((before >= 0) & (before + 1 == levels.take(target)))
+        arrival = np.full(len(levels), NONE, np.uint32)
+        np.minimum.at(arrival, target[onward], onward)
+        paths = []
+        for end in ends.tolist():
+            node, backward = end, []
+            while (edge := arrival.item(node)) != NONE:
+                backward.append(edge)
+                node = source.item(edge)
+            edges = np.array(backward[::-1], np.uint32)
+            parts = np.searchsorted(self._starts, edges, "right") - 1
+            moves = (_PHASES[part][0] for part in parts.tolist())
+            paths.append((node, list(zip(moves, (edges - self._starts[parts]).tolist(), strict=True))))
+        return paths
 
 
 class Flows:
@@ -30,7 +91,7 @@ class Flows:
 
     def __init__(
         self,
-        graph: Supergraph,
+        graph: InterproceduralGraph,
         sources: Words,
         sinks: Words | None,
         blocked: Mask | None,
@@ -40,39 +101,36 @@ class Flows:
         """A witness keeps off the first of `avoided` that it can, except inside calls that it returns from."""
         self.soundness = declared(realizable_flows)
         self._device, self._avoided = device, avoided
-        self._graph, self._node_of = between(graph, sources, sinks, blocked, device)
-        self._count = count = np.uint32(self._graph.node_count)
+        kept = where(graph.between(sources, sinks, device, blocked))
+        self._node_of = kept[np.argsort(graph.procedure[kept], kind="stable")]
+        """For each node of `_graph`, its number in the graph that was given."""
+        self._graph = graph.subgraph(self._node_of)
         renamed = np.full(graph.node_count, NONE, np.uint32)
-        renamed[self._node_of] = np.arange(count)
+        renamed[self._node_of] = np.arange(len(kept))
         self._sources, self._sinks = renamed[sources], renamed if sinks is None else renamed[sinks]
         self._summaries = summarise(self._graph, device)
-
-        inner, rising, falling = self._graph, np.zeros((2, 1), np.uint32), np.full((2, 1), count)
-        down, up = np.array([[0], [count]], np.uint32), np.array([[count], [0]], np.uint32)
-        self._parts = [
-            (Move.SUMMARY, self._summaries, (rising, falling)),
-            (Move.LOCAL, inner._local, (rising, falling)),
-            (Move.RETURN, inner._returns, (rising,)),
-            (Move.CALL, inner._calls, (down, falling)),
-            (Move.JUMP, inner._jumps, (rising, up)),
-        ]
-        self._edges = np.hstack([edges[:2] + shift for _, edges, shifts in self._parts for shift in shifts])
-        self._levels = distances(2 * int(count), self._edges, self._sources[self._sources != NONE], device)
+        self._phases = _TwoPhaseGraph(self._graph, Edges(self._summaries.source, self._summaries.target))
+        self._levels = levels_from(self._sources[self._sources != NONE], self._phases.edges, 2 * len(kept), device)
 
     @property
     def is_reached(self) -> Mask:
         """For each sink, whether any source reaches it."""
-        return np.append((self._levels >= 0).reshape(2, -1).any(axis=0), False).take(self._sinks, mode="clip")
+        ascending, descending = np.split(self._levels, 2)
+        return lookup((ascending >= 0) | (descending >= 0), self._sinks, False)
 
     def pairs(self) -> Words:
         """Every (source, sink) row with a path between them, ordered by sink."""
-        doubled = Graph(PackedGraphs(np.array([0, 2 * self._count], np.uint32), self._edges))
-        sources, sinks = where(self._sources != NONE), where(self.is_reached)
-        found = [np.empty((0, 2), np.uint32)]
+        sources, sinks, count = where(self._sources != NONE), where(self.is_reached), self._phases.count
+        if len(sources) <= 1 or not len(sinks):
+            return np.stack([np.resize(sources, len(sinks)), sinks], axis=1)
+        edges = rows_at(self._phases.edges, self._levels.take(self._phases.edges.source) >= 0)
+        head_of, is_head, edges = contract_chains(edges, 2 * count, self._sources[sources])
+        graph = Graph(PackedGraphs(np.array([0, is_head.sum()], np.uint32), np.stack(edges)))
+        found = []
         for first in range(0, len(sources), _SOURCES_AT_ONCE):
             batch = sources[first : first + _SOURCES_AT_ONCE]
-            rows = reach(doubled, self._sources[batch], device=self._device).words()
-            words = rows[self._sinks[sinks]] | rows[self._sinks[sinks] + self._count]
+            rows = reach(graph, head_of[self._sources[batch]], device=self._device).words()
+            words = rows[head_of[self._sinks[sinks]]] | rows[head_of[self._sinks[sinks] + count]]
             sink, bit = np.nonzero(np.unpackbits(words.view(np.uint8), axis=1, bitorder="little"))
             found.append(np.stack([batch[bit], sinks[sink]], axis=1))
         pairs = np.concatenate(found)
@@ -81,54 +139,54 @@ class Flows:
     @cached_property
     def witnesses(self) -> dict[int, list[Step]]:
         """For each sink that is reached, a path to it from the nearest source."""
-        sinks = where(self.is_reached)
-        found: dict[int, tuple[int, list[int]]] = {}
-        for avoided in self._avoided:
-            is_open = np.tile(~avoided[self._node_of], 2)
-            sources = self._sources[self._sources != NONE]
-            edges = select(self._edges, is_open[self._edges[1]])
-            levels = distances(len(is_open), edges, sources[is_open[sources]], self._device)
-            found |= self._shortest(levels, np.array([each for each in sinks.tolist() if each not in found], np.uint32))
-        found |= self._shortest(
-            self._levels, np.array([each for each in sinks.tolist() if each not in found], np.uint32)
-        )
+        waiting = where(self.is_reached)
+        paths: dict[int, tuple[int, _Moves]] = {}
+        for avoided in (*self._avoided, None):
+            if not len(waiting):
+                break
+            levels = self._levels if avoided is None else self._levels_avoiding(avoided)
+            # As an unsigned number, the -1 of a phase that is not reached is the greater level.
+            phase = np.argmin(levels.view(np.uint32).reshape(2, -1)[:, self._sinks[waiting]], axis=0)
+            ends = self._sinks[waiting] + self._phases.count * phase.astype(np.uint32)
+            is_found = levels[ends] >= 0
+            if is_found.any():
+                found = self._phases.shortest_paths(levels, ends[is_found])
+                paths.update(zip(waiting[is_found].tolist(), found, strict=True))
+            waiting = waiting[~is_found]
 
-        summary_count = self._summaries.shape[1]
-        used = np.array(
-            [edge % summary_count for _, path in found.values() for edge in path if edge < 2 * summary_count], np.uint32
-        )
-        expander = Expander(self._graph, self._summaries, used, self._node_of)
-        witnesses = {}
-        for sink, (start, path) in sorted(found.items()):
-            steps = [Step(int(self._node_of[start % self._count]), Move.START)]
-            for edge in path:
-                self._add_step(edge, steps, expander)
-            witnesses[sink] = steps
-        return witnesses
+        used = [row for _, path in paths.values() for move, row in path if move is Move.SUMMARY]
+        expander = Expander(self._graph, self._summaries, np.array(used, np.uint32), self._node_of)
+        return {sink: self._steps(start, path, expander) for sink, (start, path) in sorted(paths.items())}
 
-    def _shortest(self, levels: NDArray[np.int32], sinks: Words) -> dict[int, tuple[int, list[int]]]:
-        """For those of the sinks that have a level: where the path starts, and its edges."""
-        source, target = self._edges
-        onward = where((levels[source] >= 0) & (levels[source] + 1 == levels[target]))
-        arrival = np.full(len(levels), NONE, np.uint32)
-        np.minimum.at(arrival, target[onward], onward)
-        ends = self._sinks[sinks]
-        ends += self._count * np.argmin(levels.view(np.uint32).reshape(2, -1)[:, ends], axis=0).astype(np.uint32)
-        sinks, ends = sinks[levels[ends] >= 0], ends[levels[ends] >= 0]
-        paths = zip(sinks.tolist(), ends.tolist(), walk_back(arrival, source, ends), strict=True)
-        return {sink: (int(source[path[0]]) if path else end, path) for sink, end, path in paths}
+    def _levels_avoiding(self, avoided: Mask) -> NDArray[np.int32]:
+        is_open, edges = np.tile(~avoided[self._node_of], 2), self._phases.edges
+        sources = self._sources[self._sources != NONE]
+        open_edges = rows_at(edges, is_open.take(edges.target))
+        return levels_from(sources[is_open[sources]], open_edges, len(is_open), self._device)
 
-    def _add_step(self, edge: int, steps: list[Step], expander: Expander) -> None:
-        for move, edges, shifts in self._parts:
-            if edge < edges.shape[1] * len(shifts):
-                row = edge % edges.shape[1]
-                if move is Move.SUMMARY:
-                    expander.expand(row, steps)
-                else:
-                    site = int(edges[2, row]) if len(edges) > 2 else None
-                    steps.append(Step(int(self._node_of[edges[1, row]]), move, site))
-                return
-            edge -= edges.shape[1] * len(shifts)
+    def _steps(self, start: int, path: _Moves, expander: Expander) -> list[Step]:
+        steps = [Step(self._node_of.item(start), Move.START)]
+        for move, row in path:
+            if move is Move.SUMMARY:
+                expander.expand(row, steps)
+            else:
+                edges = self._phases.by_move[move]
+                site = edges.site.item(row) if isinstance(edges, SiteEdges) else None
+                steps.append(Step(self._node_of.item(edges.target[row]), move, site))
+        return steps
+
+
+def reached_from(graph: InterproceduralGraph, sources: Words, device: hr.Device) -> Mask:
+    """For each node, whether any source reaches it. Quicker than `Flows`, which can also say which source, and how.
+
+    A node that is reached while ascending is as good as a source, so no summary need pass through it. A search without
+    summaries finds many of those, and in a large program that spares most of the summaries.
+    """
+    count, edges = graph.node_count, _TwoPhaseGraph(graph, Edges(sources[:0], sources[:0])).edges
+    is_source = levels_from(sources, edges, 2 * count, device)[:count] >= 0
+    rest = graph.without_edges_into(is_source)
+    starts = np.concatenate([rest.local.source, rest.calls.source, rest.returns.source, rest.jumps.source])
+    return is_source | Flows(rest, starts[is_source[starts]], None, None, device).is_reached
 
 
 @declares(Bound.EXACT, "the paths of the graph on which returns match calls")
@@ -149,4 +207,4 @@ def realizable_flows(
     count = graph.node_count
     ends = None if sinks is None else indices(sinks, count, "`sinks`")
     is_blocked = mask_of(indices(blocked, count, "`blocked`"), count)
-    return Flows(graph, indices(sources, count, "`sources`"), ends, is_blocked, device_for(device))
+    return Flows(graph._graph, indices(sources, count, "`sources`"), ends, is_blocked, device_for(device))

@@ -4,96 +4,112 @@ A procedure's entries are the bits of one gen/kill problem, so a round solves al
 only those that gained a summary edge.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.paths.supergraph import Supergraph
+from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, contract_chains
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import Multimap, distinct_values, group, join, pair_keys, select
-
-SOURCE, TARGET, SITE, ENTRY, EXIT, ROUND = range(6)
-"""The rows of the summaries. `ENTRY` reaches `EXIT` by local edges and by summaries of earlier rounds."""
+from headrace.ops.arrays import Words, mask_of, ranges, starts_of, where
+from headrace.ops.relations import PairSet, distinct_values, pair_keys
+from headrace.ops.tables import Table, rows_at
 
 
-def summarise(graph: Supergraph, device: hr.Device) -> Words:
+class Summaries(NamedTuple):
+    source: Words
+    target: Words
+    site: Words
+    entry: Words
+    exit: Words
+    round: Words
+    """From 1. The callee's `entry` reaches its `exit` by local edges and by summaries of earlier rounds."""
+
+
+def summarise(graph: InterproceduralGraph, device: hr.Device) -> Summaries:
     """The graph's nodes must be ordered by procedure."""
     # same_level(E, E) :- call(_, E, _).
     # same_level(E, Y) :- same_level(E, X), (local(X, Y) ; summary(X, Y)).
     # summary(A, R)    :- call(A, E, S), same_level(E, X), return(X, R, S).
-    procedures = _Procedures(graph)
-    calls_to = group(graph.node_count, graph._calls[1])
-    returns = graph._returns[:, np.argsort(pair_keys(graph._returns[0], graph._returns[2]))]
-    return_keys = pair_keys(returns[0], returns[2])
+    calls = rows_at(graph.calls, np.argsort(graph.calls.target, kind="stable"))
+    call_starts = starts_of(np.bincount(calls.target, minlength=graph.node_count))
+    returns = rows_at(graph.returns, np.argsort(pair_keys(graph.returns.source, graph.returns.site)))
+    return_keys = pair_keys(returns.source, returns.site)
 
-    summaries, known = np.empty((6, 0), np.uint32), np.empty(0, np.uint64)
-    waiting, round_number = where(procedures.entries.counts * procedures.exits.counts > 0), 0
+    procedures, summaries, known = _Procedures(graph), Table(Summaries), PairSet()
+    waiting, round_number = procedures.with_entries_and_exits, 0
     while len(waiting):
         round_number += 1
-        entry, exit_ = procedures.new_pairs(waiting, summaries[:2], device)
-        call, pair = join(calls_to, entry)
-        keys = pair_keys(exit_[pair], graph._calls[2, call])
-        first = np.searchsorted(return_keys, keys)
-        starts = starts_of(np.searchsorted(return_keys, keys, "right") - first, "summary edges")
-        match = owners(starts)
-        target = returns[1, first[match] + np.arange(len(match)) - starts[match]]
-        source, _, site = graph._calls[:, call[match]]
-        keys, chosen = np.unique(pair_keys(source, target), return_index=True)
-        is_new = np.searchsorted(known, keys) == np.searchsorted(known, keys, "right")
-        found = np.stack(
-            [source, target, site, entry[pair[match]], exit_[pair[match]], np.full_like(site, round_number)]
-        )
-        summaries = np.hstack([summaries, found[:, chosen[is_new]]])
-        known = np.insert(known, np.searchsorted(known, keys[is_new]), keys[is_new])
-        waiting = distinct_values(graph._procedure[source[chosen[is_new]]])
-    return summaries
+        entry, exit_ = procedures.newly_connected(waiting, device)
+        call, pair = ranges(call_starts[entry], call_starts[entry + 1], "summary edges")
+        keys = pair_keys(exit_[pair], calls.site[call])
+        back, match = ranges(return_keys.searchsorted(keys), return_keys.searchsorted(keys, "right"), "summary edges")
+        new = known.add(calls.source[call[match]], returns.target[back])
+        (source, entry, site), (exit_, target, _) = rows_at(calls, call[match[new]]), rows_at(returns, back[new])
+        summaries.add(source, target, site, entry, exit_, round_number)
+        procedures.add_edges(Edges(source, target))
+        waiting = distinct_values(graph.procedure[source])
+    return summaries.rows
 
 
 class _Procedures:
-    def __init__(self, graph: Supergraph) -> None:
-        self.owner = graph._procedure
-        self.count = int(self.owner.max(initial=0)) + 1
-        self.node_starts = starts_of(np.bincount(self.owner, minlength=self.count))
-        self.local = graph._local
-        self.edges = group(self.count, self.owner[self.local[0]])
-        self.entries, self.exits = self._of_each(graph._calls[1]), self._of_each(graph._returns[0])
-        exits, entry = join(self.exits, self.owner[self.entries.values])
-        self.pairs = np.stack([entry, exits])
-        """Every (index of an entry, exit) of one procedure."""
-        self.pairs_of = group(self.count, self.owner[exits])
-        self.is_connected = np.zeros(len(exits), np.bool_)
+    """The graphs of the procedures, with chains contracted to their heads."""
 
-    def _of_each(self, nodes: Words) -> Multimap:
-        nodes = distinct_values(nodes)
-        return group(self.count, self.owner[nodes], nodes)
+    def __init__(self, graph: InterproceduralGraph) -> None:
+        self._count = int(graph.procedure.max(initial=0)) + 1
+        inflows = np.concatenate([graph.calls.target, graph.returns.target])
+        self._head_of, is_head, edges = contract_chains(graph.local, graph.node_count, inflows)
+        self._owner = graph.procedure.compress(is_head)
+        self._node_starts, self._edges = self._starts(self._owner), Table(Edges)
+        self._edges.add(*edges)
 
-    def new_pairs(self, chosen: Words, summaries: Words, device: hr.Device) -> tuple[Words, Words]:
+        self._entries, exits = distinct_values(graph.calls.target), distinct_values(graph.returns.source)
+        holder = graph.procedure[self._entries]
+        self._entry_starts, exit_starts = self._starts(holder), self._starts(graph.procedure[exits])
+        self.with_entries_and_exits = where((np.diff(self._entry_starts) > 0) & (np.diff(exit_starts) > 0))
+        exit_, self._pair_entry = ranges(exit_starts[holder], exit_starts[holder + 1], "pairs of an entry and an exit")
+        self._pair_exit, self._pair_starts = exits[exit_], self._starts(holder[self._pair_entry])
+        """The pairs are those of an index into `_entries` and an exit of the same procedure."""
+        self._is_connected = np.zeros(len(exit_), np.bool_)
+
+    def _starts(self, procedures: Words) -> Words:
+        return starts_of(np.bincount(procedures, minlength=self._count))
+
+    def add_edges(self, summaries: Edges) -> None:
+        self._edges.add(self._head_of[summaries.source], self._head_of[summaries.target])
+
+    def _packed(self, starts: Words, chosen: Words) -> tuple[Words, Words]:
+        """Puts the runs of the chosen procedures side by side. Gives their new starts, and each procedure's shift."""
+        packed, shift = starts_of(starts[chosen + 1] - starts[chosen]), np.zeros(self._count, np.uint32)
+        # This wraps below zero, and wraps back when it is added.
+        shift[chosen] = packed[:-1] - starts[chosen]
+        return packed, shift
+
+    def newly_connected(self, chosen: Words, device: hr.Device) -> tuple[Words, Words]:
         """The entries and exits of these procedures that are connected now, and were not before."""
-        node_starts = starts_of(self.node_starts[chosen + 1] - self.node_starts[chosen])
-        atom_starts = starts_of(self.entries.counts[chosen])
-        # These wrap below zero, and wrap back when they are added.
-        node_shift, atom_shift = np.zeros((2, self.count), np.uint32)
-        node_shift[chosen] = node_starts[:-1] - self.node_starts[chosen]
-        atom_shift[chosen] = atom_starts[:-1] - self.entries.starts[chosen]
+        node_starts, node_shift = self._packed(self._node_starts, chosen)
+        bit_starts, bit_shift = self._packed(self._entry_starts, chosen)
+        edges = self._edges.rows
+        edges = rows_at(edges, mask_of(chosen, self._count).take(self._owner.take(edges.source)))
+        graphs = PackedGraphs(node_starts, np.stack(edges) + node_shift.take(self._owner.take(edges.source)))
 
-        is_chosen = mask_of(chosen, self.count)
-        edges = np.hstack(
-            [self.local[:, join(self.edges, chosen)[0]], select(summaries, is_chosen[self.owner[summaries[0]]])]
-        )
-        graphs = PackedGraphs(node_starts, edges + node_shift[self.owner[edges[0]]])
-        entries, owner = join(self.entries, chosen, chosen)
-        seeds = np.stack([np.arange(len(entries), dtype=np.uint32), entries + node_shift[owner]])
-        pairs, owner = join(self.pairs_of, chosen, chosen)
-        pairs, owner = pairs[~self.is_connected[pairs]], owner[~self.is_connected[pairs]]
-        questions = self.pairs[:, pairs] + np.stack([atom_shift[owner], node_shift[owner]])
+        def facts(entries: Words, nodes: Words) -> Words:
+            nodes = self._head_of.take(nodes)
+            owner = self._owner.take(nodes)
+            return np.stack([entries + bit_shift.take(owner), nodes + node_shift.take(owner)])
 
-        answers: Mask = np.zeros(len(pairs), np.bool_)
-        for shard in shards(graphs, Bits.choose(atom_starts), device):
+        entries, _ = ranges(self._entry_starts[chosen], self._entry_starts[chosen + 1])
+        pairs, _ = ranges(self._pair_starts[chosen], self._pair_starts[chosen + 1])
+        pairs = pairs.compress(~self._is_connected.take(pairs))
+        seeds = facts(entries, self._entries[entries])
+        questions = facts(self._pair_entry.take(pairs), self._pair_exit.take(pairs))
+        answers = np.zeros(len(pairs), np.bool_)
+        for shard in shards(graphs, Bits.choose(bit_starts), device):
             reached = propagate(BitMatrix(shard, seeds), Direction.FORWARD)
             answers |= reached.contains(questions)
-        self.is_connected[pairs[answers]] = True
-        entry, exits = self.pairs[:, pairs[answers]]
-        return self.entries.values[entry], exits
+        pairs = pairs.compress(answers)
+        self._is_connected[pairs] = True
+        return self._entries[self._pair_entry[pairs]], self._pair_exit[pairs]

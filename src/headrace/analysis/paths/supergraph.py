@@ -1,7 +1,7 @@
 """The exploded supergraph, stored sparsely: a node is a fact at a statement, and exists only where the fact changes."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,21 +9,112 @@ from numpy.typing import ArrayLike, NDArray
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import MAX_ELEMENTS
-from headrace.ops.arrays import Mask, Words, indices, where
-from headrace.ops.relations import group, select
+from headrace.ops.arrays import Mask, Words, indices, mask_of, starts_of, where
+from headrace.ops.relations import distinct, group
+from headrace.ops.tables import rows_at
 from headrace.ops.traversal import bfs_levels
+
+_HALVINGS = 4
+"""Each halves the length of a chain. This changes only the time that is taken."""
+
+
+class Edges(NamedTuple):
+    source: Words
+    target: Words
+
+
+class SiteEdges(NamedTuple):
+    source: Words
+    target: Words
+    site: Words
+
+
+_AnyEdges = TypeVar("_AnyEdges", Edges, SiteEdges)
 
 
 @dataclass(frozen=True, eq=False)
+class InterproceduralGraph:
+    """The tables of a supergraph, unchecked. `Supergraph.from_edges` says what they mean."""
+
+    procedure: Words
+    local: Edges
+    calls: SiteEdges
+    returns: SiteEdges
+    jumps: Edges
+
+    @property
+    def node_count(self) -> int:
+        return len(self.procedure)
+
+    def reversed(self) -> "InterproceduralGraph":
+        turned = _turned(self.local), _turned(self.returns), _turned(self.calls), _turned(self.jumps)
+        return InterproceduralGraph(self.procedure, *turned)
+
+    def without_edges_into(self, is_closed: Mask) -> "InterproceduralGraph":
+        def part(edges: _AnyEdges) -> _AnyEdges:
+            return rows_at(edges, ~is_closed.take(edges.target))
+
+        parts = part(self.local), part(self.calls), part(self.returns), part(self.jumps)
+        return InterproceduralGraph(self.procedure, *parts)
+
+    def between(self, sources: Words, sinks: Words | None, device: hr.Device, blocked: Mask | None = None) -> Mask:
+        """The nodes on any path from a source to a sink, realisable or not, that avoids the blocked nodes."""
+        every = self.local, self.calls, self.returns, self.jumps
+        edges = Edges(np.concatenate([each.source for each in every]), np.concatenate([each.target for each in every]))
+        if blocked is not None and blocked.any():
+            edges, sources = rows_at(edges, ~blocked.take(edges.target)), sources[~blocked[sources]]
+        is_kept = levels_from(sources, edges, self.node_count, device) >= 0
+        if sinks is not None:
+            backward = _turned(rows_at(edges, is_kept.take(edges.source)))
+            is_kept &= levels_from(sinks, backward, self.node_count, device) >= 0
+        return is_kept
+
+    def subgraph(self, nodes: Words) -> "InterproceduralGraph":
+        """Node `i` of the result is `nodes[i]`. They must be ordered by procedure, and those are numbered anew."""
+        is_kept, renamed = mask_of(nodes, self.node_count), np.empty(self.node_count, np.uint32)
+        renamed[nodes] = np.arange(len(nodes))
+
+        def part(edges: _AnyEdges) -> _AnyEdges:
+            edges = rows_at(edges, is_kept.take(edges.source) & is_kept.take(edges.target))
+            return edges._replace(source=renamed.take(edges.source), target=renamed.take(edges.target))
+
+        owners = self.procedure[nodes]
+        procedure = np.cumsum(np.diff(owners, prepend=owners[:1]) != 0, dtype=np.uint32)
+        return InterproceduralGraph(procedure, part(self.local), part(self.calls), part(self.returns), part(self.jumps))
+
+
+def _turned(edges: _AnyEdges) -> _AnyEdges:
+    return edges._replace(source=edges.target, target=edges.source)
+
+
+def levels_from(sources: Words, edges: Edges, node_count: int, device: hr.Device) -> NDArray[np.int32]:
+    """For each node, the fewest edges on a path from any of the sources, or -1."""
+    successors = group(node_count, edges.source, edges.target)
+    return np.asarray(bfs_levels(successors.starts, successors.values, sources, device=device))
+
+
+def contract_chains(edges: Edges, node_count: int, seeds: Words) -> tuple[Words, Mask, Edges]:
+    """Shrinks a graph in which bits spread from the seeds. Most nodes have one predecessor, and end with its bits.
+
+    Gives each node's stand-in, whether each node is a stand-in, and the edges. Stand-ins are numbered anew, in order.
+    """
+    is_chained = np.bincount(edges.target, minlength=node_count) == 1
+    is_chained[seeds] = False
+    chain, heads = rows_at(edges, is_chained.take(edges.target)), np.arange(node_count, dtype=np.uint32)
+    heads[chain.target] = chain.source
+    for _ in range(_HALVINGS):
+        heads = heads.take(heads)
+    is_head = mask_of(heads, node_count)
+    number, (source, target) = starts_of(is_head), rows_at(edges, is_head.take(edges.target))
+    head_of = number.take(heads)
+    return head_of, is_head, Edges(head_of.take(source), number.take(target))
+
+
 class Supergraph:
     """Make one with `from_edges`."""
 
-    _procedure: Words
-    _local: Words
-    """Each relation starts with a row of sources and a row of targets. Calls and returns then have their sites."""
-    _calls: Words
-    _returns: Words
-    _jumps: Words
+    def __init__(self, graph: InterproceduralGraph) -> None:
+        self._graph = graph
 
     @classmethod
     def from_edges(
@@ -41,59 +132,29 @@ class Supergraph:
         to memory that anything may read later does.
         """
         owner = indices(procedure, MAX_ELEMENTS, "`procedure`").copy()
-        pairs = [
-            indices(rows, len(owner), name, columns=2).T.copy()
-            for rows, name in ((local, "`local`"), (jumps, "`jumps`"))
-        ]
-        sited = []
-        for rows, name in ((calls, "`calls`"), (returns, "`returns`")):
-            sited.append(indices(rows, MAX_ELEMENTS, name, columns=3).T.copy())
-            indices(sited[-1][:2].T, len(owner), name, columns=2)
-        for row in where(owner[pairs[0][0]] != owner[pairs[0][1]])[:1]:
+        inner = Edges(*indices(local, len(owner), "`local`", columns=2).T.copy())
+        jumping = Edges(*indices(jumps, len(owner), "`jumps`", columns=2).T.copy())
+        down, up = _site_edges(calls, len(owner), "`calls`"), _site_edges(returns, len(owner), "`returns`")
+        for row in where(owner[inner.source] != owner[inner.target])[:1]:
             raise InputError(f"`local`, row {row}: it joins two procedures. Make it a call, a return or a jump.")
-        callers = np.hstack([[sited[0][2], owner[sited[0][0]]], [sited[1][2], owner[sited[1][1]]]])
-        site, caller = callers[:, np.lexsort(callers[::-1])]
-        for row in where((np.diff(site) == 0) & (np.diff(caller) != 0))[:1]:
-            raise InputError(f"Site {site[row]} is in two procedures. Give each call instruction a site of its own.")
-        return cls(owner, pairs[0], sited[0], sited[1], pairs[1])
+        sites, _ = distinct(np.hstack([[down.site, owner[down.source]], [up.site, owner[up.target]]]))
+        for site in sites[1:][sites[1:] == sites[:-1]][:1]:
+            raise InputError(f"Site {site} is in two procedures. Give each call instruction a site of its own.")
+        return cls(InterproceduralGraph(owner, inner, down, up, jumping))
 
     @property
     def node_count(self) -> int:
-        return len(self._procedure)
+        return self._graph.node_count
 
     def reversed(self) -> "Supergraph":
         """Its paths are this graph's, backward."""
-        swap = [1, 0, 2]
-        return Supergraph(self._procedure, self._local[::-1], self._returns[swap], self._calls[swap], self._jumps[::-1])
+        return Supergraph(self._graph.reversed())
 
     def __repr__(self) -> str:
         return f"Supergraph({self.node_count} nodes)"
 
 
-def distances(node_count: int, edges: Words, sources: Words, device: hr.Device) -> NDArray[np.int32]:
-    lists = group(node_count, *edges)
-    return np.asarray(bfs_levels(lists.starts, lists.values, sources, device=device))
-
-
-def between(
-    graph: Supergraph, sources: Words, sinks: Words | None, blocked: Mask | None, device: hr.Device
-) -> tuple[Supergraph, Words]:
-    """The part that lies on any path from a source to a sink, and which nodes those are, ordered by procedure."""
-    edges = np.hstack([graph._local, graph._calls[:2], graph._returns[:2], graph._jumps])
-    if blocked is not None:
-        edges, sources = select(edges, ~blocked[edges[1]]), sources[~blocked[sources]]
-    is_kept = distances(graph.node_count, edges, sources, device) >= 0
-    if sinks is not None:
-        is_kept &= distances(graph.node_count, select(edges, is_kept[edges[0]])[::-1], sinks, device) >= 0
-    kept = where(is_kept)
-    kept = kept[np.argsort(graph._procedure[kept], kind="stable")]
-    renamed = np.zeros(graph.node_count, np.uint32)
-    renamed[kept] = np.arange(len(kept))
-
-    def part(relation: Words) -> Words:
-        relation = select(relation, is_kept[relation[0]] & is_kept[relation[1]])
-        relation[:2] = renamed[relation[:2]]
-        return relation
-
-    procedure = np.cumsum(np.diff(graph._procedure[kept], prepend=graph._procedure[kept[:1]]) != 0, dtype=np.uint32)
-    return Supergraph(procedure, *map(part, (graph._local, graph._calls, graph._returns, graph._jumps))), kept
+def _site_edges(rows: ArrayLike, node_count: int, role: str) -> SiteEdges:
+    checked = indices(rows, MAX_ELEMENTS, role, columns=3)
+    indices(checked[:, :2], node_count, role, columns=2)
+    return SiteEdges(*checked.T.copy())

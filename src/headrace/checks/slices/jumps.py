@@ -7,45 +7,51 @@ import re
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from headrace.llvm.code import Code, Op
-from headrace.ops.arrays import NONE, Words, mask_of, where
-from headrace.ops.relations import count_in
+from headrace.llvm.code import Code, Op, Values
+from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.relations import count_in, distinct_values
 
-_KEYWORD = re.compile(rb"(?:break|continue|goto|return)\b")
-_MACRO = re.compile(rb"[A-Z][A-Z0-9_]+\b")
+_TOKEN = re.compile(rb"(?P<keyword>(?:break|continue|goto|return)\b)|(?P<macro>[A-Z][A-Z0-9_]+\b)|(?P<brace>})")
 
 
 def written_jumps(code: Code) -> Words:
     """The unconditional branches of `break`, `continue`, `goto` and `return`, and of macros that stand for one."""
     values, (source, target) = code.values, code.block_edges
+    successor = np.full(int(code.functions.block_starts[-1]), NONE, np.uint32)
+    successor[source] = target
     placed = where((values.block != NONE) & (values.line != 0) & (values.file != NONE))
     rows = placed[(values.op[placed] == Op.BRANCH) & (values.operands.counts[placed] == 0)]
-    following = np.full(int(code.functions.block_starts[-1]), NONE, np.uint32)
-    following[source] = target
-    rows = rows[following[values.block[rows]] != NONE]
+    rows = rows[successor[values.block[rows]] != NONE]
 
-    is_keyword, is_macro, is_brace = np.zeros((3, len(rows)), np.bool_)
-    texts = [
-        _lines(Path(path)) if is_used else []
-        for path, is_used in zip(code.files, mask_of(values.file[rows], len(code.files)), strict=True)
-    ]
+    # With no keyword to go by, a jump must skip some code, and show one more sign.
+    token, skips_code = _tokens_at(code, rows), successor[values.block[rows]] != values.block[rows] + 1
+    lines = values.file[placed], values.line[placed]
+    is_alone_on_line = count_in(lines, values.file[rows], values.line[rows]) == 1
+    sets_result = (values.op[rows - 1] == Op.STORE) & (values.line[rows - 1] == values.line[rows])
+    sets_result[sets_result] = is_result_slot(values, values.address(rows[sets_result] - 1))
+    is_likely = skips_code & (token != "brace") & ((token == "macro") | is_alone_on_line | sets_result)
+    jumps: Words = rows[(token == "keyword") | is_likely]
+    return jumps
+
+
+def is_result_slot(values: Values, rows: Words) -> Mask:
+    """A function with several `return`s keeps its result in a local without a name, and then jumps to a shared one."""
+    is_slot: Mask = (values.op[rows] == Op.LOCAL) & (values.name[rows] == NONE)
+    return is_slot
+
+
+def _tokens_at(code: Code, rows: Words) -> NDArray[np.object_]:
+    """The group of `_TOKEN` that the source matches at the place of each row, or None."""
+    values, tokens = code.values, np.full(len(rows), None)
+    texts = {file: _lines(Path(code.files[file])) for file in distinct_values(values.file[rows]).tolist()}
     places = zip(*(column[rows].tolist() for column in (values.file, values.line, values.column)), strict=True)
     for index, (file, line, column) in enumerate(places):
-        if line <= len(texts[file]):
-            text = texts[file][line - 1]
-            text = text[column - 1 :] if column else text.lstrip()
-            is_keyword[index], is_macro[index] = bool(_KEYWORD.match(text)), bool(_MACRO.match(text))
-            is_brace[index] = text.startswith(b"}")
-
-    # Without a keyword: it skips some code, and is in a macro, is all that its line does, or has just set the result.
-    skips = following[values.block[rows]] != values.block[rows] + 1
-    is_alone = count_in(np.stack([values.file[placed], values.line[placed]]), values.file[rows], values.line[rows]) == 1
-    has_result = (values.op[rows - 1] == Op.STORE) & (values.line[rows - 1] == values.line[rows])
-    slots = values.operand(rows[has_result] - 1, 0)
-    has_result[has_result] = (values.op[slots] == Op.LOCAL) & (values.name[slots] == NONE)
-    jumps: Words = rows[is_keyword | skips & ~is_brace & (is_macro | is_alone | has_result)]
-    return jumps
+        text = texts[file][line - 1] if line <= len(texts[file]) else b""
+        if found := _TOKEN.match(text, column - 1) if column else _TOKEN.match(text.lstrip()):
+            tokens[index] = found.lastgroup
+    return tokens
 
 
 def _lines(path: Path) -> list[bytes]:

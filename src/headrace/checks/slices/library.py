@@ -9,7 +9,7 @@ from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.externals import Pointees, Sites, external_sites, reach
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.leaving import calls_to
+from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.effects import REST, Assign, Copy, Model, Root, Store, Write, argument, paths_used, without_result
 from headrace.memory.models import Models

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headrace.analysis.paths.supergraph import Edges
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Uses
-from headrace.memory.dependence.graph import Edges
 from headrace.ops.arrays import NONE, Mask, mask_of, where
 from headrace.ops.relations import Multimap, group, reachable
 from headrace.ops.tables import Table

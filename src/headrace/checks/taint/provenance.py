@@ -11,7 +11,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.paths.flows import Flows
-from headrace.analysis.paths.supergraph import Supergraph
+from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.graph import GraphBuilder
@@ -20,6 +20,7 @@ from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import holds, number_rows, select
+from headrace.ops.tables import rows_at
 
 
 class StringReads(NamedTuple):
@@ -39,15 +40,16 @@ def follow_addresses(graph: GraphBuilder, uses: Uses) -> None:
 
 def without_stray_reads(
     regions: Regions, sdg: DependenceGraph, readers: StringReads, matters: Mask, device: hr.Device
-) -> Supergraph:
+) -> InterproceduralGraph:
     """Only the reads among the nodes that `matters` marks are examined."""
     graph, values = sdg.supergraph, regions.uses.values
     pointer_of, loads = np.full(graph.node_count, NONE, np.uint32), values.having(Op.LOAD)
     pointer_of[loads], pointer_of[readers.node] = values.operand(loads, 0), readers.pointer
 
     edge, region = sdg.reads
-    pointer, owner = pointer_of[graph._local[1, edge]], regions.object_of[region]
-    is_checked = np.logical_and(*matters[graph._local[:, edge]]) & (pointer != NONE) & _is_traceable(regions)[owner]
+    pointer, owner = pointer_of[graph.local.target[edge]], regions.object_of[region]
+    is_checked = matters[graph.local.source[edge]] & matters[graph.local.target[edge]]
+    is_checked &= (pointer != NONE) & _is_traceable(regions)[owner]
     edge, pointer, owner = select(np.stack([edge, pointer, owner]), is_checked)
     is_checked, made = regions.count(regions.addresses(pointer).sets) > 1, regions.lowered.object_row[owner]
     if len(sdg.field_nodes) and is_checked.any():
@@ -59,7 +61,7 @@ def without_stray_reads(
     address, (addresses,) = number_rows(made[None])
     use, (pointers,) = number_rows(pointer[None])
     arrives = holds(Flows(graph, addresses, pointers, None, device).pairs().T, address, use)
-    return replace(graph, _local=select(graph._local, ~mask_of(edge[~arrives], graph._local.shape[1])))
+    return replace(graph, local=rows_at(graph.local, ~mask_of(edge[~arrives], len(graph.local.source))))
 
 
 def _is_traceable(regions: Regions) -> Mask:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.analysis.paths.flows import Flows
-from headrace.analysis.paths.supergraph import between
 from headrace.analysis.paths.witnesses import Step
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.effects import TEXT_SINKS
@@ -47,11 +46,11 @@ def find_flows(program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule
     sources, sinks, count = graph.sources, graph.sinks, graph.sdg.supergraph.node_count
     if len(graph.sdg.field_nodes):
         sources, sinks = _without_stray(program, sources), _without_stray(program, sinks)
-    _, on_a_path = between(graph.sdg.supergraph, _nodes(sources), _nodes(sinks), None, program.device)
-    if not len(on_a_path):
+    is_relevant = graph.sdg.supergraph.between(_nodes(sources), _nodes(sinks), program.device)
+    if not is_relevant.any():
         return
-    is_relevant = mask_of(on_a_path, count)
     supergraph = without_stray_reads(graph.regions, graph.sdg, graph.string_reads, is_relevant, program.device)
+    supergraph = supergraph.without_edges_into(~is_relevant)
     avoided = _uninformative(program, graph, sources, sinks)
 
     for query in _queries(graph, rules, sources, [each for each in sinks if is_relevant[each.node]], is_relevant):
@@ -111,7 +110,7 @@ def _uninformative(
     sdg, calls = graph.sdg, program.calls
     if not len(sdg.field_nodes):
         return []
-    is_field, (source, target) = mask_of(sdg.field_nodes, len(sdg.row)), sdg.supergraph._jumps
+    is_field, (source, target) = mask_of(sdg.field_nodes, len(sdg.row)), sdg.supergraph.jumps
     is_abrupt = mask_of(source[is_field[target]], len(is_field)) & mask_of(_nodes(sources), len(is_field))
     vague = calls.row[(calls.callees.counts > _MOST_TARGETS) & (calls.row != NONE)]
     is_vague = lookup(mask_of(vague, len(program.values)), sdg.row, False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace.memory.dependence.regions import AddressSets
-from headrace.ops.arrays import NONE, Words
+from headrace.ops.arrays import NONE, Mask, Words
 from headrace.ops.tables import Table
 
 NO_FIELD = NONE
@@ -78,6 +78,14 @@ class AccessLog:
         self.memory.add(kind, phases, nodes, sizes, fields)
         self.addresses.append(addresses)
 
-    def add_variable(self, phase: Phase, rows: Words, variables: ArrayLike, nodes: Words, is_write: ArrayLike) -> None:
+    def add_variable(
+        self, phase: ArrayLike, rows: Words, variables: ArrayLike, nodes: Words, is_write: ArrayLike
+    ) -> None:
         """Each node reads or replaces a variable at an instruction. A local is named by the row that declares it."""
-        self.variables.add(rows, int(phase), variables, nodes, is_write)
+        self.variables.add(rows, phase, variables, nodes, is_write)
+
+    def add_updates(self, phase: ArrayLike, rows: Words, variables: Words, nodes: Words, is_strong: Mask) -> None:
+        """Each node writes a variable. For a weak update, it first reads the old value."""
+        update = np.repeat(np.arange(len(rows)), 2 - is_strong)
+        phases, is_last = np.broadcast_to(phase, rows.shape)[update], np.diff(update, append=len(rows)) != 0
+        self.add_variable(phases, rows[update], variables[update], nodes[update], is_last)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.llvm.code import OPEN_ENDED, Kind, Op, Values
+from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.regions import AddressSets, Numbers, Regions
+from headrace.memory.dependence.regions import AddressSets, Regions
 from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.effects import AccessPath, Copy, Model, Move, Root
 from headrace.memory.models import Models

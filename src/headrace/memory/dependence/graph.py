@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from headrace.analysis.paths.supergraph import Edges, SiteEdges
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, where
@@ -15,18 +16,6 @@ class Nodes(NamedTuple):
     function: Words
     row: Words
     is_statement: Words
-
-
-class Edges(NamedTuple):
-    source: Words
-    target: Words
-
-
-class SiteEdges(NamedTuple):
-    source: Words
-    target: Words
-    site: Words
-    """An entry of `Calls`."""
 
 
 class GraphBuilder:
@@ -67,6 +56,12 @@ class GraphBuilder:
     def global_nodes(self, count: int = 1) -> Words:
         """New auxiliary nodes outside all functions, for context-insensitive edges."""
         return self.function_nodes(np.full(count, NONE))
+
+    def add_all_to_all(self, sources: Words, targets: Words) -> None:
+        """Each target depends on every source, wherever they are, by way of one new node."""
+        node = self.global_nodes()
+        self.context_insensitive.add(sources, node)
+        self.context_insensitive.add(node, targets)
 
     def add_operands(self, nodes: Words, slots: Words) -> None:
         """Each node depends on the operand in its slot."""

@@ -1,159 +1,171 @@
-"""Decides which objects are followed in program order, and which calls each passes through.
+"""Mod/ref analysis: the regions that each function may modify or refer to, itself or through its callees.
 
-Such an object's regions are variables, which a call passes in and out if the callee touches them and can get at them
-from that call. Every other object is *shared*: any write to it may reach any read.
+Those regions become extra parameters and results of the function, so that their accesses can be followed in program
+order. Where that would be wrong or too costly, an object is *flow-insensitive* instead: any write may reach any read.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from headrace.llvm.code import Kind, Op
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.regions import Footprints, Regions
+from headrace.memory.dependence.footprints import Footprints
+from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import (
-    Multimap,
-    closure,
-    distinct,
-    distinct_values,
-    group,
-    join,
-    number_rows,
-    pair_keys,
-    select,
-)
+from headrace.ops.relations import PairSet, closure, distinct, distinct_values, group, join, number_rows, pair_keys
+from headrace.ops.tables import Table, concatenated, rows_at
 
 MOST_PER_OBJECT = 4000
-"""Of pairs of a region and an access, and again of a region and a call. An object with more is shared."""
+"""An object is flow-insensitive if its regions have more accesses than this, or pass through more calls."""
 _MOST_IN_ALL = 1_000_000
+"""The same for all objects together. The costliest give way."""
+
+
+class Effects(NamedTuple):
+    function: Words
+    region: Words
+    is_modified: Mask
+
+
+class Actuals(NamedTuple):
+    site: Words
+    formal: Words
 
 
 @dataclass(frozen=True)
-class Passing:
-    is_shared: Mask
+class ModRef:
+    is_flow_insensitive: Mask
     """For each region."""
-    formals: Words
-    """Function, region, and whether the function may write it, for all that a function touches or passes on."""
-    actuals: Words
-    """Entry of `Calls`, and row of `formals`."""
+    formals: Effects
+    """Each function with each flow-sensitive region that it may modify or refer to, once."""
+    actuals: Actuals
+    """The calls that pass each of those."""
 
 
-def plan_passing(regions: Regions, footprints: Footprints, function: Words, is_write: Mask, calls: Calls) -> Passing:
-    """`function` and `is_write` describe the accesses of the footprints."""
-    # touches(F, R) :- access(F, R).
-    # touches(F, R) :- call(F, C, G), touches(G, R), visible(C, R).
-    object_of, function_count = regions.object_of, len(regions.uses.code.functions)
-    weight = np.bincount(footprints.of_access.ravel(), minlength=len(footprints.regions.counts))
-    touched = object_of[footprints.regions.values]
-    cost = np.bincount(touched, weight[owners(footprints.regions.starts)], len(regions.has_regions))
-    is_shared = _too_costly(cost) | regions.is_constant | (regions.lowered.object_origin == Origin.OUTSIDE)
-    sight = _Sight(regions, is_shared)
+class _Passed(NamedTuple):
+    site: Words
+    callee: Words
+    region: Words
 
-    followed = select(np.stack([owners(footprints.regions.starts), footprints.regions.values]), ~is_shared[touched])
-    kinds = distinct(np.stack([footprints.of_access.ravel(), np.tile(2 * function + is_write, 2)]))
-    region, marked = join(group(len(weight), *followed), *kinds)
-    news = np.stack([marked // 2, 2 * region + marked % 2])
 
-    entry, callee = calls.edges
-    is_own = (calls.via[entry] == NONE) & regions.uses.code.functions.is_defined[callee]
-    callers = group(function_count, callee[is_own], entry[is_own])
-    sees = sight.from_sets(*_call_sets(regions, calls))
-    known, passed = np.empty(0, np.uint64), [np.empty((3, 0), np.uint32)]
-    cost[:] = 0
-    while news.shape[1]:
-        # A write is also a touch, since what it leaves alone must pass through.
-        news = distinct(np.hstack([news, [news[0], news[1] & ~np.uint32(1)]]))
-        keys = pair_keys(*news)
-        is_new = np.searchsorted(known, keys) == np.searchsorted(known, keys, "right")
-        known = np.insert(known, np.searchsorted(known, keys[is_new]), keys[is_new])
-        news = select(news, is_new)
-        owner = object_of[news[1] // 2]
-        is_global = sight.is_global[owner]
-        is_shared |= _too_costly(cost + np.bincount(owner, callers.counts[news[0]] * is_global, len(cost)))
-        entry, pair = join(
-            callers, *select(np.stack([news[0], np.arange(len(owner), dtype=np.uint32)]), ~is_shared[owner])
-        )
-        is_seen = is_global[pair] | sees(entry, owner[pair])
-        entry, pair = entry[is_seen], pair[is_seen]
-        cost += np.bincount(owner[pair], minlength=len(cost))
-        is_shared |= _too_costly(cost)
-        passed.append(np.stack([entry, news[0, pair], news[1, pair] // 2]))
-        news = np.stack([calls.caller[entry], news[1, pair]])
+class _Visibility:
+    """Which objects a call or a function can get at, from global variables or from the pointers that it holds.
 
-    holder, marked = (known >> np.uint64(32)).astype(np.uint32), known.astype(np.uint32)
-    # Nothing orders a callback, or a call by a library's user, against the rest of the program.
-    is_loose = mask_of(
-        np.concatenate([calls.entry_points, calls.edges.callee[calls.via[calls.edges.site] != NONE]]), function_count
-    )
-    functions = regions.uses.code.functions
-    is_loose[[each for each in calls.main if functions.symbols[each] == "main"]] = False
-    parameters = regions.uses.values.having(Op.PARAMETER)
-    roots, owner = holder[is_loose[holder]], object_of[marked[is_loose[holder]] // 2]
-    is_given = sight.from_sets(regions.uses.values.function[parameters], regions.set_of(parameters))
-    is_shared[owner[sight.is_global[owner] | is_given(roots, owner)]] = True
+    This keeps two callers of one helper apart, although the pointers inside the helper point to the buffers of both.
+    """
 
-    is_followed = ~is_shared[object_of[marked // 2]]
-    formal, formals = number_rows(np.stack([holder, marked // 2])[:, is_followed])
-    writes = mask_of(formal[marked[is_followed] % 2 == 1], formals.shape[1])
-    entry, callee, region = np.hstack(passed)
-    actuals = np.stack([entry, np.searchsorted(pair_keys(*formals), pair_keys(callee, region)).astype(np.uint32)])
-    actuals = distinct(select(actuals, ~is_shared[object_of[region]]))
-    return Passing(is_shared[object_of], np.vstack([formals, writes]), actuals)
+    # leads(Set, Object) :- member(Set, Object).
+    # leads(Set, Object) :- leads(Set, Other), contents(Other, Held), member(Held, Object).
+    # visible(Holder, Object) :- global(Object) ; holds(Holder, Set), leads(Set, Object).
+
+    def __init__(self, regions: Regions, is_global: Mask, holder_count: int, holders: Words, sets: Words) -> None:
+        self._is_global, solution = is_global, regions.solution
+        is_private = ~is_global & regions.has_regions
+        private, first_set = where(is_private), len(is_global)
+        numbers, (names,) = number_rows(np.concatenate([sets, solution.contents[private]])[None])
+        held, contents = np.split(numbers + first_set, [len(sets)])
+        # The nodes of this graph are the objects, followed by the sets.
+        members = solution.objects(names, is_private)
+        sources = np.concatenate([owners(members.starts) + first_set, private])
+        graph = group(first_set + len(names), sources, np.concatenate([members.values, contents]))
+        is_useful = graph.counts[held] > 0
+        self._sets_of = group(holder_count, *distinct(np.stack([holders[is_useful], held[is_useful]])))
+        roots = distinct_values(self._sets_of.values)
+        reached, self._leads = closure(graph, roots), PairSet()
+        self._leads.add(roots[owners(reached.starts)], reached.values)
+
+    def holds(self, holders: Words, objects: Words) -> Mask:
+        is_visible = self._is_global[objects]
+        sets, row = join(self._sets_of, holders[~is_visible], where(~is_visible))
+        is_visible[row[self._leads.holds(sets, objects[row])]] = True
+        return is_visible
+
+
+def mod_ref(regions: Regions, calls: Calls, footprints: Footprints, function: Words, is_write: Mask) -> ModRef:
+    """`function` and `is_write` describe each access."""
+    object_of, origin = regions.object_of, regions.lowered.object_origin
+    is_global = regions.solution.reachable(origin == Origin.GLOBAL, regions.lowered.outside_nodes)
+    access_counts = np.bincount(object_of[footprints.members.region], footprints.access_counts, len(origin))
+    is_insensitive = _too_costly(access_counts) | regions.is_constant | (origin == Origin.OUTSIDE)
+
+    access, touched = footprints.touching(~is_insensitive[object_of])
+    own = Effects(function[access], touched.region, is_write[access])
+    effects, passed, is_insensitive = _spread_to_callers(regions, calls, own, is_global, is_insensitive)
+    is_insensitive[_touched_out_of_order(regions, calls, effects, is_global)] = True
+
+    is_insensitive = is_insensitive[object_of]
+    effects, passed = rows_at(effects, ~is_insensitive[effects.region]), rows_at(passed, ~is_insensitive[passed.region])
+    formal, (holder, region) = number_rows(np.stack([effects.function, effects.region]))
+    formals = Effects(holder, region, mask_of(formal[effects.is_modified], len(region)))
+    formal = pair_keys(holder, region).searchsorted(pair_keys(passed.callee, passed.region)).astype(np.uint32)
+    return ModRef(is_insensitive, formals, Actuals(*distinct(np.stack([passed.site, formal]))))
+
+
+def _spread_to_callers(
+    regions: Regions, calls: Calls, new: Effects, is_global: Mask, is_insensitive: Mask
+) -> tuple[Effects, _Passed, Mask]:
+    """Gives all effects, the calls that they pass through, and the objects that are flow-insensitive after this.
+
+    The rules are evaluated by hand, a round at a time, so that an object can drop out as soon as it is too costly.
+    """
+    # mod(F, R) :- call(F, Site, G), mod(G, R), visible(Site, object(R)).
+    # ref(F, R) :- call(F, Site, G), ref(G, R), visible(Site, object(R)).
+    # ref(F, R) :- mod(F, R).      What a write leaves alone must pass through the function.
+    object_of, functions, (site, callee) = regions.object_of, regions.uses.code.functions, calls.edges
+    is_direct = (calls.via[site] == NONE) & functions.is_defined[callee]
+    sites_of = group(len(functions), callee[is_direct], site[is_direct])
+    visibility = _Visibility(regions, is_global, len(calls.row), *_sets_at_calls(regions, calls))
+    effects, passed, known, cost = [rows_at(new, new.region[:0])], Table(_Passed), PairSet(), np.zeros(len(is_global))
+    while len(new.region):
+        new = concatenated([new, new._replace(is_modified=np.zeros_like(new.is_modified))])
+        new = rows_at(new, known.add(new.function, 2 * new.region + new.is_modified))
+        effects.append(new)
+        # Every call can see a global object, so its cost is known before the join, which may be huge.
+        objects = object_of[new.region]
+        expected = np.bincount(objects, sites_of.counts[new.function] * is_global[objects], len(cost))
+        is_insensitive = is_insensitive | _too_costly(cost + expected)
+
+        kept = where(~is_insensitive[objects])
+        site, effect = join(sites_of, new.function[kept], kept)
+        is_visible = visibility.holds(site, objects[effect])
+        site, new = site[is_visible], rows_at(new, effect[is_visible])
+        cost += np.bincount(object_of[new.region], minlength=len(cost))
+        is_insensitive |= _too_costly(cost)
+        passed.add(site, new.function, new.region)
+        new = new._replace(function=calls.caller[site])
+    return concatenated(effects), passed.rows, is_insensitive
+
+
+def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_global: Mask) -> Words:
+    """The objects that a callback or a library's user gives to code that touches them. Nothing orders those calls."""
+    values, functions, (site, callee) = regions.uses.values, regions.uses.code.functions, calls.edges
+    is_unordered = mask_of(np.concatenate([calls.entry_points, callee[calls.via[site] != NONE]]), len(functions))
+    is_unordered[[each for each in calls.main if functions.symbols[each] == "main"]] = False
+    effects, parameters = rows_at(effects, is_unordered[effects.function]), values.having(Op.PARAMETER)
+    given = _Visibility(regions, is_global, len(functions), values.function[parameters], regions.set_of(parameters))
+    objects = regions.object_of[effects.region]
+    return objects.compress(given.holds(effects.function, objects))
 
 
 def _too_costly(cost: NDArray[np.number]) -> Mask:
-    """Past the limit for one object, or among the dearest when all together are past theirs."""
-    order = np.argsort(cost, kind="stable")
-    return (cost > MOST_PER_OBJECT) | mask_of(order[np.cumsum(cost[order]) > _MOST_IN_ALL], len(cost))
+    is_too_costly: Mask = cost > MOST_PER_OBJECT
+    if cost.sum() > _MOST_IN_ALL:
+        order = np.argsort(cost, kind="stable")
+        is_too_costly[order[np.cumsum(cost[order]) > _MOST_IN_ALL]] = True
+    return is_too_costly
 
 
-def _call_sets(regions: Regions, calls: Calls) -> tuple[Words, Words]:
-    """(entry, points-to set) for the operands and the result of each call."""
-    entries = where((calls.via == NONE) & (calls.row != NONE))
-    operands, entry = join(regions.uses.values.operands, calls.row[entries], entries)
-    # A struct that is returned is held as a pointer to the callee's local, which does not outlive the call.
-    is_struct = regions.uses.values.kind[calls.row[entries]] == Kind.AGGREGATE
-    members, struct = regions.dereference(regions.addresses(calls.row[entries[is_struct]]))
-    sets = regions.set_of(np.concatenate([operands, calls.row[entries[~is_struct]]]))
-    return np.concatenate([entry, entries[~is_struct], entries[is_struct][struct]]), np.concatenate(
-        [sets, members.sets]
-    )
-
-
-class _Sight:
-    """Which objects can be reached by following pointers."""
-
-    def __init__(self, regions: Regions, is_shared: Mask) -> None:
-        self.regions, lowered, solution = regions, regions.lowered, regions.solution
-        self.count = len(is_shared)
-        self.is_global = solution.reachable(lowered.object_origin == Origin.GLOBAL, lowered.outside_nodes)
-        self.is_wanted = ~self.is_global & regions.has_regions
-
-    def from_sets(self, holders: Words, sets: Words) -> "_Seen":
-        """What each holder's sets lead to, apart from the objects that globals lead to."""
-        regions, private = self.regions, where(self.is_wanted)
-        which, (names,) = number_rows(np.concatenate([sets, regions.solution.contents[private]])[None])
-        # Sets follow the objects as nodes.
-        held = regions.solution.objects(names, self.is_wanted)
-        edges = np.hstack([[owners(held.starts) + self.count, held.values], [private, which[len(sets) :] + self.count]])
-        roots = distinct_values(which[: len(sets)])
-        reached = closure(group(self.count + len(names), *edges), roots + self.count)
-        keys = np.sort(pair_keys(roots[owners(reached.starts)], reached.values))
-        is_useful = mask_of(roots[reached.counts > 1], len(names))[which[: len(sets)]]
-        pairs = distinct(select(np.stack([holders, which[: len(sets)]]), is_useful))
-        return _Seen(group(int(holders.max(initial=0)) + 2, *pairs), keys)
-
-
-@dataclass(frozen=True)
-class _Seen:
-    sets_of: Multimap
-    keys: NDArray[np.uint64]
-    """Of each set and the objects that it leads to."""
-
-    def __call__(self, holders: Words, objects: Words) -> Mask:
-        sets, row = join(self.sets_of, np.minimum(holders, len(self.sets_of.counts) - 1))
-        keys = pair_keys(sets, objects[row])
-        return mask_of(row[np.searchsorted(self.keys, keys) != np.searchsorted(self.keys, keys, "right")], len(holders))
+def _sets_at_calls(regions: Regions, calls: Calls) -> tuple[Words, Words]:
+    """Sites, and the points-to sets of their operands and results."""
+    values, sites = regions.uses.values, where((calls.via == NONE) & (calls.row != NONE))
+    rows = calls.row[sites]
+    operands, operand_sites = join(values.operands, rows, sites)
+    # The set of a returned struct is the callee's local, which does not outlive the call. Its members do.
+    is_struct = values.kind[rows] == Kind.AGGREGATE
+    members, struct = regions.dereference(regions.addresses(rows[is_struct]))
+    holders = np.concatenate([operand_sites, sites[~is_struct], sites[is_struct][struct]])
+    return holders, np.concatenate([regions.set_of(operands), regions.set_of(rows[~is_struct]), members.sets])

@@ -1,101 +1,134 @@
-"""Cuts objects into regions, such as the members of a struct, and finds the regions that an access touches.
+"""Cuts objects into regions, the units of memory between which there are dependences.
 
-A region runs from one boundary of its object to the next. In an array of structs, offsets are taken modulo the size of
-the struct, which is the object's *period*. An array of characters is never cut, so a string lies in one region.
+A region is a range of bytes of one object, usually one member of a struct. The cuts are learnt from how the program
+addresses the object, so they need no types. All elements of an array of structs share the regions of the first. An
+array of characters is never cut, so a string lies in one region.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from headrace.analysis.pointers.solver import Solution
-from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Op
-from headrace.llvm.uses import ANYWHERE, Places, Uses
+from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op
+from headrace.llvm.uses import Places, Uses
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.pointers.lowering import Lowered
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import Multimap, distinct, group, join, number_rows, select
+from headrace.ops.arrays import NONE, Integers, Mask, Words, lookup, ranges, where
+from headrace.ops.relations import distinct, distinct_values, group, join, number_rows
+from headrace.ops.tables import concatenated, rows_at
 
-Numbers = NDArray[np.int64]
-
-_WIDEST_CUTTER = 16
-"""A pointer to more locations than this is too vague to say where their members are."""
-_COPY_CHAIN = 3
+_MOST_LOCATIONS = 16
+"""Only pointers to at most this many locations cut objects. One imprecise pointer would cut every object."""
+_COPY_ROUNDS = 3
+"""How many copies in a row may pass a cut on."""
 
 
 @dataclass(frozen=True)
 class AddressSets:
-    """Points-to sets, each moved by a step."""
+    """The addresses that each access may use: a points-to set, plus an offset, plus up to `span` bytes of indexing."""
 
     sets: Words
-    steps: Numbers
+    offset: Numbers
+    stride: Numbers
+    """What the indexing moves in multiples of, or 0 if there is none."""
+    span: Numbers
     is_direct: Mask
-    """Whether the address is a variable's own, so that its offset is known even in a whole object."""
-
-    def __getitem__(self, chosen: Words | Mask) -> "AddressSets":
-        return AddressSets(self.sets[chosen], self.steps[:, chosen], self.is_direct[chosen])
-
-    def anywhere(self) -> "AddressSets":
-        return AddressSets(self.sets, np.broadcast_to(ANYWHERE, self.steps.shape), self.is_direct)
-
-    def moved(self, offsets: Numbers | int) -> "AddressSets":
-        return AddressSets(self.sets, np.vstack([self.steps[0] + offsets, self.steps[1:]]), self.is_direct)
-
-    @property
-    def rows(self) -> Words:
-        return np.vstack([self.sets, self.steps, self.is_direct]).astype(np.uint32)
+    """Whether the access names a variable, so that its offset is known even if the variable is collapsed."""
 
     @classmethod
-    def from_rows(cls, rows: Words) -> "AddressSets":
-        return cls(rows[0], np.vstack([rows[1].astype(np.int32), rows[2:4]]).astype(np.int64), rows[4] != 0)
+    def at(cls, sets: Words) -> "AddressSets":
+        zeros = np.zeros(len(sets), np.int64)
+        return cls(sets, zeros, zeros, zeros, np.zeros(len(sets), np.bool_))
+
+    @classmethod
+    def concatenated(cls, parts: list["AddressSets"]) -> "AddressSets":
+        return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
+
+    def __getitem__(self, chosen: Integers | Mask) -> "AddressSets":
+        return AddressSets(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    def anywhere(self) -> "AddressSets":
+        """Any offset in the same objects."""
+        zeros = np.zeros_like(self.offset)
+        return replace(self, offset=zeros, stride=zeros + 1, span=zeros + UNBOUNDED)
+
+    def moved(self, offsets: Numbers | int) -> "AddressSets":
+        return replace(self, offset=self.offset + offsets)
 
 
-@dataclass(frozen=True)
-class Footprints:
-    """Each access has two footprints: the whole objects that it may touch, and the other regions."""
+class Locations(NamedTuple):
+    """The members of address sets."""
 
-    of_access: Words
-    regions: Multimap
-    is_covered: Mask
-    """For each entry of `regions`: the access certainly replaces all of it."""
-    is_begun: Mask
-    """The access certainly starts at its first byte."""
+    address: Words
+    """An index into the address sets."""
+    object: Words
+    offset: Numbers
+    stride: Numbers
+    span: Numbers
+
+
+class Pieces(NamedTuple):
+    copy: Words
+    offset: Numbers
+    size: Numbers
 
 
 class Regions:
+    """Regions are numbered in the order of their objects and offsets, so a new cut numbers them anew."""
+
     def __init__(self, uses: Uses, lowered: Lowered, solution: Solution) -> None:
         self.uses, self.lowered, self.solution = uses, lowered, solution
-        values, origin, row = uses.values, lowered.object_origin, lowered.object_row
+        values, origin, rows = uses.values, lowered.object_origin, lowered.object_row
+        self._set_of = lookup(solution.sets, lowered.node_of, 0)
+
         self.is_variable: Mask = (origin == Origin.GLOBAL) | (origin == Origin.LOCAL)
-        self.sizes = np.where(self.is_variable, values.number.take(row, mode="clip"), 0)
-        self.is_constant: Mask = (origin == Origin.GLOBAL) & (
-            values.detail.take(row, mode="clip") & GlobalFlag.CONSTANT != 0
-        )
-        is_literal = self.is_constant & (values.name.take(row, mode="clip") == NONE)
+        """For each object, as are the next four."""
+        variables = where(self.is_variable)
+        self.sizes = np.zeros(len(origin), np.int64)
+        """In bytes, or 0 if that is unknown."""
+        self.sizes[variables] = values.variable_size(rows[variables])
+        self.is_constant = np.zeros(len(origin), np.bool_)
+        self.is_constant[variables] = values.has_flag(rows[variables], GlobalFlag.CONSTANT)
+        is_literal = self.is_constant & (lookup(values.name, rows, NONE) == NONE)
         self.has_regions: Mask = (origin != Origin.FUNCTION) & ~is_literal
-        self.periods = np.zeros(len(origin), np.int64)
-        self.boundaries = where(self.has_regions).astype(np.int64) << 32
-        """Object and offset of each region, in order."""
+        self.element_sizes = np.zeros(len(origin), np.int64)
+        """Of an object that is used as an array of structs, and otherwise 0."""
+
+        self._starts = _key(where(self.has_regions), 0)
+        """For each region, its object and its first byte."""
         self._cut_at_members()
+        self._cut_around_accesses()
 
     @property
     def object_of(self) -> Words:
-        return (self.boundaries >> 32).astype(np.uint32)
+        return (self._starts >> 32).astype(np.uint32)
+
+    def extents(self) -> tuple[Numbers, Numbers]:
+        """For each region, its first byte and the byte after its last."""
+        starts, objects = self._starts & NONE, self.object_of
+        object_ends = np.where(self.sizes > 0, self.sizes, NONE)
+        return starts, np.where(np.diff(objects, append=NONE) != 0, object_ends[objects], np.roll(starts, -1))
+
+    def overlapping(self, objects: Words, begin: ArrayLike, end: ArrayLike) -> tuple[Words, Words]:
+        """The regions that each range of bytes overlaps, and the index of the range."""
+        first = self._starts.searchsorted(_key(objects, begin), "right") - 1
+        return ranges(first, self._starts.searchsorted(_key(objects, end)), "pairs of an access and a region")
 
     def set_of(self, rows: Words) -> Words:
-        """The points-to set of each value."""
-        nodes = np.append(self.lowered.node_of, np.uint32(NONE)).take(rows, mode="clip")
-        return np.append(self.solution.sets, np.uint32(0)).take(nodes, mode="clip")
+        """The points-to set of each value. That of `NONE` is empty."""
+        return lookup(self._set_of, rows, 0)
 
-    def addresses(self, addresses: Words) -> AddressSets:
-        places = self.uses.places(addresses)
-        return AddressSets(
-            self.set_of(places.base), places.steps, np.isin(self.uses.values.op[places.base], (Op.LOCAL, Op.GLOBAL))
-        )
+    def addresses(self, pointers: Words) -> AddressSets:
+        places = self.uses.places(pointers)
+        op, (offset, stride, span) = self.uses.values.op[places.base], places.steps
+        return AddressSets(self._set_of[places.base], offset, stride, span, (op == Op.LOCAL) | (op == Op.GLOBAL))
 
     def objects(self, sets: Words) -> Words:
-        """(object, index of the set) pairs."""
+        """The objects of each set, and the index of the set."""
         which, (names,) = number_rows(sets[None])
         return join(self.solution.objects(names, np.ones_like(self.has_regions)), which)
 
@@ -105,134 +138,104 @@ class Regions:
         is_wanted = np.ones_like(self.has_regions) if is_wanted is None else is_wanted
         return self.solution.objects(names, is_wanted).counts[which]
 
-    def dereference(self, addresses: AddressSets) -> tuple[AddressSets, Words]:
-        """Where the pointers in the addresses' objects lead, and the index of each one's spot."""
-        which, (names,) = number_rows(addresses.sets[None])
-        held, (contents,) = number_rows(self.solution.contents[None])
-        held[self.solution.contents == 0] = NONE
-        found, spot = join(self.solution.images(names, held), which)
-        sets = contents[found]
-        return AddressSets(sets, np.zeros((3, len(sets)), np.int64), np.zeros(len(sets), np.bool_)), spot
+    @cached_property
+    def _contents(self) -> tuple[Words, Words]:
+        """The distinct sets that objects hold, and each object's index among them, or `NONE` if it holds no pointer."""
+        index, (sets,) = number_rows(self.solution.contents[None])
+        return sets, np.where(self.solution.contents == 0, np.uint32(NONE), index)
 
-    def _located(self, addresses: AddressSets, *, widest: int = NONE) -> tuple[Words, Words, Numbers, Mask]:
-        """For each location whose offset is known: its spot, object and step, and whether it is the spot's only one."""
-        solution = self.solution
-        sizes, found = solution.sizes(addresses.sets), []
-        for is_direct, is_wanted in ((True, self.has_regions), (False, self.has_regions & ~solution.is_collapsed)):
-            chosen = where((addresses.is_direct == is_direct) & (sizes <= widest))
+    def dereference(self, addresses: AddressSets) -> tuple[AddressSets, Words]:
+        """What any pointer in the addressed objects points to, and the index of the address that leads there."""
+        if not addresses.sets.any():
+            return AddressSets.at(addresses.sets[:0]), addresses.sets[:0]
+        which, (names,) = number_rows(addresses.sets[None])
+        sets, index_of = self._contents
+        found, address = join(self.solution.images(names, index_of), which)
+        return AddressSets.at(sets[found]), address
+
+    def locations(self, addresses: AddressSets, *, most: int = NONE) -> Locations:
+        """Those whose offset is known, of the sets with at most so many."""
+        solution, found = self.solution, []
+        is_small = solution.sizes(addresses.sets) <= most
+        for is_chosen, is_wanted in (
+            (addresses.is_direct, self.has_regions),
+            (~addresses.is_direct, self.has_regions & ~solution.is_collapsed),
+        ):
+            chosen = where(is_chosen & is_small)
             which, (names,) = number_rows(addresses.sets[None, chosen])
             found.append(join(solution.locations_in(names, is_wanted), which, chosen))
-        location, spot = np.hstack(found)
-        owner, offset, stride, span = solution.memory.describe(location)
-        # Every element of an array of structs has the same regions, so which one it is does not widen the step.
-        stride = stride * ((self.periods[owner] == 0) | (stride % np.maximum(self.periods[owner], 1) != 0))
-        span = span * (stride != 0)
-        steps = Places(spot, addresses.steps[:, spot]).moved(offset.astype(np.int32), stride, span).steps
-        return spot, owner, steps, sizes[spot] == 1
+        location, address = np.hstack(found)
+        objects, offset, stride, span = solution.memory.describe(location)
+        is_indexed = self.moves_within_element(objects, stride)
+        steps = np.stack([addresses.offset[address], addresses.stride[address], addresses.span[address]])
+        places = Places(address, steps).moved(offset.astype(np.int32), stride * is_indexed, span * is_indexed)
+        return Locations(address, objects, *places.steps)
+
+    def within_element(self, objects: Words, offsets: Integers) -> Numbers:
+        """In an array of structs, the offsets from the start of an element. In any other object, the same offsets."""
+        sizes = self.element_sizes[objects]
+        return np.where(sizes > 0, offsets % np.maximum(sizes, 1), offsets)
+
+    def moves_within_element(self, objects: Words, strides: Integers) -> Mask:
+        """Whether indexing may change the region. Going from one element of an array of structs to another does not."""
+        return np.not_equal(self.within_element(objects, strides), 0)
 
     def _cut(self, objects: Words, offsets: Numbers) -> None:
-        offsets = self._folded(objects, offsets)
-        sizes = self.sizes[objects]
+        offsets, sizes = self.within_element(objects, offsets), self.sizes[objects]
         is_inside = (offsets > 0) & ((offsets < sizes) | (sizes == 0))
-        keys = np.sort(np.concatenate([self.boundaries, (objects.astype(np.int64) << 32 | offsets)[is_inside]]))
-        self.boundaries = keys[np.diff(keys, prepend=-1) != 0]
-
-    def _folded(self, objects: Words, offsets: Numbers) -> Numbers:
-        periods = self.periods[objects]
-        return np.where(periods > 0, offsets % np.maximum(periods, 1), offsets)
+        self._starts = distinct_values(np.concatenate([self._starts, _key(objects, offsets)[is_inside]]))
 
     def _cut_at_members(self) -> None:
-        """Where a member is selected, and around each pointer or member that is loaded or stored."""
-        uses, values = self.uses, self.uses.values
+        """Cuts wherever the program takes the address of a member."""
+        values = self.uses.values
         rows = where((values.op == Op.ADDRESS) & (values.field != NONE))
-        members = rows[values.field[rows] != values.field[values.operand(rows, 0)]]
-        spot, owner, (offset, stride, span), _ = self._located(self.addresses(members), widest=_WIDEST_CUTTER)
-        repeats = (stride > 0) & (span + stride >= np.where(self.sizes[owner] > 0, self.sizes[owner], OPEN_ENDED))
-        np.gcd.at(self.periods, owner[repeats], stride[repeats])
-        self._cut(owner[repeats | (stride == 0)], offset[repeats | (stride == 0)])
+        members = rows[values.field[rows] != values.field[values.address(rows)]]
+        _, objects, offset, stride, span = self.locations(self.addresses(members), most=_MOST_LOCATIONS)
+        # If a member repeats up to the end of its object, the object is an array of structs.
+        ends = np.where(self.sizes[objects] > 0, self.sizes[objects], OPEN_ENDED)
+        repeats = (stride > 0) & (span + stride >= ends)
+        np.gcd.at(self.element_sizes, objects[repeats], stride[repeats])
+        is_known = repeats | (stride == 0)
+        self._cut(objects[is_known], offset[is_known])
 
-        slots = where(uses.is_access & ~uses.is_variable[uses.used])
-        moved = np.where(uses.user_op[slots] == Op.LOAD, uses.user[slots], uses.used.take(slots + 1, mode="clip"))
-        addresses = uses.used[slots]
-        is_apart = (values.kind[moved] == Kind.POINTER) | (values.size[moved] > 1) & (values.field[addresses] != NONE)
-        spot, owner, (offset, stride, _), _ = self._located(self.addresses(addresses[is_apart]), widest=_WIDEST_CUTTER)
-        exact = stride == 0
-        for end in (0, values.size[moved[is_apart]][spot]):
-            self._cut(owner[exact], (offset + end)[exact])
+    def _cut_around_accesses(self) -> None:
+        """Cuts before and after each pointer, and each member wider than a character, that is loaded or stored."""
+        uses, values = self.uses, self.uses.values
+        rows = uses.user.compress(uses.is_access & ~uses.is_variable.take(uses.used))
+        pointers, moved, is_store = values.address(rows), rows.copy(), values.op[rows] == Op.STORE
+        moved[is_store] = values.stored(rows[is_store])
+        is_member = (values.size[moved] > 1) & (values.field[pointers] != NONE)
+        chosen = where(is_member | (values.kind[moved] == Kind.POINTER))
+        found = self.locations(self.addresses(pointers[chosen]), most=_MOST_LOCATIONS)
+        found = rows_at(found, found.stride == 0)
+        self._cut(found.object, found.offset)
+        self._cut(found.object, found.offset + values.size[moved[chosen[found.address]]])
 
-    def split_copies(
-        self, targets: AddressSets, sources: AddressSets, sizes: Numbers
-    ) -> tuple[Words, Numbers, Numbers]:
-        """Cuts copies of known size where either side has a boundary. Gives each lane's copy, offset and size.
+    def split_copies(self, targets: AddressSets, sources: AddressSets, sizes: Numbers) -> Pieces:
+        """Splits each copy of that many bytes wherever its target or its source is cut.
 
-        Both sides gain those boundaries, so that members stay apart on their way through a temporary.
+        Both sides gain those cuts, so that members stay apart on their way through a temporary.
         """
-        sides = [self._located(side, widest=_WIDEST_CUTTER) for side in (targets, sources)]
-        copy, owner = np.hstack([side[:2] for side in sides])
-        offset, stride, _ = np.hstack([side[2] for side in sides])
-        is_fixed = np.where(self.periods[owner] > 0, stride % np.maximum(self.periods[owner], 1), stride) == 0
-        copy, owner, offset = copy[is_fixed], owner[is_fixed], self._folded(owner, offset)[is_fixed]
-        begin = owner.astype(np.int64) << 32 | np.maximum(offset, 0)
         every = np.arange(len(sizes), dtype=np.uint32)
-        for _ in range(_COPY_CHAIN):
-            inside, location = _ranges(*(np.searchsorted(self.boundaries, begin + reach) for reach in (1, sizes[copy])))
-            found = np.stack([copy[location], self.boundaries[inside] - begin[location]]).astype(np.uint32)
-            cuts = distinct(np.hstack([found, [every, np.zeros_like(every)]]))
-            distance, location = join(group(len(sizes), *select(cuts, cuts[1] != 0)), copy)
-            self._cut(owner[location], offset[location] + distance)
-        lane, start = cuts
-        is_last = np.diff(lane, append=NONE) != 0
-        return lane, start.astype(np.int64), np.where(is_last, sizes[lane], np.roll(start, -1)) - start
-
-    def footprints(self, addresses: AddressSets, sizes: Words) -> Footprints:
-        """The regions that accesses of these sizes touch. No more may be cut after this."""
-        loose, (sets,) = number_rows(np.where(addresses.is_direct, np.uint32(0), addresses.sets)[None])
-        objects = self.solution.objects(sets, self.solution.is_collapsed & self.has_regions)
-        owner, holder = objects.values, owners(objects.starts)
-        whole, pair = _ranges(*(np.searchsorted(self.boundaries, owner.astype(np.int64) + end << 32) for end in (0, 1)))
-        holder = holder[pair]
-        exact, kinds = number_rows(np.vstack([addresses.rows, sizes]))
-
-        spot, owner, (offset, stride, span), is_only = self._located(AddressSets.from_rows(kinds))
-        period = self.periods[owner]
-        is_fixed = np.where(period > 0, stride % np.maximum(period, 1), stride) == 0
-        begin = self._folded(owner, offset)
-        end = begin + kinds[5, spot] + np.where(is_fixed, 0, span)
-        is_all = ~is_fixed & (span == UNBOUNDED) | (period > 0) & (end > period)
-        base = owner.astype(np.int64) << 32
-        first = np.searchsorted(self.boundaries, base + np.where(is_all, 0, np.maximum(begin, 0)), "right") - 1
-        region, pair = _ranges(
-            first, np.searchsorted(self.boundaries, base + np.where(is_all, NONE, end.clip(1, NONE)))
-        )
-
-        starts, ends = self._extents()
-        is_certain = (is_only & (stride == 0) & (period == 0) & self.is_variable[owner])[pair]
-        is_covered = is_certain & (starts[region] >= begin[pair]) & (ends[region] <= end[pair])
-        is_begun = is_certain & (starts[region] == begin[pair])
-        entry, (footprint, listed) = number_rows(np.stack([spot[pair] + len(sets), region]))
-
-        # A pointer to a scalar that has lost its offsets can still only be at its start.
-        is_single = self.solution.sizes(sets) == 1
-        narrowest = np.full(len(sets), NONE, np.uint32)
-        np.minimum.at(narrowest, loose, sizes)
-        extent = self.sizes[self.object_of[whole]]
-        fills = is_single[holder] & (extent > 0) & (narrowest[holder] >= extent) & (narrowest[holder] < OPEN_ENDED)
-        counts = np.bincount(np.concatenate([holder, footprint]), minlength=len(sets) + kinds.shape[1])
-        return Footprints(
-            np.stack([loose, exact + len(sets)]),
-            Multimap(starts_of(counts), np.concatenate([whole, listed])),
-            np.concatenate([fills, mask_of(entry[is_covered], len(listed))]),
-            np.concatenate([np.zeros_like(fills), mask_of(entry[is_begun], len(listed))]),
-        )
-
-    def _extents(self) -> tuple[Numbers, Numbers]:
-        starts, owner = self.boundaries & NONE, self.object_of
-        is_last = np.diff(owner, append=NONE) != 0
-        return starts, np.where(is_last, np.where(self.sizes[owner] > 0, self.sizes[owner], NONE), np.roll(starts, -1))
+        if not len(every):
+            return Pieces(every, sizes, sizes)
+        found = concatenated([self.locations(side, most=_MOST_LOCATIONS) for side in (targets, sources)])
+        copy, objects, offset, _, _ = rows_at(found, ~self.moves_within_element(found.object, found.stride))
+        offset = self.within_element(objects, offset)
+        begin = _key(objects, np.maximum(offset, 0))
+        for _ in range(_COPY_ROUNDS):
+            # split(Copy, D) :- side(Copy, Object, Offset), cut(Object, Offset + D), 0 < D < size(Copy).
+            # cut(Object, Offset + D) :- side(Copy, Object, Offset), split(Copy, D).
+            region, side = ranges(self._starts.searchsorted(begin + 1), self._starts.searchsorted(begin + sizes[copy]))
+            splits = distinct(np.stack([copy[side], (self._starts[region] - begin[side]).astype(np.uint32)]))
+            distance, side = join(group(len(sizes), *splits), copy)
+            self._cut(objects[side], offset[side] + distance)
+        copy, start = distinct(np.hstack([splits, [every, np.zeros_like(every)]]))
+        ends = np.where(np.diff(copy, append=NONE) != 0, sizes[copy], np.roll(start, -1))
+        return Pieces(copy, start.astype(np.int64), ends - start)
 
 
-def _ranges(first: NDArray[np.intp], last: NDArray[np.intp]) -> tuple[Words, Words]:
-    """Every number of each range, and its range."""
-    starts = starts_of(np.maximum(last - first, 0), "pairs of an access and a region")
-    which = owners(starts)
-    return (first[which] + np.arange(len(which)) - starts[which]).astype(np.uint32), which
+def _key(objects: Words, offsets: ArrayLike) -> Numbers:
+    """One number for an object and an offset, ordered as those are."""
+    keys: Numbers = np.add(objects.astype(np.int64) << 32, offsets)
+    return keys

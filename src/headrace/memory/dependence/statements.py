@@ -11,7 +11,7 @@ from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.field_based import fields_of
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, ranges, where
 from headrace.ops.relations import distinct_values, group, join
 from headrace.ops.tables import rows_at
 
@@ -35,10 +35,8 @@ class CallArguments(NamedTuple):
 def arguments_of(values: Values, calls: Words) -> CallArguments:
     # The first operand of a call is its callee.
     first = values.operands.starts[calls] + 1
-    starts = starts_of(values.operands.starts[calls + 1] - first)
-    call = owners(starts)
-    position = np.arange(len(call), dtype=np.uint32) - starts[call]
-    return CallArguments(call, position, first[call] + position)
+    slot, call = ranges(first, values.operands.starts[calls + 1])
+    return CallArguments(call, slot - first[call], slot)
 
 
 def add_operations(graph: GraphBuilder, uses: Uses, is_data: Mask) -> None:
@@ -47,7 +45,7 @@ def add_operations(graph: GraphBuilder, uses: Uses, is_data: Mask) -> None:
     slots = np.flatnonzero(is_data & graph.is_computed & (uses.user_op != Op.CALL))
     used, user = uses.used[slots], uses.user[slots]
     # Taking a member out of a struct in two registers reads only the register that holds it.
-    is_member, offset = values.op[user] == Op.EXTRACT, values.number[user]
+    is_member, offset = values.op[user] == Op.EXTRACT, values.offset(user)
     is_upper, is_lower = is_member & (offset >= word), is_member & (offset + values.size[user] <= word)
     graph.local.add(np.where(is_upper, upper[used], used), user)
     has_upper = ((upper[used] != used) | (upper[user] != user)) & ~is_lower
@@ -62,7 +60,7 @@ def add_loads_and_stores(
     for op, position, kinds in _MEMORY_INSTRUCTIONS:
         rows = values.having(op)
         rows = rows if left_out is None else rows[~mask_of(left_out, len(values))[rows]]
-        pointers = values.operand(rows, 0)
+        pointers = values.address(rows)
         is_variable = uses.is_variable[pointers]
         variables, at = pointers[is_variable], rows[is_variable]
         nodes = _stored_versions(graph, accesses, values, at) if op is Op.STORE else at
@@ -86,9 +84,9 @@ def _stored_versions(graph: GraphBuilder, accesses: AccessLog, values: Values, s
     A store to a narrow member of a union leaves the other bytes alone, so its node also reads the old value.
     """
     loads, widest = values.having(Op.LOAD), np.zeros_like(values.size)
-    np.maximum.at(widest, values.operand(loads, 0), values.size[loads])
-    variables, nodes = values.operand(stores, 0), stores.copy()
-    narrow = where(values.size[values.operand(stores, 1)] < widest[variables])
+    np.maximum.at(widest, values.address(loads), values.size[loads])
+    variables, nodes = values.address(stores), stores.copy()
+    narrow = where(values.size[values.stored(stores)] < widest[variables])
     nodes[narrow] = graph.auxiliary_nodes(stores[narrow])
     graph.local.add(stores[narrow], nodes[narrow])
     accesses.add_variable(Phase.ENTRY, stores[narrow], variables[narrow], nodes[narrow], False)
@@ -138,6 +136,6 @@ def _add_variadic(graph: GraphBuilder, accesses: AccessLog, regions: Regions, ca
     uses, (site, callee) = regions.uses, calls.edges
     is_start = np.array([each.startswith("llvm.va_start") for each in uses.code.functions.symbols], np.bool_)
     rows = calls.row[site[is_start[callee]]]
-    areas, which = regions.dereference(regions.addresses(uses.argument(rows, 0)))
+    areas, which = regions.dereference(regions.addresses(uses.values.argument(rows, 0)))
     graph.local.add(variadic_in[uses.values.function[rows]], rows)
     accesses.add(Access.WEAK_WRITE, rows[which], areas, 1)

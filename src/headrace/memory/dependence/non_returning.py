@@ -1,4 +1,4 @@
-"""Calls that control may never come back from: `exit`, `longjmp`, and the functions that lead to one."""
+"""Calls that may not return: those of `exit`, of `longjmp`, and of the functions that lead to one."""
 
 import numpy as np
 
@@ -6,16 +6,17 @@ from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
-from headrace.ops.relations import closure, distinct_values, group, select
+from headrace.ops.relations import distinct_values, group, reachable
+from headrace.ops.tables import rows_at
 
 _LONG_JUMPS = ("longjmp", "longjmp_chk", "setcontext")
 
 
-def dead_ends(uses: Uses) -> Words:
+def unreachable_after_calls(uses: Uses) -> Words:
     """The `unreachable` instructions that follow a call, which is how a compiler marks one that never returns."""
-    values, code = uses.values, uses.code
-    rows = values.having(Op.BRANCH)
-    rows = rows[~mask_of(code.block_edges[0], int(code.functions.block_starts[-1]))[values.block[rows]]]
+    values, (sources, _) = uses.values, uses.code.block_edges
+    has_successor, rows = mask_of(sources, int(uses.code.functions.block_starts[-1])), values.having(Op.BRANCH)
+    rows = rows[~has_successor[values.block[rows]]]
     return rows.compress((values.op[rows - 1] == Op.CALL) & (values.block[rows - 1] == values.block[rows]))
 
 
@@ -28,14 +29,13 @@ def long_jumps(uses: Uses) -> Mask:
 
 def calls_to(calls: Calls, is_wanted: Mask) -> Words:
     """The instructions that may call one of these functions."""
-    entry, callee = calls.edges
-    rows = distinct_values(calls.row[entry[is_wanted[callee]]])
+    site, callee = calls.edges
+    rows = distinct_values(calls.row[site[is_wanted[callee]]])
     return rows.compress(rows != NONE)
 
 
 def leading_to(calls: Calls, is_wanted: Mask) -> Mask:
     """These functions, and those that may call one through any number of others."""
-    count, wanted, (entry, callee) = len(is_wanted), where(is_wanted), calls.edges
-    upward = select(np.stack([callee, calls.caller[entry]]), calls.caller[entry] != NONE)
-    edges = np.hstack([upward, [np.full_like(wanted, count), wanted]])
-    return mask_of(closure(group(count + 1, *edges), np.array([count], np.uint32)).values, count + 1)[:-1]
+    edges = calls.edges
+    site, callee = rows_at(edges, calls.caller[edges.site] != NONE)
+    return reachable(group(len(is_wanted), callee, calls.caller[site]), where(is_wanted))

@@ -1,0 +1,85 @@
+"""Makes each flow-sensitive region a variable, which calls pass in and out. The regions follow the program's rows."""
+
+import numpy as np
+
+from headrace.llvm.code import Op
+from headrace.llvm.uses import Uses
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.footprints import Footprints
+from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.mod_ref import ModRef
+from headrace.memory.dependence.non_returning import calls_to, leading_to, long_jumps, unreachable_after_calls
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.versions import calls_that_return_twice
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+from headrace.ops.relations import group, join, number_rows
+from headrace.ops.tables import rows_at
+
+
+def add_region_accesses(
+    graph: GraphBuilder, accesses: AccessLog, regions: Regions, footprints: Footprints, effects: ModRef
+) -> None:
+    """Turns each access of memory into accesses of the regions that it may touch."""
+    access, touched = footprints.touching(~effects.is_flow_insensitive)
+    kind, phase, node, _, _ = rows_at(accesses.memory.rows, access)
+    row, variable, is_read = graph.nodes.rows.row[node], touched.region + len(regions.uses.values), kind == Access.READ
+    accesses.add_variable(phase[is_read], row[is_read], variable[is_read], node[is_read], False)
+
+    is_strong = touched.is_covered & (kind != Access.WEAK_WRITE) | touched.is_begun & (kind >= Access.STRING_WRITE)
+    is_strong = (is_strong | (kind == Access.KILL)) & ~_has_several_instances(regions, effects)[touched.region]
+    writes = where(~is_read & (is_strong | (kind < Access.STRING_KILL)))
+    versions = graph.auxiliary_nodes(row[writes])
+    graph.local.add(node[writes], versions)
+    accesses.add_updates(phase[writes], row[writes], variable[writes], versions, is_strong[writes])
+
+
+def _has_several_instances(regions: Regions, effects: ModRef) -> Mask:
+    """The regions that a recursion passes into the function that makes them. A write replaces only one instance."""
+    passed = rows_at(effects.formals, effects.actuals.formal)
+    maker = lookup(regions.uses.values.function, regions.lowered.object_row, NONE)[regions.object_of]
+    return mask_of(passed.region[maker[passed.region] == passed.function], len(maker))
+
+
+def add_region_parameters(
+    graph: GraphBuilder, accesses: AccessLog, uses: Uses, calls: Calls, effects: ModRef, initial: Words
+) -> Words:
+    """Adds the formal-in and formal-out nodes of functions, and gives the actual-in and actual-out nodes of calls.
+
+    `initial` has a node for each region, which holds its value when the program starts.
+    """
+    values, functions, (function, region, is_modified) = uses.values, uses.code.functions, effects.formals
+    variable, instructions = region + len(values), where(values.block != NONE)
+    formal_in, formal_out = graph.function_nodes(function), graph.function_nodes(function)
+    first = instructions[instructions.searchsorted(functions.body_starts[function])]
+    accesses.add_variable(Phase.ENTRY, first, variable, formal_in, True)
+    exits = _exits(uses, calls)
+    last, formal = join(group(len(functions), values.function[exits], exits), function[is_modified], where(is_modified))
+    accesses.add_variable(Phase.LAST, last, variable[formal], formal_out[formal], False)
+    is_root = (~mask_of(calls.callees.values, len(functions)) | mask_of(calls.entry_points, len(functions)))[function]
+    graph.context_insensitive.add(initial[region[is_root]], formal_in[is_root])
+
+    # All callees of a site share its nodes for a region.
+    site, formal = effects.actuals
+    actual, (actual_site, passed) = number_rows(np.stack([site, variable[formal]]))
+    rows, comes_out = calls.row[actual_site], is_modified[formal]
+    actual_in, actual_out = graph.auxiliary_nodes(rows), graph.auxiliary_nodes(rows)
+    graph.call_edges.add(actual_in[actual], formal_in[formal], site)
+    graph.return_edges.add(formal_out[formal[comes_out]], actual_out[actual[comes_out]], site[comes_out])
+    accesses.add_variable(Phase.READ, rows, passed, actual_in, False)
+
+    # The old value survives if some callee leaves the region alone, or gets only a copy of a struct.
+    writers = np.bincount(actual[comes_out], minlength=len(rows))
+    is_strong = (writers == calls.callees.counts[actual_site]) & ~calls.may_be_external[actual_site]
+    is_strong &= values.number[rows] == 0
+    changed = where(writers > 0)
+    accesses.add_updates(Phase.WRITE, rows[changed], passed[changed], actual_out[changed], is_strong[changed])
+    return np.concatenate([actual_in, actual_out])
+
+
+def _exits(uses: Uses, calls: Calls) -> Words:
+    """The returns and, in a program that uses `setjmp`, the other places where a function may be left."""
+    exits = [uses.values.having(Op.RETURN)]
+    if len(calls_that_return_twice(uses)):
+        exits += [unreachable_after_calls(uses), calls_to(calls, leading_to(calls, long_jumps(uses)))]
+    return np.concatenate(exits)
