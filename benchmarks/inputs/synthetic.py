@@ -97,7 +97,7 @@ def pointer_constraints(node_count: int) -> Constraints:
 
     objects, count = np.arange(node_count // 8, dtype=np.uint32), node_count // 4
     steps = np.outer([8, 0, 0], rng.integers(0, 4, count)).astype(np.uint32)
-    accesses = Accesses(rng.integers(0, 2, count, np.uint32), *pairs(count), steps, np.full(count, NONE, np.uint32))
+    accesses = Accesses(rng.integers(0, 2, count, np.uint32), *pairs(count), *steps, np.full(count, NONE, np.uint32))
     no_lists = Multimap(np.zeros(1, np.uint32), nothing)
     sites = Sites(nothing, nothing, no_lists, nothing, nothing)
     callees = Callees(nothing, no_lists, nothing, nothing, np.empty(0, np.bool_))

@@ -47,7 +47,7 @@ def called(device, *rows):
         np.array([COLLAPSED | EMPTY] * FUNCTIONS + [COLLAPSED, COLLAPSED, 0], np.uint8),
         words([range(PLAIN + 1)] * 2),
         words([[], []]),
-        Accesses(kind, pointer, other, np.zeros((3, len(rows)), np.uint32), field),
+        Accesses(kind, pointer, other, *np.zeros((3, len(rows)), np.uint32), field),
         Sites(words([CALLED]), lacking[:1], Multimap(words([0, 0]), words([])), lacking[:1], lacking[:1]),
         Callees(lacking, no_parameters, lacking, lacking, np.zeros(FUNCTIONS, np.bool_)),
     )

@@ -44,7 +44,7 @@ def lists(rows):
 
 def constraints_of(problem):
     steps = columns([step for *_, step in problem.accesses], 3)
-    accesses = Accesses(*columns(problem.accesses, 3), steps, words(None for _ in problem.accesses))
+    accesses = Accesses(*columns(problem.accesses, 3), *steps, words(None for _ in problem.accesses))
     pointer, result, signature, allocation = columns([(each.pointer, *each[2:]) for each in problem.sites], 4)
     sites = Sites(pointer, signature, lists([each.arguments for each in problem.sites]), result, allocation)
     result, signature, rest, allocates = columns([each[1:] for each in problem.callees], 4)

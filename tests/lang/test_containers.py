@@ -109,3 +109,11 @@ def test_forgotten_keys_get_new_numbers(device, capacity):
     for _ in hr.retrying(table, keys):
         number_keys.launch(words([5, 6, 5, 0, 6, 5, 6]), table, keys, numbers, threads=1, device=device)
     assert numbers.tolist() == [0, 1, 0, 2, 3, 4, 3]
+
+
+def test_a_retry_remembers_what_the_failed_launch_forgot(device):
+    table, keys, numbers = hr.HashMap(2), hr.Vector(hr.u32, 2), np.empty(3, np.uint32)
+    for given in ([5, 6, 6], [5, 0, 5]):
+        for _ in hr.retrying(table, keys):
+            number_keys.launch(words(given), table, keys, numbers, threads=1, device=device)
+    assert numbers.tolist() == [0, 2, 3]

@@ -1,4 +1,4 @@
-"""Holds each field of a node to its annotation as the node is made, so that no later code meets a malformed tree."""
+"""Checks each field of a new node against its annotation, so that no later code meets a malformed tree."""
 
 import dataclasses
 import functools
@@ -37,7 +37,7 @@ def _rules(kind: type) -> list[tuple[str, frozenset[type], _Converter]]:
 
 
 def _rule(hint: Any, place: str) -> tuple[frozenset[type], _Converter]:
-    """The types that need no look, and what to do with any other."""
+    """The types that the field takes as they are, and the function that converts or refuses any other."""
     if typing.get_origin(hint) is tuple:
         return frozenset(), _sequence(typing.get_args(hint)[0], place)
     if hasattr(hint, "_fields"):

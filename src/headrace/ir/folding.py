@@ -1,28 +1,11 @@
 """Constant folding of expressions, by the IR's own semantics."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from headrace.ir import nodes, semantics
 from headrace.ir.nodes import Constant, Expression
 from headrace.ir.operators import BinaryOperator, result_type
-
-
-def map_operands(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    """The node with each of its direct operands changed."""
-    match node:
-        case nodes.Load():
-            return replace(node, index=change(node.index))
-        case nodes.Unary() | nodes.Cast() | nodes.Bitcast():
-            return replace(node, operand=change(node.operand))
-        case nodes.Binary():
-            return nodes.Binary(node.operator, change(node.left), change(node.right), location=node.location)
-        case nodes.Select():
-            return replace(
-                node, condition=change(node.condition), if_true=change(node.if_true), if_false=change(node.if_false)
-            )
-    return node
+from headrace.ir.walk import map_operands
 
 
 def fold(expression: Expression) -> Expression:

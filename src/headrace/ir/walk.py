@@ -1,12 +1,14 @@
 """Traversals that use no Python recursion, so that they are safe on programs not yet validated."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from headrace.ir import nodes
 from headrace.ir.nodes import Body, Expression, Statement
 
 T = TypeVar("T")
+AnyNode = TypeVar("AnyNode", bound=nodes.Node)
 
 Steps = Generator["Steps[Any]", Any, T]
 """A recursive function written as a generator: it yields each recursive call and is sent the result."""
@@ -26,36 +28,50 @@ def run(steps: Steps[T]) -> T:
     return result  # type: ignore[no-any-return]
 
 
-# Tables rather than `match`, which tries its cases in turn: these two are most of the cost of every pass.
-_BODIES: dict[type, Callable[[Any], tuple[Body, ...]]] = {
-    nodes.If: lambda node: (*(branch.body for branch in node.branches), node.otherwise),
-    **dict.fromkeys((nodes.For, nodes.Loop, nodes.Block, nodes.Prelude), lambda node: (node.body,)),
+# A table is faster than `match`, which tries its cases in turn, and `operands` is most of the cost of every pass.
+_OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
+    nodes.Load: ("index",),
+    nodes.Binary: ("left", "right"),
+    nodes.Select: ("condition", "if_true", "if_false"),
+    **dict.fromkeys((nodes.Unary, nodes.Cast, nodes.Bitcast), ("operand",)),
+    nodes.Assign: ("value",),
+    nodes.Store: ("index", "value"),
+    nodes.Atomic: ("index", "operands"),
+    nodes.Call: ("arguments",),
+    nodes.Branch: ("condition",),
+    nodes.For: ("start", "stop"),
+    nodes.Return: ("values",),
 }
-_OPERANDS: dict[type, Callable[[Any], tuple[Expression, ...]]] = {
-    nodes.Load: lambda node: (node.index,),
-    nodes.Binary: lambda node: (node.left, node.right),
-    nodes.Select: lambda node: (node.condition, node.if_true, node.if_false),
-    **dict.fromkeys((nodes.Unary, nodes.Cast, nodes.Bitcast), lambda node: (node.operand,)),
-    nodes.Assign: lambda node: (node.value,),
-    nodes.Store: lambda node: (node.index, node.value),
-    nodes.Atomic: lambda node: (node.index, *node.operands),
-    nodes.Call: lambda node: node.arguments,
-    nodes.If: lambda node: tuple(branch.condition for branch in node.branches),
-    nodes.For: lambda node: (node.start, node.stop),
-    nodes.Return: lambda node: node.values,
-}
+_WITH_BODY = frozenset((nodes.For, nodes.Loop, nodes.Block, nodes.Prelude))
 
 
-def bodies(statement: Statement) -> tuple[Body, ...]:
+def bodies(statement: Any) -> tuple[Body, ...]:
     """The statement lists directly inside a statement."""
-    rule = _BODIES.get(type(statement))
-    return rule(statement) if rule else ()
+    if type(statement) is nodes.If:
+        return (*(branch.body for branch in statement.branches), statement.otherwise)
+    return (statement.body,) if type(statement) in _WITH_BODY else ()
 
 
 def operands(node: Statement | Expression) -> tuple[Expression, ...]:
-    """The expressions directly inside a node."""
-    rule = _OPERANDS.get(type(node))
-    return rule(node) if rule else ()
+    """The expressions directly inside a node, in their order of evaluation."""
+    if type(node) is nodes.If:
+        return tuple(branch.condition for branch in node.branches)
+    found: tuple[Expression, ...] = ()
+    for name in _OPERAND_FIELDS.get(type(node), ()):
+        value = getattr(node, name)
+        found += value if type(value) is tuple else (value,)
+    return found
+
+
+def map_operands(node: AnyNode, change: Callable[[Expression], Expression]) -> AnyNode:
+    """The node with each of its `operands` changed, in that order."""
+    changed: dict[str, Any] = {}
+    if isinstance(node, nodes.If):
+        changed["branches"] = [map_operands(branch, change) for branch in node.branches]
+    for name in _OPERAND_FIELDS.get(type(node), ()):
+        value = getattr(node, name)
+        changed[name] = tuple(map(change, value)) if type(value) is tuple else change(value)
+    return replace(node, **changed) if changed else node
 
 
 def targets(statement: Statement) -> tuple[str, ...]:

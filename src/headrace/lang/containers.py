@@ -9,7 +9,7 @@ A kernel cannot allocate, so the host grows them between launches:
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,11 @@ from headrace.lang.types import Container, Out, scalar_of, u32
 T = TypeVar("T")
 
 _LENGTH, _WANTED = range(2)
+
+
+class _Checkpoint(NamedTuple):
+    length: int
+    forgotten: int = 0
 
 
 class Vector(Container, Generic[T]):
@@ -104,6 +109,18 @@ class Vector(Container, Generic[T]):
     def _read_sizes(self) -> list[int]:
         sizes: Any = self.sizes
         return list((sizes.numpy(copy=False) if self._device else sizes).tolist())
+
+    def _needed(self) -> int:
+        return max(self._read_sizes())
+
+    def _checkpoint(self) -> _Checkpoint:
+        return _Checkpoint(len(self))
+
+    def _prepare_retry(self, back_to: _Checkpoint | None) -> None:
+        needed = self._needed()
+        if back_to or needed > self._capacity:
+            capacity = self._checked(needed, 2 * needed) if needed > self._capacity else self._capacity
+            self._allocate(capacity, self._first(back_to.length if back_to else len(self)))
 
     def _first(self, count: int) -> NDArray[Any]:
         items: Any = self.items
@@ -214,6 +231,17 @@ class HashMap(Container):
         if 2 * (live := len(self.entries) - int(self.forgotten[0])) > len(self.buckets):
             self._rehash(live)
 
+    def _checkpoint(self) -> _Checkpoint:
+        return _Checkpoint(len(self.entries), int(self.forgotten[0]))
+
+    def _prepare_retry(self, back_to: _Checkpoint | None) -> None:
+        needed = self.entries._needed()
+        if back_to:
+            self.forgotten[0] = back_to.forgotten
+        if back_to or needed > self.entries._capacity:
+            self.entries._prepare_retry(back_to)
+            self._rehash(needed)
+
     def _rehash(self, capacity: int) -> None:
         self.buckets = np.zeros(4 << capacity.bit_length(), np.uint32)
         if len(self.entries):
@@ -234,17 +262,10 @@ def retrying(*containers: Vector[Any] | HashMap) -> Iterator[None]:
     """
     vectors = [each.entries if isinstance(each, HashMap) else each for each in containers]
     while True:
-        before = [len(vector) for vector in vectors]
+        checkpoints = [each._checkpoint() for each in containers]
         yield
-        sizes = [vector._read_sizes() for vector in vectors]
-        if all(max(size) <= vector._capacity for vector, size in zip(vectors, sizes, strict=True)):
+        if all(vector._needed() <= vector._capacity for vector in vectors):
             return
-        has_overflowed = any(size[_LENGTH] > vector._capacity for vector, size in zip(vectors, sizes, strict=True))
-        for container, vector, size, length in zip(containers, vectors, sizes, before, strict=True):
-            is_short = max(size) > vector._capacity
-            if is_short or has_overflowed:
-                capacity = vector._checked(max(size), 2 * max(size)) if is_short else vector._capacity
-                vector._allocate(capacity, vector._first(length if has_overflowed else size[_LENGTH]))
-                if isinstance(container, HashMap):
-                    container.forgotten[0] = min(container.forgotten[0], len(vector))
-                    container._rehash(min(max(size), capacity))
+        has_overflowed = any(len(vector) > vector._capacity for vector in vectors)
+        for each, checkpoint in zip(containers, checkpoints, strict=True):
+            each._prepare_retry(checkpoint if has_overflowed else None)

@@ -1,6 +1,6 @@
 """Lets a warm start launch the package's own kernels without parsing, lowering or validating them again.
 
-A launch needs only a kernel's parameters, a few flags, and the digest under which its compiled code is cached.
+A launch needs only a kernel's *outline*: its parameters, a few flags, and the cache key of its compiled code.
 """
 
 import functools
@@ -33,17 +33,17 @@ class _Recalled(ValidatedProgram):
         self._build = build
 
     @functools.cached_property
-    def _whole(self) -> ValidatedProgram:
+    def _built(self) -> ValidatedProgram:
         return self._build()
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("program", "entry", "functions"):
             raise AttributeError(name)
-        return getattr(self._whole, name)
+        return getattr(self._built, name)
 
 
 def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> ValidatedProgram:
-    """Only a kernel that closes over nothing is fixed by the package's source alone."""
+    """The cached outline, or else the built program. A kernel with a closure may vary between runs, so has none."""
     if source.has_closure or not source.location.file.startswith(_PACKAGE) or not (stamp := _package_stamp()):
         return build()
     key = stamp, source.location.file, str(source.location.line), source.name, str(source.element)
@@ -61,7 +61,7 @@ def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> Val
 
 @functools.cache
 def _package_stamp() -> str | None:
-    """Judges the source by sizes and times, as Python does. None if it changed while this process ran."""
+    """A hash of the sizes and times of the package's files. None if one changed while this process ran."""
     stamps = []
     for folder, folders, names in os.walk(_PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__"})

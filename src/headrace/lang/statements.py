@@ -297,5 +297,5 @@ class Statements:
 
 
 def _as_one(statements: Sequence[Statement]) -> Body:
-    """One source statement counts as one, however many it takes."""
+    """Puts all but the last statement in a prelude, so that the limits count one source statement once."""
     return (*as_prelude(statements[:-1]), *statements[-1:])

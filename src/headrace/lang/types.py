@@ -138,7 +138,7 @@ def struct(cls: type[T]) -> type[T]:
 
 
 def annotation_scope(owner: Any, frame: FrameType) -> dict[str, object]:
-    """The locals of the factories around `owner` that its annotations may name: postponed ones close over nothing."""
+    """The locals of the functions around `owner` that its annotations may name. Python keeps none for strings."""
     if frame.f_locals is frame.f_globals:
         return {}
     visible = dict(frame.f_locals)

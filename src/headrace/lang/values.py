@@ -36,7 +36,7 @@ def reads_memory(value: Value) -> bool:
 
 
 def as_prelude(statements: Sequence[Statement]) -> Body:
-    """Marks statements as ours rather than the source's."""
+    """Marks statements as added by the front end, so that the limits do not count them as the user's."""
     return (nodes.Prelude(tuple(statements), location=statements[0].location),) if statements else ()
 
 

@@ -16,6 +16,7 @@ locations (its start counts), or if an unbounded location with a stride of at mo
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,15 +47,19 @@ class Access(IntEnum):
     """other ⊇ every cell of the objects that the pointer points into"""
 
 
-@dataclass(frozen=True)
-class Accesses:
+class Accesses(NamedTuple):
     kind: Words
     pointer: Words
     other: Words
-    steps: Words
-    """Three rows: offsets (two's complement), strides and spans."""
+    offset: Words
+    """In two's complement. With the stride and the span, it is the step."""
+    stride: Words
+    span: Words
     field: Words
     """For the field filter: a name for the struct and the member's offset, 16 bits each, or `NONE`."""
+
+    def kinds_and_steps(self) -> Words:
+        return np.stack([self.kind, self.offset, self.stride, self.span])
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class _FunctionFlow:
             object_flags=constraints.object_flags[: len(callees.signature)],
             addresses=addresses,
             copies=np.hstack(copies),
-            accesses=Accesses(nothing, nothing, nothing, np.empty((3, 0), np.uint32), nothing),
+            accesses=Accesses(*[nothing] * len(Accesses._fields)),
             callees=replace(callees, allocates=np.zeros_like(callees.allocates)),
         )
         return solve(reduced, self.device)

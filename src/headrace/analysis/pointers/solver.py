@@ -87,7 +87,7 @@ class _Solver:
         self.has_grown = True
 
         accesses = constraints.accesses
-        step, (kind, offset, stride, span) = number_rows(np.vstack([accesses.kind, accesses.steps]))
+        step, (kind, offset, stride, span) = number_rows(accesses.kinds_and_steps())
         self.steps = hr.records(Group, kind=kind, offset=offset, stride=stride, span=span)
         nodes = self.node_of[accesses.pointer], self.node_of[accesses.other]
         self.step, pointers, self.others = distinct(np.stack([step, *nodes]))

@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from headrace.ir import nodes, walk
-from headrace.ir.folding import map_operands
 from headrace.ir.nodes import Body, Expression, Function, Statement
 from headrace.ir.operators import BinaryOperator, result_type
-from headrace.ir.passes.rewriting import Summaries, fresh_name, map_expressions, with_bodies
+from headrace.ir.passes.rewriting import Summaries, fresh_name, with_bodies
 from headrace.ir.types import Buffer, Scalar
 
 MAX_NEW_LOCALS = 256
@@ -18,7 +17,7 @@ _MEMORY = "<memory>"
 
 
 def share_subexpressions(function: Function) -> Function:
-    # A trial that saves every value finds those worth saving.
+    # A first run saves every value in a local, only to count which ones are reused.
     trial = _Sharing(function, None)
     walk.run(trial.body(function.body, in_prelude=False))
     sharing = _Sharing(function, {number for number, _ in trial.reuses.most_common(MAX_NEW_LOCALS)})
@@ -127,7 +126,7 @@ class _Sharing:
         # Of an `if`, only the first condition is sure to be evaluated.
         sure = walk.operands(original)[: 1 if isinstance(original, nodes.If) else None]
         always_run = set(map(id, sure))
-        statement = map_expressions(original, lambda node: self._expression(node, always_runs=id(node) in always_run))
+        statement = walk.map_operands(original, lambda node: self._expression(node, always_runs=id(node) in always_run))
         self._values.change(_changes(original))
         return statement
 
@@ -166,6 +165,6 @@ class _Sharing:
             isinstance(node, nodes.Binary) and node.operator in (BinaryOperator.AND, BinaryOperator.OR)
         )
         first = walk.operands(node)[0]
-        return map_operands(
+        return walk.map_operands(
             node, lambda each: self._expression(each, always_runs=always_runs and (each is first or not is_lazy))
         )

@@ -20,7 +20,7 @@ def _reads(statement: Statement) -> list[str]:
 
 
 def _needed_variables(body: Body) -> set[str]:
-    """Those that can reach anything but an assignment. Liveness alone would keep a counter that only feeds itself."""
+    """Those whose value reaches a statement other than an assignment. Liveness would keep an unused counter."""
     sources: defaultdict[str, list[str]] = defaultdict(list)
     pending: list[str] = []
     for statement in walk.statements(body):
@@ -33,7 +33,7 @@ def _needed_variables(body: Body) -> set[str]:
 
 
 class _Sweep:
-    """One backward walk. All that a loop reads is taken as live at its head, which spares a fixed point."""
+    """One backward walk. All that a loop reads is taken as live at its head, so no fixed point is needed."""
 
     def __init__(self, needed: set[str]) -> None:
         self._positions = {name: position for position, name in enumerate(needed)}

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from headrace.ir import nodes, semantics, walk
-from headrace.ir.folding import map_operands
 from headrace.ir.nodes import Body, Expression, Function, Program, Statement
-from headrace.ir.passes.rewriting import fresh_name, map_expressions, with_bodies
+from headrace.ir.passes.rewriting import fresh_name, with_bodies
 from headrace.ir.passes.unreachable import remove_unreachable_functions
 from headrace.ir.types import Location, Scalar
 from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH, Limits, Measurement
@@ -23,8 +22,8 @@ _RETURNED = "<returned>"
 def inline(program: Program) -> Program:
     if not program.functions:
         return program
-    # Both can hide from the validator that a barrier is uniform: a flag joins paths that were apart, and a loop that
-    # runs once looks as if only some invocations might come round again.
+    # The flag and the loop that runs once can each make the validator doubt that a barrier is uniform. If it does,
+    # try again without inlining the callees that need a flag, and then without those that return early.
     for is_allowed in (lambda shape: True, lambda shape: not shape.needs_flag):
         inliner = _Inliner(program, is_allowed)
         inlined = inliner.run()
@@ -86,11 +85,11 @@ class _Frame:
     def expression(self, node: Expression) -> Expression:
         if isinstance(node, nodes.Variable):
             return nodes.Variable(self.name(node.name), location=node.location)
-        node = map_operands(node, self.expression)
+        node = walk.map_operands(node, self.expression)
         return replace(node, buffer=self.name(node.buffer)) if isinstance(node, nodes.Load | nodes.Length) else node
 
     def statement(self, original: Statement) -> Statement:
-        match statement := map_expressions(original, self.expression) if self.names else original:
+        match statement := walk.map_operands(original, self.expression) if self.names else original:
             case nodes.Assign():
                 return replace(statement, target=self.name(statement.target))
             case nodes.Store():
@@ -109,7 +108,7 @@ class _Place:
     nesting: int = 0
     prelude_depth: int = 0
     in_loop: bool = False
-    """In one of the current callee's own."""
+    """Whether this is inside a loop of the callee that is being inlined."""
 
     def inside(self, statement: Statement) -> "_Place":
         is_prelude = isinstance(statement, nodes.Prelude)

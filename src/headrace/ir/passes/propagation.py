@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from headrace.ir import nodes, walk
-from headrace.ir.folding import fold_operator, map_operands
+from headrace.ir.folding import fold_operator
 from headrace.ir.nodes import Body, Constant, Expression, Function, Statement, Variable
-from headrace.ir.passes.rewriting import Summaries, map_expressions, with_bodies
+from headrace.ir.passes.rewriting import Summaries, with_bodies
 from headrace.ir.types import Scalar
 
 
@@ -25,7 +25,7 @@ class _Propagation:
     def body(self, body: Body) -> walk.Steps[list[Statement]]:
         result: list[Statement] = []
         for original in body:
-            match statement := _with_legal_index(map_expressions(original, self._expression)):
+            match statement := _with_legal_index(walk.map_operands(original, self._expression)):
                 case nodes.If():
                     result += yield self._if(statement)
                 case nodes.For(_, Constant() as start, Constant() as stop) if start.value >= stop.value:
@@ -76,7 +76,7 @@ class _Propagation:
         if isinstance(node, Variable) and node.name in self._known:
             value, version = self._known[node.name]
             return replace(value, location=node.location) if version == self._version(value) else node
-        node = fold_operator(map_operands(node, self._expression))
+        node = fold_operator(walk.map_operands(node, self._expression))
         return replace(node, index=_legal(node.index)) if isinstance(node, nodes.Load) else node
 
 

@@ -4,28 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 from headrace.ir import nodes, walk
-from headrace.ir.nodes import Body, Expression, Statement
-
-
-def map_expressions(statement: Statement, change: Callable[[Expression], Expression]) -> Statement:
-    """The statement with its own expressions changed, in source order."""
-    match statement:
-        case nodes.Assign():
-            return nodes.Assign(statement.target, change(statement.value), location=statement.location)
-        case nodes.Store():
-            return replace(statement, index=change(statement.index), value=change(statement.value))
-        case nodes.Atomic():
-            return replace(statement, index=change(statement.index), operands=tuple(map(change, statement.operands)))
-        case nodes.Call():
-            return replace(statement, arguments=tuple(map(change, statement.arguments)))
-        case nodes.If():
-            branches = tuple(replace(each, condition=change(each.condition)) for each in statement.branches)
-            return replace(statement, branches=branches)
-        case nodes.For():
-            return replace(statement, start=change(statement.start), stop=change(statement.stop))
-        case nodes.Return():
-            return replace(statement, values=tuple(map(change, statement.values)))
-    return statement
+from headrace.ir.nodes import Body, Statement
 
 
 def with_bodies(statement: Statement, bodies: Sequence[Sequence[Statement]]) -> Statement:
@@ -52,7 +31,7 @@ class Summaries:
     def __init__(self, names_of: Callable[[Statement], Sequence[str]]) -> None:
         self._names_of = names_of
         self._known: dict[int, tuple[Body, set[str]]] = {}
-        """Holding the body keeps its id its own."""
+        """Keyed by the body's `id`. The body is kept too, so that Python cannot reuse that id."""
 
     def __getitem__(self, body: Body) -> set[str]:
         return walk.run(self._summarize(body))

@@ -54,7 +54,8 @@ class Measurement:
                 walk.run(self._measure_with_callees(function, set()))
         size = self._sizes[entry.name]
         self.has_barrier = any(each.has_barrier for each in self._sizes.values())
-        # Inlined into a prelude, statements count as expressions; a callee that stays is measured beside its copies.
+        # Statements inlined into a prelude count as expressions. A callee that is still called counts as well as
+        # its inlined copies.
         in_callees = sum(each.own_expressions for each in self._sizes.values() if each is not size)
         spare_expressions = self._most_expressions - size.expressions - size.statements - in_callees
         self.spare_statements = min(limits.statements - size.statements, spare_expressions // 2)
@@ -103,7 +104,7 @@ class Measurement:
 
     def _measure(self, function: Function) -> _Size:
         size = _Size()
-        # With each statement, the number of those around it: outside any prelude, and from a prelude inwards.
+        # Each statement comes with two depths: of the statements outside any prelude, and of those within one.
         pending = [(statement, 0, 0) for statement in reversed(function.body)]
         while pending and self._statements_left >= 0 and self._expressions_left >= 0:
             statement, depth, prelude_depth = pending.pop()

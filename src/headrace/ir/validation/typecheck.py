@@ -14,7 +14,7 @@ from headrace.ir.types import Access, Buffer, Scalar
 _NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\ud7ff\ue000-\U0010ffff]+")
 _WORDS = (Scalar.U32, Scalar.I32)
 _UNREACHABLE = -1
-"""Where no path arrives, every variable is assigned on every path."""
+"""All bits set: in unreachable code, every variable counts as assigned."""
 
 
 class TypeChecker:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, COPIED, Access
+from headrace.analysis.pointers.constraints import COLLAPSED, COPIED, Access, Accesses
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
 from headrace.llvm.uses import Places, Uses, at
 from headrace.memory.pointers.tracked import tracked_values
@@ -52,16 +52,6 @@ class Copies(NamedTuple):
     target: Words
 
 
-class AccessRows(NamedTuple):
-    kind: Words
-    pointer: Words
-    other: Words
-    offset: Words
-    stride: Words
-    span: Words
-    field: Words
-
-
 class CallSites(NamedTuple):
     """A direct call has a `callee`, and any other a `pointer`. Each column may hold `NONE`."""
 
@@ -90,7 +80,7 @@ class Builder:
         self.uses, self.values, self.width = uses, uses.values, uses.code.pointer_size
         self.is_tracked = tracked_values(uses)
         self.nodes, self.objects = Table(Nodes), Table(Objects)
-        self.addresses, self.copies, self.accesses = Table(Addresses), Table(Copies), Table(AccessRows)
+        self.addresses, self.copies, self.accesses = Table(Addresses), Table(Copies), Table(Accesses)
         self.sites, self.arguments = Table(CallSites), Table(Arguments)
         self.nodes.add(uses.values.function)
 

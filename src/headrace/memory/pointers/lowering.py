@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Accesses, Callees, Constraints, Sites, bind
+from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Callees, Constraints, Sites, bind
 from headrace.graphs.components import components_of
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
@@ -100,13 +100,13 @@ def _constraints(builder: Builder, callees: Callees, with_clones: Callees) -> Co
     direct, indirect = where(sites.callee != NONE), where(sites.pointer != NONE)
     passed, _ = bind(every, with_clones, np.stack([direct, sites.callee[direct]]))
     arguments = Multimap(starts_of(counts[indirect]), join(arguments, indirect)[0])
-    sites, steps = rows_at(sites, indirect), np.stack([accesses.offset, accesses.stride, accesses.span])
+    sites = rows_at(sites, indirect)
     return Constraints(
         builder.nodes.count,
         builder.objects.rows.flags.astype(np.uint8),
         np.stack(builder.addresses.rows),
         np.hstack([builder.copies.rows, passed]),
-        Accesses(accesses.kind, accesses.pointer, accesses.other, steps, accesses.field),
+        accesses,
         Sites(sites.pointer, sites.signature, arguments, sites.result, sites.allocation),
         callees,
         builder.width,
@@ -134,7 +134,7 @@ def _compact(constraints: Constraints) -> tuple[Constraints, Words]:
         node_count=len(kept),
         addresses=np.stack([renamed[pointers], objects]),
         copies=rename(constraints.copies),
-        accesses=replace(accesses, pointer=rename(accesses.pointer), other=rename(accesses.other)),
+        accesses=accesses._replace(pointer=rename(accesses.pointer), other=rename(accesses.other)),
         sites=replace(sites, pointer=rename(sites.pointer), arguments=arguments, result=rename(sites.result)),
         callees=Callees(callees.signature, parameters, rename(callees.rest), rename(callees.result), callees.allocates),
     ), renamed
@@ -147,6 +147,5 @@ def _widen_cyclic_shifts(constraints: Constraints) -> None:
     source, target = accesses.pointer[shifts], accesses.other[shifts]
     component, _ = components_of(group(constraints.node_count, *np.hstack([constraints.copies, [source, target]])))
     looping = shifts[component[source] == component[target]]
-    offset, stride, _ = accesses.steps[:, looping]
-    period = np.gcd(offset.view(np.int32), stride.view(np.int32))
-    accesses.steps[1:, looping] = period, np.where(period != 0, NONE, 0)
+    period = np.gcd(accesses.offset[looping].view(np.int32), accesses.stride[looping].view(np.int32))
+    accesses.stride[looping], accesses.span[looping] = period, np.where(period != 0, NONE, 0)
