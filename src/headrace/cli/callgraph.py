@@ -9,6 +9,7 @@ from headrace.cli import c_inputs
 from headrace.cli.options import add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report.calls import answers, as_dot, as_html, as_json, as_text
+from headrace.report.outcome import Outcome
 
 if TYPE_CHECKING:
     from headrace.checks.call_graph import CallGraph
@@ -37,9 +38,9 @@ def run(options: Namespace) -> Status:
     # These come first, since a skipped unit may be why the question names an unknown function.
     tell("warning", program.warnings)
     tell("error", program.errors)
-    if all(function.external for function in graph.functions):
+    if not program.defined_functions:
         raise c_inputs.no_function_error(options)
-    report = answers.CallReport(graph, _answer(graph, options), program.errors, program.warnings, program.seconds)
+    report = answers.CallReport(graph, _answer(graph, options), Outcome.of(program))
     write_result(_RENDERERS[options.format](report), options.output)
     return Status.INCOMPLETE if program.errors else Status.CLEAN
 

@@ -9,6 +9,7 @@ from headrace.cli.options import add_device_option
 from headrace.cli.streams import Status, write_blocks, write_result
 from headrace.report import borrows
 from headrace.report.calls import answers, as_text
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 from headrace.report.taint import as_text as taint_as_text
 from headrace.report.taint.triage import taint_report
@@ -47,7 +48,7 @@ def _show_c_program(device: str | None) -> None:
     write_result("\n".join(["", *lines, "", "Headrace's call graph, from the bitcode of this program:", "", ""]), None)
     program = unwrap(example.load_example(device=device))
     graph = call_graph(program)
-    report = answers.CallReport(graph, answers.everything(graph), program.errors, program.warnings, program.seconds)
+    report = answers.CallReport(graph, answers.everything(graph), Outcome.of(program))
     write_result(as_text.render(report), None)
 
     sources = Sources({"admin.c": example.source()})
@@ -63,7 +64,7 @@ def _show_query(program: AnalysedProgram, sources: Sources) -> None:
     from headrace.checks.query import run_query
     from headrace.relations.reading import read_rules
     from headrace.report.query import as_text as query_as_text
-    from headrace.report.query.results import report_on_program
+    from headrace.report.query.results import query_report
 
     rule_file = EXAMPLES[_QUERY]
     text = rule_file.read_text(encoding="utf-8")
@@ -71,5 +72,6 @@ def _show_query(program: AnalysedProgram, sources: Sources) -> None:
         f"\nA check is a page of rules. This is `headrace query {_QUERY}`, and what it finds:\n\n{text}\n", None
     )
     rules = read_rules(rule_file, SCHEMA)
-    report = report_on_program(program, rules, run_query(program, rules), rule_file, sources, None)
+    result = run_query(program, rules)
+    report = query_report(rules, result.evaluation, result.findings, rule_file, Outcome.of(program), sources)
     write_blocks(lambda: query_as_text.render(report), None)

@@ -16,11 +16,14 @@ from headrace.cli import c_inputs
 from headrace.cli.options import add_baseline_option, add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_blocks, write_result
 from headrace.errors import InputError
-from headrace.report.baseline import Baseline, read_baseline
+from headrace.report.baseline import read_baseline
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 from headrace.report.terminal import table
 
 if TYPE_CHECKING:
+    from headrace.checks.query import QueryFinding
+    from headrace.relations.columns import Evaluation
     from headrace.relations.rules import RuleProgram
     from headrace.report.query.results import QueryReport
 
@@ -61,6 +64,7 @@ def failure_as_json(error: str) -> str:
 
 def run(options: Namespace) -> Status:
     from headrace.cli import query_outputs
+    from headrace.report.query.results import query_report
 
     if options.example is not None:
         return _show_example(options)
@@ -71,16 +75,17 @@ def run(options: Namespace) -> Status:
     baseline = options.baseline and read_baseline(options.baseline)
     query_outputs.check_destinations(rules, rule_file, options)
 
-    report = (_on_program if options.inputs else _on_facts)(rules, rule_file, baseline, options)
-    report = replace(report, warnings=[*rules.warnings, *_unreported(rules), *report.warnings])
-    tell("warning", report.warnings)
-    tell("error", report.errors)
-    if options.inputs and not report.functions:
+    evaluation, placed, outcome = (_on_program if options.inputs else _on_facts)(rules, options)
+    outcome = outcome.warned([*rules.warnings, *_unreported(rules)])
+    report = query_report(rules, evaluation, placed, rule_file, outcome, Sources(), baseline)
+    tell("warning", report.outcome.warnings)
+    tell("error", outcome.errors)
+    if options.inputs and not outcome.functions:
         raise c_inputs.no_function_error(options)
     if options.output_dir:
         query_outputs.write_outputs(rules, report.relations, options.output_dir)
     _write_report(report, options)
-    return Status.INCOMPLETE if report.errors else Status.FINDINGS if report.findings else Status.CLEAN
+    return Status.INCOMPLETE if outcome.errors else Status.FINDINGS if report.findings else Status.CLEAN
 
 
 def _check_options(options: Namespace) -> None:
@@ -148,10 +153,9 @@ def _unreported(rules: RuleProgram) -> list[str]:
     return ["`finding` is no output, so its rows are not reported. Add `.output finding` to the rules"]
 
 
-def _on_facts(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
+def _on_facts(rules: RuleProgram, options: Namespace) -> tuple[Evaluation, list[QueryFinding] | None, Outcome]:
     from headrace.relations.engine import evaluate
     from headrace.relations.fact_files import read_facts
-    from headrace.report.query.results import report_on_facts
 
     start = time.perf_counter()
     inputs = read_facts(rules, options.facts) if options.facts else {}
@@ -160,21 +164,20 @@ def _on_facts(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, op
         rules, inputs, device=options.device, memory_budget=options.memory_budget, profile=options.profile
     )
     seconds = {"load": loaded - start, "solve": time.perf_counter() - loaded}
-    return replace(report_on_facts(rules, evaluation, rule_file, baseline), seconds=seconds)
+    return evaluation, None, Outcome(device=evaluation.device, seconds=seconds)
 
 
-def _on_program(rules: RuleProgram, rule_file: Path, baseline: Baseline | None, options: Namespace) -> QueryReport:
+def _on_program(rules: RuleProgram, options: Namespace) -> tuple[Evaluation, list[QueryFinding] | None, Outcome]:
     from headrace.checks.facts import SCHEMA
     from headrace.checks.query import run_query
     from headrace.relations.fact_files import read_facts
-    from headrace.report.query.results import report_on_program
 
     in_files = tuple(each for each in rules.inputs if each.relation not in SCHEMA)
     facts = read_facts(replace(rules, inputs=in_files), options.facts) if options.facts else {}
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
         result = run_query(program, rules, facts, memory_budget=options.memory_budget, profile=options.profile)
-    return report_on_program(program, rules, result, rule_file, Sources(), baseline)
+    return result.evaluation, result.findings, Outcome.of(program)
 
 
 def _write_report(report: QueryReport, options: Namespace) -> None:

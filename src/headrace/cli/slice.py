@@ -8,6 +8,7 @@ from headrace.cli.options import add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.errors import InputError
 from headrace.report import slices
+from headrace.report.outcome import Outcome
 
 failure_as_json = slices.failure_as_json
 _PLACE = re.compile(r"(.+):([0-9]{1,9})", re.DOTALL)
@@ -39,15 +40,7 @@ def run(options: Namespace) -> Status:
         if program:
             tell("warning", program.warnings)
             tell("error", program.errors)
-    report = slices.SliceReport(
-        lines,
-        options.forward,
-        program.errors,
-        program.warnings,
-        program.device.name,
-        program.defined_functions,
-        program.seconds,
-    )
+    report = slices.SliceReport(lines, options.forward, Outcome.of(program))
     text = slices.as_json(report) if options.format == "json" else slices.as_text(report, context=options.context)
     write_result(text, options.output)
     return Status.INCOMPLETE if program.errors else Status.CLEAN

@@ -41,9 +41,9 @@ def run(options: Namespace) -> Status:
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
         report = taint_report(program, check_taint(program, rules), Sources(), baseline)
-    tell("warning", report.warnings)
-    tell("error", report.errors)
-    if not report.functions:
+    tell("warning", report.outcome.warnings)
+    tell("error", report.outcome.errors)
+    if not report.outcome.functions:
         raise c_inputs.no_function_error(options)
     renderers: dict[str, Callable[[TaintReport], str]] = {
         "text": as_text.render,
@@ -52,4 +52,4 @@ def run(options: Namespace) -> Status:
         "html": as_html.render,
     }
     write_result(renderers[options.format](report), options.output)
-    return Status.INCOMPLETE if report.errors else Status.FINDINGS if report.findings else Status.CLEAN
+    return Status.INCOMPLETE if report.outcome.errors else Status.FINDINGS if report.findings else Status.CLEAN

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from headrace.escaping import printable
 from headrace.report.document import json_document
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 from headrace.report.terminal import counted
 
@@ -21,11 +22,7 @@ if TYPE_CHECKING:
 class SliceReport:
     lines: list[Line]
     is_forward: bool
-    errors: list[str]
-    warnings: list[str]
-    device: str
-    function_count: int
-    seconds: dict[str, float]
+    outcome: Outcome
 
     @property
     def criterion(self) -> Line:
@@ -42,18 +39,14 @@ def as_json(report: SliceReport) -> str:
             "criterion": {"file": report.criterion.file, "line": report.criterion.line},
             "direction": report.direction,
             "lines": [{"file": each.file, "line": each.line, "function": each.function} for each in report.lines],
-            "errors": report.errors,
-            "warnings": report.warnings,
-            "stats": {"device": report.device, "functions": report.function_count, "seconds": report.seconds},
+            **report.outcome.members(),
         }
     )
 
 
 def failure_as_json(error: str) -> str:
     """The keys of `as_json`, for a run that gave no slice."""
-    stats = {"device": None, "functions": 0, "seconds": {"compile": 0.0, "load": 0.0, "solve": 0.0}}
-    empty: dict[str, object] = {"criterion": None, "direction": None, "lines": []}
-    return json_document({**empty, "errors": [error], "warnings": [], "stats": stats})
+    return json_document({"criterion": None, "direction": None, "lines": [], **Outcome([error]).members()})
 
 
 def as_text(report: SliceReport, *, context: int) -> str:
@@ -94,9 +87,7 @@ def _sections(file: str, lines: list[Line], sources: Sources, context: int) -> I
 def _summary(report: SliceReport) -> str:
     lines, criterion = report.lines, report.criterion
     functions, files = {(each.file, each.function) for each in lines if each.function}, {each.file for each in lines}
-    summary = (
+    return report.outcome.summary(
         f"{report.direction.capitalize()} slice of {criterion.file}:{criterion.line}: {counted(len(lines), 'line')}"
-        f" in {counted(len(functions), 'function')} and {counted(len(files), 'file')};"
-        f" {sum(report.seconds.values()):.2f} s on {report.device}"
+        f" in {counted(len(functions), 'function')} and {counted(len(files), 'file')}"
     )
-    return f"Incomplete: {summary}" if report.errors else summary

@@ -9,6 +9,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def place(file: str | None, *numbers: int | None) -> str:
+    return ":".join([file, *(str(number) for number in numbers if number)]) if file else ""
+
+
 def on_one_line(text: str) -> str:
     return text if text.isprintable() else printable(text).replace("\n", "\\n")
 

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from headrace.report.calls import answers, as_html
+from headrace.report.outcome import Outcome
 from tests.browser import browser, open_page  # noqa: F401
 from tests.checks.call_graphs import call, graph_of, random_graph, sample, write_sources
 
@@ -12,7 +13,7 @@ def show(open_page, tmp_path, monkeypatch):  # noqa: F811
     write_sources(tmp_path)
 
     def show(graph, answer=None, errors=(), **options):
-        report = answers.CallReport(graph, answer or answers.everything(graph), errors, [], {})
+        report = answers.CallReport(graph, answer or answers.everything(graph), Outcome(errors, device=graph.device))
         return open_page(as_html.render(report), **options)
 
     return show

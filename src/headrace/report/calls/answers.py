@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from headrace.report.outcome import Outcome
 from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
@@ -36,9 +37,7 @@ class Answer:
 class CallReport:
     graph: CallGraph
     answer: Answer
-    errors: Sequence[str]
-    warnings: Sequence[str]
-    seconds: Mapping[str, float]
+    outcome: Outcome
 
 
 def everything(graph: CallGraph) -> Answer:

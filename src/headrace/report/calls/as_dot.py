@@ -2,12 +2,13 @@
 
 from headrace.escaping import quoted
 from headrace.report.calls.answers import CallReport
-from headrace.report.calls.wording import NO_TARGET, manner, place
+from headrace.report.calls.wording import NO_TARGET, manner
+from headrace.report.terminal import place
 
 
 def render(report: CallReport) -> str:
     graph, answer = report.graph, report.answer
-    title = f"Incomplete: {answer.headline}" if report.errors else answer.headline
+    title = f"Incomplete: {answer.headline}" if report.outcome.errors else answer.headline
     lines = [
         f'graph [label={quoted(title)}, labelloc=t, rankdir=LR, fontname="Helvetica"]',
         'node [shape=box, style=rounded, fontname="Helvetica"]',

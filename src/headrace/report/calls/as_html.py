@@ -60,7 +60,7 @@ def render(report: CallReport) -> str:
         "calls.html",
         title="Call graph",
         summary=summary(report),
-        errors=report.errors,
-        warnings=report.warnings,
+        errors=report.outcome.errors,
+        warnings=report.outcome.warnings,
         data=data,
     )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from headrace.report.calls.answers import CallReport
 from headrace.report.document import SCHEMA
+from headrace.report.outcome import Outcome
 
 
 def render(report: CallReport) -> str:
@@ -31,7 +32,6 @@ def render(report: CallReport) -> str:
         }
         for call, callee_ids in answer.sites
     ]
-    defined = sum(not function.external for function in graph.functions)
     return _document(
         {
             "query": answer.question and {"kind": answer.question, "function_ids": answer.subjects},
@@ -39,9 +39,7 @@ def render(report: CallReport) -> str:
             "calls": calls,
             "entries": graph.entries,
             "unknown_externals": graph.unknown_externals,
-            "errors": report.errors,
-            "warnings": report.warnings,
-            "stats": {"device": graph.device, "functions": defined, "seconds": report.seconds},
+            **report.outcome.members(),
         }
     )
 
@@ -49,8 +47,7 @@ def render(report: CallReport) -> str:
 def render_failure(error: str) -> str:
     """The keys of `render`, for a run that gave no graph."""
     empty = dict.fromkeys(("functions", "calls", "entries", "unknown_externals"), ())
-    stats = {"device": None, "functions": 0, "seconds": {"compile": 0.0, "load": 0.0, "solve": 0.0}}
-    return _document({"query": None, **empty, "errors": [error], "warnings": [], "stats": stats})
+    return _document({"query": None, **empty, **Outcome([error]).members()})
 
 
 def _document(fields: Mapping[str, object]) -> str:

@@ -9,10 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from headrace.escaping import printable
 from headrace.report.calls.answers import CallReport, Site, is_direct
-from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, place, summary
-from headrace.report.terminal import counted
+from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, summary
+from headrace.report.terminal import counted, on_one_line, place
 
 if TYPE_CHECKING:
     from headrace.checks.call_graph import Call, CallGraph
@@ -40,11 +39,7 @@ def render(report: CallReport) -> str:
         case _:
             lines = dict.fromkeys(_site(graph, site) for site in answer.sites)
             sections = [[answer.headline, *lines], *_without_target(graph, answer.sites)]
-    return "\n".join("".join(map(_shown, lines)) for lines in [*sections, ending] if lines)
-
-
-def _shown(line: str) -> str:
-    return (line if line.isprintable() else printable(line).replace("\n", "\\n")) + "\n"
+    return "\n".join("".join(on_one_line(line) + "\n" for line in lines) for lines in [*sections, ending] if lines)
 
 
 def _listing(graph: CallGraph, sites: list[Site]) -> list[str]:

@@ -44,10 +44,6 @@ def manner(call: Call) -> str:
     return f"via {call.via}" if call.via is not None else "through a pointer" if call.indirect else ""
 
 
-def place(file: str | None, *numbers: int | None) -> str:
-    return ":".join([file, *(str(number) for number in numbers if number)]) if file else ""
-
-
 def summary(report: CallReport) -> str:
     """Of the whole graph, whatever the question."""
     graph = report.graph
@@ -59,4 +55,4 @@ def summary(report: CallReport) -> str:
         text += f" (mean targets {sum(targets) / len(targets):.1f}; {targets.count(0):,} with none)"
     if callbacks := len(graph.calls) - len(sites):
         text += f", {counted(callbacks, 'callback')}"
-    return f"{'Incomplete: ' if report.errors else ''}{text}; {sum(report.seconds.values()):.2f} s on {graph.device}"
+    return report.outcome.summary(text)

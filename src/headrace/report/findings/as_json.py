@@ -17,11 +17,4 @@ def findings(report: FindingsReport[Found], members: Callable[[Found], dict[str,
 
 
 def outcome(report: FindingsReport[Found], **more_stats: object) -> dict[str, object]:
-    stats = {
-        "device": report.device,
-        "functions": report.functions,
-        "baselined": len(report.hidden),
-        "suppressed": len(report.suppressed),
-        "seconds": report.seconds,
-    }
-    return {"errors": report.errors, "warnings": report.warnings, "stats": stats | more_stats}
+    return report.outcome.members(baselined=len(report.hidden), suppressed=len(report.suppressed), **more_stats)

@@ -10,7 +10,9 @@ from headrace.report.sources import Sources
 def log(report: FindingsReport[Found], rules: Sequence[sarif.Rule], results: Sequence[sarif.Result]) -> str:
     """Suppressed findings are left out rather than marked, since GitHub would open an alert for each all the same."""
     properties = {"baseline": baseline.stored(report.hidden), "suppressed": len(report.suppressed)}
-    return sarif.render(rules, results, errors=report.errors, warnings=report.warnings, properties=properties)
+    return sarif.render(
+        rules, results, errors=report.outcome.errors, warnings=report.outcome.warnings, properties=properties
+    )
 
 
 def location(at: Place, sources: Sources) -> sarif.Location:

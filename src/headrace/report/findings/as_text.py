@@ -3,10 +3,9 @@
 import unicodedata
 from collections.abc import Iterable
 
-from headrace.report.calls.wording import place
 from headrace.report.findings.triage import Place
 from headrace.report.sources import Sources
-from headrace.report.terminal import on_one_line
+from headrace.report.terminal import on_one_line, place
 
 _REACH = 100
 """Characters of an excerpt on either side of its mark. Generated code can be one long line."""

@@ -1,15 +1,15 @@
 """Decides which findings a report shows: those that no comment suppresses and no baseline holds."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from headrace.report.baseline import Baseline, fingerprints
-from headrace.report.calls.wording import place
 from headrace.report.findings.comments import code_of, ignored_rules
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
-from headrace.report.terminal import counted
+from headrace.report.terminal import counted, place
 
 
 class Place(Protocol):
@@ -33,36 +33,27 @@ Identity = tuple[str | None, ...]
 
 
 @dataclass(frozen=True)
-class Triage(Generic[Found]):
+class FindingsReport(Generic[Found]):
+    outcome: Outcome
+    sources: Sources = field(default_factory=Sources)
     findings: dict[str, Found] = field(default_factory=dict)
     """By fingerprint, in the order of their places."""
     hidden: list[str] = field(default_factory=list)
     """The fingerprints of those that the baseline holds."""
     suppressed: list[Found] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class FindingsReport(Triage[Found]):
-    errors: list[str] = field(default_factory=list)
-    device: str | None = None
-    functions: int = 0
-    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(("compile", "load", "solve"), 0.0))
-    sources: Sources = field(default_factory=Sources)
-
-    @property
-    def scope(self) -> str:
-        return f" in {counted(self.functions, 'function')}"
 
     @property
     def summary(self) -> str:
-        parts = [counted(len(self.findings), "finding") + self.scope]
+        scope = f" in {counted(self.outcome.functions, 'function')}" if self.outcome.functions else ""
+        parts = [counted(len(self.findings), "finding") + scope]
         if self.hidden:
             parts.append(f"{len(self.hidden):,} hidden by the baseline")
         if self.suppressed:
             parts.append(f"{len(self.suppressed):,} suppressed by a comment")
-        timing = f"{sum(self.seconds.values()):.2f} s on {self.device}"
-        return f"{'Incomplete: ' if self.errors else ''}{', '.join(parts)}; {timing}"
+        return self.outcome.summary(", ".join(parts))
+
+
+Report = TypeVar("Report", bound=FindingsReport[Any])
 
 
 def identity_by_line(finding: PlacedFinding, sources: Sources) -> Identity:
@@ -72,14 +63,17 @@ def identity_by_line(finding: PlacedFinding, sources: Sources) -> Identity:
 
 
 def triage(
+    report: Report,
     findings: Iterable[Found],
-    sources: Sources,
     baseline: Baseline | None,
     is_rule: Callable[[str], bool],
     identity: Callable[[Found, Sources], Identity] = identity_by_line,
-) -> Triage[Found]:
-    """A comment on a finding's line gets a warning unless a name `is_rule`. The others may be another command's."""
-    baseline = baseline or Baseline()
+) -> Report:
+    """Enters the findings in the report.
+
+    A comment on a finding's line gets a warning unless a name `is_rule`. The others may be another command's.
+    """
+    baseline, sources = baseline or Baseline(), report.sources
     kept: list[Found] = []
     suppressed: list[Found] = []
     warnings = list(baseline.warnings)
@@ -89,11 +83,12 @@ def triage(
             warnings += [_unknown_rule(name, finding) for name in ignored]
         (suppressed if finding.rule in ignored else kept).append(finding)
     marked = dict(zip(fingerprints(identity(finding, sources) for finding in kept), kept, strict=True))
-    return Triage(
+    return replace(
+        report,
         findings={mark: finding for mark, finding in marked.items() if mark not in baseline.fingerprints},
         hidden=[mark for mark in marked if mark in baseline.fingerprints],
         suppressed=suppressed,
-        warnings=list(dict.fromkeys(warnings)),
+        outcome=report.outcome.warned(warnings),
     )
 
 

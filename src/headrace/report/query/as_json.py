@@ -8,6 +8,7 @@ from headrace.relations.columns import Cost, Tuples
 from headrace.relations.fact_text.formatting import RowText
 from headrace.report.document import json_document
 from headrace.report.findings.as_json import findings, outcome
+from headrace.report.outcome import Outcome
 from headrace.report.query.results import QueryReport
 
 _NEXT_ROW = "],\n    ["
@@ -43,4 +44,4 @@ def _cost(cost: Cost) -> dict[str, object]:
 
 
 def render_failure(error: str) -> str:
-    return b"".join(render(QueryReport(errors=[error]))).decode()
+    return b"".join(render(QueryReport(Outcome([error])))).decode()

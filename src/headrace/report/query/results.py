@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +12,11 @@ from headrace.relations.columns import Cost, Evaluation, Tuples
 from headrace.relations.rules import Declaration, RuleProgram, Type
 from headrace.report.baseline import Baseline
 from headrace.report.findings.triage import FindingsReport, Identity, identity_by_line, triage
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 
 if TYPE_CHECKING:
-    from headrace.checks.query import QueryResult
-    from headrace.memory.program import AnalysedProgram
+    from headrace.checks.query import QueryFinding
 
 FINDING = "finding"
 _LINE_NUMBER = re.compile(r"(\bline |\.\w+:)\d+(?::\d+)?", re.IGNORECASE)
@@ -42,61 +42,33 @@ class QueryReport(FindingsReport[Finding]):
     costs: Sequence[Cost] = ()
     """Empty unless a profile was asked for."""
 
-    @property
-    def scope(self) -> str:
-        return super().scope if self.functions else ""
 
-
-def report_on_program(
-    program: AnalysedProgram,
-    rules: RuleProgram,
-    result: QueryResult,
-    rule_file: Path,
-    sources: Sources,
-    baseline: Baseline | None,
-) -> QueryReport:
-    findings = (
-        Finding(rule_file.stem, each.message, each.function, each.file, each.line, each.column)
-        for each in result.findings
-    )
-    report = _report(rules, result.evaluation, rule_file, findings, sources, baseline)
-    warnings = [*program.warnings, *report.warnings]
-    return replace(
-        report, functions=program.defined_functions, errors=program.errors, warnings=warnings, seconds=program.seconds
-    )
-
-
-def report_on_facts(
-    rules: RuleProgram, evaluation: Evaluation, rule_file: Path, baseline: Baseline | None
-) -> QueryReport:
-    rows = evaluation.outputs[FINDING].as_array().tolist() if FINDING in evaluation.outputs else []
-    findings = (Finding(rule_file.stem, _message(rules.declarations[FINDING], row)) for row in rows)
-    return _report(rules, evaluation, rule_file, findings, Sources(), baseline)
-
-
-def _report(
+def query_report(
     rules: RuleProgram,
     evaluation: Evaluation,
+    placed: Iterable[QueryFinding] | None,
     rule_file: Path,
-    findings: Iterable[Finding],
+    outcome: Outcome,
     sources: Sources,
-    baseline: Baseline | None,
+    baseline: Baseline | None = None,
 ) -> QueryReport:
-    # A comment may name a rule of taint or of another query, so only an empty name is known to be wrong.
-    shown = triage(findings, sources, baseline, is_rule=bool, identity=_identity)
-    return QueryReport(
-        findings=shown.findings,
-        hidden=shown.hidden,
-        suppressed=shown.suppressed,
-        warnings=shown.warnings,
-        device=evaluation.device,
-        sources=sources,
+    """`placed` are the rows of `finding` in a program. Rules on fact files have none."""
+    if placed is None:
+        rows = evaluation.outputs[FINDING].as_array().tolist() if FINDING in evaluation.outputs else []
+        findings = [Finding(rule_file.stem, _message(rules.declarations[FINDING], row)) for row in rows]
+    else:
+        findings = [Finding(rule_file.stem, at.message, at.function, at.file, at.line, at.column) for at in placed]
+    report = QueryReport(
+        outcome,
+        sources,
         rule_file=rule_file,
         declarations=rules.declarations,
         relations=evaluation.outputs,
         sizes=evaluation.sizes,
         costs=evaluation.costs,
     )
+    # A comment may name a rule of taint or of another query, so only an empty name is known to be wrong.
+    return triage(report, findings, baseline, is_rule=bool, identity=_identity)
 
 
 def _message(declaration: Declaration, row: list[int | str]) -> str:

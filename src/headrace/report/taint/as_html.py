@@ -51,7 +51,7 @@ def render(report: TaintReport) -> str:
         "taint.html",
         title="Taint paths",
         summary=report.summary,
-        errors=report.errors,
-        warnings=report.warnings,
+        errors=report.outcome.errors,
+        warnings=report.outcome.warnings,
         data={"findings": findings, "steps": steps, "files": list(files), "lines": lines},
     )

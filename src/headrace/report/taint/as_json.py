@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headrace.report.document import json_document
 from headrace.report.findings.as_json import findings, outcome
+from headrace.report.outcome import Outcome
 from headrace.report.taint.triage import TaintReport
 
 if TYPE_CHECKING:
@@ -27,4 +28,4 @@ def _members(record: Finding | PathStep) -> dict[str, object]:
 
 
 def render_failure(error: str) -> str:
-    return render(TaintReport(errors=[error]))
+    return render(TaintReport(Outcome([error])))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from headrace.report.baseline import Baseline
 from headrace.report.findings.triage import FindingsReport, triage
+from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 from headrace.report.terminal import counted
 
@@ -29,26 +30,12 @@ class TaintReport(FindingsReport["Finding"]):
 def taint_report(
     program: AnalysedProgram, result: TaintResult, sources: Sources, baseline: Baseline | None = None
 ) -> TaintReport:
-    ids = {rule.id for rule in result.rules}
-    shown = triage(result.findings, sources, baseline, is_rule=ids.__contains__)
-    warnings = [*program.warnings, *shown.warnings]
-    if result.unknown_externals:
-        warnings.append(_guessed(result.unknown_externals))
+    warnings = [_guessed(result.unknown_externals)] if result.unknown_externals else []
     for name, like in result.misspellings:
         warnings.append(f"a rule file names `{name}`, which this program lacks. Is it meant to be `{like}`?")
-    return TaintReport(
-        findings=shown.findings,
-        hidden=shown.hidden,
-        suppressed=shown.suppressed,
-        rules=result.rules,
-        unknown_externals=result.unknown_externals,
-        errors=program.errors,
-        warnings=list(dict.fromkeys(warnings)),
-        device=program.device.name,
-        functions=program.defined_functions,
-        seconds=program.seconds,
-        sources=sources,
-    )
+    report = TaintReport(Outcome.of(program), sources, rules=result.rules, unknown_externals=result.unknown_externals)
+    report = triage(report, result.findings, baseline, is_rule={rule.id for rule in result.rules}.__contains__)
+    return replace(report, outcome=report.outcome.warned(warnings))
 
 
 def _guessed(names: list[str]) -> str:
