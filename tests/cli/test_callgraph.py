@@ -16,10 +16,20 @@ from tests.cli.running import run
 QUESTIONS = [[], ["--callers", "puts"], ["--callees", "main"], ["--path", "main", "puts"], ["--unreachable"]]
 
 
+class StandIn(SimpleNamespace):
+    @property
+    def device(self):
+        return SimpleNamespace(name=self.graph.device)
+
+    @property
+    def defined_functions(self):
+        return sum(not each.external for each in self.graph.functions)
+
+
 @pytest.fixture(autouse=True)
 def program(monkeypatch):
     """What `c.load` gives. It notes the arguments."""
-    program = SimpleNamespace(graph=sample(), errors=[], warnings=[], seconds={"compile": 1, "load": 0.5, "solve": 0})
+    program = StandIn(graph=sample(), errors=[], warnings=[], seconds={"compile": 1, "load": 0.5, "solve": 0})
 
     def load(paths, **options):
         program.paths, program.options = paths, options
