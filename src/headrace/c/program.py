@@ -1,4 +1,7 @@
-"""A loaded C program, and the questions that it answers."""
+"""A loaded C program, and the questions that it answers.
+
+Each of the larger checks is imported when it is first run, so that a command does not wait for the others.
+"""
 
 import os
 from collections.abc import Sequence
@@ -10,10 +13,8 @@ from numpy.typing import NDArray
 
 from headrace.checks.call_graph import CallGraph, call_graph
 from headrace.checks.control_flow import ControlFlow
-from headrace.checks.slices.slicer import Line, slice_lines
-from headrace.checks.taint.check import taint_findings
+from headrace.checks.slices.line import Line
 from headrace.checks.taint.findings import Finding
-from headrace.checks.taint.rules import read_rules
 from headrace.errors import InputError
 from headrace.memory.objects import MemoryObject, Pointee, Pointers
 from headrace.memory.program import AnalysedProgram
@@ -28,20 +29,11 @@ class Program:
 
     def __init__(self, analysed: AnalysedProgram) -> None:
         self._analysed = analysed
-
-    @property
-    def errors(self) -> list[str]:
+        self.errors = analysed.errors
         """The units that `keep_going` left out. With any, the answers are incomplete."""
-        return self._analysed.errors
-
-    @property
-    def warnings(self) -> list[str]:
-        return self._analysed.warnings
-
-    @property
-    def seconds(self) -> dict[str, float]:
+        self.warnings = analysed.warnings
+        self.seconds = analysed.seconds
         """Wall time of `compile`, `load`, and so far of `solve`."""
-        return self._analysed.seconds
 
     def call_graph(self) -> CallGraph:
         return call_graph(self._analysed)
@@ -64,17 +56,21 @@ class Program:
 
     def slice(self, file: str | os.PathLike[str], line: int, *, forward: bool = False) -> list[Line]:
         """The lines that may influence this one or, with `forward`, depend on it. Any unique suffix names the file."""
+        from headrace.checks.slices.slicer import slice_lines
+
         return slice_lines(self._analysed, os.fspath(file), whole_number(line, "`line`", least=1), forward=forward)
 
     def taint(self, rule_files: Sequence[str | os.PathLike[str]] = ()) -> list[Finding]:
         """The dangerous calls that outside input may reach, by the built-in rules and those of the files."""
+        from headrace.checks.taint.check import taint_findings
+        from headrace.checks.taint.rules import read_rules
+
         if isinstance(rule_files, str | os.PathLike):
             raise InputError(f"`rule_files` is one path. Give a list: [{rule_files!r}].")
         return taint_findings(self._analysed, read_rules(map(Path, rule_files)))
 
     def query(self, text: str) -> dict[str, NDArray[Any]]:
         """The outputs of Datalog rules that read this program's facts, as `relations.solve` gives them."""
-        # The other analyses do not need the facts, and should not wait for their import.
         from headrace.checks.facts import SCHEMA
         from headrace.checks.query import run_query
         from headrace.relations.reading import parse_rules

@@ -190,6 +190,10 @@ class Values:
         """Whether each argument is `byval`: the address of a struct that the callee gets a copy of."""
         return (self.number[calls] >> np.minimum(positions, 63) & 1).astype(np.bool_)
 
+    def copies_argument(self, calls: Words) -> Mask:
+        """Whether any argument of each call is `byval`."""
+        return self.number[calls].astype(np.bool_)
+
     def named_function(self, rows: Rows = EVERY) -> Words:
         """The function whose address each row is, or `NONE`."""
         return self._detail_of(Op.FUNCTION, rows)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Code, Kind, Op
+from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Code, Kind, Numbers, Op
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 
 _LONGEST_CHAIN = 64
@@ -16,33 +16,36 @@ _FARTHEST = 1 << 22
 
 @dataclass(frozen=True)
 class Places:
-    """Each is the value `base`, moved by a step: rows of offsets, strides and spans."""
+    """Addresses. Each is the value `base`, plus `offset`, plus some multiple of `stride` up to `span`."""
 
     base: Words
-    steps: NDArray[np.int64]
+    offset: Numbers
+    stride: Numbers
+    span: Numbers
 
     def __getitem__(self, chosen: Words | Mask) -> "Places":
-        return Places(self.base[chosen], self.steps[:, chosen])
+        return Places(self.base[chosen], self.offset[chosen], self.stride[chosen], self.span[chosen])
+
+    @property
+    def is_moved(self) -> Mask:
+        return (self.offset | self.stride).astype(np.bool_)
 
     def moved(self, offset: ArrayLike, stride: ArrayLike = 0, span: ArrayLike = 0) -> "Places":
-        offsets, strides, spans = self.steps
-        is_unbounded = (spans == UNBOUNDED) | np.equal(span, UNBOUNDED)
-        reach = np.where(is_unbounded, UNBOUNDED, np.minimum(spans + span, OPEN_ENDED))
-        steps = np.stack([offsets + offset, np.gcd(strides, stride), reach])
-        steps[:, (np.abs(steps[0]) > _FARTHEST) | (steps[1] > _FARTHEST)] = ANYWHERE
-        steps[2, steps[1] == 0] = 0
-        return Places(self.base, steps)
-
-
-ANYWHERE = np.array([[0], [1], [UNBOUNDED]])
+        offsets, strides = np.add(self.offset, offset), np.gcd(self.stride, stride)
+        spans = np.minimum(np.add(self.span, span), OPEN_ENDED)
+        spans[(self.span == UNBOUNDED) | np.equal(span, UNBOUNDED)] = UNBOUNDED
+        is_far = (np.abs(offsets) > _FARTHEST) | (strides > _FARTHEST)
+        offsets[is_far], strides[is_far], spans[is_far] = 0, 1, UNBOUNDED
+        spans[strides == 0] = 0
+        return Places(self.base, offsets, strides, spans)
 
 
 def at(base: Words) -> Places:
-    return Places(base, np.zeros((3, len(base)), np.int64))
+    return Places(base, *np.zeros((3, len(base)), np.int64))
 
 
 def anywhere_in(base: Words) -> Places:
-    return at(base).moved(*ANYWHERE)
+    return at(base).moved(0, 1, UNBOUNDED)
 
 
 class Uses:
@@ -101,20 +104,8 @@ class Uses:
             if not len(pending):
                 break
             rows = places.base[pending]
-            places.steps[:, pending] = (
-                places[pending].moved(values.number[rows], values.stride[rows], values.span[rows]).steps
-            )
-            places.base[pending] = values.operand(rows, 0)
+            moved = places[pending].moved(values.offset(rows), values.stride[rows], values.span[rows])
+            places.base[pending], places.offset[pending] = values.address(rows), moved.offset
+            places.stride[pending], places.span[pending] = moved.stride, moved.span
             pending = pending[values.op[places.base[pending]] == Op.ADDRESS]
         return places
-
-    def argument(self, calls: Words, position: int) -> Words:
-        """`NONE` where a call has too few."""
-        starts = self.values.operands.starts
-        slots = starts[calls] + position + 1
-        return np.where(slots < starts[calls + 1], self.used.take(slots, mode="clip"), np.uint32(NONE))
-
-    def constant(self, rows: Words) -> NDArray[np.int64]:
-        """The value of each integer constant, and 0 for anything else, `NONE` included."""
-        is_integer = (rows != NONE) & (self.values.op.take(rows, mode="clip") == Op.INTEGER)
-        return np.where(is_integer, self.values.number.take(rows, mode="clip"), 0)

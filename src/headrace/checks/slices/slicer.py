@@ -1,7 +1,6 @@
 """Slices: what a line depends on, or what depends on it, through data, control and memory."""
 
 import os
-from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
@@ -11,6 +10,7 @@ from headrace.checks.slices.control import add_control
 from headrace.checks.slices.error_number import add_errno, errno_accesses
 from headrace.checks.slices.jumps import is_result_slot, written_jumps
 from headrace.checks.slices.library import add_library
+from headrace.checks.slices.line import Line
 from headrace.errors import InputError
 from headrace.files import ends_with
 from headrace.llvm.code import Op, Values
@@ -28,16 +28,6 @@ from headrace.memory.dependence.statements import (
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import PairSet, distinct_values
-
-
-@dataclass(frozen=True, slots=True)
-class Line:
-    file: str
-    line: int
-    function: str | None
-    """None for the definition of a global or static variable."""
-    is_criterion: bool
-    """Whether it is the line that was asked about."""
 
 
 def slice_lines(program: AnalysedProgram, file: str, line: int, *, forward: bool) -> list[Line]:

@@ -26,10 +26,9 @@ class Buffers:
     def room(self, pointers: Words) -> Numbers:
         """The bytes that certainly follow each pointer in its array, or 0 if that is unknown."""
         values, places = self._values, self._uses.places(pointers)
-        offset, stride, _ = places.steps
         size = values.variable_size(places.base)
-        is_known = (size > 0) & (stride == 0) & (values.field[pointers] == NONE)
-        in_variable, in_array = np.where(is_known, np.maximum(size - offset, 0), 0), self._array_sizes(pointers)
+        is_known = (size > 0) & (places.stride == 0) & (values.field[pointers] == NONE)
+        in_variable, in_array = np.where(is_known, np.maximum(size - places.offset, 0), 0), self._array_sizes(pointers)
         return np.where(in_array, in_array, in_variable + self._block_sizes(pointers))
 
     def longest(self, pointers: Words) -> Numbers:

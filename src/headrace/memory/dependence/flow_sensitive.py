@@ -71,7 +71,7 @@ def add_region_parameters(
     # The old value survives if some callee leaves the region alone, or gets only a copy of a struct.
     writers = np.bincount(actual[comes_out], minlength=len(rows))
     is_strong = (writers == calls.callees.counts[actual_site]) & ~calls.may_be_external[actual_site]
-    is_strong &= values.number[rows] == 0
+    is_strong &= ~values.copies_argument(rows)
     changed = where(writers > 0)
     accesses.add_updates(Phase.WRITE, rows[changed], passed[changed], actual_out[changed], is_strong[changed])
     return np.concatenate([actual_in, actual_out])

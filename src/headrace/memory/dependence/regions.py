@@ -124,8 +124,9 @@ class Regions:
 
     def addresses(self, pointers: Words) -> AddressSets:
         places = self.uses.places(pointers)
-        op, (offset, stride, span) = self.uses.values.op[places.base], places.steps
-        return AddressSets(self._set_of[places.base], offset, stride, span, (op == Op.LOCAL) | (op == Op.GLOBAL))
+        op = self.uses.values.op[places.base]
+        is_direct = (op == Op.LOCAL) | (op == Op.GLOBAL)
+        return AddressSets(self._set_of[places.base], places.offset, places.stride, places.span, is_direct)
 
     def objects(self, sets: Words) -> Words:
         """The objects of each set, and the index of the set."""
@@ -167,9 +168,9 @@ class Regions:
         location, address = np.hstack(found)
         objects, offset, stride, span = solution.memory.describe(location)
         is_indexed = self.moves_within_element(objects, stride)
-        steps = np.stack([addresses.offset[address], addresses.stride[address], addresses.span[address]])
-        places = Places(address, steps).moved(offset.astype(np.int32), stride * is_indexed, span * is_indexed)
-        return Locations(address, objects, *places.steps)
+        places = Places(address, addresses.offset[address], addresses.stride[address], addresses.span[address])
+        places = places.moved(offset.astype(np.int32), stride * is_indexed, span * is_indexed)
+        return Locations(address, objects, places.offset, places.stride, places.span)
 
     def within_element(self, objects: Words, offsets: Integers) -> Numbers:
         """In an array of structs, the offsets from the start of an element. In any other object, the same offsets."""

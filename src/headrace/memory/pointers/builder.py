@@ -103,7 +103,7 @@ class Builder:
         return results
 
     def access(self, kind: Access, places: Places, others: ArrayLike, fields: ArrayLike = NONE) -> None:
-        self.accesses.add(int(kind), places.base, others, *places.steps, fields)
+        self.accesses.add(int(kind), places.base, others, places.offset, places.stride, places.span, fields)
 
     def contents(self, pointers: Words, others: ArrayLike) -> None:
         self.access(Access.CONTENTS, at(pointers), others)

@@ -109,7 +109,7 @@ class _Calls:
 
     def shifted(self, places: Places) -> Words:
         """Nodes that point to the places."""
-        if not places.steps.any():
+        if not places.is_moved.any():
             return places.base
         nodes = self.builder.nodes.add(self.caller)
         self.builder.access(Access.SHIFT, places, nodes)

@@ -167,7 +167,7 @@ def _add_shifts(builder: Builder) -> None:
     rows, places = addresses[is_needed], places[is_needed]
 
     # A pointer that is moved by bytes, or moved and put back into its member, would visit one offset after another.
-    stores, (offset, _, _) = values.having(Op.STORE), places.steps
+    stores, offset = values.having(Op.STORE), places.offset
     stored_to = np.full(len(values), NONE, np.uint32)
     stored_to[values.stored(stores)] = values.field[values.address(stores)]
     advances = (values.op[places.base] == Op.LOAD) & (stored_to[rows] != NONE) & (values.field[rows] == NONE)
