@@ -1,7 +1,7 @@
 """What pointers point to, in the source's terms."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from headrace.ops.relations import distinct_values
 from headrace.ops.tables import rows_at
 
 ObjectKind = Literal["function", "global", "local", "heap", "outside", "temporary"]
-KINDS: tuple[ObjectKind, ...] = ("function", "global", "local", "heap", "outside", "temporary")
+KINDS: tuple[ObjectKind, ...] = get_args(ObjectKind)
+"""By `Origin`."""
 
 
 @dataclass(frozen=True, slots=True)

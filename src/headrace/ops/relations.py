@@ -224,6 +224,12 @@ def holds(relation: Words | tuple[Words, Words], first: Words, second: Words) ->
     return count_in(relation, first, second) > 0
 
 
+def is_among(values: Words, wanted: Words) -> Mask:
+    """Like `np.isin`, which on a wide range of values calls `np.unique`; see `distinct_values`."""
+    ordered = np.sort(wanted)
+    return np.not_equal(np.searchsorted(ordered, values), np.searchsorted(ordered, values, "right"))
+
+
 def distinct_values(values: NDArray[Element]) -> NDArray[Element]:
     """Like `np.unique`, whose first call imports a module that takes longer than most of our solves."""
     ordered = np.sort(values)

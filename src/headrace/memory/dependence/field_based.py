@@ -14,7 +14,7 @@ from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of
-from headrace.ops.relations import number_rows
+from headrace.ops.relations import is_among, number_rows
 from headrace.ops.tables import rows_at
 
 _OTHER_POINTERS = NO_FIELD - 1
@@ -29,7 +29,7 @@ def fields_of(uses: Uses, pointers: Words, moved: Words) -> Words:
     """For loads and stores. A member whose address is handed out is also reached by accesses that do not name it."""
     fields = uses.values.field[pointers]
     unnamed = np.where(uses.values.kind[moved] == Kind.POINTER, np.uint32(_OTHER_POINTERS), np.uint32(NO_FIELD))
-    return np.where((fields == NONE) | np.isin(fields, uses.open_fields), unnamed, fields)
+    return np.where((fields == NONE) | is_among(fields, uses.open_fields), unnamed, fields)
 
 
 def field_based_regions(regions: Regions, footprints: Footprints, is_flow_insensitive: Mask) -> Mask:

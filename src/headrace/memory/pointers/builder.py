@@ -123,7 +123,8 @@ class Builder:
         period = np.where(is_short, words, np.where(full_words[:, None] % divisors == 0, divisors, 0).max(axis=1))
         period[~is_short & (full_words == 0)] = _DEFAULT_PERIOD
         # Less than a word is a number if either end has a name, and else may be one step of a longer copy.
-        period[(size > 0) & (size < self.width) & (self._is_named(target.base) | self._is_named(source.base))] = 0
+        is_named, is_interior = np.logical_or(self._look_at(target.base), self._look_at(source.base))
+        period[(size > 0) & (size < self.width) & is_named] = 0
         stride = np.where(is_short, 0, period * self.width)
         span = np.where(size > 0, np.maximum(size - stride, 0), OPEN_ENDED)
 
@@ -132,7 +133,7 @@ class Builder:
         step = self.width * (np.arange(len(copy)) - starts[copy]), stride[copy], span[copy]
         loaded = self.nodes.add(function[copy])
         # A copy from or to the middle of a struct may move a pointer into a different member.
-        fields = np.where(self._is_interior(target.base) | self._is_interior(source.base), NONE, COPIED)[copy]
+        fields = np.where(is_interior, NONE, COPIED)[copy]
         self.access(Access.LOAD, source[copy].moved(*step), loaded)
         self.access(Access.STORE, target[copy].moved(*step), loaded, fields)
 
@@ -143,20 +144,9 @@ class Builder:
         self.accesses.keep((accesses.pointer != NONE) & (accesses.other != NONE))
         self.arguments.keep(self.arguments.rows.node != NONE)
 
-    def _value_of(self, nodes: Words) -> Words:
-        return np.where(nodes < len(self.values), nodes, np.uint32(NONE))
-
-    def _is_named(self, nodes: Words) -> Mask:
-        """Whether each is the address of a variable or of a member."""
-        rows = self._value_of(nodes)
-        op, field = lookup(self.values.op, rows, Op.OTHER_CONSTANT), lookup(self.values.field, rows, NONE)
-        is_named: Mask = (op == Op.LOCAL) | (op == Op.GLOBAL) | (field != NONE)
-        return is_named
-
-    def _is_interior(self, nodes: Words) -> Mask:
-        """Whether each visibly points past the start of a struct."""
-        rows = self._value_of(nodes)
-        is_interior: Mask = lookup(self.values.op, rows, Op.OTHER_CONSTANT) == Op.ADDRESS
-        addresses = rows[is_interior]
-        is_interior[is_interior] = (self.values.offset(addresses) != 0) & (self.values.field[addresses] & 0xFFFF != 0)
-        return is_interior
+    def _look_at(self, nodes: Words) -> tuple[Mask, Mask]:
+        """Whether each is the address of a variable or a member, and whether it is past the start of a struct."""
+        values, rows = self.values, np.where(nodes < len(self.values), nodes, np.uint32(NONE))
+        op, field = lookup(values.op, rows, Op.OTHER_CONSTANT), lookup(values.field, rows, NONE)
+        is_interior = (op == Op.ADDRESS) & (lookup(values.offset(), rows, 0) != 0) & (field & 0xFFFF != 0)
+        return (op == Op.LOCAL) | (op == Op.GLOBAL) | (field != NONE), is_interior

@@ -7,7 +7,7 @@ from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Arguments, Builder, Origin
-from headrace.ops.arrays import NONE, Words, lookup, owners, starts_of, where
+from headrace.ops.arrays import NONE, Words, lookup, owners, ranges, starts_of, where
 from headrace.ops.relations import Multimap, join
 from headrace.ops.tables import rows_at
 
@@ -38,15 +38,9 @@ def add_callees(builder: Builder, outside: Words) -> Callees:
 
 
 def by_position(lists: Multimap, keys: Words) -> Arguments:
-    """The members of these lists. A member's `site` is the index of its key.
-
-    On a few lists this is quicker than `join`, which launches a kernel.
-    """
-    first = lists.starts[keys]
-    starts = starts_of(lists.starts[keys + 1] - first)
-    index = owners(starts)
-    position = np.arange(len(index), dtype=np.uint32) - starts[index]
-    return Arguments(index, position, lists.values[first[index] + position])
+    """The members of these lists. A member's `site` is the index of its key."""
+    slots, index = ranges(lists.starts[keys], lists.starts[keys + 1])
+    return Arguments(index, slots - lists.starts[keys[index]], lists.values[slots])
 
 
 def arguments_of(builder: Builder, calls: Words) -> Arguments:

@@ -15,7 +15,7 @@ from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.tracked import copied_pieces
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import join
+from headrace.ops.relations import is_among, join
 
 _LARGEST_FLAG_MASK = 0xFFFF
 
@@ -87,7 +87,7 @@ def _add_loads_and_stores(builder: Builder, is_moved: Mask) -> None:
         addresses, moved = addresses.compress(is_wanted), moved.compress(is_wanted)
         fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
         if kind is Access.LOAD:
-            fields[np.isin(fields, uses.open_fields)] = NONE
+            fields[is_among(fields, uses.open_fields)] = NONE
         _access_words(builder, kind, uses.places(addresses), moved, fields)
 
 

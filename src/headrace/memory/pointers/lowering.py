@@ -1,6 +1,6 @@
 """Puts the constraints of a program together, and keeps what leads from a solution back to the program."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
 
     if not by_signature:
         builder.sites.rows.signature[:] = NONE
-    constraints, renamed = _compact(_constraints(builder, callees, with_clones))
+    constraints, renamed = _constraints(builder, callees, with_clones)
     _widen_cyclic_shifts(constraints)
     objects, sites = builder.objects.rows, builder.sites.rows
     node_of, indirect = renamed[node_of[: len(values)]], rows_at(sites, sites.pointer != NONE)
@@ -87,9 +87,9 @@ def _address_taken(uses: Uses, entries: Entries) -> Mask:
     return is_taken
 
 
-def _constraints(builder: Builder, callees: Callees, with_clones: Callees) -> Constraints:
-    """The direct calls become copies, so the solver sees only the indirect ones."""
-    sites, accesses = builder.sites.rows, builder.accesses.rows
+def _constraints(builder: Builder, callees: Callees, with_clones: Callees) -> tuple[Constraints, Words]:
+    """The direct calls become copies, so the solver sees only the indirect ones. Also gives each node's new number."""
+    sites, accesses, addresses = builder.sites.rows, builder.accesses.rows, builder.addresses.rows
     site, position, node = builder.arguments.rows
     counts = np.zeros(builder.sites.count, np.uint32)
     np.maximum.at(counts, site, position + 1)
@@ -99,45 +99,27 @@ def _constraints(builder: Builder, callees: Callees, with_clones: Callees) -> Co
 
     direct, indirect = where(sites.callee != NONE), where(sites.pointer != NONE)
     passed, _ = bind(every, with_clones, np.stack([direct, sites.callee[direct]]))
+    copies, sites = np.hstack([builder.copies.rows, passed]), rows_at(sites, indirect)
     arguments = Multimap(starts_of(counts[indirect]), join(arguments, indirect)[0])
-    sites = rows_at(sites, indirect)
-    return Constraints(
-        builder.nodes.count,
-        builder.objects.rows.flags.astype(np.uint8),
-        np.stack(builder.addresses.rows),
-        np.hstack([builder.copies.rows, passed]),
-        accesses,
-        Sites(sites.pointer, sites.signature, arguments, sites.result, sites.allocation),
-        callees,
-        builder.width,
-    )
+
+    nodes = [addresses.node, *copies, accesses.pointer, accesses.other, sites.pointer, arguments.values, sites.result]
+    count, renamed = _compact([*nodes, callees.parameters.values, callees.rest, callees.result], builder.nodes.count)
+    flags = builder.objects.rows.flags.astype(np.uint8)
+    solved = Sites(sites.pointer, sites.signature, arguments, sites.result, sites.allocation)
+    return Constraints(count, flags, np.stack(addresses), copies, accesses, solved, callees, builder.width), renamed
 
 
-def _compact(constraints: Constraints) -> tuple[Constraints, Words]:
-    """Numbers only the nodes that are mentioned, since most values are not. Gives the new number of each, or `NONE`."""
-    accesses, sites, callees = constraints.accesses, constraints.sites, constraints.callees
-    count, (pointers, objects) = constraints.node_count, constraints.addresses
-    mentioned = [pointers, *constraints.copies, accesses.pointer, accesses.other]
-    mentioned += [sites.pointer, sites.arguments.values, sites.result]
-    mentioned += [callees.parameters.values, callees.rest, callees.result]
-    kept = where(mask_of(np.minimum(np.concatenate(mentioned), count), count + 1)[:count])
-    renamed = np.full(count, NONE, np.uint32)
+def _compact(columns: list[Words], node_count: int) -> tuple[int, Words]:
+    """Renumbers these nodes in place, since most values are not among them.
+
+    Gives their count, and the new number of each node or `NONE`.
+    """
+    kept = where(mask_of(np.minimum(np.concatenate(columns), node_count), node_count + 1)[:node_count])
+    renamed = np.full(node_count, NONE, np.uint32)
     renamed[kept] = np.arange(len(kept))
-
-    def rename(nodes: Words) -> Words:
-        return lookup(renamed, nodes, NONE)
-
-    arguments = Multimap(sites.arguments.starts, rename(sites.arguments.values))
-    parameters = Multimap(callees.parameters.starts, rename(callees.parameters.values))
-    return replace(
-        constraints,
-        node_count=len(kept),
-        addresses=np.stack([renamed[pointers], objects]),
-        copies=rename(constraints.copies),
-        accesses=accesses._replace(pointer=rename(accesses.pointer), other=rename(accesses.other)),
-        sites=replace(sites, pointer=rename(sites.pointer), arguments=arguments, result=rename(sites.result)),
-        callees=Callees(callees.signature, parameters, rename(callees.rest), rename(callees.result), callees.allocates),
-    ), renamed
+    for column in columns:
+        column[:] = lookup(renamed, column, NONE)
+    return len(kept), renamed
 
 
 def _widen_cyclic_shifts(constraints: Constraints) -> None:

@@ -11,7 +11,7 @@ from headrace.llvm.code import Kind, Op
 from headrace.llvm.opcodes import Binary, Cast
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
-from headrace.ops.relations import group, join, reachable
+from headrace.ops.relations import group, is_among, join, reachable
 
 
 def tracked_values(uses: Uses) -> Mask:
@@ -74,7 +74,7 @@ def _halves_of_pointers(uses: Uses) -> Words:
             flow = flow or _flow(uses, Op.BINARY)
             is_reached = reachable(group(len(values), *flow[::direction]), starts)
             reached = where(is_reached)
-            halves.append(reached[np.isin(values.function[reached], values.function[shifts[is_reached[shifts]]])])
+            halves.append(reached[is_among(values.function[reached], values.function[shifts[is_reached[shifts]]])])
     return np.concatenate(halves)
 
 

@@ -1,15 +1,16 @@
 """Gives each direct call of an allocator's wrapper its own clone of the wrapper, and so its own heap object."""
 
+from typing import Any, Generic
+
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Access, Callees
 from headrace.graphs.components import components_of
 from headrace.memory.pointers.allocators import heap_addresses
 from headrace.memory.pointers.builder import Builder, Origin
-from headrace.memory.pointers.calls import by_position
-from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, starts_of, where
-from headrace.ops.relations import Multimap, group, join, reachable
-from headrace.ops.tables import rows_at
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, ranges, starts_of, where
+from headrace.ops.relations import Multimap, group, is_among, join, reachable
+from headrace.ops.tables import Rows, Table, rows_at
 
 _MOST_CONSTRAINTS = 150
 """Of one wrapper, with those of the wrappers that it calls."""
@@ -21,9 +22,88 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
     `is_taken` marks the functions that may run other than by a direct call.
     """
     is_wrapper = _small_enough(builder, _may_return_new_object(builder, callees, is_taken))
-    cloner = _Cloner(builder, callees, is_wrapper, is_taken)
-    cloner.clone_at_each_call()
-    return cloner.callees, cloner.union_of
+    function, accesses, sites = builder.nodes.rows.function, builder.accesses.rows, builder.sites.rows
+    nodes = _Template(builder.nodes, function, is_wrapper)
+    objects = _Template(builder.objects, builder.objects.rows.function, is_wrapper)
+    addresses = _Template(builder.addresses, function[builder.addresses.rows.node], is_wrapper)
+    copies = _Template(builder.copies, _function_of(builder, *builder.copies.rows), is_wrapper)
+    own_accesses = _Template(builder.accesses, _function_of(builder, accesses.pointer, accesses.other), is_wrapper)
+    own_sites = _Template(builder.sites, sites.caller, is_wrapper)
+    arguments = _Template(builder.arguments, sites.caller[builder.arguments.rows.site], is_wrapper)
+
+    # A wrapper that only direct calls reach is replaced by its clones.
+    is_replaced = is_wrapper & ~is_taken
+    for template in (addresses, copies, own_accesses):
+        template.table.keep(~lookup(is_replaced, template.function, False))
+    is_dead = lookup(is_replaced, sites.caller, False)
+    sites.pointer[is_dead] = sites.callee[is_dead] = NONE
+
+    union_of = np.arange(builder.nodes.count, dtype=np.uint32)
+    union_of[nodes.originals] = builder.nodes.add(function[nodes.originals])
+    builder.copies.add(nodes.originals, union_of[nodes.originals])
+
+    # Each round clones the wrappers that the previous round's clones call.
+    pending = where(lookup(is_wrapper, sites.callee, False))
+    outermost_call = sites.row[pending]
+    while len(pending):
+        wrappers = builder.sites.rows.callee[pending]
+        builder.sites.rows.callee[pending] = len(callees.result) + np.arange(len(pending))
+        new, old, _ = nodes.clone(wrappers)
+        builder.copies.add(new, union_of[old])
+        new, _, clone = objects.clone(wrappers)
+        is_heap = builder.objects.rows.origin[new] == Origin.HEAP
+        builder.objects.rows.row[new[is_heap]] = outermost_call[clone[is_heap]]
+        addresses.clone(wrappers, node=nodes, object=objects)
+        copies.clone(wrappers, source=nodes, target=nodes)
+        own_accesses.clone(wrappers, pointer=nodes, other=nodes)
+        new, _, clone = own_sites.clone(wrappers, pointer=nodes, result=nodes, allocation=objects)
+        arguments.clone(wrappers, site=own_sites, node=nodes)
+        callees = _with_clones(callees, wrappers, nodes)
+        is_nested = lookup(is_wrapper, builder.sites.rows.callee[new], False)
+        pending, outermost_call = new[is_nested], outermost_call[clone[is_nested]]
+    return callees, union_of
+
+
+class _Template(Generic[Rows]):
+    """The rows of a table that belong to wrappers, as they stand before any cloning. `function` owns each row."""
+
+    def __init__(self, table: Table[Rows], function: Words, is_wrapper: Mask) -> None:
+        self.table, self.function = table, function
+        own = where(lookup(is_wrapper, function, False))
+        self._of_wrapper = group(len(is_wrapper), function[own], own)
+        self.originals = self._of_wrapper.values
+        self._rows, self._place = rows_at(table.rows, self.originals), np.zeros(len(function), np.uint32)
+        self._place[self.originals] = np.arange(len(own))
+
+    def clone(self, wrappers: Words, **renamed: "_Template[Any]") -> tuple[Words, Words, Words]:
+        """Adds the rows of each wrapper again, with the named columns leading to the latest clones of other tables.
+
+        Gives the new rows, their originals, and the index of each one's wrapper.
+        """
+        first, last = self._of_wrapper.starts[wrappers], self._of_wrapper.starts[wrappers + 1]
+        self._wrappers, self._shift = wrappers, self.table.count + starts_of(last - first)[:-1] - first
+        places, clone = ranges(first, last)
+        columns = dict(zip(type(self._rows).__annotations__, rows_at(self._rows, places), strict=True))
+        columns |= {name: other.renamed(columns[name], clone) for name, other in renamed.items()}
+        return self.table.add(**columns), self.originals[places], clone
+
+    def renamed(self, rows: Words, clone: Words) -> Words:
+        """What each row is in that one of the latest clones. A row from outside the wrapper stays as it is."""
+        own, rows = where(lookup(self.function, rows, NONE) == self._wrappers[clone]), rows.copy()
+        rows[own] = self._shift[clone[own]] + self._place[rows[own]]
+        return rows
+
+
+def _with_clones(old: Callees, wrappers: Words, nodes: _Template[Any]) -> Callees:
+    every, counts = np.arange(len(wrappers), dtype=np.uint32), old.parameters.counts
+    parameters = np.concatenate([old.parameters.values, nodes.renamed(*join(old.parameters, wrappers))])
+    return Callees(
+        np.concatenate([old.signature, old.signature[wrappers]]),
+        Multimap(starts_of(np.concatenate([counts, counts[wrappers]])), parameters),
+        np.concatenate([old.rest, nodes.renamed(old.rest[wrappers], every)]),
+        np.concatenate([old.result, nodes.renamed(old.result[wrappers], every)]),
+        np.concatenate([old.allocates, old.allocates[wrappers]]),
+    )
 
 
 def _function_of(builder: Builder, first: Words, second: Words) -> Words:
@@ -49,7 +129,7 @@ def _may_return_new_object(builder: Builder, callees: Callees, is_taken: Mask) -
     # allocates(F) :- returns_call(F, S), callee(S, G), allocates(G).
     is_allocator, fresh = callees.allocates[:count], builder.addresses.rows.node[heap_addresses(builder)]
     sites = rows_at(sites, lookup(is_returned, sites.result, False) & (sites.caller != NONE))
-    is_hook = (sites.allocation != NONE) & np.isin(sites.signature, callees.signature[:count][is_allocator & is_taken])
+    is_hook = (sites.allocation != NONE) & is_among(sites.signature, callees.signature[:count][is_allocator & is_taken])
     direct = rows_at(sites, sites.callee != NONE)
     first = np.concatenate([where(is_allocator), function[fresh[is_returned[fresh]]], sites.caller[is_hook]])
     return reachable(group(count, direct.callee, direct.caller), first)
@@ -69,128 +149,7 @@ def _small_enough(builder: Builder, allocates: Mask) -> Mask:
     is_wrapper = np.zeros(count, np.bool_)
     # The order of the components puts callees before their callers.
     for function in candidates[np.argsort(component[candidates])].tolist():
-        called = calls.values[calls.starts[function] : calls.starts[function + 1]]
+        called = calls.of(function)
         cost[function] += sum(cost[each] for each in called[is_wrapper[called]])
         is_wrapper[function] = cost[function] <= _MOST_CONSTRAINTS
     return is_wrapper
-
-
-class _Members:
-    """The rows of a table that belong to each wrapper."""
-
-    def __init__(self, function: Words, is_wrapper: Mask) -> None:
-        rows = where(lookup(is_wrapper, function, False))
-        self.function, self.of_wrapper = function, group(len(is_wrapper), function[rows], rows)
-        self.rank = np.zeros(len(function), np.uint32)
-        """The place of each row among those of its wrapper."""
-        starts, members = self.of_wrapper.starts, self.of_wrapper.values
-        self.rank[members] = np.arange(len(members)) - starts[owners(starts)]
-
-    def of(self, wrappers: Words) -> tuple[Words, Words]:
-        """The rows of each of these in turn, and the index of each row's wrapper."""
-        index, _, rows = by_position(self.of_wrapper, wrappers)
-        return rows, index
-
-
-class _Renaming:
-    """From the nodes or objects of wrappers to those of their clones, which are numbered one clone after another."""
-
-    def __init__(self, members: _Members, wrappers: Words, first: int) -> None:
-        self.members, self.wrappers = members, wrappers
-        self.starts = first + starts_of(members.of_wrapper.counts[wrappers])
-
-    def __call__(self, originals: Words, clone: Words) -> Words:
-        own = where(lookup(self.members.function, originals, NONE) == self.wrappers[clone])
-        renamed = originals.copy()
-        renamed[own] = self.starts[clone[own]] + self.members.rank[originals[own]]
-        return renamed
-
-
-class _Cloner:
-    """Clones are made from the constraints as they stand at the start."""
-
-    def __init__(self, builder: Builder, callees: Callees, is_wrapper: Mask, is_taken: Mask) -> None:
-        self.builder, self.callees, self.is_wrapper = builder, callees, is_wrapper
-        self.objects, self.addresses, self.copies = builder.objects.rows, builder.addresses.rows, builder.copies.rows
-        self.accesses, self.arguments = builder.accesses.rows, builder.arguments.rows
-        sites = builder.sites.rows
-        self.sites = sites._replace(pointer=sites.pointer.copy(), callee=sites.callee.copy())
-        self.arguments_of = group(builder.sites.count, self.arguments.site)
-
-        function = builder.nodes.rows.function
-        self.own_nodes = _Members(function, is_wrapper)
-        self.own_objects = _Members(self.objects.function, is_wrapper)
-        self.own_sites = _Members(sites.caller, is_wrapper)
-        self.own_addresses = _Members(function[self.addresses.node], is_wrapper)
-        self.own_copies = _Members(_function_of(builder, *self.copies), is_wrapper)
-        self.own_accesses = _Members(_function_of(builder, self.accesses.pointer, self.accesses.other), is_wrapper)
-
-        # A wrapper that only direct calls reach is replaced by its clones.
-        is_replaced = is_wrapper & ~is_taken
-        builder.addresses.keep(~lookup(is_replaced, self.own_addresses.function, False))
-        builder.copies.keep(~lookup(is_replaced, self.own_copies.function, False))
-        builder.accesses.keep(~lookup(is_replaced, self.own_accesses.function, False))
-        is_dead = lookup(is_replaced, sites.caller, False)
-        sites.pointer[is_dead] = sites.callee[is_dead] = NONE
-
-        cloned = self.own_nodes.of_wrapper.values
-        self.union_of = np.arange(builder.nodes.count, dtype=np.uint32)
-        self.union_of[cloned] = builder.nodes.add(function[cloned])
-        builder.copies.add(cloned, self.union_of[cloned])
-
-    def clone_at_each_call(self) -> None:
-        """Each round clones the wrappers that the previous round's clones call."""
-        sites = self.builder.sites
-        pending = where(lookup(self.is_wrapper, sites.rows.callee, False))
-        outermost_calls = sites.rows.row[pending]
-        while len(pending):
-            wrappers = sites.rows.callee[pending]
-            sites.rows.callee[pending] = len(self.callees.result) + np.arange(len(pending))
-            new_sites, clone = self._clone(wrappers, outermost_calls)
-            is_nested = lookup(self.is_wrapper, sites.rows.callee[new_sites], False)
-            pending, outermost_calls = new_sites[is_nested], outermost_calls[clone[is_nested]]
-
-    def _clone(self, wrappers: Words, outermost_calls: Words) -> tuple[Words, Words]:
-        """Makes a clone of each, with its heap objects placed at the call. Gives the new sites, and their clones."""
-        builder = self.builder
-        nodes = _Renaming(self.own_nodes, wrappers, builder.nodes.count)
-        rows, _ = self.own_nodes.of(wrappers)
-        builder.copies.add(builder.nodes.add(self.own_nodes.function[rows]), self.union_of[rows])
-
-        objects = _Renaming(self.own_objects, wrappers, builder.objects.count)
-        rows, clone = self.own_objects.of(wrappers)
-        function, flags, origin, row = rows_at(self.objects, rows)
-        builder.objects.add(function, flags, origin, np.where(origin == Origin.HEAP, outermost_calls[clone], row))
-
-        rows, clone = self.own_addresses.of(wrappers)
-        builder.addresses.add(nodes(self.addresses.node[rows], clone), objects(self.addresses.object[rows], clone))
-        rows, clone = self.own_copies.of(wrappers)
-        builder.copies.add(nodes(self.copies.source[rows], clone), nodes(self.copies.target[rows], clone))
-        rows, clone = self.own_accesses.of(wrappers)
-        old = rows_at(self.accesses, rows)
-        builder.accesses.add(*old._replace(pointer=nodes(old.pointer, clone), other=nodes(old.other, clone)))
-
-        self._add_callees(wrappers, nodes)
-        return self._clone_sites(wrappers, nodes, objects)
-
-    def _clone_sites(self, wrappers: Words, nodes: _Renaming, objects: _Renaming) -> tuple[Words, Words]:
-        originals, clone = self.own_sites.of(wrappers)
-        old = rows_at(self.sites, originals)
-        new = old._replace(pointer=nodes(old.pointer, clone), result=nodes(old.result, clone))
-        sites = self.builder.sites.add(*new._replace(allocation=objects(old.allocation, clone)))
-        rows, site = join(self.arguments_of, originals)
-        passed = nodes(self.arguments.node[rows], clone[site])
-        self.builder.arguments.add(sites[site], self.arguments.position[rows], passed)
-        return sites, clone
-
-    def _add_callees(self, wrappers: Words, nodes: _Renaming) -> None:
-        old, every = self.callees, np.arange(len(wrappers), dtype=np.uint32)
-        counts = old.parameters.counts
-        parameters = np.concatenate([old.parameters.values, nodes(*join(old.parameters, wrappers))])
-        self.callees = Callees(
-            np.concatenate([old.signature, old.signature[wrappers]]),
-            Multimap(starts_of(np.concatenate([counts, counts[wrappers]])), parameters),
-            np.concatenate([old.rest, nodes(old.rest[wrappers], every)]),
-            np.concatenate([old.result, nodes(old.result[wrappers], every)]),
-            np.concatenate([old.allocates, old.allocates[wrappers]]),
-        )
