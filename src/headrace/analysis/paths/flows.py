@@ -5,11 +5,13 @@ It ascends, by returns from calls that it did not make. Then it descends, by cal
 is a plain path in two copies of the graph, one for each phase.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from headrace import lang as hr
 from headrace.analysis.paths.summaries import summarise
@@ -27,8 +29,8 @@ from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.graph import Graph, PackedGraphs
 from headrace.graphs.reachability import reach
-from headrace.ops.arrays import NONE, Mask, Words, indices, lookup, mask_of, starts_of, where
-from headrace.ops.tables import rows_at
+from headrace.ops.arrays import NONE, Mask, Words, indices, lookup, mask_of, where
+from headrace.ops.tables import concatenated, rows_at
 
 _SOURCES_AT_ONCE = 1024
 _ASCENDING, _DESCENDING = 0, 1
@@ -45,45 +47,21 @@ _PHASES = (
 )
 """Each move, with the phases before and after it. Of equally short paths, a witness takes the earliest move here."""
 
-_Moves = list[tuple[Move, int]]
-"""A path, with each edge as a move and a row of that move's table."""
 
-
-class _TwoPhaseGraph:
-    """Node `n` of the graph is `n` while a path ascends, and `count + n` while it descends."""
-
-    def __init__(self, graph: InterproceduralGraph, summaries: Edges) -> None:
-        self.count = count = graph.node_count
-        self.by_move: dict[Move, Edges | SiteEdges] = {
-            Move.SUMMARY: summaries,
-            Move.LOCAL: graph.local,
-            Move.RETURN: graph.returns,
-            Move.CALL: graph.calls,
-            Move.JUMP: graph.jumps,
-        }
-        sources = [self.by_move[move].source + before * count for move, before, _ in _PHASES]
-        targets = [self.by_move[move].target + after * count for move, _, after in _PHASES]
-        self.edges = Edges(np.concatenate(sources), np.concatenate(targets))
-        self._starts = starts_of(list(map(len, sources)))
-
-    def shortest_paths(self, levels: NDArray[np.int32], ends: Words) -> list[tuple[int, _Moves]]:
-        """For each end, the node at which a path to it starts, and its edges."""
-        source, target = self.edges
-        before = levels.take(source)
-        onward = where((before >= 0) & (before + 1 == levels.take(target)))
-        arrival = np.full(len(levels), NONE, np.uint32)
-        np.minimum.at(arrival, target[onward], onward)
-        paths = []
-        for end in ends.tolist():
-            node, backward = end, []
-            while (edge := arrival.item(node)) != NONE:
-                backward.append(edge)
-                node = source.item(edge)
-            edges = np.array(backward[::-1], np.uint32)
-            parts = np.searchsorted(self._starts, edges, "right") - 1
-            moves = (_PHASES[part][0] for part in parts.tolist())
-            paths.append((node, list(zip(moves, (edges - self._starts[parts]).tolist(), strict=True))))
-        return paths
+def _two_phase_edges(graph: InterproceduralGraph, summaries: Edges) -> tuple[Edges, list[Edges | SiteEdges]]:
+    """Node `n` is `n` while a path ascends, and `count + n` while it descends. Also gives each move's own table."""
+    by_move: dict[Move, Edges | SiteEdges] = {
+        Move.SUMMARY: summaries,
+        Move.LOCAL: graph.local,
+        Move.RETURN: graph.returns,
+        Move.CALL: graph.calls,
+        Move.JUMP: graph.jumps,
+    }
+    parts = [
+        Edges(by_move[move].source + before * graph.node_count, by_move[move].target + after * graph.node_count)
+        for move, before, after in _PHASES
+    ]
+    return concatenated(parts), [by_move[move] for move, _, _ in _PHASES]
 
 
 class Flows:
@@ -109,21 +87,20 @@ class Flows:
         renamed[self._node_of] = np.arange(len(kept))
         self._sources, self._sinks = renamed[sources], renamed if sinks is None else renamed[sinks]
         self._summaries = summarise(self._graph, device)
-        self._phases = _TwoPhaseGraph(self._graph, Edges(self._summaries.source, self._summaries.target))
-        self._levels = levels_from(self._sources[self._sources != NONE], self._phases.edges, 2 * len(kept), device)
+        self._edges, self._tables = _two_phase_edges(self._graph, Edges(self._summaries.source, self._summaries.target))
+        self._levels = levels_from(self._sources[self._sources != NONE], self._edges, 2 * len(kept), device)
 
     @property
     def is_reached(self) -> Mask:
         """For each sink, whether any source reaches it."""
-        ascending, descending = np.split(self._levels, 2)
-        return lookup((ascending >= 0) | (descending >= 0), self._sinks, False)
+        return lookup(np.minimum(*np.split(self._levels, 2)) != NONE, self._sinks, False)
 
     def pairs(self) -> Words:
         """Every (source, sink) row with a path between them, ordered by sink."""
-        sources, sinks, count = where(self._sources != NONE), where(self.is_reached), self._phases.count
-        if len(sources) <= 1 or not len(sinks):
-            return np.stack([np.resize(sources, len(sinks)), sinks], axis=1)
-        edges = rows_at(self._phases.edges, self._levels.take(self._phases.edges.source) >= 0)
+        sources, sinks, count = where(self._sources != NONE), where(self.is_reached), self._graph.node_count
+        if not len(sinks):
+            return np.empty((0, 2), np.uint32)
+        edges = rows_at(self._edges, self._levels.take(self._edges.source) != NONE)
         head_of, is_head, edges = contract_chains(edges, 2 * count, self._sources[sources])
         graph = Graph(PackedGraphs(np.array([0, is_head.sum()], np.uint32), np.stack(edges)))
         found = []
@@ -139,41 +116,52 @@ class Flows:
     @cached_property
     def witnesses(self) -> dict[int, list[Step]]:
         """For each sink that is reached, a path to it from the nearest source."""
-        waiting = where(self.is_reached)
-        paths: dict[int, tuple[int, _Moves]] = {}
+        waiting, witnesses = where(self.is_reached), {}
         for avoided in (*self._avoided, None):
             if not len(waiting):
                 break
             levels = self._levels if avoided is None else self._levels_avoiding(avoided)
-            # As an unsigned number, the -1 of a phase that is not reached is the greater level.
-            phase = np.argmin(levels.view(np.uint32).reshape(2, -1)[:, self._sinks[waiting]], axis=0)
-            ends = self._sinks[waiting] + self._phases.count * phase.astype(np.uint32)
-            is_found = levels[ends] >= 0
+            ascending, descending = self._sinks[waiting], self._sinks[waiting] + self._graph.node_count
+            ends = np.where(levels[descending] < levels[ascending], descending, ascending)
+            is_found = levels[ends] != NONE
             if is_found.any():
-                found = self._phases.shortest_paths(levels, ends[is_found])
-                paths.update(zip(waiting[is_found].tolist(), found, strict=True))
+                arrival = self._arrivals(levels)
+                for sink, end in zip(waiting[is_found].tolist(), ends[is_found].tolist(), strict=True):
+                    witnesses[sink] = self._steps_to(end, arrival)
             waiting = waiting[~is_found]
+        return dict(sorted(witnesses.items()))
 
-        used = [row for _, path in paths.values() for move, row in path if move is Move.SUMMARY]
-        expander = Expander(self._graph, self._summaries, np.array(used, np.uint32), self._node_of)
-        return {sink: self._steps(start, path, expander) for sink, (start, path) in sorted(paths.items())}
-
-    def _levels_avoiding(self, avoided: Mask) -> NDArray[np.int32]:
-        is_open, edges = np.tile(~avoided[self._node_of], 2), self._phases.edges
-        sources = self._sources[self._sources != NONE]
-        open_edges = rows_at(edges, is_open.take(edges.target))
+    def _levels_avoiding(self, avoided: Mask) -> Words:
+        is_open, sources = np.tile(~avoided[self._node_of], 2), self._sources[self._sources != NONE]
+        open_edges = rows_at(self._edges, is_open.take(self._edges.target))
         return levels_from(sources[is_open[sources]], open_edges, len(is_open), self._device)
 
-    def _steps(self, start: int, path: _Moves, expander: Expander) -> list[Step]:
-        steps = [Step(self._node_of.item(start), Move.START)]
-        for move, row in path:
+    def _arrivals(self, levels: Words) -> Words:
+        """For each node, the first edge that ends a shortest path to it, or `NONE` at a source."""
+        before, arrival = levels.take(self._edges.source), np.full(len(levels), NONE, np.uint32)
+        onward = where((before != NONE) & (before + 1 == levels.take(self._edges.target)))
+        np.minimum.at(arrival, self._edges.target[onward], onward)
+        return arrival
+
+    def _steps_to(self, node: int, arrival: Words) -> list[Step]:
+        path, starts = [], [0, *accumulate(len(table.source) for table in self._tables)]
+        while (edge := arrival.item(node)) != NONE:
+            path.append(edge)
+            node = self._edges.source.item(edge)
+        steps = [Step(self._node_of.item(node), Move.START)]
+        for edge in reversed(path):
+            part = bisect_right(starts, edge) - 1
+            (move, _, _), table, row = _PHASES[part], self._tables[part], edge - starts[part]
             if move is Move.SUMMARY:
-                expander.expand(row, steps)
+                self._expander.expand(row, steps)
             else:
-                edges = self._phases.by_move[move]
-                site = edges.site.item(row) if isinstance(edges, SiteEdges) else None
-                steps.append(Step(self._node_of.item(edges.target[row]), move, site))
+                site = table.site.item(row) if isinstance(table, SiteEdges) else None
+                steps.append(Step(self._node_of.item(table.target[row]), move, site))
         return steps
+
+    @cached_property
+    def _expander(self) -> Expander:
+        return Expander(self._graph, self._summaries, self._node_of)
 
 
 def reached_from(graph: InterproceduralGraph, sources: Words, device: hr.Device) -> Mask:
@@ -182,10 +170,10 @@ def reached_from(graph: InterproceduralGraph, sources: Words, device: hr.Device)
     A node that is reached while ascending is as good as a source, so no summary need pass through it. A search without
     summaries finds many of those, and in a large program that spares most of the summaries.
     """
-    count, edges = graph.node_count, _TwoPhaseGraph(graph, Edges(sources[:0], sources[:0])).edges
-    is_source = levels_from(sources, edges, 2 * count, device)[:count] >= 0
+    count, edges = graph.node_count, _two_phase_edges(graph, Edges(sources[:0], sources[:0]))[0]
+    is_source: Mask = levels_from(sources, edges, 2 * count, device)[:count] != NONE
     rest = graph.without_edges_into(is_source)
-    starts = np.concatenate([rest.local.source, rest.calls.source, rest.returns.source, rest.jumps.source])
+    starts = np.concatenate([edges.source for edges in rest.tables])
     return is_source | Flows(rest, starts[is_source[starts]], None, None, device).is_reached
 
 

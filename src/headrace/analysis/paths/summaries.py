@@ -14,7 +14,7 @@ from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import Words, mask_of, ranges, starts_of, where
+from headrace.ops.arrays import NONE, Words, ranges, starts_of, where
 from headrace.ops.relations import PairSet, distinct_values, pair_keys
 from headrace.ops.tables import Table, rows_at
 
@@ -55,6 +55,11 @@ def summarise(graph: InterproceduralGraph, device: hr.Device) -> Summaries:
     return summaries.rows
 
 
+def _runs(starts: Words, chosen: Words) -> tuple[Words, Words]:
+    """The elements of the chosen runs, and where each run starts among those."""
+    return ranges(starts[chosen], starts[chosen + 1])[0], starts_of(starts[chosen + 1] - starts[chosen])
+
+
 class _Procedures:
     """The graphs of the procedures, with chains contracted to their heads."""
 
@@ -62,8 +67,7 @@ class _Procedures:
         self._count = int(graph.procedure.max(initial=0)) + 1
         inflows = np.concatenate([graph.calls.target, graph.returns.target])
         self._head_of, is_head, edges = contract_chains(graph.local, graph.node_count, inflows)
-        self._owner = graph.procedure.compress(is_head)
-        self._node_starts, self._edges = self._starts(self._owner), Table(Edges)
+        self._node_starts, self._edges = self._starts(graph.procedure[is_head]), Table(Edges)
         self._edges.add(*edges)
 
         self._entries, exits = distinct_values(graph.calls.target), distinct_values(graph.returns.source)
@@ -81,35 +85,23 @@ class _Procedures:
     def add_edges(self, summaries: Edges) -> None:
         self._edges.add(self._head_of[summaries.source], self._head_of[summaries.target])
 
-    def _packed(self, starts: Words, chosen: Words) -> tuple[Words, Words]:
-        """Puts the runs of the chosen procedures side by side. Gives their new starts, and each procedure's shift."""
-        packed, shift = starts_of(starts[chosen + 1] - starts[chosen]), np.zeros(self._count, np.uint32)
-        # This wraps below zero, and wraps back when it is added.
-        shift[chosen] = packed[:-1] - starts[chosen]
-        return packed, shift
-
     def newly_connected(self, chosen: Words, device: hr.Device) -> tuple[Words, Words]:
         """The entries and exits of these procedures that are connected now, and were not before."""
-        node_starts, node_shift = self._packed(self._node_starts, chosen)
-        bit_starts, bit_shift = self._packed(self._entry_starts, chosen)
-        edges = self._edges.rows
-        edges = rows_at(edges, mask_of(chosen, self._count).take(self._owner.take(edges.source)))
-        graphs = PackedGraphs(node_starts, np.stack(edges) + node_shift.take(self._owner.take(edges.source)))
+        # Their nodes and entries are numbered anew, side by side.
+        nodes, node_starts = _runs(self._node_starts, chosen)
+        entries, bit_starts = _runs(self._entry_starts, chosen)
+        node_of, bit_of = np.full(self._node_starts[-1], NONE, np.uint32), np.empty_like(self._entries)
+        node_of[nodes], bit_of[entries] = np.arange(len(nodes)), np.arange(len(entries))
+        edges = rows_at(self._edges.rows, node_of.take(self._edges.rows.source) != NONE)
+        graphs = PackedGraphs(node_starts, node_of.take(edges))
 
-        def facts(entries: Words, nodes: Words) -> Words:
-            nodes = self._head_of.take(nodes)
-            owner = self._owner.take(nodes)
-            return np.stack([entries + bit_shift.take(owner), nodes + node_shift.take(owner)])
-
-        entries, _ = ranges(self._entry_starts[chosen], self._entry_starts[chosen + 1])
-        pairs, _ = ranges(self._pair_starts[chosen], self._pair_starts[chosen + 1])
+        pairs, _ = _runs(self._pair_starts, chosen)
         pairs = pairs.compress(~self._is_connected.take(pairs))
-        seeds = facts(entries, self._entries[entries])
-        questions = facts(self._pair_entry.take(pairs), self._pair_exit.take(pairs))
+        seeds = np.stack([bit_of[entries], node_of[self._head_of[self._entries[entries]]]])
+        questions = np.stack([bit_of[self._pair_entry[pairs]], node_of[self._head_of[self._pair_exit[pairs]]]])
         answers = np.zeros(len(pairs), np.bool_)
         for shard in shards(graphs, Bits.choose(bit_starts), device):
-            reached = propagate(BitMatrix(shard, seeds), Direction.FORWARD)
-            answers |= reached.contains(questions)
+            answers |= propagate(BitMatrix(shard, seeds), Direction.FORWARD).contains(questions)
         pairs = pairs.compress(answers)
         self._is_connected[pairs] = True
         return self._entries[self._pair_entry[pairs]], self._pair_exit[pairs]

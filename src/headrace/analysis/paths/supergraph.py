@@ -1,18 +1,17 @@
 """The exploded supergraph, stored sparsely: a node is a fact at a statement, and exists only where the fact changes."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import MAX_ELEMENTS
-from headrace.ops.arrays import Mask, Words, indices, mask_of, starts_of, where
-from headrace.ops.relations import distinct, group
-from headrace.ops.tables import rows_at
-from headrace.ops.traversal import bfs_levels
+from headrace.ops.arrays import NONE, Mask, Words, indices, mask_of, starts_of, where
+from headrace.ops.relations import distances, distinct, group
+from headrace.ops.tables import concatenated, rows_at
 
 _HALVINGS = 4
 """Each halves the length of a chain. This changes only the time that is taken."""
@@ -50,23 +49,23 @@ class InterproceduralGraph:
         turned = _turned(self.local), _turned(self.returns), _turned(self.calls), _turned(self.jumps)
         return InterproceduralGraph(self.procedure, *turned)
 
-    def without_edges_into(self, is_closed: Mask) -> "InterproceduralGraph":
-        def part(edges: _AnyEdges) -> _AnyEdges:
-            return rows_at(edges, ~is_closed.take(edges.target))
+    @property
+    def tables(self) -> tuple[Any, ...]:
+        return self.local, self.calls, self.returns, self.jumps
 
-        parts = part(self.local), part(self.calls), part(self.returns), part(self.jumps)
+    def without_edges_into(self, is_closed: Mask) -> "InterproceduralGraph":
+        parts = (rows_at(edges, ~is_closed.take(edges.target)) for edges in self.tables)
         return InterproceduralGraph(self.procedure, *parts)
 
     def between(self, sources: Words, sinks: Words | None, device: hr.Device, blocked: Mask | None = None) -> Mask:
         """The nodes on any path from a source to a sink, realisable or not, that avoids the blocked nodes."""
-        every = self.local, self.calls, self.returns, self.jumps
-        edges = Edges(np.concatenate([each.source for each in every]), np.concatenate([each.target for each in every]))
+        edges = concatenated([Edges(each.source, each.target) for each in self.tables])
         if blocked is not None and blocked.any():
             edges, sources = rows_at(edges, ~blocked.take(edges.target)), sources[~blocked[sources]]
-        is_kept = levels_from(sources, edges, self.node_count, device) >= 0
+        is_kept: Mask = levels_from(sources, edges, self.node_count, device) != NONE
         if sinks is not None:
             backward = _turned(rows_at(edges, is_kept.take(edges.source)))
-            is_kept &= levels_from(sinks, backward, self.node_count, device) >= 0
+            is_kept &= levels_from(sinks, backward, self.node_count, device) != NONE
         return is_kept
 
     def subgraph(self, nodes: Words) -> "InterproceduralGraph":
@@ -80,17 +79,22 @@ class InterproceduralGraph:
 
         owners = self.procedure[nodes]
         procedure = np.cumsum(np.diff(owners, prepend=owners[:1]) != 0, dtype=np.uint32)
-        return InterproceduralGraph(procedure, part(self.local), part(self.calls), part(self.returns), part(self.jumps))
+        return InterproceduralGraph(procedure, *map(part, self.tables))
 
 
 def _turned(edges: _AnyEdges) -> _AnyEdges:
     return edges._replace(source=edges.target, target=edges.source)
 
 
-def levels_from(sources: Words, edges: Edges, node_count: int, device: hr.Device) -> NDArray[np.int32]:
-    """For each node, the fewest edges on a path from any of the sources, or -1."""
+def levels_from(sources: Words, edges: Edges, node_count: int, device: hr.Device) -> Words:
+    """For each node, the fewest edges on a path from any of the sources, or `NONE`."""
     successors = group(node_count, edges.source, edges.target)
-    return np.asarray(bfs_levels(successors.starts, successors.values, sources, device=device))
+    if not device.is_gpu:
+        return distances(successors, sources)
+    # This imports much of the library of operations, which a run on a CPU should not wait for.
+    from headrace.ops.traversal import bfs_levels
+
+    return np.asarray(bfs_levels(successors.starts, successors.values, sources, device=device)).view(np.uint32)
 
 
 def contract_chains(edges: Edges, node_count: int, seeds: Words) -> tuple[Words, Mask, Edges]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.paths.summaries import Summaries
-from headrace.analysis.paths.supergraph import InterproceduralGraph
-from headrace.ops.arrays import Words, starts_of
+from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph
+from headrace.ops.arrays import Words
 from headrace.ops.relations import Lists, Search, add_source, breadth_first, clear_search, group, new_search
+from headrace.ops.tables import concatenated
 
 MOST_STEPS = 10_000
 """Calls that nest and repeat can make the shortest path exponentially long. Past this, they stay `SUMMARY` steps."""
@@ -34,37 +35,12 @@ class Step:
     site: int | None = None
 
 
-@hr.record
-class _Request:
-    entry: hr.u32
-    exit: hr.u32
-    round: hr.u32
-    length: hr.u32
-    """Of the path that is found."""
-
-
 @hr.kernel
 def _trace(
-    successors: Lists,
-    sources: hr.In[hr.u32],
-    rounds: hr.In[hr.u32],
-    requests: hr.Out[_Request],
-    search: Search,
-    paths: hr.Vector[hr.u32],
+    successors: Lists, rounds: hr.In[hr.u32], entry: hr.u32, exit_: hr.u32, before: hr.u32, search: Search
 ) -> None:
-    """One invocation finds a shortest path for each request in turn, by edges of earlier rounds.
-
-    `sources`, `rounds` and `paths` name an edge by its position in `successors`.
-    """
-    for index in range(len(requests)):
-        request = requests[index]
-        node = request.exit
-        count = breadth_first(successors, search, add_source(search, 0, request.entry), node, rounds, request.round)
-        request.length = search.levels[node]
-        while node != request.entry:
-            paths.append(search.arrival[node])
-            node = sources[search.arrival[node]]
-        clear_search(search, count)
+    """One invocation searches from the entry to the exit, by edges of earlier rounds. It leaves only `arrival` set."""
+    clear_search(search, breadth_first(successors, search, add_source(search, 0, entry), exit_, rounds, before))
 
 
 class Expander:
@@ -73,50 +49,39 @@ class Expander:
     Its edges are the summaries, followed by the local edges.
     """
 
-    def __init__(self, graph: InterproceduralGraph, summaries: Summaries, wanted: Words, node_of: Words) -> None:
-        """Traces the wanted summaries, then those on their paths, a level of calls at a time."""
+    def __init__(self, graph: InterproceduralGraph, summaries: Summaries, node_of: Words) -> None:
         self._summaries, self._node_of = summaries, node_of
-        self._targets = np.concatenate([summaries.target, graph.local.target])
+        self._edges = concatenated([Edges(summaries.source, summaries.target), graph.local])
+        leaving = group(graph.node_count, self._edges.source)
+        self._edge_at, self._successors = leaving.values, Lists(leaving.starts, self._edges.target[leaving.values])
+        self._rounds = np.concatenate([summaries.round, np.zeros_like(graph.local.source)])[leaving.values]
+        self._search = new_search(graph.node_count, with_paths=True)
         self._paths: dict[tuple[int, int], list[int]] = {}
-        """The edges from an entry to an exit, the last first."""
-        if not len(wanted):
-            return
-        sources = np.concatenate([summaries.source, graph.local.source])
-        rounds = np.concatenate([summaries.round, np.zeros_like(graph.local.source)])
-        leaving, search = group(graph.node_count, sources), new_search(graph.node_count, with_paths=True)
-        edges = Lists(leaving.starts, self._targets[leaving.values]), sources[leaving.values], rounds[leaving.values]
-        while untraced := self._untraced(wanted):
-            rows = list(untraced.values())
-            entry, exit_, round_ = summaries.entry[rows], summaries.exit[rows], summaries.round[rows]
-            requests = hr.records(_Request, entry=entry, exit=exit_, round=round_, length=0)
-            positions = hr.Vector(hr.u32, len(sources), "steps of paths")
-            for _ in hr.retrying(positions):
-                _trace.launch(*edges, requests, search, positions, threads=1, device="cpu")
-            found = leaving.values[positions.numpy()]
-            paths = np.split(found, starts_of(requests["length"])[1:-1])
-            self._paths.update(zip(untraced, (path.tolist() for path in paths), strict=True))
-            wanted = found[found < len(summaries.site)]
 
-    def _untraced(self, wanted: Words) -> dict[tuple[int, int], int]:
-        """One of these summaries for each entry and exit that has no path yet."""
-        ends = zip(self._summaries.entry[wanted].tolist(), self._summaries.exit[wanted].tolist(), strict=True)
-        return {pair: summary for pair, summary in zip(ends, wanted.tolist(), strict=True) if pair not in self._paths}
+    def _path(self, entry: int, exit_: int, before: int) -> list[int]:
+        """The edges of a shortest path, the last first."""
+        if (entry, exit_) not in self._paths:
+            _trace.launch(self._successors, self._rounds, entry, exit_, before, self._search, threads=1, device="cpu")
+            node, path = exit_, self._paths.setdefault((entry, exit_), [])
+            while node != entry:
+                path.append(self._edge_at.item(self._search.arrival[node]))
+                node = self._edges.source.item(path[-1])
+        return self._paths[entry, exit_]
 
     def expand(self, summary: int, steps: list[Step]) -> None:
-        summaries = self._summaries
         pending: list[int | Step] = [summary]
         while pending:
             edge = pending.pop()
             if isinstance(edge, Step):
                 steps.append(edge)
                 continue
-            target = self._node_of.item(self._targets[edge])
-            if edge >= len(summaries.site):
+            target = self._node_of.item(self._edges.target[edge])
+            if edge >= len(self._summaries.site):
                 steps.append(Step(target, Move.LOCAL))
                 continue
-            site, entry, exit_ = summaries.site.item(edge), summaries.entry.item(edge), summaries.exit.item(edge)
+            _, _, site, entry, exit_, round_number = (column.item(edge) for column in self._summaries)
             if len(steps) > MOST_STEPS:
                 steps.append(Step(target, Move.SUMMARY, site))
             else:
                 steps.append(Step(self._node_of.item(entry), Move.CALL, site))
-                pending += [Step(target, Move.RETURN, site), *self._paths[entry, exit_]]
+                pending += [Step(target, Move.RETURN, site), *self._path(entry, exit_, round_number)]

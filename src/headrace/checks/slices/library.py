@@ -47,9 +47,8 @@ def add_library(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
                 _add_fills(sites[fills])
             _add_effects(sites[~fills], model, hidden)
     for setters, getters in _LIBRARY_STATE:
-        state = graph.global_nodes()
-        graph.context_insensitive.add(calls_to(calls, functions.named(*setters) & ~functions.is_defined), state)
-        graph.context_insensitive.add(state, calls_to(calls, functions.named(*getters) & ~functions.is_defined))
+        is_setter, is_getter = (functions.named(*names) & ~functions.is_defined for names in (setters, getters))
+        graph.add_all_to_all(calls_to(calls, is_setter), calls_to(calls, is_getter))
 
 
 def _add_arguments(sites: Sites) -> None:
