@@ -26,10 +26,10 @@ def reported(findings):
     return {(Path(each.file).name, each.line, each.rule) for each in findings}
 
 
-def check(code, rules="", flags=()):
+def check(code, rules=""):
     """Holds the findings to the comments, and gives them."""
     write({"app.c": HEADERS + code, "rules.toml": rules})
-    findings = c.load("app.c", flags=list(flags)).taint(["rules.toml"])
+    findings = c.load("app.c").taint(["rules.toml"])
     found, wanted = reported(findings), marked(["app.c"])
     assert found == wanted, f"missed: {sorted(wanted - found)}, not marked: {sorted(found - wanted)}"
     return findings

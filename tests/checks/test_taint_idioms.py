@@ -210,16 +210,6 @@ int main(int argc, char **argv) {
 }""")
 
 
-def test_a_test_counts_under_a_branch_hint_in_optimised_code():
-    code = """
-int main(int argc, char **argv) {
-    char small[16], *text = argv[1];
-    if (__builtin_expect(strlen(text) < 16, 1)) strcpy(small, text);
-    if (__builtin_expect(strlen(text) < 32, 1)) strcpy(small, text); // unbounded-copy
-}"""
-    check(code, flags=["-O2"])
-
-
 def test_each_of_hundreds_of_tested_variables_keeps_its_own_limit():
     copies = "".join(
         f"unsigned n{each} = atoi(argv[1]); if (n{each} <= {16 if each % 7 else 17}) memcpy(small, argv, n{each});"

@@ -1,4 +1,7 @@
-"""Guards: the control-flow edges along which a number has an upper limit, or a string equals a constant."""
+"""Guards: the control-flow edges along which a number has an upper limit, or a string equals a constant.
+
+The joins here are NumPy because, as rules, they take 8 times as long on SQLite and 25 times on a small program.
+"""
 
 from typing import NamedTuple
 
@@ -66,6 +69,9 @@ def find_guards(expressions: Expressions) -> Guards:
 
 
 def _tests(expressions: Expressions) -> _Tests:
+    # test(edge, v, n - gap) :- below(edge, v, bound, gap), constant(bound, n).
+    # test(edge, v, SOME_LIMIT) :- below(edge, v, bound, _), !constant(bound, _), !counter(bound).
+    # test(edge, v, n) :- equal(edge, v, bound), constant(bound, n).
     code, values = expressions.uses.code, expressions.values
     sources, _ = code.block_edges
     edge_starts = starts_of(np.bincount(sources, minlength=int(code.functions.block_starts[-1])))
@@ -97,10 +103,10 @@ def _tests(expressions: Expressions) -> _Tests:
 
 
 def _comparisons(expressions: Expressions, conditions: Words) -> tuple[Words, Mask]:
-    """The innermost comparison under `!`, `unlikely(...)` or a flag that was just assigned, and if it is negated."""
+    """The innermost comparison under `!`, `!= 0`, casts or a flag that was just set, and whether it is negated."""
     values, comparisons, rows = expressions.values, conditions.copy(), conditions
     is_negated, is_odd = np.zeros((2, len(rows)), np.bool_)
-    is_expect, pending = expressions.calls_of("llvm.expect"), np.arange(len(rows))
+    pending = np.arange(len(rows))
     for _ in range(2 * MAX_DEPTH):
         if not len(pending):
             break
@@ -116,7 +122,6 @@ def _comparisons(expressions: Expressions, conditions: Words) -> tuple[Words, Ma
 
         inner, is_wrapper = np.full_like(rows, NONE), is_not | is_truth | (values.op[rows] == Op.CAST)
         inner[is_wrapper] = values.operand(rows[is_wrapper], 0)
-        inner[is_expect[rows]] = values.argument(rows[is_expect[rows]], 0)
         flags = where((expressions.variable[rows] != NONE) & (values.op[rows - 1] == Op.STORE))
         flags = flags[values.address(rows[flags] - 1) == expressions.variable[rows[flags]]]
         inner[flags] = values.stored(rows[flags] - 1)

@@ -12,7 +12,7 @@ from headrace.analysis.flow.intervals.language import Comparison, Operation, lit
 from headrace.analysis.flow.intervals.solver import integer_intervals
 from headrace.checks.taint.expressions import MAX_DEPTH, Expressions, Names
 from headrace.checks.taint.guards import Guards, find_guards
-from headrace.checks.taint.ranges import CONSTANT, NO_LIMIT, SOME_LIMIT, Arithmetic, as_limits, as_literals, table
+from headrace.checks.taint.ranges import CONSTANT, NO_LIMIT, SOME_LIMIT, result_limits, table
 from headrace.graphs.graph import GraphBatch
 from headrace.llvm.code import Code, Kind, Numbers, Op
 from headrace.llvm.opcodes import Binary
@@ -93,7 +93,7 @@ def _solve(
     """The limit at each read. `variables` has the one that each guard tests."""
     code, values = program.code, program.values
     writes = _writes(program, expressions, guards, variables)
-    clamps = as_literals(_clamps(expressions, guards, variables, writes))
+    clamps = literal(_clamps(expressions, guards, variables, writes))
     assignments = np.concatenate(
         [
             table(values.block[reads.row], reads.variable, Operation.COPY, reads.variable, _ANY),
@@ -104,13 +104,15 @@ def _solve(
     order = np.argsort(np.concatenate([reads.row, writes.row]), kind="stable")
     conditions = np.concatenate(
         [
-            table(guards.edge, variables, Comparison.LESS_EQUAL, as_literals(guards.limit)),
+            table(guards.edge, variables, Comparison.LESS_EQUAL, literal(guards.limit)),
             table(_edges_never_taken(code), literal(0), Comparison.EQUAL, literal(1)),
         ]
     )
     graphs = GraphBatch.from_edges(np.diff(code.functions.block_starts), np.transpose(code.block_edges))
     intervals = integer_intervals(graphs, assignments[order], conditions, device=program.device)
-    return as_limits(intervals.assigned[np.argsort(order)[: len(reads.row)]])
+    low, high = intervals.assigned[np.argsort(order)[: len(reads.row)]].T
+    # Code that never runs has empty intervals.
+    return np.where(low > high, NO_LIMIT, high)
 
 
 def _keys(functions: Words, names: Names) -> Names:
@@ -207,14 +209,10 @@ def _after_arithmetic(uses: Uses, numbers: NumberLimits) -> NumberLimits:
 
     A digit that was tested does not limit the number that is built from it.
     """
-    if not len(numbers.row):
-        return numbers
-    values, arithmetic = uses.values, Arithmetic()
-    user_of = np.full(len(values), NONE, np.uint32)
+    values, user_of = uses.values, np.full(len(uses.values), NONE, np.uint32)
     is_computed = (uses.user_op == Op.CAST) | (uses.user_op == Op.BINARY)
     user_of[uses.used[is_computed]] = uses.user[is_computed]
-    results, is_kept = arithmetic.at_most(np.maximum(numbers.limit, 0)), np.ones(len(numbers.row), np.bool_)
-    current = numbers.row
+    current, limits, is_kept = numbers.row, np.maximum(numbers.limit, 0), np.ones(len(numbers.row), np.bool_)
     for _ in range(MAX_DEPTH):
         current = lookup(user_of, current, NONE)
         steps = where(lookup(values.op, current, Op.CAST) == Op.BINARY)
@@ -222,5 +220,5 @@ def _after_arithmetic(uses: Uses, numbers: NumberLimits) -> NumberLimits:
         constant = np.add(*(values.integer(values.operand(current[steps], side)) for side in (0, 1)))
         is_scaled = ((operator == Binary.ADD) | (operator == Binary.MUL)) & (constant > 0)
         is_kept[steps[~is_scaled]], steps = False, steps[is_scaled]
-        results[steps] = arithmetic.apply(operator[is_scaled], results[steps], arithmetic.at_most(constant[is_scaled]))
-    return rows_at(NumberLimits(numbers.row, arithmetic.limits(results)), is_kept)
+        limits[steps] = result_limits(operator[is_scaled], limits[steps], constant[is_scaled])
+    return rows_at(NumberLimits(numbers.row, limits), is_kept)

@@ -6,7 +6,7 @@ from headrace.checks.taint.arguments import Arguments, formats_of, pick
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.expressions import MAX_DEPTH, Expressions
 from headrace.checks.taint.formats import Carries, fixed_length
-from headrace.checks.taint.ranges import NO_LIMIT, OPERATIONS, SOME_LIMIT, Arithmetic
+from headrace.checks.taint.ranges import NO_LIMIT, OPERATIONS, SOME_LIMIT, result_limits
 from headrace.checks.taint.rules import INPUT, Entry, Selector
 from headrace.llvm.code import Numbers, Op
 from headrace.llvm.opcodes import Binary, Cast
@@ -44,11 +44,7 @@ class Overflows:
         given = rows_at(given, self._may_be_too_long(calls, entry, selector, given, room[given.call]))
         if not entry.is_number or len(entry.inputs) > 1:
             return given
-        given = rows_at(given, self._values.op[given.value] != Op.INTEGER)
-        if not len(given.value):
-            return given
-        arithmetic = Arithmetic()
-        fits = arithmetic.limits(self._evaluate(arithmetic, given.value)) <= room[given.call]
+        fits = self._limits(given.value) <= room[given.call]
         fits |= self._is_room_left(given.value, self._values.argument(given.row, entry.into.position))
         return rows_at(given, ~fits)
 
@@ -68,26 +64,26 @@ class Overflows:
         may_be_too_long: Mask = (room != ENOUGH) & (longest > 0) & is_too_long
         return may_be_too_long
 
-    def _evaluate(self, arithmetic: Arithmetic, rows: Words, depth: int = MAX_DEPTH) -> Numbers:
-        """Adds the expression that computes each length, such as `count & 63`, and gives its variable."""
-        values, limits = self._values, np.full(len(rows), NO_LIMIT)
+    def _limits(self, rows: Words, depth: int = MAX_DEPTH) -> Numbers:
+        """The limit that each length has by the way it is computed, as in `count & 63`."""
         if not depth or not len(rows):
-            return arithmetic.at_most(limits)
-        rows = self._expressions.propagated(rows)
+            return np.full(len(rows), NO_LIMIT)
+        values, rows = self._values, self._expressions.propagated(rows)
         constant, lengths = values.integer(rows, default=-1), where(self._expressions.is_length[rows])
+        limits = np.where(constant >= 0, constant, NO_LIMIT)
         limits[lengths] = self._buffers.longest(values.argument(rows[lengths], 0))
-        results = arithmetic.at_most(np.where(constant >= 0, constant, limits))
 
         # A number that is truncated to a `char` or a `short` may become negative, so it has no limit.
-        if len(casts := where((values.op[rows] == Op.CAST) & (values.size[rows] >= 4))):
-            inner = values.operand(rows[casts], 0)
-            is_narrow = (values.cast(rows[casts]) == Cast.ZEXT) & (values.size[inner] <= 2)
-            widest = np.where(is_narrow, np.where(values.size[inner] == 1, 0xFF, 0xFFFF), NO_LIMIT)
-            results[casts] = arithmetic.capped(self._evaluate(arithmetic, inner, depth - 1), widest)
-        if len(binaries := where(np.isin(values.operator(rows), list(OPERATIONS)))):
-            sides = (self._evaluate(arithmetic, values.operand(rows[binaries], side), depth - 1) for side in (0, 1))
-            results[binaries] = arithmetic.apply(values.operator(rows[binaries]), *sides)
-        return results
+        casts = where((values.op[rows] == Op.CAST) & (values.size[rows] >= 4))
+        inner = values.operand(rows[casts], 0)
+        is_narrow = (values.cast(rows[casts]) == Cast.ZEXT) & (values.size[inner] <= 2)
+        widest = np.where(is_narrow, np.where(values.size[inner] == 1, 0xFF, 0xFFFF), NO_LIMIT)
+        limits[casts] = np.minimum(self._limits(inner, depth - 1), widest)
+
+        binaries = where(np.isin(values.operator(rows), list(OPERATIONS)))
+        sides = (self._limits(values.operand(rows[binaries], side), depth - 1) for side in (0, 1))
+        limits[binaries] = result_limits(values.operator(rows[binaries]), *sides)
+        return limits
 
     def _is_room_left(self, lengths: Words, buffers: Words) -> Mask:
         """As in `strncat(line, text, sizeof line - strlen(line) - 1)`, or the same size for `line + strlen(line)`."""
@@ -98,8 +94,7 @@ class Overflows:
         rows[spare > 0] = values.operand(rows[spare > 0], 0)
 
         is_left: Mask = (values.operator(rows) == Binary.SUB) & (buffers != NONE)
-        if not len(chosen := where(is_left)):
-            return is_left
+        chosen = where(is_left)
         rows, buffers, spare = rows[chosen], buffers[chosen], spare[chosen]
         size, used = values.integer(values.operand(rows, 0)), expressions.names(self._plain(values.operand(rows, 1)))
         index = expressions.index[buffers]

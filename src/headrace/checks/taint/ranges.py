@@ -1,4 +1,4 @@
-"""Upper limits of numbers, and their translation to the interval analysis, which does all arithmetic on them."""
+"""Upper limits of numbers. The interval analysis does all arithmetic on them, so they have 32 bits."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,11 @@ from headrace.llvm.code import Numbers
 from headrace.llvm.opcodes import Binary
 from headrace.ops.arrays import Words
 
+NO_LIMIT = GREATEST
+SOME_LIMIT = GREATEST - 1
+"""There is a limit, but its value is not known."""
 CONSTANT = -1
 """As the limit of a string's length: the string equals a constant."""
-SOME_LIMIT = 1 << 31
-"""There is a limit, but its value is not known."""
-NO_LIMIT = 1 << 40
 
 OPERATIONS = {
     Binary.ADD: Operation.ADD,
@@ -24,48 +24,21 @@ OPERATIONS = {
 }
 
 
-def as_literals(limits: Numbers) -> Numbers:
-    """The interval analysis has 32 bits. Its two greatest numbers stand for `SOME_LIMIT` and `NO_LIMIT`."""
-    return literal(np.where(limits > SOME_LIMIT, GREATEST, np.minimum(limits, GREATEST - 1)))
-
-
-def as_limits(intervals: ArrayLike) -> Numbers:
-    """The high ends of these intervals. Code that never runs has an empty interval, and gets no limit."""
-    low, high = np.asarray(intervals, np.int64).T
-    return np.where((low > high) | (high == GREATEST), NO_LIMIT, np.where(high == GREATEST - 1, SOME_LIMIT, high))
-
-
 def table(*columns: ArrayLike) -> Numbers:
     """Rows for `integer_intervals`. A number fills its column."""
     return np.stack(np.broadcast_arrays(*map(np.atleast_1d, columns)), axis=1, dtype=np.int64)
 
 
-class Arithmetic:
-    """Straight-line code over natural numbers. Each assignment has a variable of its own, which has the same number."""
-
-    def __init__(self) -> None:
-        self._assignments = [table(0, 0, Operation.MAXIMUM, 0, literal(0))]
-        """Variable 0 is any natural number."""
-        self._count = 1
-
-    def at_most(self, limits: Numbers) -> Numbers:
-        """New variables that range from 0 to each limit."""
-        return self._assign(Operation.MINIMUM, 0, as_literals(limits))
-
-    def capped(self, variables: Numbers, limits: Numbers) -> Numbers:
-        return self._assign(Operation.MINIMUM, variables, as_literals(limits))
-
-    def apply(self, operators: Words, left: Numbers, right: Numbers) -> Numbers:
-        """New variables for the results of `OPERATIONS`."""
-        return self._assign(np.array([OPERATIONS[each] for each in operators.tolist()], np.int64), left, right)
-
-    def _assign(self, operation: ArrayLike, left: ArrayLike, right: Numbers) -> Numbers:
-        variables = self._count + np.arange(len(right))
-        self._count += len(right)
-        self._assignments.append(table(0, variables, operation, left, right))
-        return variables
-
-    def limits(self, variables: Numbers) -> Numbers:
-        """`SOME_LIMIT` where the result does not fit 32 bits."""
-        intervals = integer_intervals(Graph.from_edges(1, []), np.concatenate(self._assignments), device="cpu")
-        return np.minimum(as_limits(intervals.assigned[variables]), SOME_LIMIT)
+def result_limits(operators: Words, left: Numbers, right: Numbers) -> Numbers:
+    """The limit of each of these `OPERATIONS`, if its operands range from 0 to those limits. At most `SOME_LIMIT`."""
+    if not (count := len(operators)):
+        return left
+    # Variable 0 is any natural number, and each operand is the lesser of that and its limit.
+    operands = 1 + np.arange(2 * count)
+    assignments = [
+        table(0, 0, Operation.MAXIMUM, 0, literal(0)),
+        table(0, operands, Operation.MINIMUM, 0, literal(np.minimum(np.append(left, right), NO_LIMIT))),
+        table(0, 0, [OPERATIONS[each] for each in operators.tolist()], operands[:count], operands[count:]),
+    ]
+    _, high = integer_intervals(Graph.from_edges(1, []), np.concatenate(assignments), device="cpu").assigned[-count:].T
+    return np.minimum(high, SOME_LIMIT).astype(np.int64)
