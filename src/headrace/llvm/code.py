@@ -171,6 +171,9 @@ class Values:
         """The function that each call names, or `NONE` if it is indirect."""
         return self.named_function(self.called(calls))
 
+    def is_assembly(self, calls: Words) -> Mask:
+        return np.equal(self.op[self.called(calls)], Op.OTHER_CONSTANT.value)
+
     def direct_calls(self) -> tuple[Words, Words]:
         """The calls that name their callee, and those functions."""
         calls = self.having(Op.CALL)

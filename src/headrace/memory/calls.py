@@ -28,7 +28,7 @@ class Calls:
         values, count = uses.values, len(uses.code.functions)
         self._function_count, self.main = count, entries.main
         rows = values.having(Op.CALL)
-        rows = rows[values.op[values.called(rows)] != Op.OTHER_CONSTANT]
+        rows = rows[~values.is_assembly(rows)]
         named = values.callee(rows)
 
         # The solver's callees past the program's functions stand for outside code.

@@ -149,6 +149,5 @@ def external_sites(
         site, callee = join(sites_of, members, members)
         yield model, Sites(graph, accesses, regions, calls.row[site], callee, is_certain[site])
     rows = values.having(Op.CALL)
-    assembly = rows[values.op[values.called(rows)] == Op.OTHER_CONSTANT]
-    rows = np.concatenate([assembly, calls.row[calls.may_be_external & is_own]])
+    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[calls.may_be_external & is_own]])
     yield None, Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_))

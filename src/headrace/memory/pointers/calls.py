@@ -54,7 +54,7 @@ def add_calls(builder: Builder, callees: Callees) -> None:
     """All calls but the direct ones of external functions, which `add_externals` takes."""
     values, functions = builder.values, builder.uses.code.functions
     calls = values.having(Op.CALL)
-    callee, is_assembly = values.callee(calls), values.op[values.called(calls)] == Op.OTHER_CONSTANT
+    callee, is_assembly = values.callee(calls), values.is_assembly(calls)
     _add_assembly(builder, calls[is_assembly])
     is_va_start = np.array([symbol.startswith("llvm.va_start") for symbol in functions.symbols], np.bool_)
     _add_variadic_lists(builder, callees, calls[lookup(is_va_start, callee, False)])
