@@ -1,6 +1,7 @@
 """The files that users name: matching their paths, and reading them within the limits that docs/limits.md states."""
 
 import os
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from headrace.errors import LimitError
@@ -25,3 +26,9 @@ def read_at_most(path: Path, most_bytes: int, cure: str) -> bytes:
             parts.append(part)
             total += len(part)
     raise LimitError(f"{path} is past the limit of {most_bytes >> 20:,} MiB. {cure}")
+
+
+def shared_depth(first: Path, second: Path) -> int:
+    """How many names two paths have in common before they part."""
+    pairs = zip(first.parts, second.parts, strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
-from headrace.c.sources import FOREIGN_SUFFIXES, Failure, Source, shared_depth, shown
+from headrace.c.sources import FOREIGN_SUFFIXES, Failure, Source, shown
+from headrace.files import shared_depth
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(["<])([^">\r\n\0]+)[">]')
 _MAIN = re.compile(rb"^[\w \t]*\bmain\s*\(", re.MULTILINE)

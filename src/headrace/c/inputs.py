@@ -8,8 +8,9 @@ from pathlib import Path
 
 from headrace.c.database import DATABASE, read_database
 from headrace.c.folders import Folder
-from headrace.c.sources import C_SUFFIXES, FOREIGN_SUFFIXES, IR_SUFFIXES, Failure, Source, located, shared_depth
+from headrace.c.sources import C_SUFFIXES, FOREIGN_SUFFIXES, IR_SUFFIXES, Failure, Source, located
 from headrace.errors import InputError
+from headrace.files import shared_depth
 
 _KINDS = f"Give .c, .i, .ll or .bc files, a folder, or a {DATABASE}."
 _GENERATORS = {

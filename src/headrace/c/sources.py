@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 
 C_SUFFIXES = (".c", ".i")
@@ -45,12 +44,6 @@ class Failure:
 def located(path: Path) -> Path:
     """The absolute path. A link to a file stays, because its headers are looked for beside the link."""
     return Path(os.path.realpath(path.parent), path.name)
-
-
-def shared_depth(first: Path, second: Path) -> int:
-    """How many names two absolute paths have in common before they part."""
-    pairs = zip(first.parts, second.parts, strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def shown(path: Path) -> str:

@@ -29,7 +29,6 @@ OPEN_ENDED = 1 << 30
 """As a span: the index only goes up, but the array may be longer than it is declared."""
 SMALL_ARRAY_BYTES = 128
 """A constant index is exact in an array up to this size. In a larger one it stands for every element."""
-LONGEST_TEXT = 4096
 
 
 class Op(IntEnum):
@@ -169,7 +168,7 @@ class Values:
 
     def callee(self, calls: Words) -> Words:
         """The function that each call names, or `NONE` if it is indirect."""
-        return self.named_function(self.called(calls))
+        return self._detail_of(Op.FUNCTION, self.called(calls))
 
     def is_assembly(self, calls: Words) -> Mask:
         return np.equal(self.op[self.called(calls)], Op.OTHER_CONSTANT.value)
@@ -196,10 +195,6 @@ class Values:
     def copies_argument(self, calls: Words) -> Mask:
         """Whether any argument of each call is `byval`."""
         return self.number[calls].astype(np.bool_)
-
-    def named_function(self, rows: Rows = EVERY) -> Words:
-        """The function whose address each row is, or `NONE`."""
-        return self._detail_of(Op.FUNCTION, rows)
 
     def owner(self, rows: Rows = EVERY) -> Words:
         """Like `function`, but a function's address belongs to that function."""
@@ -269,27 +264,6 @@ class Initializers:
 
 
 @dataclass(frozen=True)
-class Texts:
-    """One row per constant global that is a plain array of at most `LONGEST_TEXT` numbers, as a string literal is."""
-
-    owner: Words
-    """Ascending."""
-    start: Words
-    length: Words
-    characters: Bytes
-    """A wide character past 255 is 255."""
-
-    def of(self, row: int) -> str | None:
-        """Up to the first zero, in Latin-1."""
-        index = int(np.searchsorted(self.owner, np.uint32(row)))
-        if index == len(self.owner) or self.owner[index] != row:
-            return None
-        return (
-            self.characters[self.start[index] :][: self.length[index]].tobytes().partition(b"\0")[0].decode("latin-1")
-        )
-
-
-@dataclass(frozen=True)
 class Functions:
     """One row per function of the linked program, defined or only declared. Intrinsics are among them."""
 
@@ -299,7 +273,6 @@ class Functions:
     """Its `FUNCTION` row, which has its source name and place."""
     is_defined: Mask
     is_exported: Mask
-    is_variadic: Mask
     signature: Words
     """Equal where the result and the fixed parameters have the same types, all pointers being one type."""
     parameter_count: Words
@@ -341,8 +314,16 @@ class Code:
     files: list[str]
     """Normalised paths, absolute if the compiler recorded its working directory."""
     pointer_size: int
-    texts: Texts
+    texts: dict[int, bytes]
+    """The characters of each constant global that is a plain array of numbers, as a string literal is.
+
+    A wide character past 255 is 255, and an array of more than 4,096 is left out.
+    """
     modules: list[bytes]
     """The bitcode that it was read from, for `type_linking` to read again."""
     is_kept: Mask
     """For each row of the modules, one after another, whether it is among `values`. Linking keeps their order."""
+
+    def string(self, row: int) -> str | None:
+        """One of `texts` up to its first zero, in Latin-1."""
+        return self.texts[row].partition(b"\0")[0].decode("latin-1") if row in self.texts else None

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import PurePath
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from headrace.errors import InputError
+from headrace.files import shared_depth
 from headrace.llvm.bitcode import Unit
 from headrace.llvm.bitcode.symbols import ALIAS, Binding
 from headrace.llvm.code import Code, GlobalFlag, Op
@@ -31,22 +32,21 @@ def pull(units: Sequence[Unit], roots: Sequence[int]) -> list[Unit]:
             providers[name].append(unit)
     chosen = [units[root] for root in dict.fromkeys(roots)]
     defined = {name for unit in chosen for name in unit.defines}
-    origins = [PurePath(unit.name).parent.parts for unit in chosen]
-
-    def preference(unit: Unit, origin: tuple[str, ...]) -> tuple[bool, int]:
-        folders = PurePath(unit.name).parent.parts
-        shared = sum(folders[:depth] == origin[:depth] for depth in range(1, min(len(folders), len(origin)) + 1))
-        return "main" in unit.defines, -shared
-
+    origins = [Path(unit.name).parent for unit in chosen]
     # Both lists grow as the loop runs.
     for unit, origin in zip(chosen, origins, strict=True):
         for name in unit.needs:
             if name not in defined and name in providers:
-                provider = min(providers[name], key=lambda each: preference(each, origin))
+                provider = min(providers[name], key=lambda each: _remoteness(each, origin))
                 chosen.append(provider)
                 origins.append(origin)
                 defined |= provider.defines
     return chosen
+
+
+def _remoteness(unit: Unit, origin: Path) -> tuple[bool, int]:
+    """A symbol is best taken from a unit that is no other program, and lies near the root that needs it."""
+    return "main" in unit.defines, -shared_depth(Path(unit.name).parent, origin)
 
 
 def link(units: Sequence[Unit], *, first_wins: bool = False) -> Code:
@@ -164,7 +164,7 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
     _, called = _interned(types, [each.signature(each.having(Op.CALL)) for each in values])
     all_values.detail[all_values.having(Op.CALL)] = called
     block_starts = np.append(stacked_column([each.block_starts[:-1] for each in functions], blocks), blocks.starts[-1])
-    characters = shift_by((len(code.texts.characters) for code in codes), "characters")
+    texts = {int(rows.starts[at]) + row: text for at, code in enumerate(codes) for row, text in code.texts.items()}
     return stacked(
         codes,
         values=all_values,
@@ -172,7 +172,7 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
             functions, value=rows, body_starts=rows, body_ends=rows, signature=signature, block_starts=block_starts
         ),
         initializers=stacked([code.initializers for code in codes], owner=rows, value=rows),
-        texts=stacked([code.texts for code in codes], owner=rows, start=characters),
+        texts=texts,
         block_edges=blocks,
         constructors=rows,
         names=names,
@@ -206,7 +206,6 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
     detail[functions.value] = new_function[:-1]
     constructors = target[code.constructors]
     constructors = constructors[(values.op[constructors] == Op.FUNCTION) & keeps_row[constructors]]
-    kept_texts = np.flatnonzero(keeps_row[code.texts.owner])
     return replace(
         code,
         values=filtered(
@@ -235,8 +234,6 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
         ),
         block_edges=new_block[select(code.block_edges, keeps_block[code.block_edges[0]])],
         constructors=np.array(list(dict.fromkeys(detail[constructors].tolist())), np.uint32),
-        texts=filtered(
-            code.texts, kept_texts, owner=new_row[code.texts.owner[kept_texts]], characters=code.texts.characters
-        ),
+        texts={int(new_row[row]): text for row, text in code.texts.items() if keeps_row[row]},
         is_kept=keeps_row,
     )

@@ -43,7 +43,8 @@ def used_bits(uses: Uses) -> UsedBits:
     kept = np.where(is_masked, mask, -1).view(np.uint64) << right.astype(np.uint64) & _ones(values.size[loads])
     masks[loads] = np.where(shifts_right | is_masked, kept >> left.astype(np.uint64), 0)
 
-    # A write stores `word & mask | bits` where the word came from.
+    # A write stores `word & mask | bits` where the word came from. The masks have 64 bits, which rules cannot hold.
+    # update(i, word, mask) :- store(i, address, v), (v = c ; or(v, c, _)), and(c, word, mask), load(word, address).
     stores = values.having(Op.STORE)
     cleared = values.stored(stores)
     adds_bits = values.operator(cleared) == Binary.OR

@@ -32,8 +32,3 @@ def lines_of(program: AnalysedProgram, rows: Words) -> Words:
 def as_numbers(column: Words) -> Words:
     """Within the range of `number`. Only a `#line` directive or damage gives a line or column past it."""
     return np.minimum(column, np.iinfo(np.int32).max)
-
-
-def symbols(texts: Sequence[str]) -> Symbols:
-    """A column with these texts as its rows."""
-    return Symbols(np.arange(len(texts), dtype=np.uint32), texts)

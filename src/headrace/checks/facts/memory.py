@@ -49,6 +49,7 @@ def points_to(program: AnalysedProgram) -> Columns:
             f"`points_to` has {count:,} rows in this program, past the limit of {MOST_POINTS_TO:,}. "
             "Write `pointer_set(v, set), set_object(set, o)` for `points_to(v, o)`: those two hold each set once."
         )
+    # points_to(v, object) :- pointer_set(v, set), set_object(set, object).
     pointees, pointers = join(objects, numbers, pointers)
     return pointers, pointees
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headrace.checks.facts.columns import Columns, as_numbers, files_of, function_of, instructions, lines_of, symbols
+from headrace.checks.facts.columns import Columns, as_numbers, files_of, function_of, instructions, lines_of
 from headrace.checks.facts.opcode_names import opcode_names, predicate_names
 from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Kind, Op
@@ -62,15 +62,16 @@ def integer(program: AnalysedProgram) -> Columns:
 
 def string(program: AnalysedProgram) -> Columns:
     values, texts = program.values, program.code.texts
-    # An array of wider numbers has at least two bytes for each, and a literal has one more for its last zero.
-    size = values.variable_size(texts.owner)
-    rows = texts.owner[(size == texts.length) | (size == texts.length + 1)].tolist()
-    found = [(texts.of(row) or "").encode("latin-1").decode(errors="backslashreplace") for row in rows]
-    # The compiler writes "" as one zero, not as text.
-    others = np.setdiff1d(values.having(Op.GLOBAL), texts.owner, assume_unique=True)
-    is_literal = (values.name[others] == NONE) & values.has_flag(others, GlobalFlag.CONSTANT)
-    empty = others[is_literal & (values.variable_size(others) == 1)].tolist()
-    return np.array(rows + empty, np.uint32), symbols(found + [""] * len(empty))
+    rows, found = values.having(Op.GLOBAL), {}
+    is_literal = (values.name[rows] == NONE) & values.has_flag(rows, GlobalFlag.CONSTANT)
+    for row, size, literal in zip(rows.tolist(), values.variable_size(rows).tolist(), is_literal, strict=True):
+        # An array of wider numbers has at least two bytes for each, and a literal has one more for its last zero.
+        if row in texts and size - len(texts[row]) in (0, 1):
+            found[row] = texts[row].partition(b"\0")[0].decode(errors="backslashreplace")
+        # The compiler writes "" as one zero, not as text.
+        elif literal and size == 1:
+            found[row] = ""
+    return np.array(list(found), np.uint32), Symbols(np.arange(len(found), dtype=np.uint32), list(found.values()))
 
 
 def parameter(program: AnalysedProgram) -> Columns:

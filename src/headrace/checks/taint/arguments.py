@@ -52,7 +52,7 @@ def formats_of(uses: Uses, calls: Words, entry: Entry) -> list[str | None]:
         return [None] * len(calls)
     given = uses.values.argument(calls, entry.format.position)
     places = uses.places(np.where(given == NONE, calls, given))
-    return list(map(uses.code.texts.of, np.where(places.is_moved, NONE, places.base).tolist()))
+    return list(map(uses.code.string, np.where(places.is_moved, NONE, places.base).tolist()))
 
 
 def sizes_of(values: Values, calls: Words, entry: Entry) -> Numbers:

@@ -214,7 +214,7 @@ def _on_equal_strings(expressions: Expressions, tests: _Tests) -> Guards:
     test = where(tests.is_equality & (tests.limit == 0) & expressions.calls_of("strcmp", "strcasecmp")[tests.subject])
     test = test[values.argument(tests.subject[test], 1) != NONE]
     sides = np.concatenate([values.argument(tests.subject[test], position) for position in (0, 1)])
-    is_constant = mask_of(uses.code.texts.owner, len(values))[uses.places(sides).base]
+    is_constant = mask_of(np.array(list(uses.code.texts), np.uint32), len(values))[uses.places(sides).base]
     test, strings = np.tile(test, 2)[is_constant], np.roll(sides, len(test))[is_constant]
     return tests.guards(test, strings, expressions.length_names(strings), np.full(len(test), CONSTANT))
 

@@ -76,7 +76,7 @@ def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
     rows = calls.row[site[is_copy[callee] & is_certain[site]]]
     rows = rows[values.argument(rows, 2) != NONE]
     sources, sizes = values.argument(rows, 1), values.integer(values.argument(rows, 2))
-    lengths = [NONE if text is None else len(text) for text in map(uses.code.texts.of, sources.tolist())]
+    lengths = [NONE if text is None else len(text) for text in map(uses.code.string, sources.tolist())]
     rows = rows[(np.array(lengths, np.int64) < sizes) & (values.name[sources] == NONE)]
     targets = regions.addresses(values.argument(rows, 0))
     accesses.add(Access.STRING_KILL, graph.statement_nodes(rows), targets, 1, Phase.AFTER)

@@ -36,21 +36,10 @@ class Operands:
 
 
 @hr.record
-class Initializer:
-    """A row of `Initializers`."""
+class Part:
+    """A part of an initial value, with the columns of `Initializers`."""
 
     owner: hr.u32
-    value: hr.u32
-    offset: hr.u32
-    stride: hr.u32
-    span: hr.u32
-    field: hr.u32
-
-
-@hr.record
-class Part:
-    """A part of an initial value that is still to be looked at."""
-
     value: hr.u32
     offset: hr.u32
     stride: hr.u32
@@ -183,7 +172,7 @@ def flatten_initializers(
     owners: hr.In[hr.u32],
     values: hr.In[hr.u32],
     stack: hr.Out[Part],
-    found: hr.Vector[Initializer],
+    found: hr.Vector[Part],
     result: hr.Out[hr.u32],
 ) -> None:
     """One invocation lists the addresses in each owner's value. `result` gets 1 if all aggregates are sound.
@@ -192,7 +181,7 @@ def flatten_initializers(
     """
     steps = 0
     for root in range(len(owners)):
-        stack[0] = Part(values[root], 0, 0, 0, NONE, 0)
+        stack[0] = Part(owners[root], values[root], 0, 0, 0, NONE, 0)
         top = 1
         while top != 0:
             top -= 1
@@ -200,7 +189,7 @@ def flatten_initializers(
             value, offset, stride, span, field = part.value, part.offset, part.stride, part.span, part.field
             if rows.op[value] != Op.AGGREGATE:
                 if rows.op[value] != Op.INTEGER and rows.op[value] != Op.OTHER_CONSTANT:
-                    found.append(Initializer(owners[root], value, offset, stride, span, field))
+                    found.append(stack[top])
                 continue
             aggregate = types.all[rows.type[value]]
             first = rows.starts[value]
@@ -219,6 +208,6 @@ def flatten_initializers(
                     start = index * types.all[aggregate.element].stride
                 elif index != 0 and member == rows.operands[first + index - 1]:
                     continue
-                stack[top] = Part(member, offset + start, stride, span, key, hr.u32(is_last))
+                stack[top] = Part(owners[root], member, offset + start, stride, span, key, hr.u32(is_last))
                 top += 1
     result[0] = 1

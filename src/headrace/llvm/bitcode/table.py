@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace import lang as hr
-from headrace.llvm.bitcode.addresses import Initializer, Operands, Part, Reach, flatten_initializers, measure_addresses
+from headrace.llvm.bitcode.addresses import Operands, Part, Reach, flatten_initializers, measure_addresses
 from headrace.llvm.bitcode.forms import FORMS, Role
 from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, tag
 from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Symbol, by_value_masks
@@ -67,14 +67,14 @@ class RowTable:
         values = np.append(np.array([self.symbols[row].target for row in variables], np.uint32), aggregates)
         member_count = int(self.operand_counts[self.op == Op.AGGREGATE.value].sum())
         stack = np.empty(member_count + 1, Part)
-        found = hr.Vector(Initializer, member_count + len(roots), "addresses in initial values")
+        found = hr.Vector(Part, member_count + len(roots), "addresses in initial values")
         for _ in hr.retrying(found):
             result = np.zeros(1, np.uint32)
             arguments = self.types.table, self._rows, roots, values, stack, found, result
             flatten_initializers.launch(*arguments, threads=1, device="cpu")
             if not result[0]:
                 raise UnreadableError("an initial value is damaged, or has too many members")
-        return Initializers(**{name: found.numpy()[name].copy() for name in Initializer.__annotations__})
+        return Initializers(**{name: found.numpy()[name].copy() for name in Initializers.__annotations__})
 
     def _check(self, is_unknown: Mask, parameter_count: int) -> None:
         tags, symbols = self.records.tags, self.symbols

@@ -84,7 +84,6 @@ class _Type(NamedTuple):
     element: int = 0
     field: int = NO_STRUCT
     first_member: int = 0
-    is_variadic: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ class _Builder:
     def make(self, code: int, fields: list[int], name: str) -> _Type:
         layout = self.layout
         if code == _FUNCTION:
-            return self._function(bool(fields[0]), fields[1], fields[2:])
+            return self._function(fields[1], fields[2:])
         if code == _ARRAY:
             length, element = min(fields[0], _LARGEST), self.entries[fields[1]]
             size, identity = min(length * element.stride, _LARGEST), hash((code, length, element.identity))
@@ -156,11 +155,11 @@ class _Builder:
             return _Type(Shape.VOID if code == _VOID else Shape.METADATA, Kind.VOID, code)
         raise UnreadableError(f"it has a type record of the unknown kind {code}")
 
-    def _function(self, is_variadic: bool, result: int, parameters: list[int]) -> _Type:
+    def _function(self, result: int, parameters: list[int]) -> _Type:
         identity = hash((_FUNCTION, *[self.entries[each].identity for each in (result, *parameters)]))
         first = len(self.members)
         self.members += [(each, 0) for each in parameters]
-        return _Type(Shape.FUNCTION, Kind.VOID, identity, 0, 0, 1, 0, len(parameters), result, NONE, first, is_variadic)
+        return _Type(Shape.FUNCTION, Kind.VOID, identity, 0, 0, 1, 0, len(parameters), result, NONE, first)
 
     def _struct_shape(self, code: int, fields: list[int], name: str) -> Shape:
         if code == _STRUCT:

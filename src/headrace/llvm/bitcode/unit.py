@@ -11,11 +11,12 @@ from headrace.llvm.bitcode.debug import read_source
 from headrace.llvm.bitcode.records import Records, Tag
 from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol
 from headrace.llvm.bitcode.table import RowTable
-from headrace.llvm.code import LONGEST_TEXT, Code, Functions, GlobalFlag, Initializers, Op, Texts, Values
-from headrace.ops.arrays import NONE, Words, lookup, owners, starts_of, where
+from headrace.llvm.code import Code, Functions, GlobalFlag, Initializers, Op, Values
+from headrace.ops.arrays import NONE, Words, lookup, starts_of, where
 
 MOST_VALUE_BYTES = 1 << 20
 """The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
+_LONGEST_TEXT = 4096
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
 
@@ -84,7 +85,6 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
 def _functions(table: RowTable) -> Functions:
     rows = [row for row, symbol in enumerate(table.symbols) if symbol.is_function]
     symbols = [table.symbols[row] for row in rows]
-    signatures = [table.types.function(symbol.type) for symbol in symbols]
     is_defined = np.array([symbol.is_defined for symbol in symbols], np.bool_)
     # Bodies follow one another, so a declaration's empty one lies where the last ended.
     bodies_before = starts_of(is_defined)
@@ -94,9 +94,8 @@ def _functions(table: RowTable) -> Functions:
         value=np.array(rows, np.uint32),
         is_defined=is_defined,
         is_exported=np.array([symbol.is_exported for symbol in symbols], np.bool_),
-        is_variadic=np.array([each.is_variadic for each in signatures], np.bool_),
         signature=np.array([symbol.type for symbol in symbols], np.uint32),
-        parameter_count=np.array([each.length for each in signatures], np.uint32),
+        parameter_count=np.array([table.types.function(symbol.type).length for symbol in symbols], np.uint32),
         body_starts=bounds[:-1],
         body_ends=bounds[1:],
         block_starts=np.append(np.uint32(0), table.bodies["end_block"])[bodies_before],
@@ -118,20 +117,17 @@ def _flags(symbol: Symbol) -> int:
     return flags if symbol.tag == VARIABLE else 0
 
 
-def _texts(table: RowTable) -> Texts:
+def _texts(table: RowTable) -> dict[int, bytes]:
     records, symbols, tags = table.records, table.symbols, table.records.tags
     arrays = where((tags == Tag.C_STRING.value) | (tags == Tag.STRING.value) | (tags == Tag.DATA.value))
-    arrays = arrays[records.starts[arrays + 1] - records.starts[arrays] <= LONGEST_TEXT]
+    arrays = arrays[records.starts[arrays + 1] - records.starts[arrays] <= _LONGEST_TEXT]
     record_of = np.full(len(table.op), NONE, np.uint32)
     record_of[table.of_record[arrays]] = arrays
     values = np.array([symbol.target if symbol.is_constant else NONE for symbol in symbols], np.uint32)
     record = lookup(record_of, values, NONE)
     owner = where(record != NONE)
-    first, length = records.starts[record[owner]], records.starts[record[owner] + 1] - records.starts[record[owner]]
-    starts = starts_of(length, "characters")
-    text = owners(starts)
-    fields = records.fields[first[text] + np.arange(len(text)) - starts[text]]
-    return Texts(owner, starts[:-1], length, np.minimum(fields, 255).astype(np.uint8))
+    bounds = zip(owner.tolist(), records.starts[record[owner]], records.starts[record[owner] + 1], strict=True)
+    return {row: np.minimum(records.fields[first:end], 255).astype(np.uint8).tobytes() for row, first, end in bounds}
 
 
 def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Words:
