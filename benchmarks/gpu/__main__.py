@@ -10,7 +10,8 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.workspace import REPOSITORY
 
 # The rest needs outside tools, or spends minutes compiling programs at the validator's limits.
-PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "relations", "rust/test_against_oracle.py")
+RUST_PARITY_TESTS = ("rust/test_against_oracle.py", "rust/test_programs.py")
+PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "relations", *RUST_PARITY_TESTS)
 
 
 def main() -> int:

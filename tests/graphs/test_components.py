@@ -1,9 +1,7 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 
-from headrace.graphs.components import components_of, tarjan
+from headrace.graphs.components import components_of
 from headrace.ops.relations import group
 from tests.tools import require_module
 
@@ -28,16 +26,6 @@ def test_components_are_those_of_scipy_in_reverse_topological_order(node_count):
     for _ in range(30):
         edges = random_graph(rng, node_count)
         check(edges, *components_of(group(node_count, *edges)))
-
-
-def test_each_graph_of_a_batch_numbers_its_own_components(device):
-    rng = np.random.default_rng(0)
-    counts = [3, 0, 40, 1, 0, *rng.integers(0, 30, 200)]
-    graphs, starts = [random_graph(rng, count) for count in counts], np.cumsum([0, *counts]).astype(np.uint32)
-    packed = np.hstack([edges + first for edges, first in zip(graphs, starts[:-1], strict=True)])
-    component, found = tarjan(starts, group(int(starts[-1]), *packed), device)
-    for edges, (first, last), count in zip(graphs, pairwise(starts), found, strict=True):
-        check(edges, component[first:last], count)
 
 
 @pytest.mark.parametrize(("edge_count", "count"), [(99_999, 100_000), (100_000, 1)])

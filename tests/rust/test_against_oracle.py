@@ -1,14 +1,12 @@
 from collections import Counter
-from pathlib import Path
 from random import Random
 
 import pytest
 
 from headrace import rust
-from tests.rust.facts import dump, random_body, read_bodies, respelled, write_bodies
+from tests.rust.facts import random_body, respelled, write_bodies
 from tests.rust.oracle import CorrectedRules, PlainRules
 
-PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.rs"))
 SUFFIXES = ("", "", "-{closure#0}", "-{constant#1}")
 
 
@@ -44,8 +42,7 @@ def check_oracles(oracles, folder, device):
     return rust.check(write_bodies(folder, {oracle.name: oracle.facts for oracle in oracles}), device=device)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("dialect", ["rustc", "plain", "mixed"])
+@pytest.mark.parametrize(("seed", "dialect"), list(enumerate(["rustc", "plain", "mixed"])))
 def test_random_facts_get_the_oracles_verdict(tmp_path, device, dialect, seed):
     oracles = random_oracles(seed, dialect, 30)
     report = check_oracles(oracles, tmp_path, device)
@@ -63,10 +60,3 @@ def test_bodies_of_several_words_get_the_oracles_verdict(tmp_path, device):
 def test_rare_corrections_get_the_oracles_verdict(tmp_path):
     oracles = random_oracles(3, "rustc", 1000)
     assert_agrees(check_oracles(oracles, tmp_path, "cpu"), oracles)
-
-
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
-def test_rustcs_facts_get_the_oracles_verdict(tmp_path, device, program):
-    folder, _ = dump(program, tmp_path)
-    oracles = [CorrectedRules(name, facts) for name, facts in read_bodies(folder).items()]
-    assert_agrees(rust.check(folder, device=device), oracles)

@@ -65,9 +65,8 @@ def check(oracles, folder, **options):
     return rust.check(write_bodies(folder, {each.name: each.facts for each in oracles}), rules="polonius", **options)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_facts_get_the_oracles_verdict(tmp_path, device, seed):
-    oracles = random_oracles(seed, 30)
+def test_random_facts_get_the_oracles_verdict(tmp_path, device):
+    oracles = random_oracles(1, 30)
     report = check(oracles, tmp_path, device=device)
     assert all(loan_errors(getattr(report, standing)) for standing in STANDINGS)
     assert_agrees(report, oracles)

@@ -7,6 +7,8 @@ import pytest
 
 from headrace import rust
 from tests.rust.facts import dump, read_bodies, respelled, write_bodies
+from tests.rust.oracle import CorrectedRules
+from tests.rust.test_against_oracle import assert_agrees
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -22,13 +24,14 @@ def found(entries) -> set[tuple[str, str]]:
 
 
 @pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*.rs")), ids=lambda path: path.stem)
-def test_findings_are_where_the_markers_are(tmp_path, device, program):
+def test_findings_are_where_the_markers_and_the_oracle_say(tmp_path, device, program):
     folder, _ = dump(program, tmp_path)
     report = rust.check(folder, device=device)
     errors = marked(program.read_text(), "error")
     assert found(report.findings) == errors
     assert found(report.undecided) - errors == marked(program.read_text(), "undecided")
     assert report.stats.dialect == "rustc"
+    assert_agrees(report, [CorrectedRules(name, facts) for name, facts in read_bodies(folder).items()])
 
 
 @pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*.rs")), ids=lambda path: path.stem)

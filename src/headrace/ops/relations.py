@@ -82,7 +82,7 @@ class Search:
     """Each node's distance from the sources, and `NONE` until it is reached."""
     queue: hr.Out[hr.u32]
     arrival: hr.Out[hr.u32]
-    """The position in the edge lists of the edge that first reached each node. Empty if no path is wanted."""
+    """The position in the edge lists of the edge that first reached each node. Only a search for a goal fills it."""
 
 
 def new_search(node_count: int, *, with_paths: bool = False) -> Search:
@@ -105,7 +105,8 @@ def breadth_first(
 ) -> hr.u32:
     """Searches from the `count` sources in the queue, and gives the number of nodes reached, which the queue lists.
 
-    It stops at `goal`, unless that is `NONE`. If there are `ranks`, it follows only edges ranked below `rank_limit`.
+    It stops at `goal`, and follows only edges whose `ranks` are below `rank_limit`. Either may be `NONE`, and as a
+    constant then costs nothing. Without a limit, `ranks` may be any array.
     """
     head, tail = 0, count
     while head < tail and (goal == NONE or search.levels[goal] == NONE):
@@ -113,10 +114,10 @@ def breadth_first(
         head += 1
         for edge in range(edges.starts[node], edges.starts[node + 1]):
             target = edges.values[edge]
-            if search.levels[target] == NONE and (len(ranks) == 0 or ranks[edge] < rank_limit):
+            if search.levels[target] == NONE and (rank_limit == NONE or ranks[edge] < rank_limit):
                 search.levels[target], search.queue[tail] = search.levels[node] + 1, target
                 tail += 1
-                if len(search.arrival) != 0:
+                if goal != NONE:
                     search.arrival[target] = edge
     return tail
 
@@ -129,18 +130,18 @@ def clear_search(search: Search, count: hr.u32) -> None:
 
 
 @hr.kernel
-def search_from_all(edges: Lists, sources: hr.In[hr.u32], search: Search, no_ranks: hr.In[hr.u32]) -> None:
+def search_from_all(edges: Lists, sources: hr.In[hr.u32], search: Search) -> None:
     """One invocation searches from all the sources together."""
     count = 0
     for row in range(len(sources)):
         count = add_source(search, count, sources[row])
-    breadth_first(edges, search, count, NONE, no_ranks, 0)
+    breadth_first(edges, search, count, NONE, edges.values, NONE)
 
 
 def distances(edges: Multimap, sources: Words) -> Words:
     """For each node, the fewest edges on a path from any of the sources, or `NONE`."""
     search = new_search(len(edges.starts) - 1)
-    search_from_all.launch(Lists(edges.starts, edges.values), sources, search, sources[:0], threads=1, device="cpu")
+    search_from_all.launch(Lists(edges.starts, edges.values), sources, search, threads=1, device="cpu")
     return np.asarray(search.levels)
 
 
@@ -151,16 +152,11 @@ def reachable(edges: Multimap, sources: Words) -> Mask:
 
 @hr.kernel
 def _search_from_each(
-    edges: Lists,
-    sources: hr.In[hr.u32],
-    search: Search,
-    no_ranks: hr.In[hr.u32],
-    starts: hr.Out[hr.u32],
-    reached: hr.Vector[hr.u32],
+    edges: Lists, sources: hr.In[hr.u32], search: Search, starts: hr.Out[hr.u32], reached: hr.Vector[hr.u32]
 ) -> None:
     """One invocation searches from each source in turn."""
     for query in range(len(sources)):
-        count = breadth_first(edges, search, add_source(search, 0, sources[query]), NONE, no_ranks, 0)
+        count = breadth_first(edges, search, add_source(search, 0, sources[query]), NONE, edges.values, NONE)
         first = reached.reserve(count)
         for position in range(count):
             reached[first + position] = search.queue[position]
@@ -172,7 +168,7 @@ def closure(edges: Multimap, sources: Words) -> Multimap:
     """Each source, then all it reaches. This suits many small sets, and `graphs.reach` large ones."""
     starts = np.zeros(len(sources) + 1, np.uint32)
     reached = hr.Vector(hr.u32, 16 * (len(sources) + len(edges.values)), "pairs in a transitive closure")
-    arguments = Lists(edges.starts, edges.values), sources, new_search(len(edges.starts) - 1), sources[:0]
+    arguments = Lists(edges.starts, edges.values), sources, new_search(len(edges.starts) - 1)
     for _ in hr.retrying(reached):
         _search_from_each.launch(*arguments, starts, reached, threads=1, device="cpu")
     return Multimap(starts, reached.numpy())

@@ -57,13 +57,13 @@ def bfs_levels(
     bounds, ends = checked_csr(call, starts, targets)
     seeds = call.indices(sources, bounds.size - 1, "`sources`")
     result = call.output(bounds.size - 1, np.int32, out)
-    levels, nothing = result.view(dtype=np.uint32), call.scratch(0)
+    levels = result.view(dtype=np.uint32)
     if call.device.is_gpu:
-        frontier_levels(call, Edges(bounds, ends, nothing, 0), seeds, levels)
+        frontier_levels(call, Edges(bounds, ends, call.scratch(0), 0), seeds, levels)
     else:
         call.fill(levels, NONE)
         search = Search(levels, call.scratch(levels.size), call.scratch(0))
-        call.launch(search_from_all, Lists(bounds, ends), seeds, search, nothing, threads=1)
+        call.launch(search_from_all, Lists(bounds, ends), seeds, search, threads=1)
     return call.result(result)
 
 

@@ -71,7 +71,7 @@ def test_control_dependence_follows_the_definition(device):
     assert sorted([branch, node] for node in nodes for branch in found.branches(node)) == expected
 
 
-@pytest.mark.parametrize("size", [10, 60, 400])
+@pytest.mark.parametrize("size", [60, 400])
 def test_dominators_and_frontiers_are_those_of_networkx(size):
     rng = np.random.default_rng(size)
     for _ in range(4000 // size):

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.borrows.facts import Issues, LoanAt, RegionFacts, Subsets
+from headrace.analysis.borrows.facts import Issues, LoanAt, Outlives, RegionFacts, Subsets
 from headrace.analysis.borrows.initialization import Initialization
 from headrace.analysis.borrows.regions import Regions, leaving_scope
 from headrace.graphs.graph import Direction, PackedGraphs
@@ -19,13 +19,14 @@ from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, Relation, shards
 from headrace.graphs.solver import propagate
 from headrace.ops.arrays import Mask, Words, starts_of, where
-from headrace.ops.relations import Multimap, distinct, group, join, number_rows, reachable, select
-from headrace.ops.tables import rows_at
+from headrace.ops.relations import Multimap, group, join, number_rows, reachable
+from headrace.ops.tables import distinct_rows, rows_at
 
 _LOAN_FLOW, _CONTROL_FLOW = 1, 2
 """The kinds of edge. Control flows between the points' own nodes alone."""
 
 _HELD, _EARLIER, _ALIASED, _STAGES = range(4)
+"""The nodes of a pair: the origin holds the loan now; the loan is going back to a subset; it has crossed one."""
 
 
 def in_local_scope(facts: RegionFacts, subsets: Subsets, queries: LoanAt, *, device: hr.Device) -> Mask:
@@ -87,10 +88,12 @@ class _LocalizedGraph:
         numbers, (self._point_of_pair, _) = number_rows(np.concatenate([np.stack(each) for each in ends], axis=1))
         pair_starts = np.searchsorted(self._point_of_pair, facts.point_starts)
         self._node_starts = starts_of(_STAGES * np.diff(pair_starts) + np.diff(facts.point_starts), "graph nodes")
-        issued, *pairs = np.split(self._first_node(numbers), np.cumsum([len(points) for points, _ in ends[:-1]]))
+        # From here on, each (origin, point) pair goes by the first of its nodes.
+        nodes = np.split(self._first_node(numbers), np.cumsum([len(points) for points, _ in ends[:-1]]))
+        issued, longer, shorter, self._before, self._after = nodes
         self.issues = issues.loan, issued + _HELD
         """Loans, and the nodes where they start."""
-        self._subsets, self._steps = distinct(np.stack(pairs[:2])), np.stack(pairs[2:])
+        self._subsets = distinct_rows(Outlives(longer, shorter))
 
     def _first_node(self, pairs: Words) -> Words:
         facts = self._facts
@@ -109,8 +112,8 @@ class _LocalizedGraph:
 
     @cached_property
     def graphs(self) -> PackedGraphs:
-        (longer, shorter), (before, after) = self._subsets, self._steps
-        earlier, later = select(self._steps, self._may_go_back)
+        (longer, shorter), before, after = self._subsets, self._before, self._after
+        earlier, later = before[self._may_go_back], after[self._may_go_back]
         arrivals = self.point_node(self._arrivals)
         flows = [
             # held(L, B, P) :- held(L, A, P), subset_base(A, B, P).

@@ -1,4 +1,4 @@
-"""What holds at every point of one body. A verdict solves only for what can matter, and these for every atom."""
+"""What holds at every point of one body. Unlike the verdict, these tables are solved for every atom."""
 
 from collections.abc import Callable
 from functools import cached_property, partial

@@ -12,8 +12,8 @@ from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.graphs.components import tarjan
 from headrace.graphs.graph import Direction, Graph, GraphBatch, PackedGraphs, Tasks, one_per_graph, own_graph, packed
-from headrace.ops.arrays import NONE, Mask, Words, integers, mask_of, owners, range_advice
-from headrace.ops.relations import Lists, group
+from headrace.ops.arrays import NONE, Mask, Words, integers, mask_of, range_advice
+from headrace.ops.relations import Lists, distinct, group, select
 
 _UNSEEN = 0
 
@@ -149,11 +149,11 @@ def _exits(graphs: PackedGraphs, device: hr.Device) -> Mask:
     depth-first search finds, from its lowest node and taking higher successors first. That is LLVM's choice for a loop
     that is entered at its lowest node. For other loops LLVM repeats the search from outside, in quadratic time.
     """
-    count, predecessors = graphs.node_count, graphs.neighbours(Direction.BACKWARD)
-    descending = group(count, predecessors.values[::-1].copy(), owners(predecessors.starts)[::-1].copy())
-    component = tarjan(graphs.node_starts, descending, device)[0] + graphs.node_starts[graphs.graph_of]
-    source, target = component[graphs.edges]
-    is_closed, is_exit = ~mask_of(source[source != target], count)[component], np.zeros(count, np.bool_)
+    count, successors = graphs.node_count, graphs.neighbours(Direction.FORWARD)
+    component = tarjan(graphs.node_starts, successors, device)[0] + graphs.node_starts[graphs.graph_of]
+    source, target = component.take(graphs.edges)
+    is_closed, is_exit = ~mask_of(source[source != target], count).take(component), np.zeros(count, np.bool_)
+    descending = group(count, *distinct(select(graphs.edges, is_closed.take(graphs.sources)))[:, ::-1].copy())
     tasks, edges = one_per_graph(graphs.node_starts, device), Lists(descending.starts, descending.values)
     _mark_last_found.launch(tasks, edges, is_closed, _new_search(graphs, device), is_exit, threads=graphs.graph_count)
     return is_exit

@@ -1,7 +1,5 @@
 """Dominators and post-dominators as trees that answer queries. Trees are numbered so that a subtree is a range."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,33 +13,27 @@ from headrace.graphs.graph import Graph, GraphBatch, PackedGraphs, Tasks, one_pe
 from headrace.ops.arrays import NONE, Mask, Words, indices
 
 
-@dataclass(frozen=True)
-class Forest:
-    """A node's subtree is the `size` nodes of `preorder` from its `position`. Each graph keeps to its own part."""
+@hr.record
+class TreeNode:
+    """A node's subtree is the `size` nodes of the preorder from its `position`."""
 
-    preorder: Words
-    position: Words
-    size: Words
-    depth: Words
-
-    def subtree(self, node: int) -> Words:
-        return self.preorder[self.position[node] :][: self.size[node]]
-
-
-@hr.struct
-class _Numbers:
-    preorder: hr.Out[hr.u32]
-    position: hr.Out[hr.u32]
-    size: hr.Out[hr.u32]
-    depth: hr.Out[hr.u32]
+    position: hr.u32
+    size: hr.u32
+    depth: hr.u32
 
 
 @hr.kernel
-def _number(tasks: Tasks, parents: hr.In[hr.u32], open_children: hr.Out[hr.u32], out: _Numbers) -> None:
+def _number(
+    tasks: Tasks,
+    parents: hr.In[hr.u32],
+    open_children: hr.Out[hr.u32],
+    preorder: hr.Out[hr.u32],
+    tree: hr.Out[TreeNode],
+) -> None:
     """One invocation numbers the trees of one graph."""
     _, first, last = own_graph(tasks)
     for node in range(first, last):
-        out.size[node] = 1
+        tree[node] = TreeNode(0, 1, 0)
         if parent_of(parents, node) != NONE:
             open_children[parents[node]] += 1
 
@@ -51,32 +43,42 @@ def _number(tasks: Tasks, parents: hr.In[hr.u32], open_children: hr.Out[hr.u32],
         node = start
         while node != NONE and open_children[node] == 0:
             placed -= 1
-            out.preorder[placed], open_children[node] = node, NONE
+            preorder[placed], open_children[node] = node, NONE
             parent = parent_of(parents, node)
             if parent == NONE:
-                out.position[node] = next_root
-                next_root += out.size[node]
+                tree[node].position = next_root
+                next_root += tree[node].size
             else:
-                out.position[node] = out.size[parent]
-                out.size[parent] += out.size[node]
+                tree[node].position = tree[parent].size
+                tree[parent].size += tree[node].size
                 open_children[parent] -= 1
             node = parent
 
     for place in range(first, last):
-        node = out.preorder[place]
+        node = preorder[place]
         if parent_of(parents, node) != NONE:
-            out.position[node] += out.position[parents[node]]
-            out.depth[node] = out.depth[parents[node]] + 1
+            tree[node].position += tree[parents[node]].position
+            tree[node].depth = tree[parents[node]].depth + 1
     for node in range(first, last):
-        out.preorder[out.position[node]] = node
+        preorder[tree[node].position] = node
 
 
-def number_forest(graphs: PackedGraphs, parents: Words, device: hr.Device) -> Forest:
-    """A root has `NONE` or itself as its parent."""
-    open_children, *arrays = (device.zeros(graphs.node_count) for _ in range(5))
-    tasks = one_per_graph(graphs.node_starts, device)
-    _number.launch(tasks, parents, open_children, _Numbers(*arrays), threads=graphs.graph_count)
-    return Forest(*(array.numpy(copy=False) for array in arrays))
+class Forest:
+    """Numbers trees in preorder, each graph's in its own range. A root has `NONE` or itself as its parent."""
+
+    def __init__(self, graphs: PackedGraphs, parents: Words, device: hr.Device) -> None:
+        self.preorder, self.nodes = np.empty(graphs.node_count, np.uint32), np.empty(graphs.node_count, TreeNode)
+        tasks, open_children = one_per_graph(graphs.node_starts, device), device.zeros(graphs.node_count)
+        _number.launch(tasks, parents, open_children, self.preorder, self.nodes, threads=graphs.graph_count)
+        self.depth: NDArray[np.int32] = self.nodes["depth"].astype(np.int32)
+
+    def subtree(self, node: int) -> Words:
+        return self.preorder[self.nodes["position"][node] :][: self.nodes["size"][node]]
+
+    def contains(self, roots: Words | int, nodes: Words) -> Mask:
+        """Whether each node is in the subtree of its root."""
+        is_inside: Mask = self.nodes["position"][nodes] - self.nodes["position"][roots] < self.nodes["size"][roots]
+        return is_inside
 
 
 class DominatorTree(NamedResult):
@@ -84,10 +86,10 @@ class DominatorTree(NamedResult):
 
     def __init__(self, given: Graph | GraphBatch, parents: Words, soundness: Soundness, device: hr.Device) -> None:
         super().__init__(given, soundness, device.name)
-        self._forest = number_forest(self._graphs, parents, device)
+        self._forest = Forest(self._graphs, parents, device)
         self.parent: NDArray[np.int32] = parents.view(np.int32)
         """Each node's immediate dominator. A root has itself, and an unreachable node -1."""
-        self.depth: NDArray[np.int32] = np.where(self.parent < 0, self.parent, self._forest.depth.view(np.int32))
+        self.depth: NDArray[np.int32] = np.where(self.parent < 0, self.parent, self._forest.depth)
         """0 for a root, and -1 for an unreachable node."""
 
     def dominates(self, above: ArrayLike, below: ArrayLike) -> bool | Mask:
@@ -95,8 +97,7 @@ class DominatorTree(NamedResult):
         upper, lower = self._nodes(above, "`above`"), self._nodes(below, "`below`")
         if len(upper) != len(lower) and 1 not in (len(upper), len(lower)):
             raise InputError(f"`above` has {len(upper)} nodes and `below` {len(lower)}. Give as many of each, or one.")
-        position, size = self._forest.position, self._forest.size
-        holds: Mask = (position[lower] - position[upper] < size[upper]) & (self.parent[lower] >= 0)
+        holds: Mask = self._forest.contains(upper, lower) & (self.parent[lower] >= 0)
         return bool(holds[0]) if np.isscalar(above) and np.isscalar(below) else holds
 
     def dominated_by(self, node: int) -> Words:

@@ -30,8 +30,7 @@ class Values(LabelledResult):
         self, graphs: Graph | GraphBatch, sides: NDArray[Any], columns: Bits, soundness: Soundness, device: str
     ) -> None:
         super().__init__(graphs, soundness, device)
-        self.on_entry: NDArray[Any] = sides[0]
-        self.on_exit: NDArray[Any] = sides[1]
+        self.on_entry, self.on_exit = sides
         self._widths, self._starts = np.diff(columns.column_starts), columns.word_starts(self._graphs)
 
     def at_entry(self, node: int) -> NDArray[Any]:
@@ -110,7 +109,7 @@ def _checked(value: object, dtype: Any, role: str) -> float:
 
 
 def _layout(graph_count: int, columns: ArrayLike) -> Bits:
-    """A value takes the place of a whole word of bits."""
+    """Lays out values as a bit matrix is laid out, with one value in place of each word."""
     given = [columns] * graph_count if np.isscalar(columns) else columns
     counts = indices(given, MAX_ELEMENTS, "`columns`")
     if len(counts) != graph_count:

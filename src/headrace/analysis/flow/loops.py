@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from headrace import lang as hr
 from headrace.analysis.flow.dominance import checked_entries, immediate_dominators
-from headrace.analysis.flow.dominator_trees import number_forest
+from headrace.analysis.flow.dominator_trees import Forest, TreeNode
 from headrace.analysis.flow.results import NamedResult
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
@@ -19,8 +19,7 @@ from headrace.ops.relations import Lists, distinct_values
 class _Dominance:
     parent: hr.In[hr.u32]
     preorder: hr.In[hr.u32]
-    position: hr.In[hr.u32]
-    size: hr.In[hr.u32]
+    nodes: hr.In[TreeNode]
 
 
 @hr.struct
@@ -58,7 +57,7 @@ def _find_loops(tasks: Tasks, predecessors: Lists, tree: _Dominance, nest: _Nest
         header, top = tree.preorder[place], first
         for edge in range(predecessors.starts[header], predecessors.starts[header + 1]):
             source = predecessors.values[edge]
-            if tree.parent[source] != NONE and tree.position[source] - place < tree.size[header]:
+            if tree.parent[source] != NONE and tree.nodes[source].position - place < tree.nodes[header].size:
                 nest.is_header[header] = 1
                 top = _absorb(nest, header, source, top)
         while top > first:
@@ -72,12 +71,12 @@ def _find_loops(tasks: Tasks, predecessors: Lists, tree: _Dominance, nest: _Nest
 class Loops(NamedResult):
     def __init__(self, given: Graph | GraphBatch, enclosing: Words, is_header: Mask, device: hr.Device) -> None:
         super().__init__(given, declared(natural_loops), device.name)
-        self._enclosing, self._forest = enclosing.view(np.int32), number_forest(self._graphs, enclosing, device)
+        self._enclosing, self._forest = enclosing.view(np.int32), Forest(self._graphs, enclosing, device)
         self.headers: Words = where(is_header)
         self.innermost: NDArray[np.int32] = self._enclosing.copy()
         """For each node, the header of the innermost loop that holds it, or -1."""
         self.innermost[self.headers] = self.headers
-        self.depth: NDArray[np.int32] = self._forest.depth.view(np.int32) + is_header
+        self.depth: NDArray[np.int32] = self._forest.depth + is_header
         """For each node, the number of loops that hold it."""
 
     def body(self, header: int) -> Words:
@@ -90,9 +89,8 @@ class Loops(NamedResult):
 
     def latches(self, header: int) -> Words:
         """The sources of the loop's back edges."""
-        header, position = self._header(header), self._forest.position
-        sources = self._graphs.neighbours(Direction.BACKWARD).of(header)
-        return distinct_values(sources[position[sources] - position[header] < self._forest.size[header]])
+        sources = self._graphs.neighbours(Direction.BACKWARD).of(header := self._header(header))
+        return distinct_values(sources[self._forest.contains(header, sources)])
 
     def _header(self, header: int) -> int:
         node = self._node(header, "`header`")
@@ -110,8 +108,8 @@ def natural_loops(graph_or_batch: Graph | GraphBatch, entry: ArrayLike = 0, *, d
     """The cycles whose header dominates them. One with several ways in is none; `strong_components` finds those."""
     graphs, target = packed(graph_or_batch), device_for(device)
     parents = immediate_dominators(graphs, checked_entries(graphs, entry), target)
-    forest = number_forest(graphs, parents, target)
-    tree = _Dominance(parents, forest.preorder, forest.position, forest.size)
+    forest = Forest(graphs, parents, target)
+    tree = _Dominance(parents, forest.preorder, forest.nodes)
     enclosing, merged, stack = (target.empty(graphs.node_count) for _ in range(3))
     is_header = np.zeros(graphs.node_count, np.bool_)
     tasks, edges = one_per_graph(graphs.node_starts, target), graphs.resident_lists(Direction.BACKWARD, target)

@@ -8,6 +8,7 @@ from headrace.rust.mir.dump import Constraint
 
 _UNKNOWN = Constraint("Internal", None, None, is_expanded=False, makes_trait_object=False)
 _RETURN, _OBJECT, _WRITTEN, _INFERRED, _BOUND, _ROUTINE, _SIGNATURE, _HIDDEN = range(8)
+"""The ranks of constraints, the most interesting first."""
 _KINDS = {
     "Return": (_RETURN, "returning this"),
     "OpaqueType": (_RETURN, "the `impl Trait` type"),
@@ -38,18 +39,18 @@ def cause(constraint: Constraint) -> str:
     return _lookup(constraint)[1]
 
 
-def is_telling(constraint: Constraint) -> bool:
-    """As opposed to the many that only carry an origin from one temporary to the next."""
+def is_interesting(constraint: Constraint) -> bool:
+    """Most constraints only carry an origin from one temporary to the next. rustc calls those boring."""
     return _rank(constraint) < _ROUTINE
 
 
 def links(function: Function, chain: list[str]) -> list[Constraint]:
-    """The reason for each step. Of several for one step, the most telling."""
+    """The reason for each step. Of several for one step, the most interesting."""
     return [min(function.mir.constraints.get(pair) or [_UNKNOWN], key=_rank) for pair in pairwise(chain)]
 
 
 def blamed(function: Function, chain: list[str]) -> Constraint:
-    """The last of the most telling links."""
+    """The last of the most interesting links."""
     steps = links(function, chain) or [_UNKNOWN]
     ranks = [_OBJECT if step.makes_trait_object and chain[-1] == STATIC else _rank(step) for step in steps]
     return steps[max(index for index, rank in enumerate(ranks) if rank == min(ranks))]

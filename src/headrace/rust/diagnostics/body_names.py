@@ -13,7 +13,7 @@ _GENERICS = re.compile(r"(?:::)?<[^<>]*>")
 
 
 def bodies_named(crate: Crate, wanted: str) -> list[str]:
-    """Those with this path or else with this ending, and their closures that have loans. Any `impl` fits a type."""
+    """The bodies with this path or else this ending, and their closures that have loans. A type matches any `impl`."""
     *owners, last = map(re.escape, _segments(wanted))
     path = "".join(f"(?:{owner}|{_IMPL})-" if owner.isidentifier() else f"{owner}-" for owner in owners) + last
     # A name that a scope has twice, as `#[test]` makes it, gets a number.

@@ -18,20 +18,20 @@ class CallSites:
         self._calls = [call for call in file.macro_calls(extent) if not any(each.contains(call) for each in closures)]
         self._outer: list[Span] = []
         self._index: dict[Span, int] = {}
-        """For each call, that of the outer call which it is, or is in."""
+        """For each call, the position in `_outer` of the outermost call around it, which may be itself."""
         for call in self._calls:
             if not self._outer or not self._outer[-1].contains(call):
                 self._outer.append(call)
             self._index[call] = len(self._outer) - 1
         self._names: dict[str, set[str]] = {}
-        """Those that the body gives to each local or, in a closure, to the parts of `_1`."""
+        """The source names of each local or, in a closure, of the parts of `_1`."""
         for variable in mir.variables:
             if variable.place.projections or self._is_written(variable.span):
                 self._names.setdefault(variable.place.local, set()).add(variable.name.partition("__")[0])
 
     def of(self, location: Location) -> Span:
         used = list(breadth_first(self._locals_at(location), self._inputs))
-        # What a macro works on, its caller wrote between its brackets.
+        # The operands of a macro's code were written inside the call's brackets, so their spans point at the call.
         for local in used:
             span = None if local == "_0" or local in self._names else self._declaration(local)
             if span and self._is_written(span) and (around := [call for call in self._calls if call.contains(span)]):
@@ -65,8 +65,8 @@ class CallSites:
     def _counted(self) -> dict[str, int]:
         """For each temporary of a macro, the index of its outer call.
 
-        Locals are numbered in the order of the source. So the body's own tell how far that has come, and a temporary
-        that is not made during the storage of an earlier one starts the next call.
+        Locals are numbered in the order of the source. So the locals that the body itself declares show which calls
+        have been passed, and a temporary that is made after the storage of the earlier ones ends starts the next call.
         """
         counted: dict[str, int] = {}
         unbounded: list[str] = []
@@ -90,7 +90,7 @@ class CallSites:
 
     @cached_property
     def _storage(self) -> dict[str, Location]:
-        """Where that of each local begins."""
+        """Where the storage of each local begins."""
         statements = self._mir.statements.items()
         starts = (at for at, statement in statements if statement.code.startswith("StorageLive("))
         return {local: at for at in starts for local in self._locals_at(at)}
@@ -107,7 +107,7 @@ class CallSites:
         return max(map(_number, made))
 
     def _last_written(self, location: Location) -> Span:
-        """The nearest of the body's own code that runs before the statement."""
+        """The span of the nearest earlier statement that is written in the body itself, and not in a macro."""
         found: list[Span] = []
 
         def earlier(point: str) -> list[str]:

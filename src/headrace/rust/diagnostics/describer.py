@@ -63,7 +63,7 @@ class Describer:
             entries.sort(key=lambda entry: (entry.file or "", entry.line or 0, entry.column or 0, entry.function))
         passed_on = _only("lifetime", whole.undecided)
         findings = [in_the_closures_words(finding, passed_on) for finding in whole.findings]
-        return _without_echoes(replace(whole, findings=findings))
+        return _without_duplicates(replace(whole, findings=findings))
 
     def explanations(self) -> list[Explanation]:
         explanations = []
@@ -105,18 +105,18 @@ class Describer:
             return None
 
 
-def _without_echoes(verdict: Verdict) -> Verdict:
-    """A closure and its parent may each have an entry for one constraint. The closure's error knows more names."""
+def _without_duplicates(verdict: Verdict) -> Verdict:
+    """A closure and its parent may both report one constraint. Keeps the closure's, which has better names."""
     blamed: dict[tuple[object, ...], str] = {}
     for entry in sorted(_only("lifetime", verdict.findings), key=lambda entry: entry.function):
         blamed[entry.file, entry.line, entry.column] = entry.function
 
-    def is_echo(entry: Finding) -> bool:
+    def is_duplicate(entry: Finding) -> bool:
         body = blamed.get((entry.file, entry.line, entry.column), entry.function)
-        is_kin = body.startswith(f"{entry.function}-{{") or entry.function.startswith(f"{body}-{{")
-        return entry.rule == "lifetime" and entry.line is not None and is_kin
+        is_related = body.startswith(f"{entry.function}-{{") or entry.function.startswith(f"{body}-{{")
+        return entry.rule == "lifetime" and entry.line is not None and is_related
 
-    return Verdict(*([entry for entry in entries if not is_echo(entry)] for entries in vars(verdict).values()))
+    return Verdict(*([entry for entry in entries if not is_duplicate(entry)] for entries in vars(verdict).values()))
 
 
 def _only(rule: Rule, entries: Iterable[Finding]) -> list[Finding]:

@@ -44,13 +44,13 @@ class Use(NamedTuple):
     is_drop: bool
 
 
-class Keeper(NamedTuple):
-    """What keeps a loan alive at a point."""
+class Liveness(NamedTuple):
+    """Why a loan is live at a point."""
 
     chain: list[str]
     """From the loan's origin, each outliving the next."""
     use: Use | None
-    """Of a variable with the last origin in its type. Without one, that origin is universal."""
+    """A later use of a variable whose type has the last origin. Without one, that origin is universal."""
 
 
 def _rows(relation: Iterable[Words], *names: Names) -> Iterator[tuple[str, ...]]:
@@ -88,7 +88,7 @@ class Flow:
         parents = self._outlived(longer)
         return _path(parents, next((each for each in (shorter, STATIC) if each in parents), longer))
 
-    def keeper(self, loan: str, point: str) -> Keeper | None:
+    def liveness(self, loan: str, point: str) -> Liveness | None:
         """The nearest origin that the loan flows into and that is live at the point."""
         holders: dict[str, tuple[str, bool]] = {}
         number, tables, names = self.body.point_numbers[point], self.body.tables, self.body.crate.variable_names
@@ -103,9 +103,9 @@ class Flow:
         parents = self._outlived(self.issues[loan].origin)
         for origin in parents:
             if origin in self.universal:
-                return Keeper(_path(parents, origin), None)
+                return Liveness(_path(parents, origin), None)
             if origin in holders and (use := self._next_use(*holders[origin], point)):
-                return Keeper(_path(parents, origin), use)
+                return Liveness(_path(parents, origin), use)
         return None
 
     def universal_bound(self, origin: str) -> str | None:

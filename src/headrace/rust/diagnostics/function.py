@@ -17,7 +17,7 @@ from headrace.rust.mir.statements import Action, Span, Statement
 
 
 class Mark(NamedTuple):
-    """A label in the making. It is left out if it has no span."""
+    """What becomes a `Label` once its source text is looked up. It is left out if it has no span."""
 
     role: Role
     span: Span | None
@@ -66,7 +66,7 @@ class Function:
         )
 
     def own(self, span: Span | None, location: Location | None) -> Span | None:
-        """The span if it is the crate's own, or else what stands for the statement that it belongs to."""
+        """The span if it is the crate's own, or else that of its statement or of the macro call that made it."""
         return span if self.is_own(span) else self.span_at(location) if location in self.mir.statements else None
 
     def span(self, point: str) -> Span | None:
@@ -79,7 +79,7 @@ class Function:
         return span if self.is_own(span) else self.call_site(location)
 
     def call_site(self, location: Location) -> Span | None:
-        """Of the macro that a statement comes from."""
+        """The call of the macro that a statement comes from."""
         if location not in self._spans:
             self._spans[location] = self._call_sites.of(location) if self._call_sites else None
         return self._spans[location]

@@ -16,7 +16,7 @@ _LEFT_TO_PARENT, _NOT_GRANTED = ", which is left to the enclosing function", ", 
 def describe_lifetimes(
     function: Function, names: Names, findings: list[Finding], *, are_errors: bool
 ) -> Iterator[Finding]:
-    """One for each origin that is too short, since what it must outlive may in turn have to outlive more."""
+    """One finding for each origin that is too short, however many origins it fails to outlive."""
     first: dict[str, Finding] = {}
     for finding in sorted(findings, key=lambda each: list(map(natural, each.atoms))):
         longer, shorter = (names.lifetime(origin).name for origin in finding.atoms)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from headrace.rust.diagnostics import blame
-from headrace.rust.diagnostics.flow import Keeper
+from headrace.rust.diagnostics.flow import Liveness
 from headrace.rust.diagnostics.function import Function, Mark
 from headrace.rust.diagnostics.names import Names
 from headrace.rust.diagnostics.sites import BORROWS, Site, borrow_site, site_of
@@ -16,11 +16,11 @@ from headrace.rust.mir.statements import Access, Action, Span
 from headrace.rust.queries import natural
 
 
-def keeping(function: Function, names: Names, loan: str, point: str) -> tuple[Mark, Constraint | None]:
+def why_live(function: Function, names: Names, loan: str, point: str) -> tuple[Mark, Constraint | None]:
     """Why the loan is still live at the point, and the constraint to blame if it must outlive the body."""
     flow = function.flow
-    keeper = flow.keeper(loan, point) or Keeper([], None)
-    if use := keeper.use:
+    liveness = flow.liveness(loan, point) or Liveness([], None)
+    if use := liveness.use:
         statement = function.statement(use.point)
         again = ", in a later turn of the loop" if flow.order[use.point] < flow.order[point] else ""
         if use.is_drop:
@@ -31,17 +31,17 @@ def keeping(function: Function, names: Names, loan: str, point: str) -> tuple[Ma
             return Mark("used_later", statement.callee, f"the borrow is used later by this call{again}"), None
         verb = "stored" if statement.code.startswith("FakeRead(ForLet") else "used"
         return Mark("used_later", function.span(use.point), f"the borrow is {verb} later here{again}"), None
-    if not keeper.chain:
+    if not liveness.chain:
         return Mark("used_later", None, ""), None
     origin = flow.issues[loan].origin
-    bound = flow.universal_bound(origin) or keeper.chain[-1]
+    bound = flow.universal_bound(origin) or liveness.chain[-1]
     constraint = blame.blamed(function, flow.chain(origin, bound))
     words = f"{blame.cause(constraint)} requires the borrow to last for {names.lifetime(bound).words}"
     return Mark("required", function.own(constraint.span, constraint.location), words), constraint
 
 
 class LoanErrors:
-    """The facts have an error for every loan at every point. A programmer has made one mistake per access."""
+    """The facts give an error for each loan at each point. This reports one for each access in the source."""
 
     def __init__(self, function: Function, names: Names) -> None:
         self._function, self._names = function, names
@@ -146,7 +146,7 @@ class LoanErrors:
         else:
             code, message, label = "E0503", f"cannot use {name} while {held} mutably", f"{name} is used{site.by}"
 
-        later, _ = keeping(self._function, self._names, finding.atoms[0], site.point)
+        later, _ = why_live(self._function, self._names, finding.atoms[0], site.point)
         order = self._function.flow.order
         earlier = ", in an earlier turn of the loop" if order[borrow.point] > order[site.point] else ""
         borrowed = Mark("borrowed", borrow.span, f"{borrow.name} is borrowed {borrow.manner}{borrow.by}{earlier}")
@@ -161,7 +161,7 @@ class LoanErrors:
     def _outlived(self, finding: Finding, point: str, borrow: Site, access: Access | None) -> Finding:
         """What is borrowed is dropped, or goes out of scope."""
         function, names = self._function, self._names
-        later, constraint = keeping(function, names, finding.atoms[0], point)
+        later, constraint = why_live(function, names, finding.atoms[0], point)
         kind = blame.kind_of(constraint) if constraint and not self._is_closures(constraint) else None
         root = Place(borrow.place.local)
         is_named = names.place(borrow.place) is not None

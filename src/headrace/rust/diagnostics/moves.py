@@ -26,7 +26,7 @@ class _Error(NamedTuple):
     finding: Finding
     use: Site
     moves: frozenset[_Move]
-    """None of them, if the variable never had a value."""
+    """Empty if the variable never had a value."""
 
 
 class MoveErrors:
@@ -34,7 +34,7 @@ class MoveErrors:
         self._function, self._flow, self._names = function, function.flow, names
 
     def describe(self, findings: list[Finding], undecided: list[Finding]) -> Iterator[Finding]:
-        """One finding for all the uses that the same moves spoil. An undecided entry becomes one, or is dropped."""
+        """One finding for all uses that the same moves reach. An undecided entry becomes a finding, or is dropped."""
         errors: dict[object, _Error] = {}
         entries = [(each, True) for each in findings] + [(each, False) for each in undecided]
         for finding, is_certain in sorted(entries, key=lambda entry: self._flow.order[entry[0].point or ""]):
@@ -53,18 +53,18 @@ class MoveErrors:
             and action not in idle
             and (action is not Action.WRITE or place.projections)
         ]
-        attempts = [(access, self._spoilers(point, access)) for access in accesses]
+        attempts = [(access, self._reaching_moves(point, access)) for access in accesses]
         if is_certain:
             # Only the facts know that moving one field of a union moves them all, and what an `assert` would print.
             whole = Access(Action.READ, Place(finding.atoms[0]))
-            attempts.append(((*accesses, whole)[0], self._spoilers(point, whole) or frozenset()))
+            attempts.append(((*accesses, whole)[0], self._reaching_moves(point, whole) or frozenset()))
         for access, moves in attempts:
             if moves is not None:
                 return _Error(finding, site_of(self._function, self._names, point, access), moves)
         return None
 
-    def _spoilers(self, point: str, access: Access) -> frozenset[_Move] | None:
-        """The moves that reach the access; none if it may come before any assignment; None if it is sound."""
+    def _reaching_moves(self, point: str, access: Access) -> frozenset[_Move] | None:
+        """Empty if the access may come before any assignment, and `None` if it is valid."""
         action, needed = access
         if action is Action.WRITE:
             needed = needed.prefix(len(needed.projections) - 1)

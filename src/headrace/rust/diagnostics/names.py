@@ -37,7 +37,7 @@ class Names:
         self._function, self._mir, self._sources = function, function.mir, function.sources
 
     def variable(self, place: Place) -> Variable | None:
-        """The one that the place is part of, if the programmer wrote it."""
+        """The variable that the place is part of, if the programmer wrote it."""
         return next((each for each in self._variables if each.place.contains(place)), None) or next(
             (each for each in self._variables if place.projections and place.contains(each.place)), None
         )
@@ -153,7 +153,7 @@ class Names:
         return members[number] if number < len(members) else None
 
     def lifetime(self, origin: str) -> Lifetime:
-        """Of a universal origin."""
+        """What the source calls a universal origin."""
         if origin == STATIC:
             return Lifetime("'static", None, None, "`'static`")
         is_external = origin in self._mir.external_origins
@@ -179,8 +179,8 @@ class Names:
                     # A closure that must accept any lifetime has one of its own, even where its annotation says `'a`.
                     name = None if external and universal not in {STATIC, *external} else spelled
                     words = f"`{name}`" if name else f"the lifetime in the type of {anonymous}"
-                    is_news = universal not in lifetimes or (name and not lifetimes[universal].name)
-                    if is_news and origin in flow.outlives[universal]:
+                    is_new = universal not in lifetimes or (name and not lifetimes[universal].name)
+                    if is_new and origin in flow.outlives[universal]:
                         lifetimes[universal] = Lifetime(name, owner, span, words)
         return lifetimes
 

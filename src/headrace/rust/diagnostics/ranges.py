@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from headrace.rust.diagnostics import blame
-from headrace.rust.diagnostics.flow import Flow, Keeper, breadth_first
+from headrace.rust.diagnostics.flow import Flow, Liveness, breadth_first
 from headrace.rust.diagnostics.function import Function
 from headrace.rust.diagnostics.names import Names
 from headrace.rust.diagnostics.sites import borrow_site
@@ -57,7 +57,7 @@ class PointRanges:
         flow = self._flow
 
         def following(point: str) -> list[str]:
-            return [each for each in flow.successors[point] if flow.keeper(loan, each)]
+            return [each for each in flow.successors[point] if flow.liveness(loan, each)]
 
         for point in breadth_first([conflict], following):
             if row := self._shown_at(point):
@@ -66,17 +66,17 @@ class PointRanges:
     def _reasons(self, loan: str, points: dict[str, str]) -> tuple[Reason, ...]:
         rows_of: dict[Reason, list[str]] = defaultdict(list)
         for row, point in points.items():
-            if keeper := self._flow.keeper(loan, point):
-                use_row = self._row(keeper.use.point) if keeper.use else None
-                rows_of[Reason((), self._chain(keeper.chain), self._conclusion(keeper), use_row)].append(row)
+            if liveness := self._flow.liveness(loan, point):
+                use_row = self._row(liveness.use.point) if liveness.use else None
+                rows_of[Reason((), self._chain(liveness.chain), self._conclusion(liveness), use_row)].append(row)
         return tuple(replace(reason, rows=tuple(rows)) for reason, rows in rows_of.items())
 
-    def _conclusion(self, keeper: Keeper) -> str:
-        origin = keeper.chain[-1]
-        if keeper.use is None:
+    def _conclusion(self, liveness: Liveness) -> str:
+        origin = liveness.chain[-1]
+        if liveness.use is None:
             return f"{origin} is {self._universal(origin)}, which lasts beyond this body"
-        verb = "dropped" if keeper.use.is_drop else "used"
-        return f"{origin} is in the type of {self._variable(keeper.use.variable)}, which is {verb} later"
+        verb = "dropped" if liveness.use.is_drop else "used"
+        return f"{origin} is in the type of {self._variable(liveness.use.variable)}, which is {verb} later"
 
     def _file(self) -> str | None:
         return None
@@ -143,7 +143,7 @@ class LineRanges(PointRanges):
         return None if is_idle else self._row(point)
 
     def _bridged(self, live: dict[str, str], issued: str) -> dict[str, str]:
-        """With the lines that have no statement, between two at which the loan is live."""
+        """Adds the lines without a statement that lie between two lines at which the loan is live."""
         gaps = {
             str(line): live[str(last)]
             for first, last in pairwise(self._lines_with_code)
@@ -163,20 +163,20 @@ class LineRanges(PointRanges):
         return f"{site.name} is borrowed {site.manner}{by}" if site else "issued"
 
     def _chain(self, origins: list[str]) -> tuple[Link, ...]:
-        """The routine constraints of a line go with its telling one, since a programmer wrote only that."""
-        function, links, was_telling = self._function, list[Link](), False
+        """Merges a line's boring constraints into its interesting one, which is the one that the source shows."""
+        function, links, was_interesting = self._function, list[Link](), False
         for pair, constraint in zip(pairwise(origins), blame.links(function, origins), strict=True):
-            span, is_telling = function.own(constraint.span, constraint.location), blame.is_telling(constraint)
+            span, is_interesting = function.own(constraint.span, constraint.location), blame.is_interesting(constraint)
             code = " ".join(function.sources.text(span).split())
             code = code if len(code) <= _MOST_CODE else f"{code[: _MOST_CODE - 3]}..."
             link = Link(pair, blame.cause(constraint), self._line(span), code or None)
-            is_news = was_telling and is_telling and links[-1].code != link.code
-            if links and links[-1].row == link.row and not is_news:
-                links[-1] = replace(links[-1] if was_telling else link, origins=(*links[-1].origins, pair[1]))
-                was_telling |= is_telling
+            is_new = was_interesting and is_interesting and links[-1].code != link.code
+            if links and links[-1].row == link.row and not is_new:
+                links[-1] = replace(links[-1] if was_interesting else link, origins=(*links[-1].origins, pair[1]))
+                was_interesting |= is_interesting
             else:
                 links.append(link)
-                was_telling = is_telling
+                was_interesting = is_interesting
         return tuple(links)
 
     def _variable(self, variable: str) -> str:

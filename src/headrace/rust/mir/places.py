@@ -54,7 +54,7 @@ class Place:
 
 
 def without_literals(code: str) -> str:
-    """Of the same length. Strings, characters and the file names in closure types may hold anything."""
+    """Blanks strings, characters and the file names in closure types, which may look like places. The length stays."""
     return _LITERAL.sub(lambda match: "~" * len(match[0]), code)
 
 

@@ -89,7 +89,7 @@ class Statement:
     code: str
     span: Span | None
     callee: Span | None = None
-    """Of the first constant in it. In a call, that is the name of the function."""
+    """The span of its first constant. In a call, that is the name of the function."""
 
     @cached_property
     def accesses(self) -> list[Access]:
@@ -121,7 +121,7 @@ class Statement:
 
     @property
     def is_bookkeeping(self) -> bool:
-        """Its span is that of a whole scope, or of a scope's end."""
+        """Whether rustc made it for control flow or storage. Its span is then that of a scope, or of a scope's end."""
         return self.code.startswith(
             ("Storage", "drop(", "goto", "false", "resume", "unreachable", "coroutine_drop", "nop", "return")
         ) or self.code.endswith("= const ()")

@@ -24,7 +24,7 @@ class Points:
         return self._cfgs.graph_of.take(points)
 
     def by_rustc(self, points: Words) -> Mask:
-        """Whether the corrections apply to the point's body."""
+        """Whether rustc spelled the point's body, so that the corrections for its facts apply."""
         return self._crate.spelled_by_rustc.take(self.body(points))
 
     def start(self, points: Words) -> Words:

@@ -21,6 +21,7 @@ from headrace.rust.rules.points import Points
 from headrace.rust.rules.polonius import judge_again
 
 _Standing = Literal["findings", "undecided", "nll_only"]
+"""The list of the `Verdict` that an entry goes to."""
 
 _LOAN_NOTES: dict[_Standing, tuple[str, ...]] = {
     "findings": (),
@@ -33,7 +34,7 @@ _LOAN_NOTES: dict[_Standing, tuple[str, ...]] = {
 
 
 class _Entry(NamedTuple):
-    """Sorts by spellings alone, so that the order of rows in the files cannot show."""
+    """A finding in sortable form. It sorts by spellings alone, so the order of rows in the files has no effect."""
 
     body: int
     position: tuple[int, int, bool, str]

@@ -6,7 +6,7 @@ from headrace.analysis.flow.intervals.language import GREATEST, LEAST, Compariso
 
 @hr.func
 def _add(a: hr.i32, b: hr.i32, c: hr.i32, d: hr.i32) -> tuple[hr.i32, hr.i32]:
-    """The wrapped sums stay in order unless they lie on both sides of the seam, or go all the way round."""
+    """The wrapped sums stay in order unless only one of them wraps, or they span more than all 32-bit values."""
     width = hr.u32(b - a)
     if a + c > b + d or width + hr.u32(d - c) < width:
         return LEAST, GREATEST

@@ -210,8 +210,8 @@ def solve_graphs(
 ) -> None:
     """One invocation finds the state on entry to each node of one graph.
 
-    What one loop overshoots by circles in the next, where narrowing cannot reach it. So a second round starts afresh,
-    with the narrowed bounds of the first among its thresholds.
+    A bound that one loop has widened too far flows round the next loop, where narrowing cannot undo it. So a second
+    round starts afresh, with the narrowed bounds of the first among its thresholds.
     """
     task = tasks[hr.global_id()]
     entry, width = task.entry, task.width

@@ -13,9 +13,8 @@ from headrace.analysis.flow.intervals.fixed_point import (
     Task,
     solve_graphs,
 )
-from headrace.analysis.flow.intervals.language import Code, Operands
+from headrace.analysis.flow.intervals.language import Code, Operands, Operation
 from headrace.analysis.flow.intervals.result import Intervals, States
-from headrace.analysis.flow.intervals.thresholds import thresholds
 from headrace.analysis.soundness import Bound, declared, declares
 from headrace.backends.selection import device_for
 from headrace.errors import LimitError
@@ -23,9 +22,11 @@ from headrace.graphs.graph import Graph, GraphBatch, longest_first, packed
 from headrace.graphs.shards import DEFAULT_SHARD_WORDS, most_words, pack_greedily
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD
 from headrace.ops.arrays import NONE, Words, mask_of, starts_of, whole_number
-from headrace.ops.relations import Lists, Multimap, group
+from headrace.ops.relations import Lists, Multimap, distinct, group, join, select
 
 Offsets = NDArray[np.int64]
+
+_SIGN = np.uint32(1 << 31)
 
 
 @declares(Bound.OVER, "the values that each variable takes at each node")
@@ -134,7 +135,7 @@ def _upload(code: Code, layout: _Layout, by_node: Multimap, leader: Offsets, dev
     by_source = group(code.graphs.node_count, layout.sources)
     place_of_edge = np.empty_like(by_source.values)
     place_of_edge[by_source.values] = np.arange(len(place_of_edge))
-    by_edge, limits = group(len(place_of_edge), place_of_edge[code.edge]), thresholds(code)
+    by_edge, limits = group(len(place_of_edge), place_of_edge[code.edge]), _thresholds(code)
     return Program(
         resident(by_source.starts),
         resident(layout.targets[by_source.values]),
@@ -144,3 +145,30 @@ def _upload(code: Code, layout: _Layout, by_node: Multimap, leader: Offsets, dev
         resident(layout.state_of - layout.state_starts[leader]),
         resident(np.where(layout.is_head, layout.hint_of - layout.scratch_starts[leader], NONE)),
     )
+
+
+def _thresholds(code: Code) -> Multimap:
+    """The bounds that widening tries for each variable before it gives up, as ascending `int32` bits.
+
+    For variable `v` of the batch, key `2v` has complemented lows and `2v + 1` highs. They are the literals that it is
+    assigned, and the neighbours of those that it is compared with: directly, or as assigned to the other side.
+    """
+    count = int(code.variable_starts[-1])
+    targets = code.target + code.variable_starts[code.assignment_graph]
+    is_constant = (code.operation == Operation.COPY) & (code.left.variable < 0)
+    assigned = distinct(select(np.stack([targets, code.left.literal.view(np.uint32)]), is_constant))
+
+    found, literals_of = [assigned], group(count, *assigned)
+    origins = code.variable_starts[code.condition_graph]
+    for own, other in ((code.lesser, code.greater), (code.greater, code.lesser)):
+        variables, others = own.variable.view(np.uint32) + origins, other.variable.view(np.uint32) + origins
+        has_variable = own.variable >= 0
+        direct = select(np.stack([variables, other.literal.view(np.uint32)]), has_variable & (other.variable < 0))
+        related = distinct(select(np.stack([others, variables]), has_variable & (other.variable >= 0)))
+        variable, value = np.concatenate([direct, join(literals_of, *related)[::-1]], axis=1)
+        found += [np.stack([variable, near]) for near in (value - 1, value, value + 1)]
+
+    variable, value = np.concatenate(found, axis=1)
+    # With the sign bit flipped, unsigned order is signed order.
+    keys, values = distinct(np.block([[2 * variable, 2 * variable + 1], [~value ^ _SIGN, value ^ _SIGN]]))
+    return Multimap(starts_of(np.bincount(keys, minlength=2 * count)), values ^ _SIGN)
