@@ -5,6 +5,7 @@ Control flow is structured. Expressions are total and have no effects, so calls 
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import dataclass_transform
 
 from headrace.ir.fields import conform
 from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
@@ -13,21 +14,26 @@ from headrace.ir.types import Access, Buffer, Location, Scalar, Type
 NOWHERE = Location("<ir>", 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
-    location: Location = field(default=NOWHERE, kw_only=True, compare=False, repr=False)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class _Checked:
+    """Each subclass is a frozen dataclass whose fields are checked when it is made."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
     def __post_init__(self) -> None:
         conform(self)
 
 
-@dataclass(frozen=True, slots=True)
+class Node(_Checked):
+    location: Location = field(default=NOWHERE, kw_only=True, compare=False, repr=False)
+
+
 class Constant(Node):
     type: Scalar
     value: float
 
 
-@dataclass(frozen=True, slots=True)
 class Variable(Node):
     """A local or a parameter. It names a buffer only as the argument of a call."""
 
@@ -40,17 +46,14 @@ class IdKind(Enum):
     GROUP = "group_id"
 
 
-@dataclass(frozen=True, slots=True)
 class Id(Node):
     kind: IdKind
 
 
-@dataclass(frozen=True, slots=True)
 class Length(Node):
     buffer: str
 
 
-@dataclass(frozen=True, slots=True)
 class Load(Node):
     """Gives 0 out of bounds. The index is `u32` or `i32`, and a negative one is out of bounds."""
 
@@ -58,20 +61,17 @@ class Load(Node):
     index: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
 class Unary(Node):
     operator: UnaryOperator
     operand: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
 class Binary(Node):
     operator: BinaryOperator
     left: "Expression"
     right: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
 class Select(Node):
     """Evaluates only the side that it gives."""
 
@@ -80,7 +80,6 @@ class Select(Node):
     if_false: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
 class Cast(Node):
     """Integers wrap or sign-extend. A float truncates and saturates, and NaN gives 0. To `bool` is `!= 0`."""
 
@@ -88,7 +87,6 @@ class Cast(Node):
     operand: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
 class Bitcast(Node):
     """Reads the bits of one 32-bit type as another."""
 
@@ -99,13 +97,11 @@ class Bitcast(Node):
 Expression = Constant | Variable | Id | Length | Load | Unary | Binary | Select | Cast | Bitcast
 
 
-@dataclass(frozen=True, slots=True)
 class Assign(Node):
     target: str
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
 class Store(Node):
     """Dropped out of bounds. Stores to different bytes never race."""
 
@@ -114,7 +110,6 @@ class Store(Node):
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
 class Atomic(Node):
     """Assigns the old value to `target`. Out of bounds it changes nothing and gives 0."""
 
@@ -125,7 +120,6 @@ class Atomic(Node):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class Call(Node):
     """Scalars are passed by value and buffers by name. There is one target per result."""
 
@@ -134,13 +128,11 @@ class Call(Node):
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class Branch(Node):
     condition: Expression
     body: "Body"
 
 
-@dataclass(frozen=True, slots=True)
 class If(Node):
     """Runs the first branch whose condition holds. An `elif` is one more branch, and so adds no depth."""
 
@@ -148,7 +140,6 @@ class If(Node):
     otherwise: "Body" = ()
 
 
-@dataclass(frozen=True, slots=True)
 class For(Node):
     """Gives `variable` each value from `start` up to `stop`, or the same values backwards.
 
@@ -162,21 +153,18 @@ class For(Node):
     reverse: bool = False
 
 
-@dataclass(frozen=True, slots=True)
 class Loop(Node):
     """Repeats until a `Break` or `Return`."""
 
     body: "Body"
 
 
-@dataclass(frozen=True, slots=True)
 class Block(Node):
     """Only groups statements: `Break` and `Continue` look through it."""
 
     body: "Body"
 
 
-@dataclass(frozen=True, slots=True)
 class Prelude(Block):
     """What a front end adds to evaluate a source statement, such as the calls inside its expressions.
 
@@ -184,22 +172,18 @@ class Prelude(Block):
     """
 
 
-@dataclass(frozen=True, slots=True)
 class Break(Node):
     pass
 
 
-@dataclass(frozen=True, slots=True)
 class Continue(Node):
     pass
 
 
-@dataclass(frozen=True, slots=True)
 class Return(Node):
     values: tuple[Expression, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
 class Barrier(Node):
     """Waits for the whole workgroup, whose earlier writes to any memory are then visible within it."""
 
@@ -208,7 +192,6 @@ Statement = Assign | Store | Atomic | Call | If | For | Loop | Block | Prelude |
 Body = tuple[Statement, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class Declaration(Node):
     """A parameter or a local. The fields of a struct parameter are parameters named `struct.field`."""
 
@@ -216,7 +199,6 @@ class Declaration(Node):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
 class WorkgroupArray(Node):
     """Memory that one workgroup shares. It starts at zero."""
 
@@ -225,7 +207,6 @@ class WorkgroupArray(Node):
     length: int
 
 
-@dataclass(frozen=True, slots=True)
 class Function(Node):
     name: str
     parameters: tuple[Declaration, ...]
@@ -241,13 +222,9 @@ class Function(Node):
         return names | {declared.name: declared.type for declared in self.parameters + self.locals}
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(_Checked):
     """A kernel's entry, and every function that it calls."""
 
     entry: Function
     functions: tuple[Function, ...] = ()
     workgroup_size: int = 64
-
-    def __post_init__(self) -> None:
-        conform(self)

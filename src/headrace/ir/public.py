@@ -1,85 +1,44 @@
-"""The public names of `headrace.ir`."""
+"""The public names of `headrace.ir`. `as` tells type checkers that each is exported."""
 
-from headrace.ir.nodes import (
-    Assign,
-    Atomic,
-    Barrier,
-    Binary,
-    Bitcast,
-    Block,
-    Branch,
-    Break,
-    Call,
-    Cast,
-    Constant,
-    Continue,
-    Declaration,
-    For,
-    Function,
-    Id,
-    IdKind,
-    If,
-    Length,
-    Load,
-    Loop,
-    Prelude,
-    Program,
-    Return,
-    Select,
-    Store,
-    Unary,
-    Variable,
-    WorkgroupArray,
-)
-from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
-from headrace.ir.passes import optimize
-from headrace.ir.printer import format_program
-from headrace.ir.serialization import from_json, to_json
-from headrace.ir.types import Access, Buffer, Location, Scalar
-from headrace.ir.validation.limits import Limits
-from headrace.ir.validation.program import validate
-
-__all__ = [
-    "Access",
-    "Assign",
-    "Atomic",
-    "AtomicOperator",
-    "Barrier",
-    "Binary",
-    "BinaryOperator",
-    "Bitcast",
-    "Block",
-    "Branch",
-    "Break",
-    "Buffer",
-    "Call",
-    "Cast",
-    "Constant",
-    "Continue",
-    "Declaration",
-    "For",
-    "Function",
-    "Id",
-    "IdKind",
-    "If",
-    "Length",
-    "Limits",
-    "Load",
-    "Location",
-    "Loop",
-    "Prelude",
-    "Program",
-    "Return",
-    "Scalar",
-    "Select",
-    "Store",
-    "Unary",
-    "UnaryOperator",
-    "Variable",
-    "WorkgroupArray",
-    "format_program",
-    "from_json",
-    "optimize",
-    "to_json",
-    "validate",
-]
+from headrace.ir.nodes import Assign as Assign
+from headrace.ir.nodes import Atomic as Atomic
+from headrace.ir.nodes import Barrier as Barrier
+from headrace.ir.nodes import Binary as Binary
+from headrace.ir.nodes import Bitcast as Bitcast
+from headrace.ir.nodes import Block as Block
+from headrace.ir.nodes import Branch as Branch
+from headrace.ir.nodes import Break as Break
+from headrace.ir.nodes import Call as Call
+from headrace.ir.nodes import Cast as Cast
+from headrace.ir.nodes import Constant as Constant
+from headrace.ir.nodes import Continue as Continue
+from headrace.ir.nodes import Declaration as Declaration
+from headrace.ir.nodes import For as For
+from headrace.ir.nodes import Function as Function
+from headrace.ir.nodes import Id as Id
+from headrace.ir.nodes import IdKind as IdKind
+from headrace.ir.nodes import If as If
+from headrace.ir.nodes import Length as Length
+from headrace.ir.nodes import Load as Load
+from headrace.ir.nodes import Loop as Loop
+from headrace.ir.nodes import Prelude as Prelude
+from headrace.ir.nodes import Program as Program
+from headrace.ir.nodes import Return as Return
+from headrace.ir.nodes import Select as Select
+from headrace.ir.nodes import Store as Store
+from headrace.ir.nodes import Unary as Unary
+from headrace.ir.nodes import Variable as Variable
+from headrace.ir.nodes import WorkgroupArray as WorkgroupArray
+from headrace.ir.operators import AtomicOperator as AtomicOperator
+from headrace.ir.operators import BinaryOperator as BinaryOperator
+from headrace.ir.operators import UnaryOperator as UnaryOperator
+from headrace.ir.passes import optimize as optimize
+from headrace.ir.printer import format_program as format_program
+from headrace.ir.serialization import from_json as from_json
+from headrace.ir.serialization import to_json as to_json
+from headrace.ir.types import Access as Access
+from headrace.ir.types import Buffer as Buffer
+from headrace.ir.types import Location as Location
+from headrace.ir.types import Scalar as Scalar
+from headrace.ir.validation.limits import Limits as Limits
+from headrace.ir.validation.program import validate as validate

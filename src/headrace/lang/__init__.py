@@ -1,74 +1,43 @@
 """The kernel language. Inside the package, `from headrace import lang as hr` spells it as users do."""
 
-from headrace.backends.device import Array, Device
-from headrace.backends.selection import DeviceLike, device
-from headrace.lang.containers import HashMap, Vector, retrying
-from headrace.lang.intrinsics import (
-    atomic_add,
-    atomic_and,
-    atomic_compare_exchange,
-    atomic_exchange,
-    atomic_load,
-    atomic_max,
-    atomic_min,
-    atomic_or,
-    atomic_xor,
-    barrier,
-    bitcast,
-    floor,
-    global_id,
-    group_id,
-    leading_zeros,
-    local_id,
-    popcount,
-    sqrt,
-    trailing_zeros,
-    workgroup_array,
-)
-from headrace.lang.kernels import Kernel, func, kernel, method
-from headrace.lang.records import record, records
-from headrace.lang.types import In, Out, f32, i32, struct, u8, u32, u64
-
-__all__ = [
-    "Array",
-    "Device",
-    "DeviceLike",
-    "HashMap",
-    "In",
-    "Kernel",
-    "Out",
-    "Vector",
-    "atomic_add",
-    "atomic_and",
-    "atomic_compare_exchange",
-    "atomic_exchange",
-    "atomic_load",
-    "atomic_max",
-    "atomic_min",
-    "atomic_or",
-    "atomic_xor",
-    "barrier",
-    "bitcast",
-    "device",
-    "f32",
-    "floor",
-    "func",
-    "global_id",
-    "group_id",
-    "i32",
-    "kernel",
-    "leading_zeros",
-    "local_id",
-    "method",
-    "popcount",
-    "record",
-    "records",
-    "retrying",
-    "sqrt",
-    "struct",
-    "trailing_zeros",
-    "u8",
-    "u32",
-    "u64",
-    "workgroup_array",
-]
+from headrace.backends.device import Array as Array
+from headrace.backends.device import Device as Device
+from headrace.backends.selection import DeviceLike as DeviceLike
+from headrace.backends.selection import device as device
+from headrace.lang.containers import HashMap as HashMap
+from headrace.lang.containers import Vector as Vector
+from headrace.lang.containers import retrying as retrying
+from headrace.lang.intrinsics import atomic_add as atomic_add
+from headrace.lang.intrinsics import atomic_and as atomic_and
+from headrace.lang.intrinsics import atomic_compare_exchange as atomic_compare_exchange
+from headrace.lang.intrinsics import atomic_exchange as atomic_exchange
+from headrace.lang.intrinsics import atomic_load as atomic_load
+from headrace.lang.intrinsics import atomic_max as atomic_max
+from headrace.lang.intrinsics import atomic_min as atomic_min
+from headrace.lang.intrinsics import atomic_or as atomic_or
+from headrace.lang.intrinsics import atomic_xor as atomic_xor
+from headrace.lang.intrinsics import barrier as barrier
+from headrace.lang.intrinsics import bitcast as bitcast
+from headrace.lang.intrinsics import floor as floor
+from headrace.lang.intrinsics import global_id as global_id
+from headrace.lang.intrinsics import group_id as group_id
+from headrace.lang.intrinsics import leading_zeros as leading_zeros
+from headrace.lang.intrinsics import local_id as local_id
+from headrace.lang.intrinsics import popcount as popcount
+from headrace.lang.intrinsics import sqrt as sqrt
+from headrace.lang.intrinsics import trailing_zeros as trailing_zeros
+from headrace.lang.intrinsics import workgroup_array as workgroup_array
+from headrace.lang.kernels import Kernel as Kernel
+from headrace.lang.kernels import func as func
+from headrace.lang.kernels import kernel as kernel
+from headrace.lang.kernels import method as method
+from headrace.lang.records import record as record
+from headrace.lang.records import records as records
+from headrace.lang.types import In as In
+from headrace.lang.types import Out as Out
+from headrace.lang.types import f32 as f32
+from headrace.lang.types import i32 as i32
+from headrace.lang.types import struct as struct
+from headrace.lang.types import u8 as u8
+from headrace.lang.types import u32 as u32
+from headrace.lang.types import u64 as u64

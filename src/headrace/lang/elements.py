@@ -11,7 +11,7 @@ from headrace.ir.types import Buffer, Location, Scalar
 from headrace.lang.scope import Scope
 from headrace.lang.source import MISSING
 from headrace.lang.types import RecordBuffer, Row, SourceType, StructType
-from headrace.lang.values import Value
+from headrace.lang.values import Value, zero
 
 
 class Element(NamedTuple):
@@ -20,9 +20,8 @@ class Element(NamedTuple):
     position: Value
 
     def load(self, location: Location) -> Value:
-        return Value(
-            nodes.Load(self.buffer, self.position.expression, location=location), self.type, self.position.prelude
-        )
+        load = nodes.Load(self.buffer, self.position.expression, location=location)
+        return Value(load, self.type, self.position.prelude)
 
 
 class Elements:
@@ -31,15 +30,12 @@ class Elements:
         self._lower_index = lower_index
 
     def is_vector(self, node: ast.expr) -> bool:
-        place = self._scope.place(node)
-        return place is not None and isinstance(place[1], StructType) and place[1].is_vector
+        _, kind = self._scope.place(node) or ("", None)
+        return isinstance(kind, StructType) and kind.is_vector
 
     def indexed(self, node: ast.expr) -> tuple[str, SourceType] | None:
         """Like `Scope.place`, but a vector stands for its buffer of items."""
-        place = self._scope.place(node)
-        if place and isinstance(place[1], StructType) and place[1].is_vector:
-            return f"{place[0]}.items", place[1].fields["items"]
-        return place
+        return self._scope.place(ast.Attribute(node, "items") if self.is_vector(node) else node)
 
     def buffer(self, node: ast.expr) -> tuple[str, Buffer]:
         place = self.indexed(node)
@@ -84,19 +80,14 @@ class Elements:
         if not isinstance(node, ast.Attribute) or not (row := self.row(node.value)):
             return None
         if node.attr not in row.record.fields:
-            message, fix = (
-                f"`{row.record.name}` has no field `{node.attr}`",
-                f"use one of {', '.join(row.record.fields)}.",
-            )
-            raise self._scope.refuse(Code.UNKNOWN_NAME, node, message, fix)
+            message = f"`{row.record.name}` has no field `{node.attr}`"
+            raise self._scope.refuse(Code.UNKNOWN_NAME, node, message, f"use one of {', '.join(row.record.fields)}.")
         return field_of(row, self.start(node.value, row), node.attr)
 
     def length(self, node: ast.expr) -> Value:
         place, location = self._scope.place(node), self._scope.source.locate(node)
-        if place and isinstance(place[1], StructType) and place[1].is_vector:
-            return Element(f"{place[0]}.sizes", Scalar.U32, Value(nodes.Constant(Scalar.U32, 0), Scalar.U32)).load(
-                location
-            )
+        if place and self.is_vector(node):
+            return Value(nodes.Load(f"{place[0]}.sizes", zero(Scalar.U32), location=location), Scalar.U32)
         if place and isinstance(place[1], RecordBuffer):
             words = Value(nodes.Length(place[0], location=location), Scalar.U32)
             return with_constant(BinaryOperator.FLOOR_DIVIDE, words, len(place[1].record.fields))

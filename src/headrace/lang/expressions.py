@@ -338,13 +338,15 @@ class Expressions:
     def _argument(self, node: ast.expr, wanted: SourceType) -> list[Value]:
         if isinstance(wanted, Scalar):
             return [self.lower(node, wanted)]
-        place = self.elements.buffer(node) if isinstance(wanted, Buffer) else self._scope.place(node)
-        if isinstance(wanted, RecordBuffer):
+        place: tuple[str, SourceType] | None
+        if isinstance(wanted, Buffer):
+            place = self.elements.buffer(node)
+        elif isinstance(wanted, RecordBuffer):
             place = self.elements.indexed(node)
             if not place or not isinstance(place[1], RecordBuffer) or place[1].record != wanted.record:
                 message = f"`{ast.unparse(node)}` is not a buffer of `{wanted.record.name}`"
                 raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "pass one.")
-        if not place or (isinstance(wanted, StructType) and place[1] != wanted):
+        elif not (place := self._scope.place(node)) or place[1] != wanted:
             message = f"`{ast.unparse(node)}` is not the struct that the function takes"
             raise self._scope.refuse(Code.TYPE_MISMATCH, node, message, "pass a parameter of that struct's class.")
         # Only the names matter here: these values are never loads, so they are never spilled.

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from headrace import ir
 from headrace import lang as hr
 from headrace.errors import InputError
-from headrace.ir.nodes import Expression
-from headrace.ir.types import Scalar
+from headrace.ir import nodes
+from headrace.ir.types import Access, Buffer, Scalar
 from headrace.lang.lowering import lower_functions
 from headrace.lang.source import SourceFunction
 from headrace.ops.call import Call
@@ -18,25 +17,27 @@ from headrace.ops.conversion import DTYPE_OF, Values
 if TYPE_CHECKING:
     from headrace.ops.declaration import ScalarOp
 
-_INDEX = ir.Id(ir.IdKind.GLOBAL)
+_INDEX = nodes.Id(nodes.IdKind.GLOBAL)
 
 
 def map_kernel(source: SourceFunction, is_array: Sequence[bool]) -> hr.Kernel:
     """A kernel that takes a buffer or a uniform for each parameter of the function, and then the output."""
     functions = lower_functions([source], ["map"])
     function, (result,) = functions[0], functions[0].results
-    parameters, arguments = [], list[Expression]()
+    parameters, arguments = [], list[nodes.Expression]()
     for declared, in_buffer in zip(function.parameters, is_array, strict=True):
         name, kind = f"{declared.name}_in", Scalar(str(declared.type))
-        parameters.append(ir.Declaration(name, ir.Buffer(_stored(kind), ir.Access.IN) if in_buffer else kind))
-        arguments.append(ir.Cast(kind, ir.Load(name, _INDEX)) if in_buffer else ir.Variable(name))
-    out = ir.Buffer(_stored(result), ir.Access.OUT)
+        parameters.append(nodes.Declaration(name, Buffer(_stored(kind), Access.IN) if in_buffer else kind))
+        arguments.append(nodes.Cast(kind, nodes.Load(name, _INDEX)) if in_buffer else nodes.Variable(name))
+    out = Buffer(_stored(result), Access.OUT)
     body = (
-        ir.Call(("result",), function.name, tuple(arguments), location=function.location),
-        ir.Store("out", _INDEX, ir.Cast(out.value_type, ir.Variable("result"))),
+        nodes.Call(("result",), function.name, tuple(arguments), location=function.location),
+        nodes.Store("out", _INDEX, nodes.Cast(out.value_type, nodes.Variable("result"))),
     )
-    entry = ir.Function("map", (*parameters, ir.Declaration("out", out)), body, (ir.Declaration("result", result),))
-    return hr.Kernel(ir.Program(entry, tuple(functions), workgroup_size=256))
+    entry = nodes.Function(
+        "map", (*parameters, nodes.Declaration("out", out)), body, (nodes.Declaration("result", result),)
+    )
+    return hr.Kernel(nodes.Program(entry, tuple(functions), workgroup_size=256))
 
 
 def _stored(kind: Scalar) -> Scalar:

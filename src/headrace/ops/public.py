@@ -1,145 +1,84 @@
-"""The public names of `headrace.ops`."""
+"""The public names of `headrace.ops`. `as` tells type checkers that each is exported."""
 
-from headrace.ops.bitset import (
-    bitset_and,
-    bitset_and_not,
-    bitset_from_indices,
-    bitset_or,
-    bitset_popcount,
-    bitset_subset,
-    bitset_to_indices,
-)
-from headrace.ops.conformance import check
-from headrace.ops.csr import csr_build, csr_transpose
-from headrace.ops.data_movement import broadcast, compact, gather, partition, scatter, transpose
-from headrace.ops.declaration import array_op, scalar_op
-from headrace.ops.decoding import base64_decode, hex_decode
-from headrace.ops.hashing import crc32, fnv1a, sha256
-from headrace.ops.laws import Law
-from headrace.ops.primitive.arithmetic import (
-    absolute,
-    add,
-    clamp,
-    floor_divide,
-    gcd,
-    lcm,
-    maximum,
-    minimum,
-    multiply,
-    negate,
-    remainder,
-    saturating_add,
-    saturating_subtract,
-    subtract,
-)
-from headrace.ops.primitive.bitwise import (
-    bitwise_and,
-    bitwise_not,
-    bitwise_or,
-    bitwise_xor,
-    clz,
-    ctz,
-    extract_bits,
-    insert_bits,
-    popcount,
-    reverse_bits,
-    rotate_left,
-    rotate_right,
-    shift_left,
-    shift_right,
-)
-from headrace.ops.primitive.comparison import equal, greater, greater_equal, less, less_equal, not_equal, select
-from headrace.ops.primitive.floating import ceil, divide, floor, is_nan, sqrt, trunc
-from headrace.ops.reduce.histogram import histogram
-from headrace.ops.reduce.segmented import segmented_reduce
-from headrace.ops.reduce.whole import all, any, argmax, count, max, min, sum
-from headrace.ops.scan import prefix_sum
-from headrace.ops.searching import search
-from headrace.ops.sorting import sort, sort_by_key, unique
-from headrace.ops.traversal import bfs_levels, reachability
-from headrace.ops.utf8 import utf8_validate
-
-__all__ = [
-    "Law",
-    "absolute",
-    "add",
-    "all",
-    "any",
-    "argmax",
-    "array_op",
-    "base64_decode",
-    "bfs_levels",
-    "bitset_and",
-    "bitset_and_not",
-    "bitset_from_indices",
-    "bitset_or",
-    "bitset_popcount",
-    "bitset_subset",
-    "bitset_to_indices",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "broadcast",
-    "ceil",
-    "check",
-    "clamp",
-    "clz",
-    "compact",
-    "count",
-    "crc32",
-    "csr_build",
-    "csr_transpose",
-    "ctz",
-    "divide",
-    "equal",
-    "extract_bits",
-    "floor",
-    "floor_divide",
-    "fnv1a",
-    "gather",
-    "gcd",
-    "greater",
-    "greater_equal",
-    "hex_decode",
-    "histogram",
-    "insert_bits",
-    "is_nan",
-    "lcm",
-    "less",
-    "less_equal",
-    "max",
-    "maximum",
-    "min",
-    "minimum",
-    "multiply",
-    "negate",
-    "not_equal",
-    "partition",
-    "popcount",
-    "prefix_sum",
-    "reachability",
-    "remainder",
-    "reverse_bits",
-    "rotate_left",
-    "rotate_right",
-    "saturating_add",
-    "saturating_subtract",
-    "scalar_op",
-    "scatter",
-    "search",
-    "segmented_reduce",
-    "select",
-    "sha256",
-    "shift_left",
-    "shift_right",
-    "sort",
-    "sort_by_key",
-    "sqrt",
-    "subtract",
-    "sum",
-    "transpose",
-    "trunc",
-    "unique",
-    "utf8_validate",
-]
+from headrace.ops.bitset import bitset_and as bitset_and
+from headrace.ops.bitset import bitset_and_not as bitset_and_not
+from headrace.ops.bitset import bitset_from_indices as bitset_from_indices
+from headrace.ops.bitset import bitset_or as bitset_or
+from headrace.ops.bitset import bitset_popcount as bitset_popcount
+from headrace.ops.bitset import bitset_subset as bitset_subset
+from headrace.ops.bitset import bitset_to_indices as bitset_to_indices
+from headrace.ops.conformance import check as check
+from headrace.ops.csr import csr_build as csr_build
+from headrace.ops.csr import csr_transpose as csr_transpose
+from headrace.ops.data_movement import broadcast as broadcast
+from headrace.ops.data_movement import compact as compact
+from headrace.ops.data_movement import gather as gather
+from headrace.ops.data_movement import partition as partition
+from headrace.ops.data_movement import scatter as scatter
+from headrace.ops.data_movement import transpose as transpose
+from headrace.ops.declaration import array_op as array_op
+from headrace.ops.declaration import scalar_op as scalar_op
+from headrace.ops.decoding import base64_decode as base64_decode
+from headrace.ops.decoding import hex_decode as hex_decode
+from headrace.ops.hashing import crc32 as crc32
+from headrace.ops.hashing import fnv1a as fnv1a
+from headrace.ops.hashing import sha256 as sha256
+from headrace.ops.laws import Law as Law
+from headrace.ops.primitive.arithmetic import absolute as absolute
+from headrace.ops.primitive.arithmetic import add as add
+from headrace.ops.primitive.arithmetic import clamp as clamp
+from headrace.ops.primitive.arithmetic import floor_divide as floor_divide
+from headrace.ops.primitive.arithmetic import gcd as gcd
+from headrace.ops.primitive.arithmetic import lcm as lcm
+from headrace.ops.primitive.arithmetic import maximum as maximum
+from headrace.ops.primitive.arithmetic import minimum as minimum
+from headrace.ops.primitive.arithmetic import multiply as multiply
+from headrace.ops.primitive.arithmetic import negate as negate
+from headrace.ops.primitive.arithmetic import remainder as remainder
+from headrace.ops.primitive.arithmetic import saturating_add as saturating_add
+from headrace.ops.primitive.arithmetic import saturating_subtract as saturating_subtract
+from headrace.ops.primitive.arithmetic import subtract as subtract
+from headrace.ops.primitive.bitwise import bitwise_and as bitwise_and
+from headrace.ops.primitive.bitwise import bitwise_not as bitwise_not
+from headrace.ops.primitive.bitwise import bitwise_or as bitwise_or
+from headrace.ops.primitive.bitwise import bitwise_xor as bitwise_xor
+from headrace.ops.primitive.bitwise import clz as clz
+from headrace.ops.primitive.bitwise import ctz as ctz
+from headrace.ops.primitive.bitwise import extract_bits as extract_bits
+from headrace.ops.primitive.bitwise import insert_bits as insert_bits
+from headrace.ops.primitive.bitwise import popcount as popcount
+from headrace.ops.primitive.bitwise import reverse_bits as reverse_bits
+from headrace.ops.primitive.bitwise import rotate_left as rotate_left
+from headrace.ops.primitive.bitwise import rotate_right as rotate_right
+from headrace.ops.primitive.bitwise import shift_left as shift_left
+from headrace.ops.primitive.bitwise import shift_right as shift_right
+from headrace.ops.primitive.comparison import equal as equal
+from headrace.ops.primitive.comparison import greater as greater
+from headrace.ops.primitive.comparison import greater_equal as greater_equal
+from headrace.ops.primitive.comparison import less as less
+from headrace.ops.primitive.comparison import less_equal as less_equal
+from headrace.ops.primitive.comparison import not_equal as not_equal
+from headrace.ops.primitive.comparison import select as select
+from headrace.ops.primitive.floating import ceil as ceil
+from headrace.ops.primitive.floating import divide as divide
+from headrace.ops.primitive.floating import floor as floor
+from headrace.ops.primitive.floating import is_nan as is_nan
+from headrace.ops.primitive.floating import sqrt as sqrt
+from headrace.ops.primitive.floating import trunc as trunc
+from headrace.ops.reduce.histogram import histogram as histogram
+from headrace.ops.reduce.segmented import segmented_reduce as segmented_reduce
+from headrace.ops.reduce.whole import all as all
+from headrace.ops.reduce.whole import any as any
+from headrace.ops.reduce.whole import argmax as argmax
+from headrace.ops.reduce.whole import count as count
+from headrace.ops.reduce.whole import max as max
+from headrace.ops.reduce.whole import min as min
+from headrace.ops.reduce.whole import sum as sum
+from headrace.ops.scan import prefix_sum as prefix_sum
+from headrace.ops.searching import search as search
+from headrace.ops.sorting import sort as sort
+from headrace.ops.sorting import sort_by_key as sort_by_key
+from headrace.ops.sorting import unique as unique
+from headrace.ops.traversal import bfs_levels as bfs_levels
+from headrace.ops.traversal import reachability as reachability
+from headrace.ops.utf8 import utf8_validate as utf8_validate

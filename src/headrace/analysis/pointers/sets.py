@@ -160,7 +160,7 @@ def _compact(
     for index in range(len(sets)):
         old = sets[index]
         if old != 0 and new.moved[old // 4] == 0:
-            if not (new.arena.has_room(HEADER + 2 * len(row)) and new.table.has_room(1)):
+            if not new.arena.has_room(HEADER + 2 * len(row)):
                 return
             end = len(new.arena) + HEADER
             for entry in range(old + HEADER, arena[old + END], 2):
@@ -178,9 +178,7 @@ def compact(arena: Words, sets: Words, is_stale: Mask, object_of: Words) -> tupl
     """A new arena with only these sets, each once, and their new names. A stale location becomes its object's start."""
     stale, renamed, most = dense_row(is_stale), np.empty_like(sets), min(len(sets), len(arena) // 4)
     moved = np.zeros(len(arena) // 4 + 1, np.uint32)
-    new = _Compacted(
-        new_arena(len(arena) + HEADER + 2 * len(stale)), hr.HashMap(most // 4), hr.Vector(hr.u32, most), moved
-    )
-    for _ in hr.retrying(new.arena, new.table):
+    new = _Compacted(new_arena(len(arena) + HEADER + 2 * len(stale)), hr.HashMap(most), hr.Vector(hr.u32, most), moved)
+    for _ in hr.retrying(new.arena):
         _compact.launch(arena, stale, object_of, sets, np.zeros_like(stale), new, renamed, threads=1, device="cpu")
     return new.arena, renamed
