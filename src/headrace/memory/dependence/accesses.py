@@ -28,6 +28,11 @@ class Access(IntEnum):
     """A strong update of each flow-sensitive region that it may touch, even one that stands for many heap blocks."""
 
 
+def adds_data(kinds: Words) -> Mask:
+    """Whether each access is a write that counts even where it can only be a weak update."""
+    return np.logical_and(kinds >= Access.WRITE, kinds <= Access.STRING_WRITE)
+
+
 class Phase(IntEnum):
     """The order of the accesses of one instruction."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from headrace.llvm.code import Kind
 from headrace.llvm.uses import Uses
-from headrace.memory.dependence.accesses import NO_FIELD, Access, MemoryAccesses
+from headrace.memory.dependence.accesses import NO_FIELD, Access, MemoryAccesses, adds_data
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
@@ -47,7 +47,7 @@ def add_field_based(graph: GraphBuilder, memory: MemoryAccesses, footprints: Foo
     kind, _, node, _, field = rows_at(memory, mask_of(footprints.access[meets[footprints.footprint]], len(memory.node)))
     which, (fields,) = number_rows(np.append(field, np.uint32(NO_FIELD))[None])
     field_nodes, which = graph.global_nodes(len(fields)), which[:-1]
-    is_read, is_write = kind == Access.READ, (kind != Access.READ) & (kind < Access.STRING_KILL)
+    is_read, is_write = kind == Access.READ, adds_data(kind)
     graph.context_insensitive.add(field_nodes[which[is_read]], node[is_read])
     graph.context_insensitive.add(node[is_write], field_nodes[which[is_write]])
     # A member that nothing assigns is filled as bytes, like the header of a packet. Those have the last node.

@@ -1,11 +1,14 @@
-"""Makes each flow-sensitive region a variable, which calls pass in and out. The regions follow the program's rows."""
+"""Makes each flow-sensitive region a variable, which calls pass in and out.
+
+A local variable is named by its row, so region `r` is the variable `len(values) + r`.
+"""
 
 import numpy as np
 
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.mod_ref import ModRef
@@ -28,7 +31,7 @@ def add_region_accesses(
 
     is_strong = touched.is_covered & (kind != Access.WEAK_WRITE) | touched.is_begun & (kind >= Access.STRING_WRITE)
     is_strong = (is_strong | (kind == Access.KILL)) & ~_has_several_instances(regions, effects)[touched.region]
-    writes = where(~is_read & (is_strong | (kind < Access.STRING_KILL)))
+    writes = where(adds_data(kind) | is_strong & ~is_read)
     versions = graph.auxiliary_nodes(row[writes])
     graph.local.add(node[writes], versions)
     accesses.add_updates(phase[writes], row[writes], variable[writes], versions, is_strong[writes])

@@ -111,6 +111,7 @@ def _spread_to_callers(
     """Gives all effects, the calls that they pass through, and the objects that are flow-insensitive after this.
 
     The rules are evaluated by hand, a round at a time, so that an object can drop out as soon as it is too costly.
+    Their whole fixed point may pair every function with every global variable.
     """
     # mod(F, R) :- call(F, Site, G), mod(G, R), visible(Site, object(R)).
     # ref(F, R) :- call(F, Site, G), ref(G, R), visible(Site, object(R)).

@@ -40,11 +40,6 @@ class AddressSets:
     """Whether the access names a variable, so that its offset is known even if the variable is collapsed."""
 
     @classmethod
-    def at(cls, sets: Words) -> "AddressSets":
-        zeros = np.zeros(len(sets), np.int64)
-        return cls(sets, zeros, zeros, zeros, np.zeros(len(sets), np.bool_))
-
-    @classmethod
     def concatenated(cls, parts: list["AddressSets"]) -> "AddressSets":
         return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
 
@@ -147,12 +142,11 @@ class Regions:
 
     def dereference(self, addresses: AddressSets) -> tuple[AddressSets, Words]:
         """What any pointer in the addressed objects points to, and the index of the address that leads there."""
-        if not addresses.sets.any():
-            return AddressSets.at(addresses.sets[:0]), addresses.sets[:0]
         which, (names,) = number_rows(addresses.sets[None])
         sets, index_of = self._contents
         found, address = join(self.solution.images(names, index_of), which)
-        return AddressSets.at(sets[found]), address
+        zeros = np.zeros(len(found), np.int64)
+        return AddressSets(sets[found], zeros, zeros, zeros, np.zeros(len(found), np.bool_)), address
 
     def locations(self, addresses: AddressSets, *, most: int = NONE) -> Locations:
         """Those whose offset is known, of the sets with at most so many."""

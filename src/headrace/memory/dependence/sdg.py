@@ -9,7 +9,7 @@ from headrace import lang as hr
 from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog, MemoryAccesses
+from headrace.memory.dependence.accesses import Access, AccessLog, MemoryAccesses, adds_data
 from headrace.memory.dependence.field_based import add_field_based, field_based_regions
 from headrace.memory.dependence.flow_sensitive import add_region_accesses, add_region_parameters
 from headrace.memory.dependence.footprints import Footprints, find_footprints
@@ -110,7 +110,7 @@ def _add_flow_insensitive(
 
     for source, target in edges(kind == Access.READ, is_readable):
         graph.context_insensitive.add(source, target)
-    for target, source in edges((kind != Access.READ) & (kind < Access.STRING_KILL), is_writable):
+    for target, source in edges(adds_data(kind), is_writable):
         graph.context_insensitive.add(source, target)
 
 
