@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from headrace import analysis, c
-from headrace.c import program
+from headrace.memory import program
 from tests.analysis.flow.dataflow_oracle import expected
 from tests.analysis.flow.dataflow_samples import observed
 from tests.c.projects import each_compiler, project, write  # noqa: F401

@@ -185,3 +185,11 @@ def test_threads_read_at_once():
     for unit, expected in zip(together, alone * 20, strict=True):
         assert np.array_equal(unit.code.values.operands.values, expected.operands.values)
         assert np.array_equal(unit.code.values.line, expected.line)
+
+
+def test_a_module_with_several_fields_in_each_byte_is_read():
+    count = 50_000
+    text = f"@target = global i8 0\n@table = global [{count} x ptr] [{', '.join(['ptr @target'] * count)}]"
+    assert 2 * len(assembled(text)) < count
+    code = from_ir(text)
+    assert code.initializers.value.tolist() == [named(code, "target")]

@@ -41,7 +41,7 @@ class Metadata:
 
 
 @hr.struct
-class Places:
+class SourceColumns:
     """Per row. A name is the number of a string, and a file is a record."""
 
     name: hr.Out[hr.u32]
@@ -84,11 +84,8 @@ def read_location(stream: Stream, metadata: Metadata, record: hr.u32) -> tuple[h
     scope, call = metadata.nodes[stream.field(record, 2)], metadata.nodes[stream.field(record, 3)]
     # An artificial function, such as glibc's fortified `strcpy`, asks to be shown at its call.
     for _ in range(DEEPEST_WRAPPER):
-        if (
-            call == NONE
-            or stream.tags[scope] != Tag.SUBPROGRAM
-            or stream.field(scope, FUNCTION_FLAGS) & ARTIFICIAL == 0
-        ):
+        is_function = stream.tags[scope] == Tag.SUBPROGRAM
+        if call == NONE or not is_function or stream.field(scope, FUNCTION_FLAGS) & ARTIFICIAL == 0:
             break
         line, column = stream.field(call, LINE), stream.field(call, COLUMN)
         scope, call = metadata.nodes[stream.field(call, SCOPE) + 1], metadata.nodes[stream.field(call, INLINED_AT)]
@@ -97,7 +94,7 @@ def read_location(stream: Stream, metadata: Metadata, record: hr.u32) -> tuple[h
 
 
 @hr.func
-def declare(stream: Stream, places: Places, row: hr.u32, declaration: hr.u32, expression: hr.u32) -> None:
+def declare(stream: Stream, places: SourceColumns, row: hr.u32, declaration: hr.u32, expression: hr.u32) -> None:
     """The first declaration wins. One whose expression has operations is of only a part of the variable."""
     is_partial = expression < len(stream.tags) and stream.starts[expression + 1] - stream.starts[expression] > 1
     if row < len(places.declaration) and places.declaration[row] == NONE and not is_partial:
@@ -105,7 +102,7 @@ def declare(stream: Stream, places: Places, row: hr.u32, declaration: hr.u32, ex
 
 
 @hr.func
-def place_symbol(stream: Stream, metadata: Metadata, places: Places, row: hr.u32, declaration: hr.u32) -> None:
+def place_symbol(stream: Stream, metadata: Metadata, places: SourceColumns, row: hr.u32, declaration: hr.u32) -> None:
     expression = NONE
     if stream.tags[declaration] == Tag.VARIABLE_EXPRESSION:
         expression = metadata.nodes[stream.field(declaration, EXPRESSION)]
@@ -124,7 +121,7 @@ def read_places(
     ops: hr.In[hr.u8],
     row_of_record: hr.In[hr.u32],
     body_symbols: hr.In[hr.u32],
-    places: Places,
+    places: SourceColumns,
     paths: hr.Out[FilePath],
 ) -> None:
     """One invocation reads the whole module. `paths` gets the name and the folder of each record of a file."""
@@ -204,7 +201,7 @@ class Source:
     files: list[str]
     strings: Strings
     declaration: Words
-    """As in `Places`."""
+    """As in `SourceColumns`."""
 
 
 def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64], *, for_types: bool = False) -> Source:
@@ -219,7 +216,7 @@ def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64], *, f
     line, column = np.zeros(len(ops), np.uint32), np.zeros(len(ops), np.uint32)
     paths = np.empty(len(tags), FilePath)
     declaration = np.full(len(ops) if for_types else 0, NONE, np.uint32)
-    metadata, places = Metadata(nodes, starts, ends), Places(name, file, line, column, declaration)
+    metadata, places = Metadata(nodes, starts, ends), SourceColumns(name, file, line, column, declaration)
     arguments = records.stream, metadata, words, ops, table.of_record, table.body_symbols, places, paths
     read_places.launch(*arguments, threads=1, device="cpu")
 

@@ -126,8 +126,10 @@ def _texts(table: RowTable) -> dict[int, bytes]:
     values = np.array([symbol.target if symbol.is_constant else NONE for symbol in symbols], np.uint32)
     record = lookup(record_of, values, NONE)
     owner = where(record != NONE)
-    bounds = zip(owner.tolist(), records.starts[record[owner]], records.starts[record[owner] + 1], strict=True)
-    return {row: np.minimum(records.fields[first:end], 255).astype(np.uint8).tobytes() for row, first, end in bounds}
+    firsts, ends = records.starts[record[owner]].tolist(), records.starts[record[owner] + 1].tolist()
+    # The module's constants come early in the file, so this is a small part of the fields.
+    characters = np.minimum(records.fields[: max(ends, default=0)], 255).astype(np.uint8).tobytes()
+    return {row: characters[first:end] for row, first, end in zip(owner.tolist(), firsts, ends, strict=True)}
 
 
 def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Words:

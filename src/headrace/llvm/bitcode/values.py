@@ -88,9 +88,9 @@ def find_type(types: TypeTable, shape: hr.u32, element: hr.u32, count: hr.u32) -
     """A vector, or the struct that `cmpxchg` gives. The module lists every type that an instruction has."""
     for each in range(len(types.all)):
         found = types.all[each]
-        is_flagged = types.members[found.first_member + 1].type == types.boolean
+        ends_in_boolean = types.members[found.first_member + 1].type == types.boolean
         is_alike = found.shape == shape and found.element == element and found.count == count
-        if is_alike and (shape == Shape.VECTOR or is_flagged):
+        if is_alike and (shape == Shape.VECTOR or ends_in_boolean):
             return each
     return NONE
 
@@ -190,10 +190,8 @@ def read_instruction(
         detail, result = stream.word(position), types.boolean
         shape = Shape.VECTOR if vector_length != 0 else Shape.VOID
     elif op == Op.SELECT:
-        condition = rows.operands[slot + 2]
-        rows.operands[slot + 2] = rows.operands[slot + 1]
-        rows.operands[slot + 1] = rows.operands[slot]
-        rows.operands[slot] = condition
+        if_true, if_false, condition = rows.operands[slot], rows.operands[slot + 1], rows.operands[slot + 2]
+        rows.operands[slot], rows.operands[slot + 1], rows.operands[slot + 2] = condition, if_true, if_false
     elif op == Op.EXTRACT or op == Op.INSERT:
         member, offset = find_member(stream, types, first_type, position, end)
         rows.number[row] = offset
