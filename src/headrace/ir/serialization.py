@@ -6,7 +6,7 @@ import re
 import struct
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args, get_type_hints
 
 from headrace.errors import InputError, LimitError
 from headrace.ir import nodes, walk
@@ -23,39 +23,24 @@ MAX_NODES = 8_000_000
 MAX_DEPTH = 512
 """The validator's limits keep a program under 400."""
 
-# The format itself: each tag's keys, in the order of its class's fields. `*` marks references to other nodes.
-_TAGS: dict[str, tuple[Any, str]] = {
-    "constant": (nodes.Constant, "type value"),
-    "variable": (nodes.Variable, "name"),
-    "id": (nodes.Id, "kind"),
-    "length": (nodes.Length, "buffer"),
-    "load": (nodes.Load, "buffer *index"),
-    "unary": (nodes.Unary, "operator *operand"),
-    "binary": (nodes.Binary, "operator *left *right"),
-    "select": (nodes.Select, "*condition *if_true *if_false"),
-    "cast": (nodes.Cast, "type *operand"),
-    "bitcast": (nodes.Bitcast, "type *operand"),
-    "assign": (nodes.Assign, "target *value"),
-    "store": (nodes.Store, "buffer *index *value"),
-    "atomic": (nodes.Atomic, "target operator buffer *index *operands"),
-    "call": (nodes.Call, "targets function *arguments"),
-    "branch": (nodes.Branch, "*condition *body"),
-    "if": (nodes.If, "*branches *otherwise"),
-    "for": (nodes.For, "variable *start *stop *body reverse"),
-    "loop": (nodes.Loop, "*body"),
-    "block": (nodes.Block, "*body"),
-    "prelude": (nodes.Prelude, "*body"),
-    "break": (nodes.Break, ""),
-    "continue": (nodes.Continue, ""),
-    "return": (nodes.Return, "*values"),
-    "barrier": (nodes.Barrier, ""),
-    "declaration": (nodes.Declaration, "name type"),
-    "workgroup_array": (nodes.WorkgroupArray, "name element length"),
-    "function": (nodes.Function, "name *parameters *body *locals results *workgroup_arrays"),
-    "program": (Program, "*entry *functions workgroup_size"),
+
+def _is_node(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, Node) and hint is not Node
+
+
+def _holds_nodes(hint: Any) -> bool:
+    return _is_node(hint) or any(map(_holds_nodes, get_args(hint)))
+
+
+_KINDS = [kind for kind in vars(nodes).values() if kind is Program or _is_node(kind)]
+# A tag is its class's name in snake case, and its keys are the fields. Both are public, so neither can change.
+_TAGS: dict[str, Any] = {re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower(): kind for kind in _KINDS}
+_TAG_OF = {kind: tag for tag, kind in _TAGS.items()}
+_KEYS = {
+    tag: {key: _holds_nodes(hint) for key, hint in get_type_hints(kind).items() if key != "location"}
+    for tag, kind in _TAGS.items()
 }
-_TAG_OF = {kind: tag for tag, (kind, _) in _TAGS.items()}
-_KEYS = {tag: {key.lstrip("*"): key[0] == "*" for key in keys.split()} for tag, (_, keys) in _TAGS.items()}
+"""For each tag and key, whether the value refers to other nodes."""
 _EXACT_IN_DOUBLE = 1 << 53
 _SPELLED = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf, "-0.0": -0.0}
 _REWRITE = "Write it again with `ir.to_json`."
@@ -98,10 +83,10 @@ class _Writer:
     def add(self, node: Node | Program) -> walk.Steps[None]:
         tag, total = _TAG_OF[type(node)], _Size()
         record: dict[str, object] = {"tag": tag}
-        for (key, refers), name in zip(_KEYS[tag].items(), node.__match_args__, strict=True):
-            value = getattr(node, name)
+        for key, refers in _KEYS[tag].items():
+            value = getattr(node, key)
             if not refers:
-                record[key] = _spell_number(value) if name == "value" else _spell(value)
+                record[key] = _spell_number(value) if key == "value" else _spell(value)
                 continue
             positions = []
             for child in value if isinstance(value, tuple) else (value,):
@@ -227,7 +212,7 @@ def _read_node(
             _check_keys(value, {"element", "access"})
             value = Buffer(value["element"], value["access"])
         values.append(value)
-    return _TAGS[tag][0](*values, **location), total
+    return _TAGS[tag](*values, **location), total
 
 
 def _read_location(at: object, files: list[Any]) -> tuple[object, object]:

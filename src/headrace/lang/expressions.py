@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from inspect import isfunction
 from itertools import pairwise
+from typing import Any
 
 from headrace.errors import KernelError
 from headrace.ir import nodes
@@ -19,27 +20,13 @@ from headrace.lang.source import MISSING, Func, SourceFunction
 from headrace.lang.types import RecordBuffer, SourceType, StructType, flatten, scalar_of
 from headrace.lang.values import Value, in_order, select, short_circuit, spill, zero
 
-_SYMBOLS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.And: "and",
-    ast.Or: "or",
-}
+
+def _syntax_of(operator: BinaryOperator) -> type:
+    node: Any = ast.parse(f"a {operator.value} b", mode="eval").body
+    return type(node.ops[0] if isinstance(node, ast.Compare) else node.op)
+
+
+_INFIXES = {_syntax_of(each): each for each in BinaryOperator if each.value not in ("min", "max")}
 _PREFIXES = {ast.USub: UnaryOperator.NEGATE, ast.Invert: UnaryOperator.INVERT, ast.Not: UnaryOperator.NOT}
 _IDS = {getattr(intrinsics, kind.value): kind for kind in IdKind}
 _UNARY = {getattr(intrinsics, each.value): each for each in UnaryOperator if hasattr(intrinsics, each.value)}
@@ -118,10 +105,10 @@ class Expressions:
         return self.lower(node, Scalar.I32 if number and number[0] < 0 else None)
 
     def operator(self, syntax: ast.AST, node: ast.expr | ast.stmt) -> BinaryOperator:
-        if type(syntax) not in _SYMBOLS:
+        if type(syntax) not in _INFIXES:
             fix = "use arithmetic, bitwise or comparison operators."
             raise self._scope.unsupported(node, f"the operator {type(syntax).__name__}", fix)
-        return BinaryOperator(_SYMBOLS[type(syntax)])
+        return _INFIXES[type(syntax)]
 
     def _takes_context(self, root: ast.expr) -> bool:
         """Whether only literals decide the expression's type."""

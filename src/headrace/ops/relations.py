@@ -68,7 +68,7 @@ def _join(lists: Lists, keys: hr.In[hr.u32], payload: hr.In[hr.u32], joined: hr.
 def join(multimap: Multimap, keys: Words, payload: Words | None = None) -> Words:
     """(value, payload) for each value of each row's key, in row order. The default payload is the row's number."""
     arguments = (Lists(multimap.starts, multimap.values), keys, keys[:0] if payload is None else payload)
-    joined = hr.Vector(hr.u32, 2 * (len(keys) + len(multimap.values)))
+    joined = hr.Vector(hr.u32, 2 * (len(keys) + len(multimap.values)) + 4096)
     for _ in hr.retrying(joined):
         _join.launch(*arguments, joined, threads=1, device="cpu")
     return joined.numpy().reshape(2, -1)
