@@ -1,5 +1,6 @@
 """Reads the call graph off the points-to solution."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.pointers.lowering import Entries, Lowered
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import distinct, distinct_values, group, number_rows, reachable
+from headrace.ops.relations import Multimap, distinct, distinct_values, group, join, number_rows, reachable
 from headrace.ops.tables import rows_at
 
 
@@ -48,6 +49,8 @@ class Calls:
         self.callees = group(len(via), *distinct(np.stack([site[callee < count], callee[callee < count]])))
         self.is_indirect = ~mask_of(site[where(named != NONE)], len(via))
         self.may_be_external = mask_of(site[(callee >= count) & (callee != NONE)], len(via))
+        self.is_certain: Mask = (self.callees.counts == 1) & ~self.may_be_external
+        """Whether the site has one target, and can go nowhere else."""
 
         own = where((lowered.sites.via == NONE) & (lowered.sites.caller != NONE))
         held = solution.locations(solution.sets[lowered.constraints.sites.pointer[own]], below=count)
@@ -57,6 +60,15 @@ class Calls:
     @property
     def edges(self) -> CallEdges:
         return CallEdges(owners(self.callees.starts), self.callees.values)
+
+    def sites_of(self, functions: Words) -> CallEdges:
+        """The instructions that may call these functions. Callbacks are left out."""
+        return CallEdges(*join(self._sites_by_callee, functions, functions))
+
+    @cached_property
+    def _sites_by_callee(self) -> Multimap:
+        edges = rows_at(self.edges, self.via[self.edges.site] == NONE)
+        return group(self._function_count, edges.callee, edges.site)
 
     def reachable(self) -> Mask:
         """For each function, whether an entry point leads to it."""

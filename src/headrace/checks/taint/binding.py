@@ -17,7 +17,6 @@ from headrace.memory.effects import NEW, UNKNOWN, Assign, Model, argument
 from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
-from headrace.ops.relations import group, join
 from headrace.ops.tables import rows_at
 
 _FORTIFIED = {
@@ -40,9 +39,11 @@ class Matches:
     """For each function, the name that the source uses."""
     is_wrapper: Mask
     """For each function, whether it is a header's inline copy of a libc function. The rules replace its body."""
+    has_result_rule: Mask
+    """For each function, whether a propagator names its result."""
 
-    def having(self, *roles: Role) -> list[tuple[Entry, list[int]]]:
-        return [(entry, functions) for entry, functions in self.entries if entry.role in roles]
+    def having(self, role: Role) -> list[tuple[Entry, list[int]]]:
+        return [(entry, functions) for entry, functions in self.entries if entry.role is role]
 
 
 class Binding(NamedTuple):
@@ -99,7 +100,11 @@ def match_functions(program: AnalysedProgram, rules: RuleSet) -> Matches:
                 if not is_own and (not PurePath(file).parts or ends_with(file_of(function), file)):
                     yield function
 
-    return Matches([(entry, list(dict.fromkeys(described_by(entry)))) for entry in rules.entries], names, is_wrapper)
+    entries = [(entry, list(dict.fromkeys(described_by(entry)))) for entry in rules.entries]
+    has_result_rule = np.zeros(len(functions), np.bool_)
+    for entry, described in entries:
+        has_result_rule[described] |= entry.role is Role.PROPAGATOR and RESULT in entry.outputs
+    return Matches(entries, names, is_wrapper, has_result_rule)
 
 
 def with_models_from_rules(program: AnalysedProgram, matches: Matches) -> Models:
@@ -129,22 +134,18 @@ def with_models_from_rules(program: AnalysedProgram, matches: Matches) -> Models
 
 
 def bind(program: AnalysedProgram, matches: Matches) -> Bindings:
-    """Leaves out callbacks, and the calls inside wrappers."""
+    """Leaves out the calls inside wrappers."""
     values, calls = program.values, program.calls
-    is_explicit = (calls.via == NONE) & ~matches.is_wrapper[calls.caller]
-    site, callee = rows_at(calls.edges, is_explicit[calls.edges.site])
-    sites_of = group(len(matches.names), callee, site)
-    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external
-
     bound: dict[Role, list[Binding]] = {role: [] for role in Role}
     for entry, functions in _by_fortified_form(matches, program.code.functions.symbols):
-        site, callee = join(sites_of, functions, functions)
+        edges = calls.sites_of(functions)
+        site, callee = rows_at(edges, ~matches.is_wrapper[calls.caller[edges.site]])
         if entry.is_built_in and entry.role is Role.SOURCE and "mmap" in entry.functions:
             # An anonymous mapping has a constant for its descriptor, and is no input.
             maps_file = lookup(values.op, values.argument(calls.row[site], 4), Op.INTEGER) != Op.INTEGER
             site, callee = site[maps_file], callee[maps_file]
         if len(site):
-            bound[entry.role].append(Binding(entry, calls.row[site], callee, is_certain[site]))
+            bound[entry.role].append(Binding(entry, calls.row[site], callee, calls.is_certain[site]))
     sources = []
     for entry, described in matches.having(Role.SOURCE):
         sources += [*_parameters(program, entry, described, matches.names), *_variable_uses(program, entry)]

@@ -24,7 +24,6 @@ _LENGTH, _LOADED = 1 << 40, 1 << 41
 class Assignments(NamedTuple):
     """The stores to plain variables."""
 
-    row: Words
     variable: Words
     value: Words
 
@@ -40,7 +39,7 @@ class Expressions:
 
         stores, loads = values.having(Op.STORE), values.having(Op.LOAD)
         stores, plain_loads = (rows[uses.is_variable[values.address(rows)]] for rows in (stores, loads))
-        self.assignments = _, variable, value = Assignments(stores, values.address(stores), values.stored(stores))
+        self.assignments = variable, value = Assignments(values.address(stores), values.stored(stores))
         self.variable = self._column(plain_loads, values.address(plain_loads))
         """For a load of a plain variable, that variable. Otherwise `NONE`."""
         is_only = np.bincount(variable)[variable] == 1

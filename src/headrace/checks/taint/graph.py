@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace.checks.taint.arguments import pick, sizes_of
-from headrace.checks.taint.binding import Binding, Bindings, Endpoint, Matches
+from headrace.checks.taint.binding import Binding, Bindings, Endpoint
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.decoding import find_decoding
 from headrace.checks.taint.effects import Barrier, Effects
@@ -54,10 +54,8 @@ class _Builder:
         self._expressions, self._decoding = Expressions(uses), find_decoding(uses)
         self._buffers = Buffers(self._regions, self._expressions)
 
-        sinks = bindings.calls[Role.SINK]
-        readers = [np.empty(0, np.uint32), *(each.rows for each in sinks + bindings.calls[Role.PROPAGATOR])]
-        of_numbers = any(each.entry.is_number for each in sinks)
-        longest, numbers = find_limits(program, self._expressions, np.concatenate(readers), of_numbers=of_numbers)
+        readers = [each.rows for role in (Role.SINK, Role.PROPAGATOR) for each in bindings.calls[role]]
+        longest, numbers = find_limits(program, self._expressions, np.concatenate([uses.used[:0], *readers]))
         self._limits, self._overflows = [numbers], Overflows(self._expressions, self._buffers, longest)
         self._effects = Effects(
             self._graph, self._accesses, self._regions, self._buffers, self._decoding.becomes_text, longest
@@ -71,7 +69,7 @@ class _Builder:
         add_loads_and_stores(graph, accesses, regions)
         follow_addresses(graph, self._uses)
         add_calls(graph, accesses, regions, program.calls)
-        self._add_models(self._bindings.matches)
+        add_library(graph, accesses, regions, program.calls, program.models, self._bindings.matches.has_result_rule)
         end_strings(graph, accesses, regions, program.calls)
         self._add_distances()
 
@@ -86,13 +84,6 @@ class _Builder:
         sdg = build_graph(graph, accesses, regions, program.calls, program.device, by_member=program.type_filter)
         limits = concatenated(self._limits)
         return TaintGraph(sdg, regions, sources, sinks, effects.barriers, limits, effects.string_reads.rows)
-
-    def _add_models(self, matches: Matches) -> None:
-        """A propagator that names the result replaces what the function's model says about the result."""
-        described = (functions for entry, functions in matches.having(Role.PROPAGATOR) if RESULT in entry.outputs)
-        is_described = mask_of(np.array([each for some in described for each in some], np.uint32), len(matches.names))
-        program = self._program
-        add_library(self._graph, self._accesses, self._regions, program.calls, program.models, is_described)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

@@ -38,12 +38,6 @@ class NumberLimits(NamedTuple):
     limit: Numbers
 
 
-class Limits(NamedTuple):
-    longest: Numbers
-    """For each operand that passes a string to a call, the limit of its length."""
-    numbers: NumberLimits
-
-
 class _Accesses(NamedTuple):
     """Instructions that read or write a variable of the interval analysis."""
 
@@ -51,18 +45,18 @@ class _Accesses(NamedTuple):
     variable: Words
 
 
-def find_limits(program: AnalysedProgram, expressions: Expressions, calls: Words, *, of_numbers: bool) -> Limits:
-    """For the strings that these calls are given and, if asked, for all numbers."""
+def find_limits(program: AnalysedProgram, expressions: Expressions, calls: Words) -> tuple[Numbers, NumberLimits]:
+    """The limit of each string that these calls are given, by operand, and the numbers that have a limit."""
     uses, values = program.uses, program.values
     is_named = (values.op == Op.LOAD) | expressions.is_length | expressions.is_distance
-    numbers = where(is_named & (values.kind == Kind.INTEGER) & of_numbers)
+    numbers = where(is_named & (values.kind == Kind.INTEGER))
     strings = _pointer_arguments(uses, calls)
     rows = np.concatenate([numbers, uses.user[strings]])
     names = np.concatenate([expressions.names(numbers), expressions.length_names(uses.used[strings])])
     of_number, of_string = np.split(_limits_at(program, expressions, rows, names), [len(numbers)])
     longest = np.full(len(uses.used), NO_LIMIT)
     longest[strings] = of_string
-    return Limits(longest, _after_arithmetic(uses, rows_at(NumberLimits(numbers, of_number), of_number < NO_LIMIT)))
+    return longest, _after_arithmetic(uses, rows_at(NumberLimits(numbers, of_number), of_number < NO_LIMIT))
 
 
 def _limits_at(program: AnalysedProgram, expressions: Expressions, rows: Words, names: Names) -> Numbers:

@@ -18,7 +18,7 @@ from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.memory.pointers.builder import Origin
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 from headrace.ops.relations import holds, number_rows, select
 from headrace.ops.tables import rows_at
 
@@ -69,8 +69,8 @@ def _is_traceable(regions: Regions) -> Mask:
     values = regions.uses.values
     origin, rows = regions.lowered.object_origin, np.minimum(regions.lowered.object_row, len(values) - 1)
     is_fresh = (origin == Origin.HEAP) & (values.op[rows] == Op.CALL) & (values.kind[rows] == Kind.POINTER)
-    is_external = np.append(~regions.uses.code.functions.is_defined, False)
-    is_fresh[is_fresh] = is_external.take(values.callee(rows[is_fresh]), mode="clip")
+    is_external = ~regions.uses.code.functions.is_defined
+    is_fresh[is_fresh] = lookup(is_external, values.callee(rows[is_fresh]), False)
     is_hidden = regions.solution.reachable(np.zeros(len(origin), np.bool_), regions.lowered.outside_nodes)
     is_traceable: Mask = (is_fresh | (origin == Origin.LOCAL) & (values.op[rows] == Op.LOCAL)) & ~is_hidden
     return is_traceable

@@ -67,23 +67,23 @@ class Entry:
 
     role: Role
     functions: tuple[str, ...]
-    inputs: tuple[Selector, ...] = ()
-    outputs: tuple[Selector, ...] = ()
-    rules: frozenset[str] = frozenset()
+    variables: tuple[str, ...]
+    inputs: tuple[Selector, ...]
+    outputs: tuple[Selector, ...]
+    rules: frozenset[str]
     """The rules that it applies to. If this is empty, it applies to all."""
-    size: tuple[Selector, ...] = ()
+    size: tuple[Selector, ...]
     """The arguments whose product is the count of bytes written."""
-    replaces: bool = False
-    message: str = ""
-    variables: tuple[str, ...] = ()
-    is_number: bool = False
+    replaces: bool
+    message: str
+    is_number: bool
     """Whether it writes a number. For a sink, whether a number is dangerous to it."""
-    cleans: frozenset[str] = frozenset()
-    format: Selector | None = None
-    dialect: Dialect = Dialect.PRINTF
-    into: Selector | None = None
+    cleans: frozenset[str]
+    format: Selector | None
+    dialect: Dialect
+    into: Selector | None
     """The buffer that a sink may overflow."""
-    is_built_in: bool = False
+    is_built_in: bool
 
     def applies_to(self, rule: str) -> bool:
         return not self.rules or rule in self.rules

@@ -11,11 +11,10 @@ from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
+from headrace.memory.pointers.outside import Outside
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 
-_LIBRARY = 2
-"""The C library's memory, among the objects that follow the functions."""
 _CHOOSES = Op.COMPARE, Op.BRANCH, Op.LOCAL
 _FIRST_CHOOSES = Op.SELECT, Op.STORE, Op.EXCHANGE, Op.COMPARE_EXCHANGE
 
@@ -35,7 +34,7 @@ def string_regions(program: AnalysedProgram) -> Regions:
     exact = replace(values, field=field, stride=values.stride * ~is_start, span=span * ~is_start)
     regions = Regions(Uses(replace(program.code, values=exact)), program.lowered, program.solution)
     # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
-    regions.is_constant[len(program.code.functions) + _LIBRARY] = True
+    regions.is_constant[len(program.code.functions) + Outside._fields.index("library")] = True
     return regions
 
 
@@ -71,9 +70,8 @@ def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
     accesses.add(Access.STRING_KILL, rows[is_end], regions.addresses(addresses[is_end]), 1, Phase.AFTER)
 
     is_copy = np.array([each == "memcpy" or each.startswith("llvm.memcpy") for each in uses.code.functions.symbols])
-    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external & (calls.via == NONE)
-    site, callee = calls.edges
-    rows = calls.row[site[is_copy[callee] & is_certain[site]]]
+    site, _ = calls.sites_of(where(is_copy))
+    rows = calls.row[site[calls.is_certain[site]]]
     rows = rows[values.argument(rows, 2) != NONE]
     sources, sizes = values.argument(rows, 1), values.integer(values.argument(rows, 2))
     lengths = [NONE if text is None else len(text) for text in map(uses.code.string, sources.tolist())]

@@ -16,7 +16,6 @@ from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.effects import AccessPath, Copy, Model, Move, Root
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, where
-from headrace.ops.relations import group, join
 from headrace.ops.tables import rows_at
 
 
@@ -141,13 +140,9 @@ def external_sites(
 ) -> Iterator[tuple[Model | None, Sites]]:
     """The calls of external functions, by model. Inline assembly and indirect calls of outside code have none."""
     functions, values = regions.uses.code.functions, regions.uses.values
-    is_own = calls.via == NONE
-    edges = rows_at(calls.edges, is_own[calls.edges.site])
-    sites_of = group(len(functions), edges.callee, edges.site)
-    is_certain = (calls.callees.counts == 1) & ~calls.may_be_external
     for model, members in models.group(functions.symbols, ~functions.is_defined).items():
-        site, callee = join(sites_of, members, members)
-        yield model, Sites(graph, accesses, regions, calls.row[site], callee, is_certain[site])
+        site, callee = calls.sites_of(members)
+        yield model, Sites(graph, accesses, regions, calls.row[site], callee, calls.is_certain[site])
     rows = values.having(Op.CALL)
-    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[calls.may_be_external & is_own]])
+    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[calls.may_be_external & (calls.via == NONE)]])
     yield None, Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_))
