@@ -188,9 +188,6 @@ class Values:
         """Comparable with `Functions.signature`."""
         return self.detail[calls]
 
-    def has_by_value(self, calls: Words) -> Mask:
-        return self.number[calls].astype(np.bool_)
-
     def is_by_value(self, calls: Words, positions: Integers) -> Mask:
         """Whether each argument is `byval`: the address of a struct that the callee gets a copy of."""
         return (self.number[calls] >> np.minimum(positions, 63) & 1).astype(np.bool_)
