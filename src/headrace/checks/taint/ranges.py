@@ -41,4 +41,4 @@ def result_limits(operators: Words, left: Numbers, right: Numbers) -> Numbers:
         table(0, 0, [OPERATIONS[each] for each in operators.tolist()], operands[:count], operands[count:]),
     ]
     _, high = integer_intervals(Graph.from_edges(1, []), np.concatenate(assignments), device="cpu").assigned[-count:].T
-    return np.minimum(high, SOME_LIMIT).astype(np.int64)
+    return np.asarray(np.minimum(high, SOME_LIMIT), np.int64)
