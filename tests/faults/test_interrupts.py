@@ -121,7 +121,7 @@ def test_long_solve_exits_130_and_keeps_the_earlier_output(name, place):
     text = f"""
 import ctypes, tempfile
 from headrace import cli
-from headrace.c import program
+from headrace.memory import program
 from headrace.rust import driver
 def solve(*arguments, **options):
     with tempfile.TemporaryDirectory():

@@ -62,7 +62,7 @@ import os, signal, threading
 import numpy as np
 import headrace as hr
 from headrace import c, ops, rust
-from headrace.c import program
+from headrace.memory import program
 from headrace.ir import validation
 from headrace.lang import kernels
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from headrace.backends.selection import DeviceLike, device_for
 from headrace.c.program import Program
-from headrace.c.sources import shown
-from headrace.c.units import Compiled, Gathered, gather
+from headrace.c.sources import Compiled, shown
+from headrace.c.units import Gathered, gather
 from headrace.errors import InputError, LimitError
 from headrace.files import ends_with
 from headrace.llvm.bitcode import Unit, read_unit

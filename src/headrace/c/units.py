@@ -19,8 +19,6 @@ from headrace.errors import LimitError
 from headrace.files import read_at_most
 from headrace.llvm.bitcode.bitstream import MOST_BYTES
 
-__all__ = ["Compiled", "Failure", "Gathered", "gather"]
-
 MOST_TEXT_BYTES = 1 << 30
 _ERROR_LINES = 12
 

@@ -94,13 +94,9 @@ class DebugTypes:
         )
         self.types.kind[_nests_too_deeply(self.types, self.members)] = TypeKind.VOID
 
-    def of(self, records: Words) -> Words:
-        """The type that each of these records is."""
-        return self._type_of[self._row_of[records]]
-
     def of_variables(self, records: Words) -> Words:
         """The type of each variable, or of each function."""
-        return self.of(self._declared_types(records))
+        return self._type_of[self._row_of[self._declared_types(records)]]
 
     def struct_under(self, records: Words) -> Words:
         """The struct or union that each type is made from by pointers and arrays, or `VOID`."""

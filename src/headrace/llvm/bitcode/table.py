@@ -7,7 +7,7 @@ from headrace.llvm.bitcode.addresses import Operands, Part, Reach, flatten_initi
 from headrace.llvm.bitcode.forms import FORMS, Role
 from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, tag
 from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Symbol, by_value_masks
-from headrace.llvm.bitcode.types import Types, read_types
+from headrace.llvm.bitcode.types import Types
 from headrace.llvm.bitcode.values import Bodies, Body, Module, Rows, read_values
 from headrace.llvm.code import Initializers, Op
 from headrace.llvm.opcodes import Opcode
@@ -24,7 +24,7 @@ class RowTable:
     """The arrays of `Rows` and `Bodies`, filled."""
 
     def __init__(self, records: Records, symbols: list[Symbol]) -> None:
-        self.symbols, self.types = symbols, read_types(records)
+        self.symbols, self.types = symbols, Types(records)
         self.shared_count = _shared_count(records, symbols)
         self.records = _with_ifunc_bodies(records, symbols, self.types, self.shared_count)
         defined = [row for row, symbol in enumerate(symbols) if symbol.is_function and symbol.is_defined]

@@ -1,16 +1,15 @@
 """A module's types, laid out in memory. A module has few, so Python reads them, and kernels get them as arrays."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from headrace import lang as hr
-from headrace.llvm.bitcode.layout import DataLayout, natural_alignment, parse_layout
+from headrace.llvm.bitcode.layout import DataLayout, natural_alignment
 from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, as_text
-from headrace.llvm.code import Bytes, Kind, field_key
-from headrace.ops.arrays import NONE, Words
+from headrace.llvm.code import Kind, field_key
+from headrace.ops.arrays import NONE
 
 _COUNT, _VOID, _LABEL, _OPAQUE, _INTEGER, _ARRAY, _VECTOR, _METADATA = 1, 2, 5, 6, 7, 11, 12, 16
 _LITERAL_STRUCT, _NAME, _STRUCT, _FUNCTION, _TOKEN, _POINTER, _TARGET = 18, 19, 20, 21, 22, 25, 26
@@ -86,24 +85,6 @@ class _Type(NamedTuple):
     first_member: int = 0
 
 
-@dataclass(frozen=True)
-class Types:
-    table: TypeTable
-    kind: Bytes
-    size: Words
-    entries: list[_Type]
-    members: list[tuple[int, int]]
-    """The fields of each `Member`."""
-    pointer_size: int
-    names: dict[int, str]
-    """Of the structs that have one, by their numbers."""
-
-    def function(self, number: int) -> _Type:
-        if number >= len(self.entries) or self.entries[number].shape != Shape.FUNCTION:
-            raise UnreadableError("a function has no function type")
-        return self.entries[number]
-
-
 def _round_up(size: int, alignment: int) -> int:
     return min(-(-size // alignment) * alignment, _LARGEST)
 
@@ -113,15 +94,52 @@ def _sized(shape: Shape, kind: Kind, identity: int, bits: int, alignment: int) -
     return _Type(shape, kind, identity, size, _round_up(size, alignment), alignment, bits)
 
 
-class _Builder:
-    """A type names only earlier ones, or an `IndexError` says that it is damaged. So none contains itself."""
-
-    def __init__(self, layout: DataLayout) -> None:
-        self.layout = layout
+class Types:
+    def __init__(self, records: Records) -> None:
+        self.layout = DataLayout("".join(records.texts(Tag.DATA_LAYOUT)))
         self.entries: list[_Type] = []
         self.members: list[tuple[int, int]] = []
+        """The fields of each `Member`."""
+        self.names: dict[int, str] = {}
+        """Of the structs that have one, by their numbers."""
+        try:
+            self._read(records)
+        except IndexError:
+            raise UnreadableError("its table of types is damaged") from None
+        pointer, boolean, void = self._find(_POINTER, [0]), self._find(_INTEGER, [1]), self._find(_VOID, [])
+        columns = _Type._make(zip(*self.entries, strict=True))
+        self.kind, self.size = np.array(columns.kind, np.uint8), np.array(columns.size, np.uint32)
+        rows = hr.records(
+            Type,
+            shape=columns.shape,
+            stride=columns.stride,
+            count=columns.length,
+            element=columns.element,
+            field=columns.field,
+            key=[field_key(each.identity, 0) for each in self.entries],
+            first_member=columns.first_member,
+            scalar_kind=np.where(np.equal(columns.shape, Shape.VECTOR), self.kind.take(columns.element), self.kind),
+        )
+        self.table = TypeTable(rows, np.array(self.members, Member), pointer, boolean, void)
 
-    def make(self, code: int, fields: list[int], name: str) -> _Type:
+    def function(self, number: int) -> _Type:
+        if number >= len(self.entries) or self.entries[number].shape != Shape.FUNCTION:
+            raise UnreadableError("a function has no function type")
+        return self.entries[number]
+
+    def _read(self, records: Records) -> None:
+        """A type names only earlier ones, or an `IndexError` says that it is damaged. So none contains itself."""
+        chosen, name = records.tags >> CODE_BITS == Block.TYPES.value, ""
+        for code, fields in zip((records.tags[chosen] & END).tolist(), records.lists(chosen), strict=True):
+            if code == _NAME:
+                name = as_text(fields)
+            elif code not in (_COUNT, END):
+                if code == _STRUCT and name:
+                    self.names[len(self.entries)] = name
+                self.entries.append(self._make(code, fields, name))
+                name = ""
+
+    def _make(self, code: int, fields: list[int], name: str) -> _Type:
         layout = self.layout
         if code == _FUNCTION:
             return self._function(fields[1], fields[2:])
@@ -192,43 +210,9 @@ class _Builder:
         element = members[0] if members else 0
         return _Type(shape, Kind.AGGREGATE, identity, size, stride, alignment, 0, len(members), element, field, first)
 
-    def find(self, code: int, fields: list[int]) -> int:
+    def _find(self, code: int, fields: list[int]) -> int:
         """A type that instructions give without naming it. It is added if the module has none."""
-        wanted = self.make(code, fields, "")
+        wanted = self._make(code, fields, "")
         if wanted not in self.entries:
             self.entries.append(wanted)
         return self.entries.index(wanted)
-
-
-def read_types(records: Records) -> Types:
-    builder = _Builder(parse_layout("".join(records.texts(Tag.DATA_LAYOUT))))
-    chosen, name = records.tags >> CODE_BITS == Block.TYPES.value, ""
-    names = {}
-    try:
-        for code, fields in zip((records.tags[chosen] & END).tolist(), records.lists(chosen), strict=True):
-            if code == _NAME:
-                name = as_text(fields)
-            elif code not in (_COUNT, END):
-                if code == _STRUCT and name:
-                    names[len(builder.entries)] = name
-                builder.entries.append(builder.make(code, fields, name))
-                name = ""
-    except IndexError:
-        raise UnreadableError("its table of types is damaged") from None
-    pointer, boolean, void = builder.find(_POINTER, [0]), builder.find(_INTEGER, [1]), builder.find(_VOID, [])
-    entries = builder.entries
-    columns = _Type._make(zip(*entries, strict=True))
-    rows = hr.records(
-        Type,
-        shape=columns.shape,
-        stride=columns.stride,
-        count=columns.length,
-        element=columns.element,
-        field=columns.field,
-        key=[field_key(each.identity, 0) for each in entries],
-        first_member=columns.first_member,
-        scalar_kind=[entries[each.element].kind if each.shape == Shape.VECTOR else each.kind for each in entries],
-    )
-    table = TypeTable(rows, np.array(builder.members, Member), pointer, boolean, void)
-    kinds, sizes = np.array(columns.kind, np.uint8), np.array(columns.size, np.uint32)
-    return Types(table, kinds, sizes, entries, builder.members, builder.layout.pointer(0)[0], names)

@@ -11,8 +11,9 @@ from headrace.llvm.bitcode.debug import read_source
 from headrace.llvm.bitcode.records import Records, Tag
 from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol
 from headrace.llvm.bitcode.table import RowTable
-from headrace.llvm.code import Code, Functions, GlobalFlag, Initializers, Op, Values
-from headrace.ops.arrays import NONE, Words, lookup, starts_of, where
+from headrace.llvm.code import Code, Functions, GlobalFlag, Op, Values
+from headrace.ops.arrays import NONE, lookup, starts_of, where
+from headrace.ops.relations import is_among
 
 MOST_VALUE_BYTES = 1 << 20
 """The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
@@ -76,8 +77,10 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     )
     if types.size.max() > MOST_VALUE_BYTES:
         _check_value_sizes(name, values)
-    constructors = _constructor_rows(symbols, initializers)
-    parts = values, functions, initializers, table.edges, constructors, names, source.files, types.pointer_size
+    lists = [row for row, symbol in enumerate(symbols) if symbol.lists_constructors]
+    constructors = initializers.value[is_among(initializers.owner, np.array(lists, np.uint32))]
+    pointer_size, _ = types.layout.pointer(0)
+    parts = values, functions, initializers, table.edges, constructors, names, source.files, pointer_size
     code = Code(*parts, _texts(table), modules=[content], is_kept=np.ones(len(op), np.bool_))
     return Unit(name, code, symbols, [each.identity for each in types.entries])
 
@@ -130,8 +133,3 @@ def _texts(table: RowTable) -> dict[int, bytes]:
     # The module's constants come early in the file, so this is a small part of the fields.
     characters = np.minimum(records.fields[: max(ends, default=0)], 255).astype(np.uint8).tobytes()
     return {row: characters[first:end] for row, first, end in zip(owner.tolist(), firsts, ends, strict=True)}
-
-
-def _constructor_rows(symbols: list[Symbol], initializers: Initializers) -> Words:
-    lists = [row for row, symbol in enumerate(symbols) if symbol.lists_constructors]
-    return initializers.value[np.isin(initializers.owner, lists)] if lists else np.empty(0, np.uint32)
