@@ -36,8 +36,7 @@ def test_no_module_of_ours_is_imported_by_string():
         and ast.unparse(node.func).endswith(("import_module", "__import__"))
         and not names_another_library(node.args[0])
     ]
-    # The command line still imports each command by its name. Empty this list when it no longer does.
-    assert found == ["cli/__init__.py"]
+    assert found == []
 
 
 def names_another_library(node):

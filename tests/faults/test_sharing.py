@@ -63,8 +63,8 @@ import numpy as np
 import headrace as hr
 from headrace import c, ops, rust
 from headrace.memory import program
-from headrace.ir import validation
-from headrace.lang import kernels
+from headrace.ir import printer
+from headrace.lang import lowering
 
 @hr.kernel
 def fill(out: hr.Out[hr.u32]) -> None:
@@ -99,8 +99,8 @@ def while_a_thread_is_in(module, name, job):
 
 ops.broadcast(1, 1 << 20)
 loaded = c.load("admin.c")
-while_a_thread_is_in(kernels, "lower", lambda: fill.program)
-while_a_thread_is_in(validation, "format_program", lambda: fill.launch(np.zeros(1, np.uint32), threads=1))
+while_a_thread_is_in(lowering, "lower", lambda: fill.program)
+while_a_thread_is_in(printer, "format_program", lambda: fill.launch(np.zeros(1, np.uint32), threads=1))
 while_a_thread_is_in(program, "solve", loaded.call_graph)
 print(answers())
 """

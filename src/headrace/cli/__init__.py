@@ -3,11 +3,11 @@
 import argparse
 import atexit
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import NoReturn
 
 from headrace.cli import c_inputs
@@ -44,9 +44,33 @@ def main_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _command(name: str) -> ModuleType:
+    command: ModuleType
+    match name:
+        case "borrowck":
+            import headrace.cli.borrowck as command
+        case "callgraph":
+            import headrace.cli.callgraph as command
+        case "slice":
+            import headrace.cli.slice as command
+        case "taint":
+            import headrace.cli.taint as command
+        case "query":
+            import headrace.cli.query as command
+        case "scan":
+            import headrace.cli.scan as command
+        case "demo":
+            import headrace.cli.demo as command
+        case "devices":
+            import headrace.cli.devices as command
+        case "ops":
+            import headrace.cli.ops as command
+    return command
+
+
 def command_parser(name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"headrace {name}", description=COMMANDS[name], allow_abbrev=False)
-    command = importlib.import_module(f"headrace.cli.{name}")
+    command = _command(name)
     command.configure(parser)
     parser.set_defaults(command=command)
     return parser
