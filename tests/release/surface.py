@@ -11,6 +11,7 @@ import sys
 from functools import cached_property
 
 from headrace import cli
+from headrace.checks.facts import SCHEMA
 
 PACKAGES = ("headrace", *(f"headrace.{name}" for name in ("analysis", "c", "graphs", "ir", "ops", "relations", "rust")))
 # Only these classes, and those of the IR, are for users to construct. Functions make the others.
@@ -21,7 +22,7 @@ OPAQUE = ("Func", "ScalarOp")
 
 def surface():
     parsers = [cli.main_parser(), *map(cli.command_parser, cli.COMMANDS)]
-    return [*python_lines(), *(line for parser in parsers for line in command_lines(parser))]
+    return [*python_lines(), *(line for parser in parsers for line in command_lines(parser)), *fact_lines()]
 
 
 def python_lines():
@@ -49,6 +50,12 @@ def command_lines(parser):
             required = "required" if action.option_strings and action.required else ""
             words = *parser.prog.split(), *action.option_strings, values, count, repeats, required
             yield " ".join(filter(None, words))
+
+
+def fact_lines():
+    for name, declaration in SCHEMA.items():
+        columns = zip(declaration.columns, declaration.types, strict=True)
+        yield f"fact {name}({', '.join(f'{column}: {kind.name.lower()}' for column, kind in columns)})"
 
 
 def _describe(name, value):
