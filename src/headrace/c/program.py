@@ -60,6 +60,12 @@ class Program:
 
         return slice_lines(self._analysed, os.fspath(file), whole_number(line, "`line`", least=1), forward=forward)
 
+    def writers(self, file: str | os.PathLike[str], line: int) -> list[Line]:
+        """The lines that may have stored what this one loads from a global or through a pointer, in any order."""
+        from headrace.checks.writers import writer_lines
+
+        return writer_lines(self._analysed, os.fspath(file), whole_number(line, "`line`", least=1))
+
     def taint(self, rule_files: Sequence[str | os.PathLike[str]] = ()) -> list[Finding]:
         """The dangerous calls that outside input may reach, by the built-in rules and those of the files."""
         from headrace.checks.taint.check import taint_findings

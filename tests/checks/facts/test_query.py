@@ -56,7 +56,7 @@ def test_a_query_gives_rows_as_solve_does():
 
 def test_only_the_relations_that_follow_pointers_run_the_points_to_analysis(monkeypatch):
     monkeypatch.setattr(program_module, "lower", lambda *arguments, **options: pytest.fail("points-to ran"))
-    following = {"call_target", "callback", "points_to", "pointer_set", "set_object", "memory_object"}
+    following = {"call_target", "callback", "writer", "points_to", "pointer_set", "set_object", "memory_object"}
     others = [name for name in SCHEMA if name not in following]
     assert set(load_example().query(f".output {', '.join(others)}")) == set(others)
 

@@ -1,8 +1,9 @@
-"""Facts of what memory holds: the values of plain locals, and points-to."""
+"""Facts of what memory holds: the values of plain locals, who writes what, and points-to."""
 
 import numpy as np
 
 from headrace.checks.facts.columns import Columns
+from headrace.checks.writers import Writers, by_footprints
 from headrace.errors import LimitError
 from headrace.llvm.code import Op
 from headrace.memory.objects import KINDS
@@ -13,6 +14,7 @@ from headrace.ops.relations import Multimap, closure, distinct, group, join, num
 from headrace.relations.columns import Symbols
 
 MOST_POINTS_TO = 20_000_000
+MOST_WRITERS = 20_000_000
 
 
 def reaching_store(program: AnalysedProgram) -> Columns:
@@ -25,6 +27,24 @@ def reaching_store(program: AnalysedProgram) -> Columns:
     reached = closure(group(node_count, *links), stores)
     is_load = mask_of(where(~is_store), node_count)[reached.values]
     return rows[reached.values[is_load]], rows[stores[owners(reached.starts)[is_load]]]
+
+
+def writer(program: AnalysedProgram) -> Columns:
+    writers, count = program.cached(Writers), 0
+    groups = [(np.empty(0, np.uint32), np.empty(0, np.uint32))]
+    # The largest groups come first, so that a refusal comes early.
+    for footprints, reads in sorted(by_footprints(*writers.reads).items(), key=lambda each: -len(each[1])):
+        writes = writers.of(np.array(footprints, np.uint32))
+        if (count := count + len(reads) * len(writes)) > MOST_WRITERS:
+            raise LimitError(
+                f"`writer` has more rows in this program than the limit of {MOST_WRITERS:,}. "
+                "Ask about single lines with `program.writers(file, line)` or `headrace slice --thin --depth 1`."
+            )
+        groups.append((np.array(reads, np.uint32), writes))
+    return (
+        np.concatenate([reads.repeat(len(writes)) for reads, writes in groups]),
+        np.concatenate([np.tile(writes, len(reads)) for reads, writes in groups]),
+    )
 
 
 def memory_object(program: AnalysedProgram) -> Columns:

@@ -64,6 +64,7 @@ _RELATIONS = {
         _relation(members.member_write, i=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
         _relation(members.member_address, v=_NUMBER, struct=_SYMBOL, member=_SYMBOL),
         _relation(memory.reaching_store, load=_NUMBER, store=_NUMBER),
+        _relation(memory.writer, read=_NUMBER, write=_NUMBER),
         _relation(memory.points_to, v=_NUMBER, object=_NUMBER),
         _relation(memory.pointer_set, v=_NUMBER, set=_NUMBER),
         _relation(memory.set_object, set=_NUMBER, object=_NUMBER),

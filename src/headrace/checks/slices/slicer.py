@@ -1,6 +1,5 @@
 """Slices: what a line depends on, or what depends on it, through data, control and memory."""
 
-import os
 from operator import attrgetter
 
 import numpy as np
@@ -11,10 +10,9 @@ from headrace.checks.slices.error_number import add_errno, errno_accesses
 from headrace.checks.slices.jumps import is_result_slot, written_jumps
 from headrace.checks.slices.library import add_library
 from headrace.checks.slices.line import Line
+from headrace.checks.slices.source_lines import files_named
 from headrace.errors import InputError
-from headrace.files import ends_with
 from headrace.llvm.code import Op, Values
-from headrace.llvm.listing import Listing
 from headrace.memory.dependence.accesses import AccessLog
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.non_returning import calls_to, leading_to
@@ -32,7 +30,7 @@ from headrace.ops.relations import PairSet, distinct_values
 
 def slice_lines(program: AnalysedProgram, file: str, line: int, *, forward: bool) -> list[Line]:
     # A typo should not wait for the analysis.
-    files = _files_named(program.listing, file)
+    files = files_named(program.listing, file)
     slicer = program.cached(_Slicer)
     with program.stage("Slicing"):
         return slicer.slice(file, files, line, forward=forward)
@@ -121,23 +119,3 @@ def _is_code(values: Values, jumps: Words) -> Mask:
     is_added[jumps] = False
     is_code: Mask = ~is_added & (values.op != Op.LOCAL) & (values.line != 0) & (values.file != NONE)
     return is_code
-
-
-def _files_named(listing: Listing, wanted: str) -> list[int]:
-    """The one file whose path is, or ends with, the given one."""
-    if not listing.files and not listing.code.functions.is_defined.any():
-        raise InputError("The program has no code. If it is under an #if, define its macro after `--`.")
-    if not listing.files:
-        raise InputError("The program has no debug information, so it has no lines. Compile it with -g.")
-    relative = os.path.relpath(wanted or ".")
-    found = [index for index, path in enumerate(listing.files) if path == relative] or [
-        index for index, path in enumerate(listing.code.files) if ends_with(path, wanted)
-    ]
-    names = sorted({listing.files[index] for index in found})
-    if len(names) > 1:
-        raise InputError(f"`{wanted}` matches several files. Use one of: {', '.join(names)}.")
-    if not names:
-        sources = sorted(path for path in listing.files if path.endswith(".c"))
-        shown = ", ".join(sources[:8]) + (", ..." if len(sources) > 8 else "")
-        raise InputError(f"There is no file `{wanted}` in the program. Its files include: {shown}.")
-    return found
