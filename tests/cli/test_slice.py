@@ -74,8 +74,8 @@ def test_context_shows_no_line_twice(context, expected):
 def test_json_lists_the_lines_in_order():
     document = json.loads(sliced("--at", "app.c:2", "--forward", "--format", "json").stdout)
     assert document["lines"] == [
-        {"file": "my src/app.c", "line": line, "function": function}
-        for line, function in ((2, None), (4, "scaled"), (11, "main"), (12, "main"))
+        {"file": "my src/app.c", "line": line, "function": function, "distance": distance}
+        for distance, (line, function) in enumerate(((2, None), (4, "scaled"), (11, "main"), (12, "main")))
     ]
     assert (document["criterion"], document["direction"]) == ({"file": "my src/app.c", "line": 2}, "forward")
     assert (document["schema"], document["errors"], document["stats"]["functions"]) == (1, [], 2)
@@ -95,7 +95,7 @@ def test_failure_has_the_keys_of_success():
     ("arguments", "message"),
     [
         ([], "--at"),
-        *((["--at", place], "is not FILE:LINE") for place in ("app.c", "12", ":12", "app.c:", "app.c:-1", "app.c:2-4")),
+        *((["--at", place], "is not FILE:LINE") for place in ("app.c", "12", ":12", "app.c:", "app.c:-1", "app.c:2-")),
         (["--at", "app.c:0"], "count from 1"),
         (["--at", "app.c:12:5"], "Give --at app.c:12."),
         (["--at", "app.c:12", "--context", "-1"], "Give 0 or more"),

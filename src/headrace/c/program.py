@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from headrace.checks.call_graph import CallGraph, call_graph
 from headrace.checks.control_flow import ControlFlow
-from headrace.checks.slices.line import Line
+from headrace.checks.slices.line import Line, Span, parse_span
 from headrace.checks.taint.findings import Finding
 from headrace.errors import InputError
 from headrace.memory.objects import MemoryObject, Pointee, Pointers
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import whole_number
+
+Place = str | tuple[str | os.PathLike[str], int | range]
+"""`"FILE:LINE"`, or the two as a pair."""
 
 
 class Program:
@@ -54,11 +57,34 @@ class Program:
         """The locals and heap objects that a global variable, or code outside the program, may lead to."""
         return self._pointers.escaping()
 
-    def slice(self, file: str | os.PathLike[str], line: int, *, forward: bool = False) -> list[Line]:
-        """The lines that may influence this one or, with `forward`, depend on it. Any unique suffix names the file."""
-        from headrace.checks.slices.slicer import slice_lines
+    def slice(
+        self,
+        file: str | os.PathLike[str],
+        line: int | range,
+        *,
+        forward: bool = False,
+        thin: bool = False,
+        depth: int | None = None,
+        to: Place | None = None,
+    ) -> list[Line]:
+        """The lines that may influence this one or, with `forward`, depend on it. Any unique suffix names the file.
 
-        return slice_lines(self._analysed, os.fspath(file), whole_number(line, "`line`", least=1), forward=forward)
+        `thin` follows only values, `depth` limits the distance, and `to` keeps the lines on a way to another line.
+        """
+        return self._slice([_span(file, line)], forward or None, thin, depth, to)
+
+    def slice_diff(
+        self, diff: str, *, forward: bool = True, thin: bool = False, depth: int | None = None, to: Place | None = None
+    ) -> list[Line]:
+        """What the lines that a unified diff adds or changes may affect. What it leaves out goes to `warnings`."""
+        from headrace.checks.slices.changes import changed_lines
+        from headrace.checks.slices.diffs import parse_diff
+
+        if not isinstance(diff, str):
+            raise InputError(f"`diff` is a {type(diff).__name__}. Give the text of a unified diff.")
+        spans, warnings = changed_lines(self._analysed, parse_diff(diff, "`diff`"))
+        self.warnings.extend(each for each in warnings if each not in self.warnings)
+        return self._slice(spans, forward, thin, depth, to)
 
     def writers(self, file: str | os.PathLike[str], line: int) -> list[Line]:
         """The lines that may have stored what this one loads from a global or through a pointer, in any order."""
@@ -87,9 +113,27 @@ class Program:
     def __repr__(self) -> str:
         return f"Program({self._analysed.defined_functions} functions)"
 
+    def _slice(
+        self, at: list[Span], forward: bool | None, thin: bool, depth: int | None, to: Place | None
+    ) -> list[Line]:
+        from headrace.checks.slices.slicer import slice_lines
+
+        goal = None
+        if to is not None:
+            goal = _span(*to) if isinstance(to, tuple | list) and len(to) == 2 else parse_span(str(to), "`to`")
+        depth = None if depth is None else whole_number(depth, "`depth`")
+        return slice_lines(self._analysed, at, forward=forward, thin=thin, depth=depth, to=goal).lines
+
     @cached_property
     def _pointers(self) -> Pointers:
         return Pointers(self._analysed.listing, self._analysed.lowered, self._analysed.solution)
+
+
+def _span(file: str | os.PathLike[str], line: int | range) -> Span:
+    if isinstance(line, range) and (line.step != 1 or not line):
+        raise InputError(f"`line` is {line!r}. Give a range of consecutive lines, with at least one.")
+    ends = (line[0], line[-1]) if isinstance(line, range) else (line, line)
+    return Span(os.fspath(file), *(whole_number(each, "`line`", least=1) for each in ends))
 
 
 def unwrap(program: Program) -> AnalysedProgram:

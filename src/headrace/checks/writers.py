@@ -6,16 +6,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from headrace.checks.slices.data import add_data
 from headrace.checks.slices.error_number import errno_accesses
-from headrace.checks.slices.library import add_library
 from headrace.checks.slices.line import Line
 from headrace.checks.slices.source_lines import SourceLines
 from headrace.llvm.code import Op
-from headrace.memory.dependence.accesses import Access, AccessLog, adds_data
+from headrace.memory.dependence.accesses import Access, adds_data
 from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.regions import AddressSets, Regions
-from headrace.memory.dependence.statements import add_calls, add_loads_and_stores
+from headrace.memory.dependence.regions import AddressSets
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words
@@ -29,13 +28,9 @@ class Writers:
     # writer(Read, Write) :- reads(Read, A), member(A, Region), member(B, Region), writes(Write, B).
 
     def __init__(self, program: AnalysedProgram) -> None:
-        uses, calls = program.uses, program.calls
         with program.stage("Finding writers"):
-            regions, errno = Regions(uses, program.lowered, program.solution), errno_accesses(uses)
-            graph, accesses = GraphBuilder(uses), AccessLog()
-            add_loads_and_stores(graph, accesses, regions, left_out=errno)
-            add_calls(graph, accesses, regions, calls)
-            add_library(graph, accesses, regions, calls, program.models)
+            uses, graph, errno = program.uses, GraphBuilder(program.uses), errno_accesses(program.uses)
+            accesses, regions = add_data(graph, program)
             memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
             found = find_footprints(regions, addresses, memory.size)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import TYPE_CHECKING
 
@@ -16,61 +15,60 @@ from headrace.report.terminal import counted
 
 if TYPE_CHECKING:
     from headrace.c import Line
+    from headrace.checks.slices.slicer import Slice
 
 
-@dataclass(frozen=True)
-class SliceReport:
-    lines: list[Line]
-    is_forward: bool
-    outcome: Outcome
-
-    @property
-    def criterion(self) -> Line:
-        return next(each for each in self.lines if each.is_criterion)
-
-    @property
-    def direction(self) -> str:
-        return "forward" if self.is_forward else "backward"
-
-
-def as_json(report: SliceReport) -> str:
+def as_json(found: Slice, outcome: Outcome) -> str:
+    criteria, goal = (
+        [{"file": each.file, "line": each.line} for each in lines] for lines in (found.criteria, found.goal)
+    )
     return json_document(
         {
-            "criterion": {"file": report.criterion.file, "line": report.criterion.line},
-            "direction": report.direction,
-            "lines": [{"file": each.file, "line": each.line, "function": each.function} for each in report.lines],
-            **report.outcome.members(),
+            "criterion": criteria[0] if criteria else None,
+            "criteria": criteria,
+            "to": goal,
+            "direction": "forward" if found.is_forward else "backward",
+            "thin": found.is_thin,
+            "depth": found.depth,
+            "lines": [
+                {"file": each.file, "line": each.line, "function": each.function, "distance": each.distance}
+                for each in found.lines
+            ],
+            **outcome.members(),
         }
     )
 
 
 def failure_as_json(error: str) -> str:
     """The keys of `as_json`, for a run that gave no slice."""
-    return json_document({"criterion": None, "direction": None, "lines": [], **Outcome([error]).members()})
+    question = {"criterion": None, "criteria": (), "to": (), "direction": None, "thin": None, "depth": None}
+    return json_document({**question, "lines": [], **Outcome([error]).members()})
 
 
-def as_text(report: SliceReport, *, context: int) -> str:
+def as_text(found: Slice, outcome: Outcome, *, context: int) -> str:
     """The lines and a summary. Errors and warnings are for another stream."""
     sources, unread = Sources(), []
     sections: list[str] = []
-    for file, found in groupby(report.lines, lambda each: each.file):
-        lines = list(found)
-        sections += _sections(file, lines, sources, context)
+    for file, in_file in groupby(found.lines, lambda each: each.file):
+        lines = list(in_file)
+        sections += _sections(file, lines, sources, context, found.depth is not None)
         if any(sources.line(file, each.line) is None for each in lines):
             unread.append(file)
-    ending = [_summary(report), "=> is that line, and * marks the others."]
+    ending = [outcome.summary(_summary(found)), *([_legend(found)] if found.lines else [])]
     if unread:
         ending.append(f"Only numbers are shown where the source is missing or has changed: {', '.join(unread)}")
     return printable("\n\n".join([*sections, "\n".join(ending)]) + "\n")
 
 
-def _sections(file: str, lines: list[Line], sources: Sources, context: int) -> Iterator[str]:
+def _sections(file: str, lines: list[Line], sources: Sources, context: int, shows_distance: bool) -> Iterator[str]:
     """One for each run of lines in one function. Two runs share the context between them half and half."""
     runs = [list(run) for _, run in groupby(lines, lambda each: each.function)]
     ends = [(before[-1].line + after[0].line + 1) // 2 for before, after in pairwise(runs)]
     width = len(str(lines[-1].line))
     for run, first, end in zip(runs, [1, *ends], [*ends, sys.maxsize], strict=True):
-        marks = {each.line: "=>" if each.is_criterion else " *" for each in run}
+        marks = {
+            each.line: "=>" if each.is_criterion else f"{each.distance:>2}" if shows_distance else " *" for each in run
+        }
         shown = set(marks)
         for before, number, after in zip([first - 1, *marks], marks, [*list(marks)[1:], end], strict=False):
             for side in (range(number - 1, before, -1), range(number + 1, after)):
@@ -84,10 +82,28 @@ def _sections(file: str, lines: list[Line], sources: Sources, context: int) -> I
         yield "\n".join(rows)
 
 
-def _summary(report: SliceReport) -> str:
-    lines, criterion = report.lines, report.criterion
+def _summary(found: Slice) -> str:
+    lines, depth = found.lines, "" if found.depth is None else f", to depth {found.depth}"
+    if not found.criteria:
+        return "The diff adds or changes no code of this program, so the slice is empty"
+    if not lines:
+        way = "flow of values" if found.is_thin else "chain of dependences"
+        return f"No {way} leads from {_named(found.criteria)} to {_named(found.goal)}"
     functions, files = {(each.file, each.function) for each in lines if each.function}, {each.file for each in lines}
-    return report.outcome.summary(
-        f"{report.direction.capitalize()} slice of {criterion.file}:{criterion.line}: {counted(len(lines), 'line')}"
+    kind = ("thin " if found.is_thin else "") + ("forward" if found.is_forward else "backward")
+    goal = f" on the way to {_named(found.goal)}" if found.goal else ""
+    return (
+        f"{kind.capitalize()} slice of {_named(found.criteria)}{goal}{depth}: {counted(len(lines), 'line')}"
         f" in {counted(len(functions), 'function')} and {counted(len(files), 'file')}"
     )
+
+
+def _named(lines: list[Line]) -> str:
+    return f"{lines[0].file}:{lines[0].line}" + (f" and {counted(len(lines) - 1, 'more line')}" if lines[1:] else "")
+
+
+def _legend(found: Slice) -> str:
+    start = "=> is that line" if len(found.criteria) == 1 else "=> marks those lines"
+    if found.depth is not None:
+        return f"{start}, and a number says how many dependences away another is."
+    return f"{start}, and * marks the others."

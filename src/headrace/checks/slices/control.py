@@ -9,9 +9,8 @@ from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.non_returning import calls_to, leading_to, long_jumps, unreachable_after_calls
+from headrace.memory.dependence.non_returning import calls_to, leading_to, unreachable_after_calls
 from headrace.memory.dependence.statements import internal_calls
-from headrace.memory.versions import calls_that_return_twice
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct_values, group, join
 
@@ -100,9 +99,6 @@ def add_control(graph: GraphBuilder, uses: Uses, calls: Calls, jumps: Words, dev
     graph.local.add(decider[branch[is_jump]], segment_runs[dependent[is_jump]])
     graph.local.add(stop_nodes, function_returns[values.function[unreachable]])
     add_callees_return(unreachable - 1, stop_nodes)
-
-    # Any `longjmp` may give any `setjmp` its result.
-    graph.add_all_to_all(calls_to(calls, long_jumps(uses)), calls_that_return_twice(uses))
 
 
 def _add_entries(graph: GraphBuilder, uses: Uses, calls: Calls) -> Words:

@@ -1,6 +1,7 @@
 """The source lines of a program, numbered in the order in which results list them."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class SourceLines:
     def between(self, file: str, first: int = 0, last: int = NONE) -> range:
         """The lines from `first` to `last` of the file that a user calls so."""
         if file not in self._found:
-            rank = self._rank[self._listing.files[files_named(self._listing, file)[0]]]
+            rank = self._rank[self._listing.files[_files_named(self._listing, file)[0]]]
             self._found[file] = range(*self._file.searchsorted([rank, rank + 1]))
         whole = self._found[file]
         lines, bounds = (
@@ -46,20 +47,20 @@ class SourceLines:
         )
         return whole[slice(*lines.searchsorted(bounds))]
 
-    def describe(self, numbers: Words) -> list[Line]:
-        columns = (column[numbers].tolist() for column in (self._file, self.line, self._function))
+    def describe(self, numbers: Words, distances: Words | None = None) -> list[Line]:
+        """A line at distance 0 is a criterion."""
+        files, lines, functions = (column[numbers].tolist() for column in (self._file, self.line, self._function))
+        names = {each: self._listing.function_name(each) for each in set(functions) - {NONE}}
+        away = [None] * len(numbers) if distances is None else distances.tolist()
         return [
-            Line(self._paths[file], line, None if function == NONE else self._listing.function_name(function), False)
-            for file, line, function in zip(*columns, strict=True)
+            Line(self._paths[file], line, names.get(function), distance == 0, distance)
+            for file, line, function, distance in zip(files, lines, functions, away, strict=True)
         ]
 
 
-def files_named(listing: Listing, wanted: str) -> list[int]:
+def _files_named(listing: Listing, wanted: str) -> list[int]:
     """The one file whose path is, or ends with, the given one."""
-    if not listing.files and not listing.code.functions.is_defined.any():
-        raise InputError("The program has no code. If it is under an #if, define its macro after `--`.")
-    if not listing.files:
-        raise InputError("The program has no debug information, so it has no lines. Compile it with -g.")
+    check_has_lines(listing)
     relative = os.path.relpath(wanted or ".")
     found = [index for index, path in enumerate(listing.files) if path == relative] or [
         index for index, path in enumerate(listing.code.files) if ends_with(path, wanted)
@@ -72,3 +73,19 @@ def files_named(listing: Listing, wanted: str) -> list[int]:
         shown = ", ".join(sources[:8]) + (", ..." if len(sources) > 8 else "")
         raise InputError(f"There is no file `{wanted}` in the program. Its files include: {shown}.")
     return found
+
+
+def check_has_lines(listing: Listing) -> None:
+    if not listing.files and not listing.code.functions.is_defined.any():
+        raise InputError("The program has no code. If it is under an #if, define its macro after `--`.")
+    if not listing.files:
+        raise InputError("The program has no debug information, so it has no lines. Compile it with -g.")
+
+
+def read_source(path: Path) -> list[bytes]:
+    """The lines of a source file, or none if it cannot be read."""
+    try:
+        # Debug information may name a pipe or a terminal, and reading those would hang.
+        return path.read_bytes().splitlines() if path.is_file() else []
+    except OSError:
+        return []
