@@ -63,9 +63,9 @@ class BaseDevice(ABC, Generic[Code]):
         return self.allocate(int(count), checked, zeroed=True)
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
-        if program.digest not in self._compiled:
-            self._compiled[program.digest] = self.compile(program)
-        self.run(self._compiled[program.digest], arguments, threads)
+        if (code := self._compiled.get(program.digest)) is None:
+            code = self._compiled[program.digest] = self.compile(program)
+        self.run(code, arguments, threads)
 
     def __repr__(self) -> str:
         return f"device({self.name!r})"

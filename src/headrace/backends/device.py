@@ -68,10 +68,9 @@ class Array:
 
     def view(self, shape: tuple[int, ...] | None = None, dtype: DTypeLike | None = None) -> "Array":
         """The first elements in another shape, or as another type of the same width, in the same memory."""
-        viewed = type(self)(
-            self.device, self.shape if shape is None else shape, np.dtype(dtype or self.dtype), self.storage
-        )
-        if viewed.size > self.size or min(viewed.shape, default=0) < 0 or viewed.dtype.itemsize != self.dtype.itemsize:
+        shape, dtype = self.shape if shape is None else shape, self.dtype if dtype is None else np.dtype(dtype)
+        viewed = type(self)(self.device, shape, dtype, self.storage)
+        if viewed.size > self.size or (shape and min(shape) < 0) or dtype.itemsize != self.dtype.itemsize:
             raise InputError(f"{self} cannot be viewed as {viewed}. Keep within its size and its width.")
         if isinstance(self.storage, np.ndarray):
             viewed.storage = np.ndarray(viewed.shape, viewed.dtype, self.storage)
@@ -131,8 +130,7 @@ def check_allocation(device: Device, count: int, dtype: DTypeLike) -> np.dtype[A
         raise InputError(f"A device cannot hold {checked}. Convert it to one of {', '.join(map(str, ELEMENTS))}.")
     if not isinstance(count, _WHOLE_NUMBERS) or count < 0:
         raise InputError(f"An array cannot have {count} elements. Give a whole number, 0 or more.")
-    limit = min(MAX_ELEMENTS, device.max_array_bytes // checked.itemsize)
-    if count > limit:
+    if count > (limit := min(MAX_ELEMENTS, device.max_array_bytes // checked.itemsize)):
         raise LimitError(
             f"{count:,} {checked} values are past the limit of {limit:,} on {device.name}. Split the work."
         )

@@ -34,7 +34,7 @@ def device_for(which: DeviceLike, arguments: Iterable[object] = (), *, core_seco
     resident = [argument for argument in arguments if isinstance(argument, Array)]
     chosen = resident[0].device if resident and which in (None, "auto") else _choose(which, core_seconds)
     for array in resident:
-        if not chosen.owns(array):
+        if array.device is not chosen and not chosen.owns(array):
             raise InputError(
                 f"An argument is resident on {array.device.name}, but the call runs on {chosen.name}. "
                 "Move it with `device.array(argument.numpy())`."

@@ -28,6 +28,10 @@ class _Parameter(NamedTuple):
     """The position of the argument that holds it, which for a field is the struct."""
     field: Callable[[object], object] | None
     role: str
+    dtype: np.dtype[Any] | None
+    """Of a buffer."""
+    plain: range
+    """The `int`s that a uniform holds as their own bits."""
 
 
 class Binder:
@@ -41,7 +45,9 @@ class Binder:
             name, _, field = declared.partition(".")
             position = self._positions.setdefault(name, len(self._positions))
             getter, role = attrgetter(field) if field else None, f"`{declared}` of `{entry.name}`"
-            self._parameters.append(_Parameter(declared, kind, position, getter, role))
+            dtype = DTYPES[kind.element] if isinstance(kind, Buffer) else None
+            plain = range(kind.maximum + 1 if isinstance(kind, Scalar) and kind.is_integer else 0)
+            self._parameters.append(_Parameter(declared, kind, position, getter, role, dtype, plain))
         buffers = {at: each.type for at, each in enumerate(self._parameters) if isinstance(each.type, Buffer)}
         self.outputs = frozenset(position for position, kind in buffers.items() if kind.access is Access.OUT)
         """The positions of the `Out` buffers among the parameters."""
@@ -52,21 +58,22 @@ class Binder:
             arguments = self._in_order(arguments, keywords)
         checked: list[Checked] = []
         memories: dict[int, object] = {}
-        for position, (_, kind, argument, field, role) in enumerate(self._parameters):
+        for position, (_, kind, argument, field, role, dtype, plain) in enumerate(self._parameters):
             value = arguments[argument]
             try:
                 value = field(value) if field else value
             except AttributeError:
                 raise InputError(f"{role} is missing from a {type(value).__name__}. Pass the struct.") from None
             if isinstance(kind, Buffer):
-                checked.append(buffer := _buffer(value, kind, role))
+                buffer = value if isinstance(value, _BUFFERS) and value.dtype is dtype else _buffer(value, kind, role)
+                checked.append(buffer)
                 memory = buffer.storage if isinstance(buffer, Array) else buffer
                 if position in self.outputs and _is_read_only(memory):
                     raise InputError(f"{role} is an Out, but the array is read-only. Pass a writable one.")
                 if buffer.size:
                     memories[position] = memory
             else:
-                checked.append(_uniform(value, kind, role))
+                checked.append(value if type(value) is int and value in plain else _uniform(value, kind, role))
         self._check_overlap(memories, in_place)
         return checked
 
@@ -78,11 +85,11 @@ class Binder:
         return [*arguments, *(keywords[name] for name in names[len(arguments) :])]
 
     def _check_overlap(self, memories: dict[int, object], in_place: bool) -> None:
-        owners = {position: _owner(memory) for position, memory in memories.items()}
-        distinct = set(owners.values())
+        distinct = set(map(_owner, memories.values()))
         if len(distinct) == len(memories) and None not in distinct:
             return
         if None not in distinct:
+            owners = {position: _owner(memory) for position, memory in memories.items()}
             counts = list(owners.values()).count
             memories = {position: memory for position, memory in memories.items() if counts(owners[position]) > 1}
         for (first, one), (second, other) in combinations(memories.items(), 2):
@@ -128,8 +135,10 @@ def _is_read_only(memory: object) -> bool:
 
 def _owner(memory: object) -> int | None:
     """Identifies the allocation, where that is known. Buffers in different allocations cannot overlap."""
+    if isinstance(memory, Span):
+        return None if memory.is_view else id(memory)
     if not isinstance(memory, np.ndarray):
-        return None if isinstance(memory, Span) and memory.is_view else id(memory)
+        return id(memory)
     base = memory if memory.base is None else memory.base
     return id(base) if isinstance(base, np.ndarray) and base.flags.owndata else None
 

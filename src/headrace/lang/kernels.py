@@ -132,7 +132,7 @@ def bind(kernel: Kernel, *arguments: object) -> Callable[[int], None]:
 
 
 def _check_threads(program: ValidatedProgram, threads: object) -> None:
-    if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 0:
+    if isinstance(threads, bool) or not isinstance(threads, (int, np.integer)) or threads < 0:
         raise InputError(f"`threads` is {threads!r}. Give a whole number, 0 or more.")
     if threads > MAX_ELEMENTS:
         raise LimitError(f"A launch has at most {MAX_ELEMENTS:,} threads, not {threads:,}. Split the work.")

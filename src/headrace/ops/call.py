@@ -34,7 +34,7 @@ _kept = threading.local()
 
 
 def bits_of(array: hr.Array) -> hr.Array:
-    return array.view(dtype=f"u{array.dtype.itemsize}")
+    return array if array.dtype.kind == "u" else array.view(dtype=f"u{array.dtype.itemsize}")
 
 
 def for_every_type(by_width: Mapping[Scalar, hr.Kernel]) -> dict[Scalar, hr.Kernel]:

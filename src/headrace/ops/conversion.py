@@ -21,6 +21,8 @@ def convert(given: Sequence[object], roles: Sequence[str], types: Sequence[Scala
 
     Resident bytes and masks come back as they are, for the caller to widen on their device.
     """
+    if typed_alike := _typed_alike(given, types):
+        return typed_alike
     arrays = [_as_array(value, role) for value, role in zip(given, roles, strict=True)]
     is_typed = [isinstance(value, np.ndarray | np.generic | Array) for value in given]
     own = [KIND_OF.get(array.dtype) for array, typed in zip(arrays, is_typed, strict=True) if typed]
@@ -41,6 +43,14 @@ def convert(given: Sequence[object], roles: Sequence[str], types: Sequence[Scala
     raise InputError(
         f"{found}, but the values must be{' all' * (len(arrays) > 1)} {wanted}, or fit that unchanged. Convert them."
     )
+
+
+def _typed_alike(given: Sequence[Any], types: Sequence[Scalar]) -> tuple[Scalar, list[Values]] | None:
+    """The usual case, which on a GPU would otherwise cost more than most kernels: plain arrays of one fitting type."""
+    kinds = {
+        KIND_OF.get(value.dtype) if type(value) is np.ndarray or isinstance(value, Array) else None for value in given
+    }
+    return (kind, list(given)) if len(kinds) == 1 and (kind := kinds.pop()) and kind in types else None
 
 
 def _as_array(value: object, role: str) -> Values:

@@ -113,11 +113,15 @@ class ScalarOp(Op, Func[..., Any]):
             self._maps[kind, is_array] = elementwise.map_kernel(self.source_for(kind) or self.source, is_array)
         return self._maps[kind, is_array]
 
+    @cached_property
+    def _python_signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
     def __call__(self, *arguments: Any, out: object = None, device: hr.DeviceLike = None, **named: Any) -> Any:
         from headrace.ops import elementwise
 
         try:
-            given = inspect.signature(self.function).bind(*arguments, **named).arguments
+            given = self._python_signature.bind(*arguments, **named).arguments
         except TypeError as error:
             raise InputError(f"`{self.id}` takes {self.signature}: {error}. Give each input once.") from None
         return elementwise.apply(self, given, out, device)

@@ -1,8 +1,7 @@
 """An NVIDIA GPU as a `Device`."""
 
-import contextlib
-import ctypes
-from collections.abc import Callable, Iterator, Sequence
+import array
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from headrace.backends.cuda.libraries import (
 )
 from headrace.backends.cuda.memory import Memory
 from headrace.backends.cuda.source import ENTRY
-from headrace.backends.device import Argument, Array, check_allocation
+from headrace.backends.device import Argument, Array, Span, check_allocation
 from headrace.errors import DeviceError, InputError
 from headrace.ir.validation import ValidatedProgram
 
@@ -93,8 +92,9 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
         # These are raw addresses, so a mismatch would overwrite the process's memory.
         if out.dtype != array.dtype or out.size > array.size or not (out.flags.c_contiguous and out.flags.writeable):
             raise InputError(f"`out` cannot be filled from {array}. Give a writable, contiguous array that it covers.")
-        with self._using([array]):
-            self._memory.download(array.storage.address, out)
+        if array.storage.is_view:
+            self._wait_for_owner(array.storage)
+        self._memory.download(array.storage.address, out)
 
     def copy(self, source: Array, target: Array) -> None:
         """From one resident array to another of as many bytes."""
@@ -103,8 +103,9 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
         if not target.storage.writeable or source.storage.overlaps(target.storage):
             raise InputError("The target of a copy is read-only or overlaps the source. Give another array.")
         if source.size:
-            with self._using([source, target]) as driver:
-                driver.cuMemcpyDtoDAsync(target.storage.address, source.storage.address, source.nbytes, STREAM)
+            spans = target.storage, source.storage
+            addresses = (span.address for span in spans)
+            self._queue(spans, self._driver.cuMemcpyDtoDAsync, *addresses, source.nbytes, STREAM)
 
     def compile(self, program: ValidatedProgram) -> tuple[object, int]:
         """The loaded function, and its block size."""
@@ -114,14 +115,19 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
 
     def run(self, code: tuple[object, int], arguments: Sequence[Argument], threads: int) -> None:
         function, size = code
-        words = [threads]
+        # The driver takes a list of pointers to parameters. Here that is the first word, which points to the others.
+        words, spans = [0, threads], []
         for argument in arguments:
-            words += (argument.storage.address, argument.size) if isinstance(argument, Array) else (argument,)
-        record = (ctypes.c_uint64 * len(words))(*words)
-        parameters = ctypes.c_void_p(ctypes.addressof(record))
-        grid, block = (-(-threads // size), 1, 1), (size, 1, 1)
-        with self._using(arguments) as driver:
-            driver.cuLaunchKernel(function, *grid, *block, 0, STREAM, ctypes.addressof(parameters), 0)
+            if isinstance(argument, Array):
+                spans.append(span := argument.storage)
+                words += span.address, argument.size
+            else:
+                words.append(argument)
+        record = array.array("Q", words)
+        parameters = record.buffer_info()[0]
+        record[0] = parameters + record.itemsize
+        blocks = -(-threads // size)
+        self._queue(spans, self._driver.cuLaunchKernel, function, blocks, 1, 1, size, 1, 1, 0, STREAM, parameters, 0)
 
     def synchronize(self) -> None:
         """Waits for all queued work."""
@@ -162,12 +168,13 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
             self._context.synchronize(stream)
         return stream
 
-    @contextlib.contextmanager
-    def _using(self, arguments: Sequence[Argument]) -> Iterator[Driver]:
-        """Synchronizes with the owners of borrowed arrays: waits for their work first, and for ours afterwards."""
-        spans = [each.storage for each in arguments if isinstance(each, Array)]
-        streams = {self._wait_for_owner(span) for span in spans if isinstance(span, Borrowed)}
-        with self._context as driver:
-            yield driver
-            if streams - {STREAM}:
+    def _queue(self, spans: Sequence[Span], call: Callable[..., object], *arguments: object) -> None:
+        """Synchronizes with the owners of borrowed spans: waits for their work first, and for ours afterwards."""
+        is_ordered = True
+        for span in spans:
+            if isinstance(span, Borrowed):
+                is_ordered &= self._wait_for_owner(span) == STREAM
+        with self._context:
+            call(*arguments)
+            if not is_ordered:
                 self.synchronize()

@@ -52,14 +52,14 @@ class Library:
 
         def checked(*arguments: object) -> Any:
             try:
-                status, *results = function(*arguments)
+                results = function(*arguments)
             except RuntimeError as error:
                 # The bindings load the shared library at the first call.
                 raise DeviceError(self._if_missing) from error
-            if status:
+            if status := results[0]:
                 kind = _KINDS.get(status.name, DeviceError)
                 raise kind(f"`{name}` failed with {status.name}. {_CURES.get(status.name, self._general_cure)}")
-            return results[0] if len(results) == 1 else results
+            return results[1] if len(results) == 2 else results[1:]
 
         setattr(self, name, checked)
         return checked

@@ -5,6 +5,7 @@ import gc
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from headrace.backends.cuda.libraries import STREAM, Context, OutOfMemoryError
@@ -23,6 +24,7 @@ class _Buffer(NamedTuple):
     address: int
     idle: object
     """The event that follows its latest transfer."""
+    cells: NDArray[np.uint8]
 
 
 class Memory:
@@ -59,7 +61,11 @@ class Memory:
     def _buffers(self) -> list[_Buffer]:
         with self._context as driver:
             untimed = int(driver.module.CUevent_flags.CU_EVENT_DISABLE_TIMING)
-            return [_Buffer(driver.cuMemHostAlloc(CHUNK_BYTES, 0), driver.cuEventCreate(untimed)) for _ in range(2)]
+            buffers = []
+            for address in (driver.cuMemHostAlloc(CHUNK_BYTES, 0) for _ in range(2)):
+                cells = np.asarray((ctypes.c_uint8 * CHUNK_BYTES).from_address(address))
+                buffers.append(_Buffer(address, driver.cuEventCreate(untimed), cells))
+            return buffers
 
     def _next_buffer(self) -> _Buffer:
         self._buffers.reverse()
@@ -67,28 +73,27 @@ class Memory:
 
     def upload(self, values: NDArray[Any], address: int) -> None:
         """Returns once the values may be changed, which can be before they have arrived."""
+        source = values.reshape(-1).view(np.uint8)
         with self._context as driver:
             for offset in range(0, values.nbytes, CHUNK_BYTES):
                 buffer, size = self._next_buffer(), min(CHUNK_BYTES, values.nbytes - offset)
                 driver.cuEventSynchronize(buffer.idle)
-                ctypes.memmove(buffer.address, values.ctypes.data + offset, size)
+                buffer.cells[:size] = source[offset : offset + size]
                 driver.cuMemcpyHtoDAsync(address + offset, buffer.address, size, STREAM)
                 driver.cuEventRecord(buffer.idle, STREAM)
 
     def download(self, address: int, out: NDArray[Any]) -> None:
+        target, previous, nbytes = out.reshape(-1).view(np.uint8), None, out.nbytes
         with self._context as driver:
-
-            def drain(buffer: _Buffer, offset: int, size: int) -> None:
-                driver.cuEventSynchronize(buffer.idle)
-                ctypes.memmove(out.ctypes.data + offset, buffer.address, size)
-
-            previous = None
-            for offset in range(0, out.nbytes, CHUNK_BYTES):
-                buffer, size = self._next_buffer(), min(CHUNK_BYTES, out.nbytes - offset)
-                driver.cuMemcpyDtoHAsync(buffer.address, address + offset, size, STREAM)
-                driver.cuEventRecord(buffer.idle, STREAM)
-                if previous:
-                    drain(*previous)
-                previous = buffer, offset, size
-            if previous:
-                drain(*previous)
+            # Each turn asks for one chunk, and takes the one before it.
+            for offset in range(0, nbytes + CHUNK_BYTES, CHUNK_BYTES):
+                arriving, previous = previous, None
+                if (size := min(CHUNK_BYTES, nbytes - offset)) > 0:
+                    buffer = self._next_buffer()
+                    driver.cuMemcpyDtoHAsync(buffer.address, address + offset, size, STREAM)
+                    driver.cuEventRecord(buffer.idle, STREAM)
+                    previous = buffer, offset, size
+                if arriving:
+                    buffer, start, size = arriving
+                    driver.cuEventSynchronize(buffer.idle)
+                    target[start : start + size] = buffer.cells[:size]
