@@ -69,6 +69,18 @@ def test_refused_shader_leaves_the_device_usable(webgpu, monkeypatch):
     assert run(kernel, webgpu) == [0xFA11]
 
 
+def test_dispatch_that_the_driver_drops_in_silence_spoils_every_later_read(webgpu, monkeypatch):
+    device, kernel = WebGpuDevice(), define(kernel_source("out[0] = 7"))
+    out = device.zeros(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(device._gpu.queue, "submit", lambda _: None)
+        kernel.launch(out, threads=1)
+    with pytest.raises(hr.DeviceError, match=r"did not finish a kernel.*watchdog"):
+        out.numpy()
+    with pytest.raises(hr.DeviceError, match="did not finish a kernel"):
+        run(kernel, device)
+
+
 def test_running_out_of_memory_leaves_the_device_usable(webgpu, monkeypatch):
     import wgpu
 

@@ -12,6 +12,7 @@ from headrace.backends.base import BaseDevice
 from headrace.backends.device import Argument, Array
 from headrace.backends.pool import Block, Pool
 from headrace.backends.webgpu.adapter import DRIVER_CURE, best_adapter, driver, is_software
+from headrace.backends.webgpu.completion import COUNTER_BYTES, Completion
 from headrace.backends.webgpu.faults import check_nesting, cuts_loops_short
 from headrace.backends.webgpu.layout import padded
 from headrace.backends.webgpu.pipeline import U64_FEATURE, Pipeline
@@ -49,8 +50,11 @@ class WebGpuDevice(BaseDevice[Pipeline]):
                 required_features=[U64_FEATURE] if u64 and U64_FEATURE in adapter.features else [],
                 required_limits=adapter.limits | {name: limit for name, limit in lowered.items() if limit},
             )
+            self._completion = Completion(self._gpu)
         limits = self._gpu.limits
-        self.max_array_bytes = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]) // 4 * 4
+        self.max_array_bytes = (
+            min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"] - COUNTER_BYTES) // 4 * 4
+        )
         self._pool = Pool(self._create_buffer, most_per_size=_FREE_BUFFERS_PER_SIZE)
         self._lock = threading.Lock()
         if cuts_loops_short(self):
@@ -99,12 +103,16 @@ class WebGpuDevice(BaseDevice[Pipeline]):
         if not out.size:
             return
         with self._locked(f"read {out.nbytes:,} bytes"):
-            staging = self._gpu.create_buffer(size=padded(out.nbytes), usage="COPY_DST|MAP_READ")
+            size = padded(out.nbytes)
+            staging = self._gpu.create_buffer(size=size + COUNTER_BYTES, usage="COPY_DST|MAP_READ")
             encoder = self._gpu.create_command_encoder()
-            encoder.copy_buffer_to_buffer(array.storage.buffer, 0, staging, 0, staging.size)
+            encoder.copy_buffer_to_buffer(array.storage.buffer, 0, staging, 0, size)
+            encoder.copy_buffer_to_buffer(self._completion.counter, 0, staging, size, COUNTER_BYTES)
             self._gpu.queue.submit([encoder.finish()])
             staging.map_sync("READ")
-            out.reshape(-1)[:] = np.frombuffer(staging.read_mapped(copy=False), out.dtype, out.size)
+            mapped = staging.read_mapped(copy=False)
+            self._completion.check(int.from_bytes(mapped[size:], "little"))
+            out.reshape(-1)[:] = np.frombuffer(mapped, out.dtype, out.size)
             staging.unmap()
 
     def compile(self, program: ValidatedProgram) -> Pipeline:
@@ -115,4 +123,4 @@ class WebGpuDevice(BaseDevice[Pipeline]):
 
     def run(self, code: Pipeline, arguments: Sequence[Argument], threads: int) -> None:
         with self._locked(f"run `{code.program.entry.name}`"):
-            code.launch(arguments, threads)
+            code.launch(arguments, threads, self._completion)

@@ -9,6 +9,7 @@ import numpy as np
 from headrace.backends.device import Argument, Array
 from headrace.backends.pool import Block
 from headrace.backends.webgpu import layout, source
+from headrace.backends.webgpu.completion import Completion
 from headrace.backends.webgpu.layout import padded
 from headrace.errors import DeviceError, LimitError
 from headrace.ir.types import Access, Buffer
@@ -56,7 +57,7 @@ class Pipeline:
         )
         self._uniforms = gpu.create_buffer(size=16 * layout.uniform_vectors(entry), usage="UNIFORM|COPY_DST")
 
-    def launch(self, arguments: Sequence[Argument], threads: int) -> None:
+    def launch(self, arguments: Sequence[Argument], threads: int, completion: Completion) -> None:
         grid = self._grid(threads)
         arrays = {position: each for position, each in enumerate(arguments) if isinstance(each, Array)}
         bound, copies = self._bind(arrays)
@@ -77,11 +78,12 @@ class Pipeline:
         compute.set_pipeline(self._compiled)
         compute.set_bind_group(0, group)
         compute.dispatch_workgroups(*grid)
-        compute.end()
+        completion.end(compute)
         for position in copies.keys() & self._outputs:
             array = arrays[position]
             encoder.copy_buffer_to_buffer(*copies[position], array.storage.buffer, 0, padded(array.nbytes))
         self._gpu.queue.submit([encoder.finish()])
+        completion.submitted += 1
 
     def _bind(self, arrays: dict[int, Array]) -> tuple[list[Block], dict[int, _Place]]:
         """The memory of each binding, and a place for each array that cannot be bound where it is."""
