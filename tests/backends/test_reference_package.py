@@ -27,7 +27,7 @@ from tests.analysis.flow.control_oracle import Sample
 from tests.analysis.paths import test_flows
 from tests.analysis.test_conflicts import random_function
 from tests.graphs.samples import random_edges
-from tests.graphs.test_solver import Problems
+from tests.graphs.test_solver import Problems, check_long_columns
 from tests.llvm.bitcode_samples import SMALL_IR
 from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
@@ -65,6 +65,7 @@ def gen_and_kill(device, rng):
     problem = given.graphs, given.bit_starts, given.relation(given.gen), given.relation(given.kill)
     for direction, meet, budget in itertools.product(Direction, Meet, (10, 1 << 20)):
         Problem(*problem, direction, meet).leaving(device, budget)
+    check_long_columns(Direction.FORWARD, device)
 
 
 @workload

@@ -58,6 +58,33 @@ def test_solution_is_the_textbook_one_at_any_budget(device, direction, meet, see
         ]
 
 
+def check_long_columns(direction, device):
+    """Sizes around a tile's, random edges, and a two-way chain on which no few sweeps are enough."""
+    rng, counts = np.random.default_rng(0), [3, 65, 96, 150, 70]
+    chain = [(node, node + 1) for node in range(149)]
+    edges = [*(chain[: count - 1] + random_edges(rng, count)[:20] for count in counts[:3]), chain + flipped(chain)]
+    edges.append([edge for edge in random_edges(rng, 70) if edge[0] < edge[1]] + chain[:50])
+    gen, kill = ([random_pairs(rng, 40, count, 50) for count in counts] for _ in range(2))
+    node_starts, bit_starts = starts_of(counts), starts_of([40] * len(counts))
+    graphs = PackedGraphs(node_starts, joined(edges, node_starts, node_starts))
+    relations = (joined(pairs, bit_starts, node_starts) for pairs in (gen, kill))
+
+    rows = Problem(graphs, bit_starts, *relations, direction).leaving(device)
+
+    for graph, own in enumerate(edges):
+        flow = own if direction is Direction.FORWARD else flipped(own)
+        for bit in range(40):
+            held, barred = ({node for each, node in pairs[graph] if each == bit} for pairs in (gen, kill))
+            while more := {target for source, target in flow if source in held} - held - barred:
+                held |= more
+            assert rows.nodes_with(bit, graph=graph).tolist() == sorted(held)
+
+
+@pytest.mark.parametrize("direction", Direction)
+def test_long_columns_hold_each_bit_wherever_it_reaches(device, direction):
+    check_long_columns(direction, device)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_questions_on_collapsed_chains_get_the_textbook_answers(device, seed):
     given = Problems(seed)

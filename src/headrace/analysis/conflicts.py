@@ -16,7 +16,7 @@ from headrace.errors import InputError
 from headrace.graphs.graph import Direction
 from headrace.graphs.matrix import BitMatrix, neighbours_word
 from headrace.graphs.rows import set_bits
-from headrace.graphs.shards import DEFAULT_SHARD_WORDS, Bits, Columns, Facts, Shard, cell, has_column, shards, windows
+from headrace.graphs.shards import Bits, Columns, Facts, Shard, cell, has_column, shards, windows
 from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
 from headrace.ops.arrays import Words, owners, where, whole_number
 from headrace.ops.graph import Edges
@@ -184,17 +184,17 @@ class ConflictProblem:
 
 @declares(Bound.EXACT, "the conflicts on some path of the graph")
 def loan_conflicts(
-    functions: Iterable[BorrowFacts], shard_words: int = DEFAULT_SHARD_WORDS, *, device: hr.DeviceLike = None
+    functions: Iterable[BorrowFacts], shard_words: int | None = None, *, device: hr.DeviceLike = None
 ) -> list[list[Conflict]]:
     """Each function's conflicts, sorted by (lower index, higher index). Exact over the paths of the control-flow graph.
 
     A loan is live at a point that its issue point reaches and that reaches one of its uses; empty paths count. Two
     loans of one place conflict when at least one is mutable and either is live at the other's issue point.
-    `shard_words` bounds the size of one bit matrix, and never changes the result.
+    `shard_words` bounds the size of one bit matrix, and never changes the result. The default suits the device.
     """
     if not isinstance(functions, Iterable):
         raise InputError(f"`functions` is a {type(functions).__name__}. Give a list of `BorrowFacts`.")
-    budget = whole_number(shard_words, "`shard_words`", least=1)
+    budget = None if shard_words is None else whole_number(shard_words, "`shard_words`", least=1)
     problem = ConflictProblem(pack(list(functions)))
     target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * problem.words)
     return problem.conflicts(shard.solve() for shard in problem.shards(target, budget))

@@ -18,6 +18,7 @@ from headrace.ops.arrays import NONE, Mask, Words, owners, starts_of, where, who
 
 DEFAULT_SHARD_WORDS = 8 * 1024 * 1024
 _MATRICES_AT_ONCE = 16
+_LONG_COLUMN = 64
 
 Relation = Words | tuple[Words, Words]
 """A column of atoms and a column of nodes. The rows are grouped by graph."""
@@ -152,13 +153,22 @@ class Shard:
         return Columns(self.upload(origins), self.upload(self.widths[member]), self.column_range.start)
 
     @cached_property
+    def _windows(self) -> tuple[Words, Words]:
+        if self.bits.windows is None:
+            return self.node_starts[self._member_of_column], self.node_starts[self._member_of_column + 1]
+        first, last = (bounds[self.column_range.start : self.column_range.stop] for bounds in self.bits.windows)
+        return first, last
+
+    @cached_property
+    def long_column_count(self) -> int:
+        """How many of the first tasks are too long for one of a GPU's invocations."""
+        first, last = self._windows
+        return int(np.count_nonzero(last - first > _LONG_COLUMN)) if self.device.is_gpu else 0
+
+    @cached_property
     def schedule(self) -> hr.Array:
         """A `Task` for each column."""
-        member, columns = self._member_of_column, self.column_range
-        if self.bits.windows is None:
-            first, last = self.node_starts[member], self.node_starts[member + 1]
-        else:
-            first, last = (bounds[columns.start : columns.stop] for bounds in self.bits.windows)
+        member, (first, last) = self._member_of_column, self._windows
         tasks = hr.records(Task, column=self._column_numbers, graph=member + self.members.start, first=first, last=last)
         return self.upload((tasks[longest_first(last - first)] if self.device.is_gpu else tasks).view(np.uint32))
 

@@ -12,14 +12,15 @@ from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix, Rows, collect, own_row
 from headrace.graphs.rows import BitRows
 from headrace.graphs.shards import Bits, Columns, Relation, Shard, Task, cell
-from headrace.ops.arrays import Mask, Words
+from headrace.ops.arrays import NONE, Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 
 _ONES = 0xFFFFFFFF
 CORE_SECONDS_PER_WORD = 1e-8
 """About what one CPU core takes to solve a word of a matrix, by which `auto` judges the work."""
 
-_MOST_SWEEPS = 4
+_MOST_SWEEPS, _MOST_TILED_SWEEPS = 4, 12
+_TILE = 32
 _BOTTOM = 0xFFFFFFFE
 
 
@@ -67,12 +68,44 @@ def _absorb(gate: _Gate, words: hr.Out[hr.u32], position: hr.u32, incoming: hr.u
     return gained != 0
 
 
+@hr.func
+def _drain(
+    flow: Sweep, number: hr.u32, columns: Columns, gate: _Gate, words: hr.Out[hr.u32], links: hr.Out[hr.u32]
+) -> None:
+    """Finishes a task whose bits still move against the order, perhaps by one node a sweep.
+
+    A worklist visits a node at most once per bit that it gains. It is a stack: a node's link is one more than the node
+    below, and 0 when it is off.
+    """
+    task = flow.schedule[number]
+    top = _BOTTOM
+    origin, stride = columns.origins[task.column - columns.first], columns.strides[task.column - columns.first]
+    for step in range(task.last - task.first):
+        node = flow.order[task.first + step if flow.backward else task.last - 1 - step]
+        links[origin + node * stride], top = top + 1, node
+    while top != _BOTTOM:
+        node = top
+        top, links[origin + node * stride] = links[origin + node * stride] - 1, 0
+        outgoing = words[origin + node * stride]
+        for edge in range(flow.targets.starts[node], flow.targets.starts[node + 1]):
+            target = flow.targets.targets[edge]
+            position = origin + target * stride
+            if is_allowed(flow.targets, edge) and _absorb(gate, words, position, outgoing) and links[position] == 0:
+                links[position], top = top + 1, target
+
+
 @hr.kernel
 def _sweep(
-    flow: Sweep, is_cyclic: hr.In[hr.u8], columns: Columns, gate: _Gate, words: hr.Out[hr.u32], links: hr.Out[hr.u32]
+    flow: Sweep,
+    is_cyclic: hr.In[hr.u8],
+    columns: Columns,
+    gate: _Gate,
+    words: hr.Out[hr.u32],
+    links: hr.Out[hr.u32],
+    first_task: hr.u32,
 ) -> None:
     """One invocation solves one column of one graph."""
-    task = flow.schedule[hr.global_id()]
+    task = flow.schedule[first_task + hr.global_id()]
     column, first, last = task.column, task.first, task.last
     origin, stride = columns.origins[column - columns.first], columns.strides[column - columns.first]
     for _ in range(_MOST_SWEEPS):
@@ -86,22 +119,71 @@ def _sweep(
             changed |= _absorb(gate, words, origin + node * stride, incoming)
         if not changed or is_cyclic[task.graph] == 0:
             return
+    _drain(flow, first_task + hr.global_id(), columns, gate, words, links)
 
-    # Bits that still move are going against the order, perhaps by one node a sweep. A worklist visits a node at most
-    # once per bit that it gains. It is a stack: a node's link is one more than the node below, and 0 when it is off.
-    top = _BOTTOM
-    for step in range(last - first):
-        node = flow.order[first + step if flow.backward else last - 1 - step]
-        links[origin + node * stride], top = top + 1, node
-    while top != _BOTTOM:
-        node = top
-        top, links[origin + node * stride] = links[origin + node * stride] - 1, 0
-        outgoing = words[origin + node * stride]
-        for edge in range(flow.targets.starts[node], flow.targets.starts[node + 1]):
-            target = flow.targets.targets[edge]
-            position = origin + target * stride
-            if is_allowed(flow.targets, edge) and _absorb(gate, words, position, outgoing) and links[position] == 0:
-                links[position], top = top + 1, target
+
+@hr.func
+def _transposed(square: hr.Out[hr.u32]) -> hr.u32:
+    """Of 32 words, the bit that has this invocation's number."""
+    bits = 0
+    for each in range(_TILE):
+        bits |= (square[each] >> hr.local_id() & 1) << each
+    return bits
+
+
+@hr.kernel(workgroup_size=_TILE)
+def _sweep_by_workgroup(
+    flow: Sweep, is_cyclic: hr.In[hr.u8], columns: Columns, gate: _Gate, words: hr.Out[hr.u32], links: hr.Out[hr.u32]
+) -> None:
+    """A workgroup solves one column, a tile of 32 nodes at a time, so that a GPU waits for memory once per tile.
+
+    One invocation loads and stores one node of the tile. In between, it carries one bit through all of them.
+    """
+    nodes = hr.workgroup_array(hr.u32, _TILE)
+    sources = hr.workgroup_array(hr.u32, _TILE)
+    seeds = hr.workgroup_array(hr.u32, _TILE)
+    gates = hr.workgroup_array(hr.u32, _TILE)
+    holders = hr.workgroup_array(hr.u32, _TILE)
+    last_gain = hr.workgroup_array(hr.u32, 1)
+    task = flow.schedule[hr.group_id()]
+    own, turn, is_moving = hr.local_id(), 0, True
+    origin, stride = columns.origins[task.column - columns.first], columns.strides[task.column - columns.first]
+    count = task.last - task.first
+    for _ in range(_MOST_TILED_SWEEPS if is_cyclic[task.graph] != 0 else 1):
+        first_turn = turn + 1
+        for start in range(0, count, _TILE):
+            step, turn = start + own, turn + 1
+            is_busy, node, word = is_moving and step < count, NONE, 0
+            if is_busy:
+                node = flow.order[task.last - 1 - step if flow.backward else task.first + step]
+            nodes[own], sources[own], seeds[own] = node, 0, 0
+            hr.barrier()
+            if is_busy:
+                position, incoming, inside = origin + node * stride, 0, 0
+                word, allowed = words[position], gate.words[position] ^ gate.flip if len(gate.words) != 0 else _ONES
+                for edge in range(flow.sources.starts[node], flow.sources.starts[node + 1]):
+                    if is_allowed(flow.sources, edge):
+                        source = flow.sources.targets[edge]
+                        incoming |= words[origin + source * stride]
+                        for each in range(_TILE):
+                            inside |= hr.u32(nodes[each] == source) << each
+                sources[own], seeds[own], gates[own] = inside, word | incoming & allowed, allowed
+                if incoming & allowed & ~word != 0:
+                    hr.atomic_max(last_gain, 0, turn)
+            hr.barrier()
+            has_gained, held = last_gain[0] == turn, 0
+            if has_gained:
+                for each in range(_TILE):
+                    arrives = hr.u32(sources[each] & held != 0) & gates[each] >> own
+                    held |= ((seeds[each] >> own | arrives) & 1) << each
+                holders[own] = held
+            hr.barrier()
+            if is_busy and has_gained:
+                words[origin + node * stride] = _transposed(holders)
+        is_moving = last_gain[0] >= first_turn
+    hr.barrier()
+    if is_moving and is_cyclic[task.graph] != 0 and own == 0:
+        _drain(flow, hr.group_id(), columns, gate, words, links)
 
 
 def propagate(
@@ -117,7 +199,10 @@ def propagate(
     shard, device, limit = bits.shard, bits.shard.device, kill or within
     gate = _Gate(limit.words if limit else device.empty(0), _ONES if kill else 0)
     flow = sweep_of(shard, direction, allowed), shard.graphs.resident(shard.graphs.ordering.is_cyclic, device)
-    _sweep.launch(*flow, shard.columns, gate, bits.words, shard.links, threads=len(shard.column_range), device=device)
+    arguments, long = (*flow, shard.columns, gate, bits.words, shard.links), shard.long_column_count
+    if long:
+        _sweep_by_workgroup.launch(*arguments, threads=long * _TILE, device=device)
+    _sweep.launch(*arguments, long, threads=len(shard.column_range) - long, device=device)
     return bits
 
 
