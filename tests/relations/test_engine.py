@@ -50,7 +50,7 @@ def cramped():
     """Every join is suspended and shared, vectors move all the time, and plans are soon made again."""
     tuning = runner.Tuning(workers=3, candidate_words=40, batch=3, narrow_steps=12, launch_steps=150)
     with (
-        mock.patch.object(runner, "tuning_for", return_value=tuning),
+        mock.patch.object(runner, "tuning_for", lambda device, _: tuning._replace(launches_ahead=2 * device.is_gpu)),
         mock.patch.multiple(heap, _LEAST_HEAP_WORDS=16, _LEAST_ROOM=1, _SMALL_VECTOR_WORDS=32),
         mock.patch.object(ordering, "_TRIVIAL_PRODUCT", 0),
         mock.patch.multiple(strata, _GROWTH_BETWEEN_PLANS=2, _LEAST_TUPLES_BETWEEN_PLANS=1),

@@ -27,6 +27,8 @@ class Tuning(NamedTuple):
     batch: int
     narrow_steps: int
     launch_steps: int
+    launches_ahead: int = 0
+    """How many wide launches are queued for each trip to the host. With 0, one is made only when it is asked for."""
 
 
 def tuning_for(device: hr.Device, budget: int) -> Tuning:
@@ -34,7 +36,12 @@ def tuning_for(device: hr.Device, budget: int) -> Tuning:
     words = min(budget, device.max_array_bytes) // 64
     if device.is_gpu:
         return Tuning(
-            min(words // 1024 + 1, 1 << 16), candidate_words=512, batch=4, narrow_steps=512, launch_steps=1 << 15
+            min(words // 1024 + 1, 1 << 16),
+            candidate_words=512,
+            batch=4,
+            narrow_steps=512,
+            launch_steps=1 << 15,
+            launches_ahead=4,
         )
     workers = 2 * (os.cpu_count() or 1)
     candidate_words = min(max((1 << 19) // workers, 1 << 15), words // workers)
@@ -73,15 +80,21 @@ class Runner:
 
     def _advance(self, code: Code, words: hr.Array, sizes: Sequence[int]) -> Status:
         """Goes on until the host must change the heap, which nothing refers to afterwards."""
-        heap, status = self._heap, Status.PAUSED
+        heap, tuning, status = self._heap, self._tuning, Status.PAUSED
+        heap.control[State.STATUS] = status
         control = heap.device.array(heap.control, copy=False)
         machine = Machine(words, control, heap.words, self._workers.address, *sizes)
         alone, together = bind(advance, machine, False), bind(advance, machine, True)
         while status in (Status.PAUSED, Status.WIDE):
             started = time.perf_counter()
-            if status == Status.WIDE:
-                together(int(heap.control[State.WORKERS]))
-            alone(1)
+            if status == Status.WIDE and tuning.launches_ahead:
+                for _ in range(tuning.launches_ahead):
+                    together(tuning.workers)
+                    alone(1)
+            else:
+                if status == Status.WIDE:
+                    together(int(heap.control[State.WORKERS]))
+                alone(1)
             heap.device.read(control, heap.control)
             status = Status(heap.control[State.STATUS])
             self._charge(started, code)

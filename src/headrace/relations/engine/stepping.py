@@ -147,7 +147,12 @@ def _finish(machine: Machine, task: hr.u32) -> hr.u32:
 @hr.kernel
 def advance(machine: Machine, is_wide: bool) -> None:
     """A lone invocation runs tasks until it needs the host. With `is_wide`, each does its share of the current task."""
-    worker, steps = hr.global_id(), 0
+    worker, steps, status = hr.global_id(), 0, machine.control[State.STATUS]
+    # The host queues launches ahead, without waiting to learn whether they are wanted.
+    if is_wide and (status != Status.WIDE or worker >= machine.control[State.WORKERS]):
+        return
+    if status != Status.WIDE and status != Status.PAUSED:
+        return
     regions, stride = rows_of(machine, machine.workers)
     own = regions + worker * stride
     while True:
