@@ -39,6 +39,14 @@ def test_equal_keys_keep_their_order_across_tiles(device, monkeypatch):
     assert rows.tolist() == np.argsort(keys, kind="stable").tolist()
 
 
+@pytest.mark.parametrize("distinct", [1, 256])
+def test_equal_keys_keep_their_order_across_the_batches_of_a_tile(device, monkeypatch, distinct):
+    monkeypatch.setattr(radix, "_GPU_TILES", 1)
+    keys = np.random.default_rng(0).integers(0, distinct, radix._BATCH + 300, np.uint8)
+    _, rows = ops.sort_by_key(keys, np.arange(len(keys)), device=device)
+    assert rows.tolist() == np.argsort(keys, kind="stable").tolist()
+
+
 @pytest.mark.parametrize("dtype", [np.uint32, np.int32, np.uint64, np.float32])
 def test_large_sorts_match_numpy(dtype):
     keys = np.random.default_rng(0).integers(0, 1 << 64, 150_001, np.uint64).view(dtype).repeat(2)

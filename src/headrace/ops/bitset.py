@@ -9,13 +9,13 @@ from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
 from headrace.ops.arrays import Words, check_count, whole_number
-from headrace.ops.call import Call, Input
+from headrace.ops.call import Call, Input, copy_rows
 from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
 from headrace.ops.samples import Draw
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.tiles import SUM, fold_kernels, fold_tiles
+from headrace.ops.tiles import GROUP_SIZE, SUM, launch_tiles, tile_bounds, tile_count, workgroup_fold
 
 _WORDS = (Scalar.U32,)
 _AND, _OR, _AND_NOT = range(3)
@@ -50,18 +50,12 @@ def _combine(a: hr.In[hr.u32], b: hr.In[hr.u32], operation: hr.u32, out: hr.Out[
     out[word] = left | right if operation == _OR else left & (right if operation == _AND else ~right)
 
 
-def _combined(call: Call, a: Input, b: Input, operation: int, room: Callable[[int], hr.Array]) -> hr.Array:
-    left, right = call.input(a, "`a`", _WORDS), call.input(b, "`b`", _WORDS)
-    words = room(call.same_length(a=left, b=right))
-    call.launch(_combine, left, right, operation, words, threads=words.size, in_place=True)
-    return words
-
-
 def _elementwise(a: Input, b: Input, operation: int, out: Values | None, device: hr.DeviceLike) -> Values:
     call = Call(device, a, b, out=out)
-    return call.result(
-        _combined(call, a, b, operation, lambda count: call.output(count, np.uint32, out, in_place=True))
-    )
+    left, right = call.input(a, "`a`", _WORDS), call.input(b, "`b`", _WORDS)
+    words = call.output(call.same_length(a=left, b=right), np.uint32, out, in_place=True)
+    call.launch(_combine, left, right, operation, words, threads=words.size, in_place=True)
+    return call.result(words)
 
 
 @array_op(
@@ -108,30 +102,55 @@ def bitset_and_not(a: Input, b: Input, *, out: Values | None = None, device: hr.
     return _elementwise(a, b, _AND_NOT, out, device)
 
 
-@hr.kernel(workgroup_size=256)
-def _count_bits(words: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
-    """One invocation takes one word."""
-    counts[hr.global_id()] = hr.popcount(words[hr.global_id()])
+@hr.func
+def _count_outside(a: hr.In[hr.u32], b: hr.In[hr.u32], word: hr.u32) -> hr.u32:
+    return hr.popcount(a[word] & ~b[word] if len(b) != 0 else a[word])
 
 
-def _counted(call: Call, words: hr.Array) -> tuple[hr.Array, int]:
-    """The set bits of each word, and of all. That total may not fit a word, so the host adds up the tiles."""
-    call.launch(_count_bits, words, counts := call.scratch(words.size), threads=words.size)
-    totals = fold_tiles(call, counts, _TILE, SUM)
-    return counts, int(call.read(totals, totals.size).sum(dtype=np.uint64))
+@hr.kernel(workgroup_size=GROUP_SIZE)
+def _count_by_workgroup(a: hr.In[hr.u32], b: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
+    """One invocation counts in one column of its workgroup's tile."""
+    partial = hr.workgroup_array(hr.u32, GROUP_SIZE)
+    start, end = tile_bounds(hr.group_id(), _TILE, len(a))
+    count = 0
+    for word in range(start + hr.local_id(), end, GROUP_SIZE):
+        count += _count_outside(a, b, word)
+    count = workgroup_fold(SUM, partial, count)
+    if hr.local_id() == 0:
+        counts[hr.group_id()] = count
+
+
+@hr.kernel
+def _count_by_invocation(a: hr.In[hr.u32], b: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
+    """One invocation counts in one tile."""
+    start, end = tile_bounds(hr.global_id(), _TILE, len(a))
+    count = 0
+    for word in range(start, end):
+        count += _count_outside(a, b, word)
+    counts[hr.global_id()] = count
+
+
+_COUNT_KERNELS = (_count_by_workgroup, _count_by_invocation)
+
+
+def _member_count(call: Call, a: hr.Array, b: hr.Array | None = None) -> int:
+    """Those of `a` that are not in `b`. The total may not fit a word, so the host adds up the tiles."""
+    counts = call.scratch(tile_count(a.size, _TILE))
+    launch_tiles(call, *_COUNT_KERNELS, a, call.scratch(0) if b is None else b, counts, tiles=counts.size)
+    return int(call.read(counts, counts.size).sum(dtype=np.uint64))
 
 
 @array_op(
     "bitset.popcount",
     "(words: u32[]) -> (count: u64)",
     reference=lambda words: len(_members(words)),
-    kernels=[_count_bits, *fold_kernels(SUM)],
+    kernels=_COUNT_KERNELS,
     limits="The count is a Python integer, and never wraps.",
 )
 def bitset_popcount(words: Input, *, device: hr.DeviceLike = None) -> int:
     """The number of members."""
     call = Call(device, words)
-    return _counted(call, call.input(words, "`words`", _WORDS))[1]
+    return _member_count(call, call.input(words, "`words`", _WORDS))
 
 
 def _nearly_nested(draw: Draw) -> list[Words]:
@@ -143,14 +162,22 @@ def _nearly_nested(draw: Draw) -> list[Words]:
     "bitset.subset",
     "(a: u32[], b: u32[]) -> (is_subset: bool)",
     reference=lambda a, b: _members(a) <= _members(b),
-    kernels=[_combine, _count_bits, *fold_kernels(SUM)],
+    kernels=_COUNT_KERNELS,
     sample=_nearly_nested,
     limits="Both have the same number of words.",
 )
 def bitset_subset(a: Input, b: Input, *, device: hr.DeviceLike = None) -> bool:
     """Whether every member of `a` is in `b`."""
     call = Call(device, a, b)
-    return not _counted(call, _combined(call, a, b, _AND_NOT, call.scratch))[1]
+    left, right = call.input(a, "`a`", _WORDS), call.input(b, "`b`", _WORDS)
+    call.same_length(a=left, b=right)
+    return not _member_count(call, left, right)
+
+
+@hr.kernel(workgroup_size=256)
+def _count_bits(words: hr.In[hr.u32], counts: hr.Out[hr.u32]) -> None:
+    """One invocation takes one word."""
+    counts[hr.global_id()] = hr.popcount(words[hr.global_id()])
 
 
 @hr.kernel(workgroup_size=256)
@@ -166,7 +193,7 @@ def _list_members(words: hr.In[hr.u32], starts: hr.In[hr.u32], members: hr.Out[h
     "bitset.to_indices",
     "(words: u32[]) -> (members: u32[])",
     reference=lambda words: np.array(sorted(_members(words)), np.uint32),
-    kernels=[_count_bits, _list_members, *SCAN_KERNELS],
+    kernels=[_count_bits, _list_members, *SCAN_KERNELS, copy_rows],
     limits="Fewer than 2³¹ bits.",
 )
 def bitset_to_indices(words: Input, *, out: Values | None = None, device: hr.DeviceLike = None) -> Values:
@@ -174,9 +201,9 @@ def bitset_to_indices(words: Input, *, out: Values | None = None, device: hr.Dev
     call = Call(device, words, out=out)
     given = call.input(words, "`words`", _WORDS)
     check_count(32 * given.size, "bits")
-    counts, total = _counted(call, given)
-    members = call.output(total, np.uint32, out)
+    call.launch(_count_bits, given, counts := call.scratch(given.size), threads=given.size)
     exclusive_scan(call, counts, starts := call.scratch(given.size + 1))
+    members = call.output(call.last(starts), np.uint32, out)
     call.launch(_list_members, given, starts, members, threads=given.size)
     return call.result(members)
 

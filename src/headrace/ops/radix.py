@@ -17,14 +17,16 @@ from headrace.ops.tiles import tile_bounds
 
 _DIGIT_BITS = 8
 _DIGITS = 1 << _DIGIT_BITS
-_GROUP_SIZE = 128
+_GROUP_BITS = _DIGIT_BITS - 1
+_GROUP_SIZE = 1 << _GROUP_BITS
+_BATCH = 2048
 _MASK_WORDS = _GROUP_SIZE // 32
 _SIGN = 0x80000000
 _INFINITY = 0x7F800000
 
 _FEW_ROWS = 256
 """Up to here, comparing all pairs in one launch is quicker than three launches per byte."""
-_GPU_TILES, _LEAST_GPU_TILE = 2048, 2 * _GROUP_SIZE
+_GPU_TILES, _LEAST_GPU_TILE = 8192, 2 * _GROUP_SIZE
 _CPU_TILES, _LEAST_CPU_TILE = 64, 1 << 16
 
 if TYPE_CHECKING:
@@ -125,34 +127,74 @@ def _count_by_workgroup(step: _Pass, counts: hr.Out[hr.u32]) -> None:
         counts[digit * step.tile_count + hr.group_id()] = seen[digit]
 
 
+@hr.func
+def _rank_within_digits(
+    marks: hr.Out[hr.u32], count: hr.u32, seen: hr.Out[hr.u32], threads_with: hr.Out[hr.u32]
+) -> None:
+    """Adds to each digit in `marks` how many equal ones precede it, and leaves the totals in `seen`."""
+    thread = hr.local_id()
+    for start in range(0, count, _GROUP_SIZE):
+        row, digit, earlier, lower = start + thread, 0, 0, 0
+        if row < count:
+            digit = marks[row]
+            hr.atomic_or(threads_with, thread // 32 * _DIGITS + digit, 1 << thread)
+        hr.barrier()
+        if row < count:
+            lower = hr.popcount(threads_with[thread // 32 * _DIGITS + digit] & ((1 << thread) - 1))
+            for word in range(thread // 32):
+                lower += hr.popcount(threads_with[word * _DIGITS + digit])
+            earlier = seen[digit] + lower
+            marks[row] = earlier << _DIGIT_BITS | digit
+        hr.barrier()
+        if row < count and lower == 0:
+            for word in range(_MASK_WORDS):
+                earlier += hr.popcount(threads_with[word * _DIGITS + digit])
+                threads_with[word * _DIGITS + digit] = 0
+            seen[digit] = earlier
+        hr.barrier()
+
+
 @kernels(ELEMENTS, workgroup_size=_GROUP_SIZE)
 def _move_by_workgroup(step: _Pass, slots: hr.In[hr.u32], moves: _Moves) -> None:
-    """One invocation moves one column of its workgroup's tile, keeping rows with equal digits in order."""
-    next_slot = hr.workgroup_array(hr.u32, _DIGITS)
+    """A workgroup sorts its tile a batch at a time before it moves the rows, so that neighbours write side by side.
+
+    A row's mark has its digit, then its rank within that, then the row that comes to its place in the sorted batch.
+    """
+    marks = hr.workgroup_array(hr.u32, _BATCH)
     threads_with = hr.workgroup_array(hr.u32, _MASK_WORDS * _DIGITS)
+    seen = hr.workgroup_array(hr.u32, _DIGITS)
+    starts = hr.workgroup_array(hr.u32, _DIGITS)
+    next_slot = hr.workgroup_array(hr.u32, _DIGITS)
     thread = hr.local_id()
     for digit in range(thread, _DIGITS, _GROUP_SIZE):
         next_slot[digit] = slots[digit * step.tile_count + hr.group_id()]
     first, last = tile_bounds(hr.group_id(), step.tile_size, len(step.keys))
-    for start in range(first, last, _GROUP_SIZE):
-        row, digit, slot, lower = start + thread, 0, 0, 0
-        if row < last:
-            digit = _digit(step, row)
-            hr.atomic_or(threads_with, thread // 32 * _DIGITS + digit, 1 << thread)
+    for start in range(first, last, _BATCH):
+        count = min(_BATCH, last - start)
+        for row in range(thread, count, _GROUP_SIZE):
+            marks[row] = _digit(step, start + row)
+        _rank_within_digits(marks, count, seen, threads_with)
+        # Each invocation scans the counts of two digits.
+        total = seen[2 * thread] + seen[2 * thread + 1]
+        for level in range(_GROUP_BITS):
+            starts[level % 2 * _GROUP_SIZE + thread] = total
+            hr.barrier()
+            total += starts[level % 2 * _GROUP_SIZE + thread - (1 << level)] if thread >= 1 << level else 0
         hr.barrier()
-        if row < last:
-            lower = hr.popcount(threads_with[thread // 32 * _DIGITS + digit] & ((1 << thread) - 1))
-            for word in range(thread // 32):
-                lower += hr.popcount(threads_with[word * _DIGITS + digit])
-            slot = next_slot[digit] + lower
-            _move(step.keys, moves, row, slot)
+        starts[2 * thread + 1] = total - seen[2 * thread + 1]
+        starts[2 * thread] = starts[2 * thread + 1] - seen[2 * thread]
         hr.barrier()
-        if row < last and lower == 0:
-            for word in range(_MASK_WORDS):
-                slot += hr.popcount(threads_with[word * _DIGITS + digit])
-                threads_with[word * _DIGITS + digit] = 0
-            next_slot[digit] = slot
+        for row in range(thread, count, _GROUP_SIZE):
+            mark = hr.atomic_load(marks, row)
+            hr.atomic_or(marks, starts[mark % _DIGITS] + (mark >> _DIGIT_BITS) % _BATCH, row * _BATCH * _DIGITS)
         hr.barrier()
+        for place in range(thread, count, _GROUP_SIZE):
+            row = marks[place] // (_BATCH * _DIGITS)
+            digit = marks[row] % _DIGITS
+            _move(step.keys, moves, start + row, next_slot[digit] + place - starts[digit])
+        hr.barrier()
+        for digit in range(thread, _DIGITS, _GROUP_SIZE):
+            next_slot[digit], seen[digit] = next_slot[digit] + seen[digit], 0
 
 
 @hr.kernel(workgroup_size=256)
