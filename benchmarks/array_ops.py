@@ -23,7 +23,7 @@ class Contest:
     has_target: bool = True
 
 
-def inputs(count: int, place: Callable[[np.ndarray], Any] = np.asarray) -> SimpleNamespace:
+def inputs(count: int) -> SimpleNamespace:
     first, second = random_words(count, 1), random_words(count, 2)
     reals = np.random.default_rng(3).random(count, np.float32)
     arrays = {
@@ -38,7 +38,7 @@ def inputs(count: int, place: Callable[[np.ndarray], Any] = np.asarray) -> Simpl
         "small": first % 256,
         "starts": np.r_[0:count:100, count].astype(np.uint32),
     }
-    return SimpleNamespace(**{name: place(array) for name, array in arrays.items()})
+    return SimpleNamespace(**arrays)
 
 
 def _sort_and_take(peer: Any, given: Any) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """Plain-text tables, and figures beside their targets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -27,6 +27,19 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
     print(f"\n{title}")
     for first, *rest in lines:
         print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ", flush=True)
+
+
+def start_table(title: str, widths: dict[str, int]) -> Callable[..., None]:
+    """For rows that are slow to come. It prints the headings, and gives a function that prints one row at once."""
+
+    def print_row(*row: object) -> None:
+        (first, *rest), (first_width, *others) = map(_cell, row), widths.values()
+        print(first.ljust(first_width), *map(str.rjust, rest, others), sep="  ", flush=True)
+
+    print(f"\n{title}")
+    print_row(*widths)
+    print_row(*("-" * width for width in widths.values()))
+    return print_row
 
 
 def print_targets(targets: Iterable[Target]) -> None:

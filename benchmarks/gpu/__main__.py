@@ -1,6 +1,7 @@
 """Runs the parity tests on an NVIDIA GPU and then times it, from a bare checkout with no network."""
 
 import argparse
+import importlib.util
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from benchmarks.workspace import REPOSITORY
 # The rest needs outside tools, or spends minutes compiling programs at the validator's limits.
 RUST_PARITY_TESTS = ("rust/test_against_oracle.py", "rust/test_programs.py")
 PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "relations", *RUST_PARITY_TESTS)
+MOST_TEST_PROCESSES = 12
 
 
 def main() -> int:
@@ -32,6 +34,8 @@ def main() -> int:
             return 2
         print(f"{gpu.description}; {describe_hardware()}", flush=True)
         tests = [sys.executable, "-m", "pytest", "-q", "-m", "nvidia", *(f"tests/{name}" for name in PARITY_TESTS)]
+        if importlib.util.find_spec("xdist"):
+            tests += ["-n", str(min(os.cpu_count() or 1, MOST_TEST_PROCESSES))]
         if not options.skip_tests and subprocess.run(tests, cwd=REPOSITORY).returncode:
             print("error: the GPU's results differ, so its times would mean nothing", file=sys.stderr)
             return 1

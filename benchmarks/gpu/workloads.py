@@ -1,7 +1,8 @@
 """What the GPU is timed on. Each workload is built once per size, and run alike on the GPU and on `cpu`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,11 @@ from headrace.analysis.pointers.solver import solve
 from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs
 from headrace.ops.arrays import starts_of
 from headrace.ops.call import Call
-from headrace.ops.graph import Edges, frontier_reach
+from headrace.ops.graph import frontier_reach
 from headrace.ops.relations import distinct
+from headrace.relations.engine import evaluate
+from headrace.relations.reading import parse_rules
+from headrace.relations.rows import input_tuples
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,10 @@ class Prepared:
     """Copies the inputs to a device, and returns the work on them."""
     fetch: Callable[[Any], np.ndarray] = hr.Array.numpy
     """Copies the work's result back."""
+    is_from_host: bool = False
+    """Whether the work takes and gives NumPy arrays, so that it always includes transfers."""
+    details: Callable[[hr.Device], np.ndarray] | None = None
+    """More to compare than the timed work gives."""
 
 
 @dataclass(frozen=True)
@@ -70,15 +78,16 @@ def _borrow_solve(functions: int) -> Prepared:
 
 def _reach(nodes: int) -> Prepared:
     edges = rmat_edges(nodes, 8 * nodes)
-    successors = PackedGraphs(starts_of([nodes]), edges).neighbours(Direction.FORWARD)
-    inputs = successors.starts, successors.values, edges[0, :0], np.arange(64, dtype=np.uint32), edges[0, :64]
+    graph, seeds = PackedGraphs(starts_of([nodes]), edges), (np.arange(64, dtype=np.uint32), edges[0, :64])
 
     def stage(device: hr.Device) -> Callable[[], Any]:
-        starts, targets, kinds, queries, sources = (device.array(each, copy=False) for each in inputs)
+        graph.release()
+        forward, (queries, sources) = graph.resident_edges(Direction.FORWARD, device), map(device.array, seeds)
+        against = partial(graph.resident_edges, Direction.BACKWARD, device)
 
         def search() -> hr.Array:
             rows = device.zeros(2 * nodes)
-            frontier_reach(Call(device), Edges(starts, targets, kinds, 0), queries, sources, rows.view((nodes, 2)))
+            frontier_reach(Call(device), forward, queries, sources, rows.view((nodes, 2)), against)
             return rows
 
         return search
@@ -87,8 +96,7 @@ def _reach(nodes: int) -> Prepared:
 
 
 def _from_host(work: Callable[[hr.Device], np.ndarray]) -> Prepared:
-    """For an analysis that takes and gives NumPy arrays, so that both of the GPU's columns include transfers."""
-    return Prepared(lambda device: lambda: work(device), np.asarray)
+    return Prepared(lambda device: lambda: work(device), np.asarray, is_from_host=True)
 
 
 def _functions(count: int) -> GraphBatch:
@@ -124,27 +132,32 @@ def _points_to(nodes: int) -> Prepared:
 
 
 def _rules(name: str, generate: Callable[[int], Relations]) -> Callable[[int], Prepared]:
+    """As in the other benchmarks of rules, a timed run gives only sizes. Sorting tuples is the host's work."""
+
     def prepare(size: int) -> Prepared:
-        text, inputs = with_outputs(rule_file(name)), generate(size)
-        return Prepared(
-            lambda device: lambda: relations.solve(text, inputs, device=device),
-            lambda outputs: np.concatenate(list(outputs.values()), axis=None),
-        )
+        program, inputs = parse_rules(rule_file(name).read_text()), generate(size)
+        tuples = input_tuples(program, inputs)
+
+        def outputs(device: hr.Device) -> np.ndarray:
+            solved = relations.solve(with_outputs(rule_file(name)), inputs, device=device)
+            return np.concatenate(list(solved.values()), axis=None)
+
+        sizes = _from_host(lambda device: np.array(list(evaluate(program, tuples, device=device).sizes.values())))
+        return replace(sizes, details=outputs)
 
     return prepare
 
 
-MERGE = Workload("merge_call_edges", "words", 1 << 26, _merge)
 WORKLOADS = (
-    MERGE,
+    Workload("merge_call_edges", "words", 1 << 26, _merge),
     Workload("borrow solve", "functions", 200_000, _borrow_solve, speedup_goal=5),
-    Workload("64-source reach", "nodes", 1 << 24, _reach, speedup_goal=5),
-    Workload("dominators, from the host", "functions", 50_000, _dominators),
-    Workload("SSA, from the host", "functions", 20_000, _ssa),
-    Workload("realisable flows, from the host", "nodes", 1 << 21, _flows),
-    Workload("points-to, from the host", "nodes", 1 << 19, _points_to),
-    Workload("closure rules, from the host", "nodes", 1 << 13, _rules("closure", call_edges)),
-    Workload("same-generation rules, from the host", "nodes", 1 << 15, _rules("same_generation", control_flow_edges)),
-    Workload("points-to rules, from the host", "variables", 1 << 17, _rules("points_to", pointer_assignments)),
-    Workload("Polonius's rules, from the host", "points", 1 << 17, _rules("polonius", borrow_facts)),
+    Workload("64-source reach", "nodes", 1 << 23, _reach, speedup_goal=5),
+    Workload("closure rules", "nodes", 1 << 14, _rules("closure", call_edges), speedup_goal=5),
+    Workload("same-generation rules", "nodes", 1 << 17, _rules("same_generation", control_flow_edges), speedup_goal=5),
+    Workload("points-to rules", "variables", 1 << 18, _rules("points_to", pointer_assignments), speedup_goal=5),
+    Workload("Polonius's rules", "points", 1 << 19, _rules("polonius", borrow_facts), speedup_goal=5),
+    Workload("dominators", "functions", 50_000, _dominators),
+    Workload("SSA", "functions", 20_000, _ssa),
+    Workload("realisable flows", "nodes", 1 << 21, _flows),
+    Workload("points-to", "nodes", 1 << 19, _points_to),
 )

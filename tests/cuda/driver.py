@@ -104,6 +104,9 @@ class StandInDriver:
         while queue := self._queues[stream]:
             queue.popleft()()
 
+    def _tick(self):
+        self._clock += LAUNCH_MILLISECONDS
+
     def _place_of(self, address, size):
         if position := bisect.bisect(self._starts, address):
             start = self._starts[position - 1]
@@ -205,6 +208,7 @@ class StandInDriver:
     def cuMemcpyDtoDAsync(self, target, source, size, stream):
         assert abs(int(target) - int(source)) >= size
         self._copy(target, self.contexts()[-1], source, self.contexts()[-1], size, stream)
+        self.enqueue(int(stream), self._tick)
 
     @_call()
     def cuMemsetD8Async(self, target, value, size, stream):
@@ -236,7 +240,7 @@ class StandInDriver:
         assert all(address % size == 0 for address, _, size in buffers)
 
         def run():
-            self._clock += LAUNCH_MILLISECONDS
+            self._tick()
             assert kernel.run(parameter, blocks, threads, self._order), "only some threads reached a barrier"
 
         self._submit(stream, [(address, count * size, gpu) for address, count, size in buffers if count], run)
