@@ -4,9 +4,11 @@ Locals are not promoted: each is a `LOCAL` with loads and stores, so every assig
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,9 @@ from numpy.typing import NDArray
 from headrace.llvm.symbols import spellings
 from headrace.ops.arrays import NONE, Integers, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import Multimap
+
+if TYPE_CHECKING:
+    from headrace.llvm.source_types import Typing
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
@@ -245,6 +250,11 @@ class Values:
         return np.where(self.op[rows] == op.value, self.detail[rows], np.uint32(default))
 
 
+def signature_key(parts: Iterable[tuple[int, int]]) -> int:
+    """From the `Kind` and the size of a function's result and of each fixed parameter."""
+    return hash(tuple(parts))
+
+
 def field_key(layout: int, offset: int) -> int:
     """Names a member by a hash of its struct's members, so that units and anonymous types agree. Keys may collide."""
     return (layout & 0xFFFF) << 16 | offset & 0x7FFF
@@ -319,10 +329,9 @@ class Code:
 
     A wide character past 255 is 255, and an array of more than 4,096 is left out.
     """
-    modules: list[bytes]
-    """The bitcode that it was read from, for `type_linking` to read again."""
-    is_kept: Mask
-    """For each row of the modules, one after another, whether it is among `values`. Linking keeps their order."""
+    signatures: list[int]
+    """The `signature_key` of each signature."""
+    typing: "Typing"
 
     def string(self, row: int) -> str | None:
         """One of `texts` up to its first zero, in Latin-1."""

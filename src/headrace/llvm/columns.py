@@ -1,6 +1,6 @@
 """Stacks and filters tables that are dataclasses with one column in each field."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import fields
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.ops.arrays import NONE, Integers, Words, starts_of
+from headrace.ops.arrays import NONE, Integers, Words, lookup, starts_of
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
+Key = TypeVar("Key", bound=Hashable)
 Table = TypeVar("Table", bound="DataclassInstance")
 
 
@@ -36,6 +37,14 @@ def stacked_column(parts: Sequence[NDArray[Any]], shift: Shift | None = None) ->
         shifts = np.repeat(shift.starts[:-1], [part.shape[-1] for part in parts])
         np.add(column, shifts, out=column, where=column != shift.nothing)
     return column
+
+
+def interned(lists: Sequence[list[Key]], columns: Sequence[Words]) -> tuple[list[Key], Words]:
+    """Each column indexes its own list. Gives the distinct items, and one stacked column that indexes those."""
+    items = list(chain(*lists))
+    positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
+    numbers = np.fromiter(map(positions.get, items), np.uint32, len(items))
+    return list(positions), lookup(numbers, stacked_column(columns, shift_by(map(len, lists))), NONE)
 
 
 def stacked(tables: Sequence[Table], **special: object) -> Table:

@@ -1,11 +1,9 @@
 """Resolves the symbols of units against one another, as a linker does, and joins the units into one program."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,11 +12,10 @@ from headrace.files import shared_depth
 from headrace.llvm.bitcode import Unit
 from headrace.llvm.bitcode.symbols import ALIAS, Binding
 from headrace.llvm.code import Code, GlobalFlag, Op
-from headrace.llvm.columns import Shift, filtered, shift_by, stacked, stacked_column
+from headrace.llvm.columns import Shift, filtered, interned, shift_by, stacked, stacked_column
+from headrace.llvm.type_linking import link_typings
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import Multimap, select
-
-Key = TypeVar("Key", bound=Hashable)
 
 _MOST_LISTED = 10
 _PLAIN_CONSTANTS = mask_of(np.array([Op.INTEGER, Op.OTHER_CONSTANT, Op.AGGREGATE]), len(Op))
@@ -131,21 +128,13 @@ def _aliased(unit: Unit, row: int) -> int:
     raise InputError(f"{unit.name}: the alias `{unit.symbols[row].name}` stands for itself. Compile the unit again.")
 
 
-def _interned(lists: Sequence[list[Key]], columns: Sequence[Words]) -> tuple[list[Key], Words]:
-    """Each column indexes its own list. Gives the distinct items, and one stacked column that indexes those."""
-    items = list(chain(*lists))
-    positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
-    numbers = np.fromiter(map(positions.get, items), np.uint32, len(items))
-    return list(positions), lookup(numbers, stacked_column(columns, shift_by(map(len, lists))), NONE)
-
-
 def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
     """All units side by side, with nothing resolved. `constructors` still holds rows."""
     codes = [unit.code for unit in units]
     values, functions = [code.values for code in codes], [code.functions for code in codes]
     blocks = shift_by((each.block_starts[-1] for each in functions), "blocks")
-    names, name = _interned([code.names for code in codes], [each.name for each in values])
-    files, file = _interned([code.files for code in codes], [each.file for each in values])
+    names, name = interned([code.names for code in codes], [each.name for each in values])
+    files, file = interned([code.files for code in codes], [each.file for each in values])
     operands = Multimap(
         starts_of(stacked_column([each.operands.counts for each in values]), "operands"),
         stacked_column([each.operands.values for each in values], rows),
@@ -159,9 +148,9 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
         name=name,
         file=file,
     )
-    types = [unit.signatures for unit in units]
-    _, signature = _interned(types, [each.signature for each in functions])
-    _, called = _interned(types, [each.signature(each.having(Op.CALL)) for each in values])
+    types = [code.signatures for code in codes]
+    signatures, signature = interned(types, [each.signature for each in functions])
+    _, called = interned(types, [each.signature(each.having(Op.CALL)) for each in values])
     all_values.detail[all_values.having(Op.CALL)] = called
     block_starts = np.append(stacked_column([each.block_starts[:-1] for each in functions], blocks), blocks.starts[-1])
     texts = {int(rows.starts[at]) + row: text for at, code in enumerate(codes) for row, text in code.texts.items()}
@@ -177,6 +166,8 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
         constructors=rows,
         names=names,
         files=files,
+        signatures=signatures,
+        typing=link_typings([code.typing for code in codes]),
         pointer_size=codes[0].pointer_size,
     )
 
@@ -235,5 +226,5 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
         block_edges=new_block[select(code.block_edges, keeps_block[code.block_edges[0]])],
         constructors=np.array(list(dict.fromkeys(detail[constructors].tolist())), np.uint32),
         texts={int(new_row[row]): text for row, text in code.texts.items() if keeps_row[row]},
-        is_kept=keeps_row,
+        typing=replace(code.typing, evidence=filtered(code.typing.evidence, rows)),
     )

@@ -31,7 +31,7 @@ class TypeKind(IntEnum):
 
 @dataclass(frozen=True)
 class SourceTypes:
-    """One row per type, with typedefs and qualifiers looked through. Each compile unit has its own copy of a struct."""
+    """One row per type, with typedefs and qualifiers looked through. After linking, no two are equal."""
 
     kind: Bytes
     name: Words
@@ -47,7 +47,10 @@ class SourceTypes:
 
 @dataclass(frozen=True)
 class Members:
-    """One row per member of a struct or union, in the order of owners and then of offsets."""
+    """One row per member of a struct or union, in the order of owners and then of offsets.
+
+    The members of a function type are its fixed parameters, each with its position as its offset.
+    """
 
     owner: Words
     name: Words
@@ -71,8 +74,6 @@ class Layout(NamedTuple):
     """The offset, size and kind of each."""
     is_merged: bool
     """Its module came from a linker, so the name may be that of another struct with this layout."""
-    module_types: range
-    """The rows of `SourceTypes` that its module brought."""
 
 
 @dataclass(frozen=True)

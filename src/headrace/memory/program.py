@@ -13,6 +13,7 @@ from headrace import lang as hr
 from headrace.analysis.pointers.field_filter import filter_by_field
 from headrace.analysis.pointers.solver import Solution, solve
 from headrace.errors import InputError
+from headrace.llvm.address_types import AddressTypes
 from headrace.llvm.code import Code, Values
 from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
@@ -61,6 +62,10 @@ class AnalysedProgram:
     @cached_property
     def uses(self) -> Uses:
         return Uses(self.code)
+
+    @cached_property
+    def address_types(self) -> AddressTypes:
+        return AddressTypes(self.uses)
 
     @cached_property
     def lowered(self) -> Lowered:

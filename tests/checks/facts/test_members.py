@@ -7,7 +7,6 @@ import pytest
 
 from headrace.errors import InputError, LimitError
 from headrace.llvm import bitcode
-from headrace.llvm.bitcode import evidence
 from headrace.llvm.bitcode.bitstream import as_words, decode
 from headrace.llvm.bitcode.records import CODE_BITS, Block, Records, Tag
 from tests.checks.facts.samples import PROGRAMS, Facts, load_modules, load_source
@@ -117,8 +116,7 @@ def test_damaged_debug_information_is_refused_or_harmless(monkeypatch):
         records = Records(clean.tags, clean.starts, clean.fields.copy())
         for position in rng.sample(positions, 60):
             records.fields[position] = rng.choice([0, 1, rng.randrange(400), rng.randrange(400), 2**32 - 1, 2**64 - 1])
-        for module in (bitcode, evidence):
-            monkeypatch.setattr(module, "decode", lambda words, size, records=records: records)
+        monkeypatch.setattr(bitcode, "decode", lambda words, size, records=records: records)
         try:
             facts = Facts(load_modules(content))
         except (InputError, LimitError):

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.checks.facts.address_types import AddressTypes
 from headrace.checks.facts.bit_fields import used_bits
 from headrace.checks.facts.calls import calls_of
 from headrace.checks.facts.columns import Columns
-from headrace.checks.facts.places import Access, Member, TypeModel, best_of
 from headrace.llvm.code import Kind, Op
-from headrace.llvm.type_linking import source_typing
+from headrace.llvm.type_model import Access, Member, best_of
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, starts_of, where
 from headrace.ops.relations import Multimap, join, number_rows
@@ -64,8 +62,7 @@ def member_address(program: AnalysedProgram) -> Columns:
 
 class _Members:
     def __init__(self, program: AnalysedProgram) -> None:
-        self._program, self._model = program, TypeModel(source_typing(program.code))
-        self._types = AddressTypes(program, self._model)
+        self._program, self._types, self._model = program, program.address_types, program.address_types.model
         self._names: dict[tuple[str, str], int] = {}
 
     def accesses(self, *, reads: bool, writes: bool) -> Columns:

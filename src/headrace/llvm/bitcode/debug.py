@@ -49,7 +49,7 @@ class SourceColumns:
     line: hr.Out[hr.u32]
     column: hr.Out[hr.u32]
     declaration: hr.Out[hr.u32]
-    """The record of the function or variable that the row is the address of. Empty unless it is wanted."""
+    """The record of the function or variable that the row is the address of."""
 
 
 @hr.record
@@ -204,7 +204,7 @@ class Source:
     """As in `SourceColumns`."""
 
 
-def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64], *, for_types: bool = False) -> Source:
+def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64]) -> Source:
     records, tags, ops = table.records, table.records.tags, table.op
     string_count = int(records.first_fields(Tag.STRINGS).sum(dtype=np.float64))
     # A string's length alone takes six bits.
@@ -215,7 +215,7 @@ def read_source(table: RowTable, content: bytes, words: NDArray[np.uint64], *, f
     name, file = np.full(len(ops), NONE, np.uint32), np.full(len(ops), NONE, np.uint32)
     line, column = np.zeros(len(ops), np.uint32), np.zeros(len(ops), np.uint32)
     paths = np.empty(len(tags), FilePath)
-    declaration = np.full(len(ops) if for_types else 0, NONE, np.uint32)
+    declaration = np.full(len(ops), NONE, np.uint32)
     metadata, places = Metadata(nodes, starts, ends), SourceColumns(name, file, line, column, declaration)
     arguments = records.stream, metadata, words, ops, table.of_record, table.body_symbols, places, paths
     read_places.launch(*arguments, threads=1, device="cpu")

@@ -8,6 +8,7 @@ import numpy as np
 from headrace.llvm.bitcode.nodes import Nodes
 from headrace.llvm.bitcode.records import Tag
 from headrace.llvm.code import Numbers
+from headrace.llvm.columns import filtered, stacked
 from headrace.llvm.source_types import DEEPEST_TYPE, VOID, Members, SourceTypes, TypeKind
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import distinct_values
@@ -89,9 +90,9 @@ class DebugTypes:
         bits = self._bits(records, np.where(is_basic, _BASIC_SIZE, _SIZE).astype(np.uint32))
         widths = np.where(nodes.field(records[members], _FLAGS) & _BIT_FIELD != 0, bits[members], 0)
         self.types = SourceTypes(kind[rows], name[rows], bits[rows] // 8, self._type_of[self._base[rows]])
-        self.members = Members(
-            self._type_of[owners], name[members], self._type_of[self._base[members]], offsets, widths
-        )
+        named = Members(self._type_of[owners], name[members], self._type_of[self._base[members]], offsets, widths)
+        every = stacked([named, self._parameters(where(is_function), signatures)])
+        self.members = filtered(every, np.argsort(every.owner, kind="stable"))
         self.types.kind[_nests_too_deeply(self.types, self.members)] = TypeKind.VOID
 
     def of_variables(self, records: Words) -> Words:
@@ -102,6 +103,14 @@ class DebugTypes:
         """The struct or union that each type is made from by pointers and arrays, or `VOID`."""
         rows = self._through(_Dwarf.TYPEDEF, _Dwarf.POINTER, _Dwarf.ARRAY)[self._row_of[records]]
         return np.where(self._is_struct[rows], self._type_of[rows], np.uint32(VOID))
+
+    def _parameters(self, functions: Words, signatures: Words) -> Members:
+        """A signature lists the result, then the parameters, and for `...` a null."""
+        function, items = self._nodes.items(signatures)
+        position = np.arange(len(items)) - np.searchsorted(function, function) - 1
+        chosen = np.flatnonzero((position >= 0) & (items != self._nodes.null))
+        owner, types = self._type_of[functions[function[chosen]]], self._type_of[self._row_of[items[chosen]]]
+        return Members(owner, np.full_like(owner, NONE), types, position[chosen], np.zeros_like(chosen))
 
     def _declared_types(self, records: Words) -> Words:
         is_local = self._nodes.tags[records] == Tag.LOCAL_VARIABLE.value

@@ -1,15 +1,13 @@
-"""Reads a module a second time, for the types of its source. Only queries need them, so loading leaves them out."""
+"""The types of a module's source, and what its debug information says of the type of each value."""
 
 import re
 
 import numpy as np
 
-from headrace.llvm.bitcode.bitstream import as_words, decode
-from headrace.llvm.bitcode.debug import EXPRESSION, VARIABLE, read_source
+from headrace.llvm.bitcode.debug import EXPRESSION, VARIABLE, Source
 from headrace.llvm.bitcode.debug_types import DebugTypes
 from headrace.llvm.bitcode.nodes import Nodes
 from headrace.llvm.bitcode.records import Tag
-from headrace.llvm.bitcode.symbols import read_symbols
 from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.bitcode.types import Shape, Types
 from headrace.llvm.code import Kind, Op
@@ -24,14 +22,8 @@ _AROUND_NAME = re.compile(r"^(struct|union|class)\.|\.\d+")
 _RETAINED_TYPES, _SUBPROGRAM_UNIT = 10, 12
 
 
-def read_typing(content: bytes) -> Typing:
-    """`content` is the bitcode of a `Unit`, so its faults outside the debug information were found before."""
-    words = as_words(content)
-    records = decode(words, len(content))
-    table = RowTable(records, read_symbols(records, content))
+def read_typing(table: RowTable, source: Source) -> Typing:
     records, types, bodies = table.records, table.types, table.body_symbols
-    source = read_source(table, content, words, for_types=True)
-
     nodes = Nodes(records)
     debug = DebugTypes(nodes, table.number.view(np.int64), source.strings.decoded)
     described, units = np.minimum(source.declaration, nodes.null), nodes.having(Tag.COMPILE_UNIT)
@@ -47,7 +39,7 @@ def read_typing(content: bytes) -> Typing:
     rows = where(((table.op == Op.ADDRESS) | (table.op == Op.LOCAL)) & (table.detail < len(types.entries)))
     used, layout = distinct_values(table.detail[rows]), np.full(len(table.op), NONE, np.uint32)
     layout[rows] = np.searchsorted(used, table.detail[rows])
-    layouts = [_layout(types, each, is_merged, range(len(debug.types.kind))) for each in used.tolist()]
+    layouts = [_layout(types, each, is_merged) for each in used.tolist()]
     held = debug.of_variables(_holders(nodes, table))
     evidence = Evidence(debug.of_variables(described), held, layout, np.maximum(table.operand_counts, 1) - 1, unit)
     is_big_endian = "E" in "".join(records.texts(Tag.DATA_LAYOUT)).split("-")
@@ -72,7 +64,7 @@ def _holders(nodes: Nodes, table: RowTable) -> Words:
     return holders
 
 
-def _layout(types: Types, number: int, is_merged: bool, module_types: range) -> Layout:
+def _layout(types: Types, number: int, is_merged: bool) -> Layout:
     entry = element = types.entries[number]
     while element.shape == Shape.ARRAY:
         element = types.entries[element.element]
@@ -81,4 +73,4 @@ def _layout(types: Types, number: int, is_merged: bool, module_types: range) -> 
         name = _AROUND_NAME.sub("", name).encode("latin-1").decode(errors="backslashreplace")
         for member, offset in types.members[entry.first_member : entry.first_member + entry.length]:
             members.append((offset, types.entries[member].stride, Kind(types.entries[member].kind)))
-    return Layout(entry.stride, element.stride, element is not entry, name, frozenset(members), is_merged, module_types)
+    return Layout(entry.stride, element.stride, element is not entry, name, frozenset(members), is_merged)

@@ -8,7 +8,7 @@ import numpy as np
 from headrace import lang as hr
 from headrace.llvm.bitcode.layout import DataLayout, natural_alignment
 from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, as_text
-from headrace.llvm.code import Kind, field_key
+from headrace.llvm.code import Kind, field_key, signature_key
 from headrace.ops.arrays import NONE
 
 _COUNT, _VOID, _LABEL, _OPAQUE, _INTEGER, _ARRAY, _VECTOR, _METADATA = 1, 2, 5, 6, 7, 11, 12, 16
@@ -174,7 +174,7 @@ class Types:
         raise UnreadableError(f"it has a type record of the unknown kind {code}")
 
     def _function(self, result: int, parameters: list[int]) -> _Type:
-        identity = hash((_FUNCTION, *[self.entries[each].identity for each in (result, *parameters)]))
+        identity = signature_key((self.entries[each].kind, self.entries[each].size) for each in (result, *parameters))
         first = len(self.members)
         self.members += [(each, 0) for each in parameters]
         return _Type(Shape.FUNCTION, Kind.VOID, identity, 0, 0, 1, 0, len(parameters), result, NONE, first)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from headrace.errors import LimitError
 from headrace.llvm.bitcode.debug import read_source
+from headrace.llvm.bitcode.evidence import read_typing
 from headrace.llvm.bitcode.records import Records, Tag
 from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol
 from headrace.llvm.bitcode.table import RowTable
@@ -25,10 +26,8 @@ _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.v
 class Unit:
     name: str
     code: Code
-    """Its first rows are the symbols. A signature is an index into `signatures`, and `constructors` holds rows."""
+    """Its first rows are the symbols. Its `signatures` have a key for each type, and `constructors` holds rows."""
     symbols: list[Symbol]
-    signatures: list[int]
-    """Hashes, which are the same in every unit."""
 
     @cached_property
     def defines(self) -> frozenset[str]:
@@ -81,8 +80,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     constructors = initializers.value[is_among(initializers.owner, np.array(lists, np.uint32))]
     pointer_size, _ = types.layout.pointer(0)
     parts = values, functions, initializers, table.edges, constructors, names, source.files, pointer_size
-    code = Code(*parts, _texts(table), modules=[content], is_kept=np.ones(len(op), np.bool_))
-    return Unit(name, code, symbols, [each.identity for each in types.entries])
+    code = Code(*parts, _texts(table), [each.identity for each in types.entries], read_typing(table, source))
+    return Unit(name, code, symbols)
 
 
 def _functions(table: RowTable) -> Functions:

@@ -13,13 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.checks.facts.calls import calls_of
-from headrace.checks.facts.columns import function_of
-from headrace.checks.facts.places import MOST_PLACES, Place, TypeModel
 from headrace.llvm.code import UNBOUNDED, Kind, Op
 from headrace.llvm.columns import filtered
 from headrace.llvm.source_types import VOID, Layout, TypeKind
-from headrace.memory.program import AnalysedProgram
+from headrace.llvm.type_model import MOST_PLACES, Place, TypeModel
+from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.relations import group, join, number_rows
 
@@ -55,15 +53,15 @@ class _Step(NamedTuple):
 
 
 class AddressTypes:
-    def __init__(self, program: AnalysedProgram, model: TypeModel) -> None:
-        self._model, self._typing = model, model.typing
+    def __init__(self, uses: Uses) -> None:
+        self.model, self._typing = TypeModel(uses.code.typing), uses.code.typing
         self._structs_for = cache(self._guess_structs)
-        pointers = where(program.values.kind == Kind.POINTER)
-        base, steps = _steps(program, model, pointers)
+        pointers = where(uses.values.kind == Kind.POINTER)
+        base, steps = _steps(uses, pointers)
         step_of, steps = number_rows(steps)
         known_steps = list(map(_Step._make, steps.view(np.int32).T.tolist()))
 
-        count = len(program.values)
+        count = len(uses.values)
         numbers: dict[Places, int] = {(): 0}
         self.places: list[Places] = [()]
         self.number = np.zeros(count + 1, np.uint32)
@@ -80,7 +78,7 @@ class AddressTypes:
             self.number[level] = np.array([numbers[each] for each in results], np.uint32)[pair]
 
     def _follow(self, places: Places, step: _Step) -> Places:
-        model = self._model
+        model = self.model
         found: Iterable[Place]
         if step.declared != VOID:
             found = [Place(step.declared)]
@@ -97,16 +95,16 @@ class AddressTypes:
         return tuple(islice(dict.fromkeys(found or self._pointees([step.held])), MOST_PLACES))
 
     def _pointees(self, types: Iterable[int]) -> list[Place]:
-        kind, target = self._model.kind, self._model.target
+        kind, target = self.model.kind, self.model.target
         return [Place(target[each]) for each in types if kind[each] == TypeKind.POINTER and target[each] != VOID]
 
     def _results(self, places: Places) -> list[int]:
-        model = self._model
+        model = self.model
         return [model.target[each.type] for each in places if model.kind[each.type] == TypeKind.FUNCTION]
 
     def _temporary(self, places: Places, step: _Step) -> list[Place]:
         """A parameter has no layout. It is where its function puts a struct that it returns."""
-        model, results = self._model, self._results(places)
+        model, results = self.model, self._results(places)
         if step.layout < 0:
             return [Place(each) for each in results if model.kind[each] in _STRUCTS]
         layout = self._typing.layouts[step.layout]
@@ -115,7 +113,7 @@ class AddressTypes:
         return list(map(Place, fitting or self._structs_for(layout, -1)))
 
     def _address(self, places: Places, step: _Step) -> list[Place]:
-        model, layout = self._model, self._typing.layouts[step.layout]
+        model, layout = self.model, self._typing.layouts[step.layout]
         if layout.name is not None:
             inside = [inner for each in places for inner in model.starting_at(each)]
             structs = [each for each in inside if self._may_be(each.type, layout, may_be_union=not step.selects)]
@@ -135,7 +133,7 @@ class AddressTypes:
 
     def _elements(self, place: Place, layout: Layout, offset: int) -> list[Place]:
         """Where indexing leads. Elements are not told apart, so that is a place in the first."""
-        model, size = self._model, layout.element_size
+        model, size = self.model, layout.element_size
         if not size:
             return []
         if model.kind[place.type] != TypeKind.ARRAY and (place.offset, model.size[place.type]) == (0, size):
@@ -148,11 +146,11 @@ class AddressTypes:
 
     def _is_in_buffer(self, place: Place) -> bool:
         """Whether it is in a member that is an array of numbers, where arithmetic is taken to stay."""
-        model = self._model
+        model = self.model
         return model.kind[place.type] == TypeKind.INTEGER and model.is_in_array(place)
 
     def _may_be(self, struct: int, layout: Layout, *, may_be_union: bool = True) -> bool:
-        model = self._model
+        model = self.model
         is_union = may_be_union and (model.kind[struct], model.size[struct]) == (TypeKind.UNION, layout.size)
         if not (is_union or model.has_layout(struct, layout)):
             return False
@@ -161,24 +159,27 @@ class AddressTypes:
 
     def _guess_structs(self, layout: Layout, unit: int) -> list[int]:
         """The structs that an LLVM type stands for where no declaration says: after a cast, or in a temporary."""
-        model = self._model
+        model = self.model
         if layout.is_merged:
-            casts = self._typing.casts
-            targets = casts.struct[casts.unit == unit].tolist()
-            cast_to = (each for target in targets for each in self._with_union_members(target))
+            cast_to = (each for target in self._cast_to(unit) for each in self._with_union_members(target))
             if found := [each for each in dict.fromkeys(cast_to) if model.has_layout(each, layout)]:
                 return found
             return self._only_struct_with(layout)
         named = [each for each in self._named.get(layout.name, ()) if self._may_be(each, layout)]
-        return ([each for each in named if each in layout.module_types] or named)[:1]
+        return ([each for each in named if each in self._cast_to(unit)] or named)[:1]
+
+    def _cast_to(self, unit: int) -> list[int]:
+        first, end = np.searchsorted(self._typing.casts.unit, [unit, unit + 1])
+        targets: list[int] = self._typing.casts.struct[first:end].tolist()
+        return targets
 
     def _with_union_members(self, struct: int) -> list[int]:
-        is_union = self._model.kind[struct] == TypeKind.UNION
-        return [each.type for each in self._model.members(struct)] if is_union else [struct]
+        is_union = self.model.kind[struct] == TypeKind.UNION
+        return [each.type for each in self.model.members(struct)] if is_union else [struct]
 
     def _only_struct_with(self, layout: Layout) -> list[int]:
         """Nothing if several structs have the layout, since the name that the linker left may be any one's."""
-        model = self._model
+        model = self.model
         sized = where(self._typing.types.size == layout.size).tolist()
         by_name = {model.name(each): each for each in sized if model.has_layout(each, layout)}
         return list(by_name.values()) if len(by_name) == 1 else []
@@ -193,9 +194,9 @@ class AddressTypes:
         return dict(named)
 
 
-def _steps(program: AnalysedProgram, model: TypeModel, pointers: Words) -> tuple[Words, Words]:
+def _steps(uses: Uses, pointers: Words) -> tuple[Words, Words]:
     """Each pointer's base, which is one past the last value if it has none, and the columns of its `_Step`."""
-    values, evidence, count = program.values, model.typing.evidence, len(program.values)
+    values, evidence, count = uses.values, uses.code.typing.evidence, len(uses.values)
     base, move = np.full(count, count, np.uint32), np.zeros(count, np.uint32)
 
     def derive(rows: Words, how: _Move, bases: Words) -> None:
@@ -203,10 +204,9 @@ def _steps(program: AnalysedProgram, model: TypeModel, pointers: Words) -> tuple
 
     for op, how in ((Op.CAST, _Move.SAME), (Op.LOAD, _Move.LOAD), (Op.CALL, _Move.CALL), (Op.ADDRESS, _Move.ADDRESS)):
         derive(rows := values.having(op), how, values.operand(rows, 0))
-    derive(rows := calls_of(program, {"threadlocal"}, 1), _Move.SAME, values.argument(rows, 0))
+    derive(rows := _calls_of(uses, "llvm.threadlocal", 1), _Move.SAME, values.argument(rows, 0))
 
     # A phi or a select goes by its first operand that is neither null nor from a later iteration of a loop.
-    uses = program.uses
     slots = where((uses.user_op == Op.PHI) | (uses.user_op == Op.SELECT))[::-1]
     rows, choices = uses.user[slots], uses.used[slots]
     is_usable = (choices < rows) & (values.kind[choices] == Kind.POINTER) & (values.op[choices] != Op.INTEGER)
@@ -214,11 +214,11 @@ def _steps(program: AnalysedProgram, model: TypeModel, pointers: Words) -> tuple
 
     is_undeclared = (evidence.declared == VOID) & (evidence.held == VOID)
     is_temporary = is_undeclared & (values.op == Op.LOCAL)
-    functions = program.code.functions
+    functions = uses.code.functions
     first_parameters = functions.body_starts[functions.is_defined & (functions.parameter_count != 0)]
     rows = np.concatenate([where(is_temporary), first_parameters[is_undeclared[first_parameters]]])
-    derive(rows, _Move.TEMPORARY, function_of(program, rows))
-    copies = calls_of(program, {"memcpy"}, 2)
+    derive(rows, _Move.TEMPORARY, functions.value[values.function[rows]])
+    copies = _calls_of(uses, "llvm.memcpy", 2)
     targets, sources = values.argument(copies, 0), values.argument(copies, 1)
     is_usable = is_temporary[sources] & ~is_temporary[uses.places(targets).base]
     derive(sources[is_usable], _Move.TEMPORARY, targets[is_usable])
@@ -235,3 +235,9 @@ def _steps(program: AnalysedProgram, model: TypeModel, pointers: Words) -> tuple
         "unit": np.where(is_address, evidence.unit, np.uint32(NONE)),
     }
     return base[pointers], np.stack([columns[name].astype(np.uint32) for name in _Step._fields])
+
+
+def _calls_of(uses: Uses, intrinsic: str, least_arguments: int) -> Words:
+    calls, callees = uses.values.direct_calls()
+    calls = calls[np.array([each.startswith(intrinsic) for each in uses.code.functions.symbols], np.bool_)[callees]]
+    return calls.compress(uses.values.argument(calls, least_arguments - 1) != NONE)
