@@ -17,6 +17,7 @@ SECTIONS = (
     "ops",
     "reach",
     "callgraph",
+    "heap",
     "dataflow",
     "llvm_oracles",
     "slicing",

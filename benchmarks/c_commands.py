@@ -1,5 +1,6 @@
 """Headrace's commands, each run as a whole process with nothing cached but kernels."""
 
+import functools
 import shutil
 import sys
 from pathlib import Path
@@ -16,6 +17,12 @@ def run_command(*arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Pro
         runs = [run_once(Path(kernels), *arguments, statuses=statuses) for _ in range(ROUNDS)]
     fastest = min(runs, key=lambda run: run.seconds)
     return Process(fastest.seconds, max(run.peak_megabytes for run in runs), fastest.output)
+
+
+@functools.cache
+def run_call_graph(bitcode: Path) -> Process:
+    """With default options. The sections that judge it share these runs."""
+    return run_command("callgraph", bitcode)
 
 
 def run_once(kernels: Path, *arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Process:

@@ -16,6 +16,10 @@ def at_least(subject: str, figure: float, goal: float, unit: str) -> Target:
     return Target(subject, f"{figure:.{2 if figure < 2 else 1}f}{unit}", f">= {_cell(goal)}{unit}", figure >= goal)
 
 
+def at_most(subject: str, figure: float, goal: float, unit: str = "") -> Target:
+    return Target(subject, f"{round(figure, 2):,g}{unit}", f"<= {goal:,g}{unit}", figure <= goal)
+
+
 def under(subject: str, figure: float, goal: float, unit: str) -> Target:
     return Target(subject, f"{_cell(figure)}{unit}", f"< {_cell(goal)}{unit}", figure < goal)
 

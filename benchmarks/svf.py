@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.indirect_calls import Resolution, Site
 from benchmarks.inputs.c_programs import Program, bitcode
-from benchmarks.signatures import listing
+from benchmarks.listing import listing
 from benchmarks.timing import measure
 from benchmarks.workspace import cached, run_tool
 

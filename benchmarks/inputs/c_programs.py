@@ -1,5 +1,6 @@
 """Published C programs, each linked into one unoptimised bitcode file with debug information."""
 
+import os
 import re
 import shutil
 import tarfile
@@ -14,6 +15,14 @@ from benchmarks.workspace import REPOSITORY, BenchmarkError, cached, run_tool
 CLANG = "clang-19"
 DRIVERS = REPOSITORY / "benchmarks" / "c"
 _BITCODE_FLAGS = ("-O0", "-g", "-Xclang", "-disable-O0-optnone", "-c", "-emit-llvm")
+# Every object is then bitcode, and the linker keeps the module that it merges from them, before any pass has run.
+_MAKE_VARIABLES = (
+    f"CC={CLANG}",
+    "AR=llvm-ar-19",
+    "RANLIB=llvm-ranlib-19",
+    "CFLAGS=-O0 -g -flto",
+    "LDFLAGS=-flto -fuse-ld=lld-19 -Wl,--lto-O0 -Wl,--save-temps",
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class Program:
     flags: tuple[str, ...] = ()
     configure: Callable[[Path], tuple[set[Path], list[str]]] | None = None
     """Runs the program's own configuration in its sources. Gives the units that it chose, and their flags."""
+    make: Callable[[Path], Path] | None = None
+    """Runs the program's whole build in its sources, where units need flags of their own. Gives the executable."""
+    libraries: tuple[str, ...] = ("-lm",)
+    """What it takes to link the bitcode into an executable."""
 
     @property
     def title(self) -> str:
@@ -73,6 +86,25 @@ def _configure_nginx(source: Path) -> tuple[set[Path], list[str]]:
     return units, [f"-I{source / folder}" for folder in dict.fromkeys(re.findall(r"-I (\S+)", makefile))]
 
 
+def _make_curl(source: Path) -> Path:
+    """The tool with all of libcurl, and no other library but zlib."""
+    libraries = "ssl", "brotli", "zstd", "libpsl", "libgsasl", "libidn2", "librtmp", "nghttp2"
+    options = "--disable-shared", "--disable-ldap", "--disable-manual", *(f"--without-{each}" for each in libraries)
+    run_tool(source / "configure", f"CC={CLANG}", *options, folder=source)
+    for part in ("lib", "src"):
+        _make(source / part)
+    return source / "src" / "curl"
+
+
+def _make_git(source: Path) -> Path:
+    _make(source, "git", "NO_CURL=1", "NO_EXPAT=1", "NO_GETTEXT=1", "NO_OPENSSL=1")
+    return source / "git"
+
+
+def _make(folder: Path, *arguments: str) -> None:
+    run_tool("make", f"-j{os.cpu_count()}", *_MAKE_VARIABLES, *arguments, folder=folder)
+
+
 CJSON = Program("cjson", "1.7.15", partial(_debian_source, "cjson", "1.7.15"), "cJSON-*", "cJSON.c", "cjson_main.c")
 ZLIB = Program(
     "zlib",
@@ -101,7 +133,18 @@ SQLITE = Program(
     driver="sqlite_main.c",
 )
 PROGRAMS = (CJSON, ZLIB, LUA, SQLITE)
-NGINX = Program("nginx", "1.22.1", partial(_debian_source, "nginx", "1.22.1"), "nginx-*", configure=_configure_nginx)
+NGINX = Program(
+    "nginx",
+    "1.22.1",
+    partial(_debian_source, "nginx", "1.22.1"),
+    root="nginx-*",
+    configure=_configure_nginx,
+    libraries=("-lcrypt", "-lz"),
+)
+CURL = Program(
+    "curl", "7.88.1", partial(_debian_source, "curl", "7.88.1"), "curl-*", make=_make_curl, libraries=("-lz",)
+)
+GIT = Program("git", "2.39.5", partial(_debian_source, "git", "2.39.5"), "git-*", make=_make_git, libraries=("-lz",))
 
 
 def sources(program: Program) -> Path:
@@ -132,6 +175,9 @@ def _unpack(program: Program, folder: Path) -> None:
 
 def _compile(program: Program, folder: Path) -> None:
     source = sources(program)
+    if program.make:
+        shutil.copy(f"{program.make(source)}.0.0.preopt.bc", folder / "program.bc")
+        return
     found, flags = program.configure(source) if program.configure else (source.glob(program.units), [f"-I{source}"])
     units = [unit for unit in sorted(found) if unit.name not in program.left_out]
     if program.driver:
