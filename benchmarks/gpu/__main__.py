@@ -12,7 +12,7 @@ from benchmarks.workspace import REPOSITORY
 
 # The rest needs outside tools, or spends minutes compiling programs at the validator's limits.
 RUST_PARITY_TESTS = ("rust/test_against_oracle.py", "rust/test_programs.py")
-PARITY_TESTS = ("analysis", "backends", "fuzz", "graphs", "lang", "ops", "relations", *RUST_PARITY_TESTS)
+PARITY_TESTS = ("analysis", "backends", "cuda", "fuzz", "graphs", "lang", "ops", "relations", *RUST_PARITY_TESTS)
 MOST_TEST_PROCESSES = 12
 
 

@@ -160,7 +160,8 @@ def advance(machine: Machine, is_wide: bool) -> None:
         if not is_wide and machine.control[State.IS_BEGUN] != 0:
             task = _finish(machine, task)
             machine.control[State.TASK], machine.control[State.IS_BEGUN] = task, 0
-            steps += machine.control[State.STEPS] + _STEPS_PER_TASK
+            if machine.control[State.STATUS] != Status.WIDE:
+                steps += machine.control[State.STEPS] + _STEPS_PER_TASK
         action, subject = machine.code[task + Task.ACTION], machine.code[task + Task.SUBJECT]
         if not is_wide:
             machine.control[State.STATUS] = Status.RUNNING if steps < machine.launch_steps else Status.PAUSED
