@@ -5,8 +5,24 @@ from importlib.resources import files
 import pytest
 
 from headrace.errors import InputError
-from headrace.memory.effects import NEW, REST, RESULT, AccessPath, Assign, Callback, Move, Root, Step, Write, argument
-from headrace.memory.models import read_models
+from headrace.memory.effects import (
+    ERRNO,
+    NEW,
+    REST,
+    RESULT,
+    WORD,
+    AccessPath,
+    Assign,
+    Callback,
+    Move,
+    Read,
+    Root,
+    Size,
+    Step,
+    Write,
+    argument,
+)
+from headrace.memory.models import LIBRARIES, expanded, library, read_models
 
 BUILT_IN = read_models()
 
@@ -21,14 +37,31 @@ def with_effect(effect):
     return f'[[model]]\nfunctions = ["f"]\neffects = ["{effect}"]'
 
 
-def test_every_built_in_model_can_be_translated():
-    assert [name for name in BUILT_IN.functions if not isinstance(BUILT_IN.find(name), tuple)] == []
+def stated(model):
+    """Without the reads and the write of `errno` that a model has by default."""
+    return tuple(effect for effect in model if not isinstance(effect, Read) and effect != Write(ERRNO))
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_every_built_in_model_can_be_translated(name):
+    assert [each for each, found in library(name).functions.items() if not isinstance(found.model, tuple)] == []
 
 
 def test_no_function_has_two_built_in_models():
-    entries = tomllib.loads((files("headrace.memory") / "libc.toml").read_text(encoding="utf-8"))["model"]
-    counts = Counter(name for entry in entries for name in entry["functions"])
+    paths = files("headrace.memory").joinpath("libraries").iterdir()
+    documents = {path.name.removesuffix(".toml"): tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
+    assert sorted(documents) == sorted(LIBRARIES)
+    entries = [entry for each in documents.values() for entry in each["model"]]
+    assert {key for entry in entries for key in entry} == {"names", "effects", "pure"}
+    counts = Counter(name for entry in entries for name in expanded(entry["names"]))
     assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_other_libraries_are_read_only_for_a_function_that_needs_them():
+    library.cache_clear()
+    for name, files_read in ("malloc", 1), ("inflate", 2):
+        assert read_models().find(name)
+        assert library.cache_info().currsize == files_read
 
 
 @pytest.mark.parametrize(
@@ -37,7 +70,8 @@ def test_no_function_has_two_built_in_models():
         ("__isoc99_sscanf", "sscanf"),
         ("__isoc23_strtol", "strtol"),
         ("__memcpy_chk", "memcpy"),
-        ("__fgets_unlocked_chk", "fgets"),
+        ("__fputs_unlocked", "fputs"),
+        ("__fgets_unlocked_chk", "__fgets_chk"),
         ("__recvfrom_chk", "__recvfrom_chk"),
         ("__open64_2", "open"),
         ("__sigsetjmp", "sigsetjmp"),
@@ -56,7 +90,7 @@ def test_decorated_symbol_finds_its_closest_model(symbol, name):
     assert BUILT_IN.find(symbol) == BUILT_IN.find(name)
 
 
-@pytest.mark.parametrize("symbol", ["my_malloc", "llvm_malloc", "syscall", "timer_create", "__atomic_load_16", ""])
+@pytest.mark.parametrize("symbol", ["my_malloc", "llvm_malloc", "png_read_info", "timer_add", "__atomic_load_16", ""])
 def test_other_symbol_has_no_model(symbol):
     assert BUILT_IN.find(symbol) is None
 
@@ -64,16 +98,22 @@ def test_other_symbol_has_no_model(symbol):
 def test_effects_are_read_as_primitives(tmp_path):
     kept = AccessPath(Root.HIDDEN, name="kept")
     effects = '["result = load(inside(arg0, arg12))", " hidden.kept = call(arg1, hidden.kept)", "write(rest)"]'
-    assert read(tmp_path, f'[[model]]\nfunctions = ["f"]\neffects = {effects}').find("f") == (
-        Assign(RESULT, AccessPath(Root.ARGUMENT, 0, steps=(Step(Move.INSIDE, 12), Step(Move.LOAD)))),
+    assert stated(read(tmp_path, f'[[model]]\nfunctions = ["f"]\neffects = {effects}').find("f")) == (
+        Assign(RESULT, AccessPath(Root.ARGUMENT, 0, steps=(Step(Move.INSIDE, Size((12,))), Step(Move.LOAD)))),
         Callback(argument(1), (kept,)),
         Assign(kept, AccessPath(Root.CALLBACK, 0)),
         Write(REST),
     )
 
 
+def test_size_is_a_product_and_an_offset_counts_words(tmp_path):
+    third = argument(0).then(Move.OFFSET, WORD._replace(factor=3))
+    model = read(tmp_path, with_effect("write(arg0 + 3, arg1 * arg2 * 2 * word)")).find("f")
+    assert stated(model) == (Write(third, Size((1, 2), 2, is_in_words=True)),)
+
+
 def test_nested_callback_comes_before_the_one_that_uses_its_result(tmp_path):
-    assert read(tmp_path, with_effect("result = call(call(arg0), arg1)")).find("f") == (
+    assert stated(read(tmp_path, with_effect("result = call(call(arg0), arg1)")).find("f")) == (
         Callback(argument(0), ()),
         Callback(AccessPath(Root.CALLBACK, 0), (argument(1),)),
         Assign(RESULT, AccessPath(Root.CALLBACK, 1)),
@@ -82,9 +122,9 @@ def test_nested_callback_comes_before_the_one_that_uses_its_result(tmp_path):
 
 def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
     models = read(tmp_path, '\ufeffvariables = ["screen"]\r\n[[model]]\r\nfunctions = ["malloc", "draw"]\r\n')
-    assert models.find("malloc") == models.find("draw") == ()
-    assert models.find("valloc") == (Assign(RESULT, NEW),)
-    assert {"screen", "stdin"} <= models.variables
+    assert stated(models.find("malloc")) == stated(models.find("draw")) == ()
+    assert stated(models.find("valloc")) == (Assign(RESULT, NEW),)
+    assert [models.has_variable(name) for name in ("screen", "environ", "printer")] == [True, True, False]
 
 
 @pytest.mark.parametrize(
@@ -113,6 +153,10 @@ def test_file_adds_to_the_built_in_models_and_replaces_them(tmp_path):
         (with_effect("store(arg0)"), "`store` has 1 operands. Give 2"),
         (with_effect("copy(arg0, arg1, arg2, arg3)"), "Give 2 to 3"),
         (with_effect("copy(arg0, arg1, new)"), "the size in `copy` is no argument"),
+        (with_effect("write(arg0, 0)"), "the size in `write`"),
+        (with_effect("write(arg0, arg1 + 1)"), "the size in `write`"),
+        (with_effect("write(arg0 + arg1)"), "is unknown"),
+        (with_effect("result = symbol(new)"), "the operand of `symbol` is no argument"),
         (with_effect("result = inside(arg0, load(arg1))"), "the size in `inside`"),
     ],
     ids=lambda value: ascii(value)[-40:],

@@ -7,11 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from headrace.checks.slices.data import add_data
-from headrace.checks.slices.error_number import errno_accesses
 from headrace.checks.slices.line import Line
 from headrace.checks.slices.source_lines import SourceLines
-from headrace.llvm.code import Op
 from headrace.memory.dependence.accesses import Access, adds_data
+from headrace.memory.dependence.externals import add_foreign_accesses
 from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import AddressSets
@@ -29,8 +28,9 @@ class Writers:
 
     def __init__(self, program: AnalysedProgram) -> None:
         with program.stage("Finding writers"):
-            uses, graph, errno = program.uses, GraphBuilder(program.uses), errno_accesses(program.uses)
+            graph = GraphBuilder(program.uses)
             accesses, regions = add_data(graph, program)
+            add_foreign_accesses(accesses, regions)
             memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
             found = find_footprints(regions, addresses, memory.size)
 
@@ -44,13 +44,9 @@ class Writers:
             pairs = np.stack([found.footprint, graph.nodes.rows.row[memory.node][found.access]])
             members = rows_at(found.members, ~regions.is_constant[regions.object_of][found.members.region])
 
-            # `errno` is one more region, with a footprint of its own.
-            count, region_count = found.count + 1, len(regions.object_of) + 1
-            is_store, errno_pairs = uses.values.op[errno] == Op.STORE, np.stack([np.full_like(errno, count - 1), errno])
-            footprint = np.append(members.footprint, np.uint32(count - 1))
-            region = np.append(members.region, np.uint32(region_count - 1))
-            reads = distinct(np.hstack([pairs[:, is_read], errno_pairs[:, ~is_store]]))
-            self._writes = group(count, *distinct(np.hstack([pairs[:, is_write], errno_pairs[:, is_store]])))
+            count, region_count = found.count, len(regions.object_of)
+            footprint, region, reads = members.footprint, members.region, distinct(pairs[:, is_read])
+            self._writes = group(count, *distinct(pairs[:, is_write]))
             is_written = self._writes.counts[footprint] > 0
             self._writing = group(region_count, region[is_written], footprint[is_written])
             is_useful = self._writing.counts[region] > 0

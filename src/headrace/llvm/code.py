@@ -138,6 +138,13 @@ class Values:
     field: Words
     """For an `ADDRESS`, `LOCAL` or `GLOBAL` that points at a struct's scalar member, or into its array of scalars:
     `field_key` of the innermost struct. Else `NONE`, as for a member of a union."""
+    room: Words
+    """For an `ADDRESS` in a struct's member: the bytes from the last place that it may be to the member's end.
+
+    0 if that is unknown, as in an array that is declared with no more than one element.
+    """
+    element_size: Words
+    """For an `ADDRESS`, `LOCAL` or `GLOBAL` that visibly points at an array or at one of its elements. Else 0."""
     function: Words
     """Of a parameter or instruction, else `NONE`."""
     block: Words
@@ -329,6 +336,8 @@ class Code:
 
     A wide character past 255 is 255, and an array of more than 4,096 is left out.
     """
+    sections: dict[int, str]
+    """The linker section of each global variable that names one."""
     signatures: list[int]
     """The `signature_key` of each signature."""
     typing: "Typing"

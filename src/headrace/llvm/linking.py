@@ -154,6 +154,9 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
     all_values.detail[all_values.having(Op.CALL)] = called
     block_starts = np.append(stacked_column([each.block_starts[:-1] for each in functions], blocks), blocks.starts[-1])
     texts = {int(rows.starts[at]) + row: text for at, code in enumerate(codes) for row, text in code.texts.items()}
+    sections = {
+        int(rows.starts[at]) + row: name for at, each in enumerate(codes) for row, name in each.sections.items()
+    }
     return stacked(
         codes,
         values=all_values,
@@ -162,6 +165,7 @@ def _concatenate(units: Sequence[Unit], rows: Shift) -> Code:
         ),
         initializers=stacked([code.initializers for code in codes], owner=rows, value=rows),
         texts=texts,
+        sections=sections,
         block_edges=blocks,
         constructors=rows,
         names=names,
@@ -226,5 +230,6 @@ def _prune(code: Code, resolution: _Resolution) -> Code:
         block_edges=new_block[select(code.block_edges, keeps_block[code.block_edges[0]])],
         constructors=np.array(list(dict.fromkeys(detail[constructors].tolist())), np.uint32),
         texts={int(new_row[row]): text for row, text in code.texts.items() if keeps_row[row]},
+        sections={int(new_row[row]): name for row, name in code.sections.items() if keeps_row[row]},
         typing=replace(code.typing, evidence=filtered(code.typing.evidence, rows)),
     )

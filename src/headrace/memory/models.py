@@ -1,46 +1,119 @@
-"""Reads the models of external functions from TOML."""
+"""Reads the models of external functions from TOML: the user's files, and the built-in ones in `libraries/`.
 
+A built-in file has further keys, which keep it short:
+
+- `shared`: effects that all of its models have, except those that are marked `pure`.
+- `initial`: effects that hold from the program's start.
+- `names`, in place of `functions`: one text. `a{b,c}` is `ab` and `ac`. `*` stands for any characters, and the first
+  such pattern that matches describes a function that the file does not name.
+"""
+
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from headrace.errors import InputError
 from headrace.llvm.symbols import spellings
-from headrace.memory.effects import Model, Translator
-from headrace.memory.toml_tables import Table, read_document
+from headrace.memory.effects import ERRNO, AccessPath, Copy, Model, Move, Read, Root, Translator, Write, without_result
+from headrace.memory.toml_tables import read_document
 from headrace.ops.arrays import Mask, Words, where
 
 VERSION = 1
-_BUILT_IN = Path(__file__).with_name("libc.toml")
+LIBRARIES = ("libc", "zlib", "glibc")
+"""A file after the first is read only for a function that those before it do not describe."""
+
+_ARGUMENTS = AccessPath(Root.ONWARD)
+_BEHIND_ARGUMENTS = _ARGUMENTS.then(Move.CONTENTS)
+
+
+def _translated(texts: Iterable[str], place: str) -> Model:
+    translator = Translator()
+    for text in texts:
+        translator.add(text, place)
+    return tuple(translator.effects)
+
+
+def _reading(model: Model, *pointers: AccessPath) -> Model:
+    """Adds reads through the pointers, unless the model says what it reads of the program's memory, or only copies."""
+    says_so = any(isinstance(effect, Read) and effect.pointer.root is not Root.STATE for effect in model)
+    is_complete = says_so or set(map(type, without_result(model))) == {Copy}
+    return model if is_complete else (*model, *map(Read, pointers))
 
 
 class _Untranslated:
     """A program uses few of the built-in models, so each is translated when it is first needed."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: dict[str, Any], shared: list[str]) -> None:
+        self._table, self._shared = table, [] if table.get("pure") else shared
 
     @cached_property
     def model(self) -> Model:
-        translator = Translator()
-        for text in self._table.strings("effects"):
-            translator.add(text, f"{self._table.place('effects')}: effects")
-        return tuple(translator.effects)
+        own = _translated(self._table.get("effects", ()), "A built-in model")
+        return *_reading(own, _ARGUMENTS), *_translated(self._shared, "A built-in model")
+
+
+class Library:
+    """One of the built-in files."""
+
+    def __init__(self, name: str) -> None:
+        document = tomllib.loads((Path(__file__).with_name("libraries") / f"{name}.toml").read_text(encoding="utf-8"))
+        self.variables = frozenset(expanded(document.get("variables", "")))
+        self.initial = _translated(document.get("initial", ()), name)
+        self.functions: dict[str, _Untranslated] = {}
+        for table in document["model"]:
+            self.functions |= dict.fromkeys(expanded(table["names"]), _Untranslated(table, document.get("shared", [])))
+        self._patterns = [(each.partition("*"), model) for each, model in self.functions.items() if "*" in each]
+
+    def find(self, symbol: str) -> _Untranslated | None:
+        for name in spellings(symbol):
+            if name in self.functions:
+                return self.functions[name]
+        for (start, _, end), model in self._patterns:
+            if symbol.startswith(start) and symbol.endswith(end):
+                return model
+        return None
+
+
+library = cache(Library)
+
+
+def expanded(names: str) -> list[str]:
+    found = []
+    for name in names.split():
+        start, *groups = name.split("{")
+        starts = [start]
+        for group in groups:
+            choices, _, after = group.partition("}")
+            starts = [each + choice + after for each in starts for choice in choices.split(",")]
+        found += starts
+    return found
 
 
 @dataclass(frozen=True)
 class Models:
     functions: dict[str, Model | _Untranslated]
+    """The common functions of the C library, and the user's."""
     variables: frozenset[str]
     """External variables that only ever point to the library's own memory."""
 
+    @property
+    def initial(self) -> Model:
+        return library("libc").initial
+
     def find(self, symbol: str) -> Model | None:
         found = next((self.functions[name] for name in spellings(symbol) if name in self.functions), None)
+        if found is None:
+            found = next(filter(None, (library(name).find(symbol) for name in LIBRARIES)), None)
         return found.model if isinstance(found, _Untranslated) else found
+
+    def has_variable(self, symbol: str) -> bool:
+        return symbol in self.variables or any(symbol in library(name).variables for name in LIBRARIES)
 
     def group(self, symbols: list[str], is_wanted: Mask) -> dict[Model | None, Words]:
         """The numbers of the wanted functions, by their model. Those without one are under `None`."""
@@ -52,14 +125,16 @@ class Models:
 
 def read_models(paths: Iterable[Path] = ()) -> Models:
     """The built-in models, then those of the files. A later model of a function replaces an earlier one."""
-    functions: dict[str, Model | _Untranslated] = {}
+    functions: dict[str, Model | _Untranslated] = dict(library("libc").functions)
     variables: set[str] = set()
-    for path in (_BUILT_IN, *paths):
+    for path in paths:
         top, tables = read_document(path, VERSION, {"model": ("functions", "effects")}, ("variables",))
         variables.update(top.strings("variables"))
         for table in tables["model"]:
-            model = _Untranslated(table) if path is _BUILT_IN else _Untranslated(table).model
+            model = _translated(table.strings("effects"), f"{table.place('effects')}: effects")
             if not (names := table.strings("functions")):
                 raise InputError(f'{table.place("functions")} names no function. Add `functions = ["name"]`.')
-            functions |= dict.fromkeys(names, model)
+            # Three levels take a function through a `va_list` to the text that it prints.
+            model = _reading(model, _ARGUMENTS, _BEHIND_ARGUMENTS, _BEHIND_ARGUMENTS.then(Move.CONTENTS))
+            functions |= dict.fromkeys(names, (*model, Write(ERRNO)))
     return Models(functions, frozenset(variables))

@@ -89,7 +89,7 @@ class AnalysedProgram:
     @property
     def unknown_externals(self) -> list[str]:
         """The external functions that are used and have no model."""
-        return sorted(self.code.functions.symbols[each] for each in where(self.lowered.is_unknown))
+        return sorted(self.code.functions.symbols[each] for each in where(self.lowered.externals.is_unknown))
 
     def with_models(self, models: Models) -> "AnalysedProgram":
         """The same program under other models of its external functions. Its time counts towards this one's."""

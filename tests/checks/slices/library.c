@@ -15,11 +15,11 @@ void scanning(void) {
     int a, b;
     struct record record;
     scanf("%d", &a);                // +scanned >input
-    scanf("%d", &b);                // -scanned -input
+    scanf("%d", &b);                // -scanned +input
     double root = sqrt(a);          // +scanned +input
     printf("%f", root);             // <scanned +input
-    scanf("%d", &record.id);        // -member
-    scanf("%d", &record.age);       // +member
+    sscanf("1", "%d", &record.id);  // -member -input
+    sscanf("2", "%d", &record.age); // +member
     printf("%d", record.age);       // <member
     char text[9] = "12";            // +parsed
     sscanf(text, "%d", &b);         // +parsed

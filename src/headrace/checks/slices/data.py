@@ -1,6 +1,5 @@
 """The data dependences of a whole program, which slices, writers and the reasons for call targets all start from."""
 
-from headrace.checks.slices.error_number import add_errno, errno_accesses
 from headrace.checks.slices.library import add_library
 from headrace.memory.dependence.accesses import AccessLog
 from headrace.memory.dependence.graph import GraphBuilder
@@ -11,15 +10,14 @@ from headrace.memory.program import AnalysedProgram
 from headrace.memory.versions import calls_that_return_twice
 
 
-def add_data(graph: GraphBuilder, program: AnalysedProgram) -> tuple[AccessLog, Regions]:
+def add_data(graph: GraphBuilder, program: AnalysedProgram, *, thin: bool = False) -> tuple[AccessLog, Regions]:
     """Adds the edges from the operands that `graph.is_computed` marks. Those through memory are still to be found."""
     uses, calls, accesses = program.uses, program.calls, AccessLog()
-    regions, errno = Regions(uses, program.lowered, program.solution), errno_accesses(uses)
+    regions = Regions(uses, program.lowered, program.solution)
     add_operations(graph, uses, graph.is_computed)
-    add_loads_and_stores(graph, accesses, regions, left_out=errno)
+    add_loads_and_stores(graph, accesses, regions)
     add_calls(graph, accesses, regions, calls)
-    add_errno(graph, accesses, uses, calls, errno)
-    add_library(graph, accesses, regions, calls, program.models)
+    add_library(graph, accesses, regions, calls, program.models, thin=thin)
     # Any `longjmp` may give any `setjmp` its result.
     graph.add_all_to_all(calls_to(calls, long_jumps(uses)), calls_that_return_twice(uses))
     return accesses, regions

@@ -182,7 +182,7 @@ class _ThinSlicer(_Slicer):
     def _build(self, graph: GraphBuilder) -> None:
         program = self._program
         graph.is_computed &= self._producers.is_followed
-        self._sdg = build_graph(graph, *add_data(graph, program), program.calls, program.device)
+        self._sdg = build_graph(graph, *add_data(graph, program, thin=True), program.calls, program.device)
 
     def _computes(self, *, is_source: bool) -> Mask:
         """A call stands for its result, and only one whose result is unused for all the memory that it touches."""

@@ -60,7 +60,7 @@ def _library_operands(program: AnalysedProgram) -> tuple[Mask, Mask]:
             each for each in model if isinstance(each, Copy) and not (each.pointer.steps or each.source.steps)
         ):
             places = [each.position for each in (copy.pointer, copy.source) if each.root is Root.ARGUMENT]
-            is_extent[slot[np.isin(position, places) | (position == copy.size)]] = True
+            is_extent[slot[np.isin(position, [*places, *(copy.size.positions if copy.size else ())])]] = True
         for path, is_result in _handed_on(model):
             is_rest = position >= functions.parameter_count[callee[call]]
             is_named = is_rest if path.root is Root.REST else position == path.position

@@ -119,6 +119,9 @@ class Effects:
         else:
             kinds = np.where(replaces, Access.STRING_WRITE, Access.WEAK_WRITE)
             self._accesses.add(kinds, writers, addresses, 1, Phase.AFTER)
+            # Another view of the member may cut it in several parts.
+            room = values.room[targets.value]
+            self._accesses.add(Access.WEAK_WRITE, writers[room > 1], addresses[room > 1], room[room > 1], Phase.AFTER)
 
     def clean(self, binding: Binding) -> None:
         """After each call of a sanitiser, its outputs hold what they did before, but behind a barrier."""

@@ -7,14 +7,13 @@ import numpy as np
 from headrace.checks.taint.arguments import pick
 from headrace.checks.taint.effects import read_arguments
 from headrace.checks.taint.rules import Selector
-from headrace.llvm.code import OPEN_ENDED
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.externals import Sites, external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.effects import RESULT, AccessPath, Assign, Copy, Model, Move, Root, Store, without_result
+from headrace.memory.effects import RESULT, WORD, AccessPath, Assign, Copy, Model, Root, Store, without_result
 from headrace.memory.models import Models
 from headrace.ops.arrays import Mask, Words
 
@@ -27,18 +26,17 @@ def add_library(
     For the functions under `has_result_rule`, a rule replaces what the model says about the result.
     """
     hidden: dict[str, Words] = defaultdict(graph.global_nodes)
-    for model, sites in external_sites(graph, accesses, regions, calls, models):
+    for sites in external_sites(graph, accesses, regions, calls, models):
         has_rule = has_result_rule[sites.callees] & sites.is_certain
-        _add_effects(sites[~has_rule], model, hidden)
+        _add_effects(sites[~has_rule], sites.model, hidden)
         if has_rule.any():
-            _add_effects(sites[has_rule], without_result(model or ()), hidden)
+            _add_effects(sites[has_rule], without_result(sites.model or ()), hidden)
 
 
 def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) -> None:
     graph, rows = sites.graph, sites.rows
     if model is None:
-        given = pick(sites.uses, rows, Selector("arg", is_onward=True))
-        read_arguments(graph, sites.accesses, sites.regions, given, given.row)
+        _flow(sites, AccessPath(Root.DERIVED), rows, hidden)
         graph.local.add(rows, graph.upper[rows])
         return
     _add_intrinsics(sites)
@@ -51,8 +49,7 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
                 graph.context_insensitive.add(nodes, hidden[target.name])
             case Store(pointer, value):
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
-                addresses, _, call = sites.pointees(pointer)
-                sites.accesses.add(Access.WEAK_WRITE, nodes[call], addresses, 1)
+                sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, WORD))
             case Copy(_, source):
                 copied, call = sites.add_copy(effect)
                 _flow(sites, source, nodes := graph.statement_nodes(rows), hidden)
@@ -61,11 +58,11 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
 
 def _flow(sites: Sites, path: AccessPath, nodes: Words, hidden: dict[str, Words]) -> None:
     """Gives each call's node the taint of the value: that of the memory it was loaded from, or else of its root."""
-    loads = [index for index, step in enumerate(path.steps) if step.move is not Move.INSIDE]
-    if loads:
-        addresses, _, call = sites.pointees(path._replace(steps=path.steps[: loads[-1]]))
-        size = 1 if path.steps[loads[-1]].move is Move.LOAD else OPEN_ENDED
-        sites.accesses.add(Access.READ, nodes[call], addresses, size)
+    if pointer := path.loaded_from():
+        sites.access(Access.READ, nodes, sites.pointees(pointer, WORD))
+    elif path.root is Root.DERIVED:
+        given = pick(sites.uses, sites.rows, Selector("arg", is_onward=True))
+        read_arguments(sites.graph, sites.accesses, sites.regions, given, nodes[given.call])
     elif path.root is Root.ARGUMENT:
         slots, call = sites.arguments(path.position)
         sites.graph.add_operands(nodes[call], slots)

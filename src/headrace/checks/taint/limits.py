@@ -18,7 +18,7 @@ from headrace.llvm.code import Code, Kind, Numbers, Op
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import NEW, argument, written_pointers
+from headrace.memory.effects import NEW, AccessPath, Root, argument, written_pointers
 from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
@@ -164,7 +164,7 @@ def _written_arguments(uses: Uses, models: Models) -> Numbers:
             for pointer in written_pointers(model):
                 if pointer == argument(pointer.position):
                     masks[function] |= 1 << min(pointer.position, 62)
-                elif pointer != NEW:
+                elif pointer != NEW and pointer != AccessPath(Root.STATE, name=pointer.name):
                     masks[function] = -1
     return masks
 

@@ -29,9 +29,12 @@ def string_regions(program: AnalysedProgram) -> Regions:
     is_inside = (size[arrays] > values.offset(rows) + 1) & (field[arrays] != NONE) & (span[arrays] != OPEN_ENDED)
     rows, arrays = rows[is_inside], arrays[is_inside]
     span[rows], field[rows] = np.where(span[rows] == UNBOUNDED, size[arrays] - 1, span[rows]), field[arrays]
+    room, element_size = values.room.copy(), values.element_size.copy()
+    room[rows], element_size[rows] = np.maximum(room[rows], 1), 1
     # In a long array, index 0 otherwise stands for any element. But a string that is written there replaces the old.
     is_start = (size != 0) & (values.stride == 1)
     exact = replace(values, field=field, stride=values.stride * ~is_start, span=span * ~is_start)
+    exact = replace(exact, room=room, element_size=element_size)
     regions = Regions(Uses(replace(program.code, values=exact)), program.lowered, program.solution)
     # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
     regions.is_constant[len(program.code.functions) + Outside._fields.index("library")] = True

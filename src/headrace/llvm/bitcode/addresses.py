@@ -23,6 +23,8 @@ class Reach:
     field: hr.Out[hr.u32]
     ends_struct: hr.Out[hr.u8]
     decayed_size: hr.Out[hr.u32]
+    room: hr.Out[hr.u32]
+    element_size: hr.Out[hr.u32]
 
 
 @hr.struct
@@ -117,6 +119,37 @@ def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> 
 
 
 @hr.func
+def measure_room(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> None:
+    """For an address that `measure_address` has found sound."""
+    first, end, current = rows.starts[row], rows.starts[row + 1], rows.detail[row]
+    base, room, element_size = rows.operands[first], hr.u64(0), 0
+    for slot in range(first + 1, end):
+        index, is_constant = rows.number[rows.operands[slot]], rows.op[rows.operands[slot]] == Op.INTEGER
+        indexed = types.all[current]
+        if slot == first + 1:
+            # A base that is no array may have been cast, and its member then says nothing of this access.
+            if is_constant and rows.op[base] == Op.ADDRESS and reach.element_size[base] != 0:
+                room, element_size = hr.u64(reach.room[base]), reach.element_size[base]
+                room -= min(room, min(index, 1 << 31) * hr.u64(indexed.stride))
+        elif indexed.shape == Shape.ARRAY or indexed.shape == Shape.VECTOR:
+            current, element_size = indexed.element, types.all[indexed.element].stride
+            if is_constant and indexed.stride <= SMALL_ARRAY_BYTES:
+                room -= min(room, min(index, 1 << 31) * hr.u64(element_size))
+            elif room != 0:
+                # The span already leads to the last element.
+                room -= min(room, hr.u64(indexed.stride - element_size))
+        else:
+            current = types.members[indexed.first_member + hr.u32(index)].type
+            member = types.all[current]
+            room, element_size = hr.u64(member.stride), 0
+            if member.shape == Shape.ARRAY:
+                element_size = types.all[member.element].stride
+                if member.count <= 1:
+                    room = 0
+    reach.room[row], reach.element_size[row] = hr.u32(room), element_size
+
+
+@hr.func
 def measure_variable(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> None:
     held = types.all[rows.detail[row]]
     count = hr.u64(1)
@@ -125,6 +158,8 @@ def measure_variable(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) ->
         count = min(rows.number[operand], 1 << 31) if rows.op[operand] == Op.INTEGER else 0
     rows.number[row] = count * hr.u64(held.stride)
     reach.field[row] = NONE if held.field == NO_STRUCT else held.field
+    if held.shape == Shape.ARRAY:
+        reach.element_size[row] = types.all[held.element].stride
 
 
 @hr.func
@@ -155,7 +190,9 @@ def measure_addresses(types: TypeTable, rows: Rows, reach: Reach, kept: Operands
             return
         if op != Op.ADDRESS:
             measure_variable(types, rows, reach, row)
-        elif not measure_address(types, rows, reach, row):
+        elif measure_address(types, rows, reach, row):
+            measure_room(types, rows, reach, row)
+        else:
             return
     for _ in range(EXTRA_ROUNDS):
         for row in range(len(rows.op)):

@@ -56,6 +56,8 @@ class Symbol(NamedTuple):
     is_anonymous: bool
     """The compiler made it up."""
     lists_constructors: bool
+    section: str
+    """Of a variable that is defined, and names one."""
 
     @property
     def is_function(self) -> bool:
@@ -67,8 +69,8 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
     if not tables or len(tables[0]) != 2:
         raise UnreadableError("it is cut short")
     strings = content[tables[0][0] : sum(tables[0])]
-    sections = enumerate(records.texts(Tag.SECTION), start=1)
-    run_sections = {number for number, name in sections if name.startswith(_CONSTRUCTOR_SECTIONS)}
+    sections = dict(enumerate(records.texts(Tag.SECTION), start=1))
+    run_sections = {number for number, name in sections.items() if name.startswith(_CONSTRUCTOR_SECTIONS)}
     tags = records.tags
     chosen = (tags == VARIABLE) | (tags == FUNCTION) | (tags == ALIAS) | (tags == IFUNC)
     symbols = []
@@ -99,6 +101,7 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
                 tag == VARIABLE and bool(flags & 1),
                 not name or (tag == VARIABLE and (linkage in _PRIVATE or name.startswith("."))),
                 tag == VARIABLE and (name in _CONSTRUCTOR_LISTS or section in run_sections),
+                sections.get(section, "") if tag == VARIABLE and is_defined else "",
             )
         )
     return symbols

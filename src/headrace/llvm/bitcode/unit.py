@@ -67,6 +67,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
         stride=np.asarray(reach.stride),
         span=np.asarray(reach.span),
         field=np.asarray(reach.field),
+        room=np.asarray(reach.room),
+        element_size=np.asarray(reach.element_size),
         function=function,
         block=table.block,
         name=source.name,
@@ -80,7 +82,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     constructors = initializers.value[is_among(initializers.owner, np.array(lists, np.uint32))]
     pointer_size, _ = types.layout.pointer(0)
     parts = values, functions, initializers, table.edges, constructors, names, source.files, pointer_size
-    code = Code(*parts, _texts(table), [each.identity for each in types.entries], read_typing(table, source))
+    sections = {row: symbol.section for row, symbol in enumerate(symbols) if symbol.section}
+    code = Code(*parts, _texts(table), sections, [each.identity for each in types.entries], read_typing(table, source))
     return Unit(name, code, symbols)
 
 

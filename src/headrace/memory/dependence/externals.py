@@ -9,13 +9,16 @@ import numpy as np
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog
+from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import AddressSets, Regions
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import AccessPath, Copy, Model, Move, Root
+from headrace.memory.effects import ONE, UNKNOWN, AccessPath, Copy, Model, Move, Root, Size
 from headrace.memory.models import Models
-from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.memory.pointers.externals import is_allocator, is_given, size_at
+from headrace.memory.pointers.outside import foreign_object
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.relations import group, join, pair_keys
 from headrace.ops.tables import rows_at
 
 
@@ -40,6 +43,7 @@ class Sites:
     callees: Words
     is_certain: Mask
     """Whether the call can go nowhere else."""
+    model: Model | None
 
     @property
     def uses(self) -> Uses:
@@ -60,41 +64,63 @@ class Sites:
         is_chosen = position >= wanted if onward else position == wanted
         return slots[is_chosen], call[is_chosen]
 
-    def pointers(self, first: int | Words, *, onward: bool = False) -> tuple[Words, Words]:
+    def pointers(self, first: int | Words, *, onward: bool = False, or_integers: bool = True) -> tuple[Words, Words]:
         """The same arguments as values, if they may lead to memory."""
         slots, call = self.arguments(first, onward=onward)
-        used = self.uses.used[slots]
-        is_pointer = self.uses.values.kind[used] == Kind.POINTER
+        used, values = self.uses.used[slots], self.uses.values
+        is_wide = (values.kind[used] == Kind.INTEGER) & (values.size[used] >= self.uses.code.pointer_size)
+        is_pointer = (values.kind[used] == Kind.POINTER) | is_wide & or_integers
         return used[is_pointer], call[is_pointer]
 
-    def constant(self, position: int, calls: Words) -> Numbers:
-        """The argument of these calls where it is a positive constant, else 0."""
-        values = self.uses.values
-        return values.integer(values.argument(self.rows[calls], position)).clip(0, OPEN_ENDED)
+    def bytes_of(self, size: Size | None) -> Numbers:
+        """For each call, the size where it is a constant, else 0."""
+        return size_at(self.uses, self.rows, size)[0]
 
-    def pointees_of(self, pointers: Words, call: Words) -> Pointees:
-        return Pointees(self.regions.addresses(pointers), reach(self.uses.values, pointers), call)
+    def pointees_of(self, pointers: Words, call: Words, size: Size | None = None) -> Pointees:
+        return Pointees(self.regions.addresses(pointers), reach(self.uses.values, pointers, is_one=size == ONE), call)
 
     def dereference(self, pointees: Pointees) -> Pointees:
         """Where the pointers that are stored in those objects lead."""
         addresses, which = self.regions.dereference(pointees.addresses)
         return Pointees(addresses, np.full(len(which), OPEN_ENDED), pointees.call[which])
 
-    def pointees(self, path: AccessPath) -> Pointees:
-        """The program's memory that the path may point to."""
-        if path.root is Root.ARGUMENT:
-            found = self.pointees_of(*self.pointers(path.position))
-        elif path.root is Root.REST:
-            found = self.pointees_of(*self.pointers(self.fixed_count, onward=True))
+    def pointees(self, path: AccessPath, size: Size | None = None) -> Pointees:
+        """The memory that the path may point to, as far as an access of that size may go."""
+        base, steps = path.split()
+        if is_given(base):
+            first = self.fixed_count if base.root is Root.REST else base.position
+            # Most integers among all of a function's arguments are lengths, which may be differences of pointers.
+            given = self.pointers(
+                first, onward=base.root is not Root.ARGUMENT, or_integers=base.root is not Root.ONWARD
+            )
+            addresses, room, call = self.pointees_of(*given, size)
         else:
-            call = np.arange(len(self.rows) if path.root is Root.NEW else 0, dtype=np.uint32)
-            found = self.pointees_of(self.rows[call], call)
-        for step in path.steps:
-            if step.move is Move.INSIDE:
-                found = Pointees(found.addresses.anywhere(), np.full(len(found.call), OPEN_ENDED), found.call)
-            else:
-                found = self.dereference(found)
-        return found
+            nodes, call = self._nodes(base)
+            addresses, room = _held_by(self.regions, nodes), np.full(len(call), OPEN_ENDED)
+        for step in steps:
+            room = np.full(len(call), OPEN_ENDED)
+            is_inside = step.move is Move.INSIDE
+            addresses = addresses.anywhere() if is_inside else addresses.moved(self.bytes_of(step.size)[call])
+        constant = self.bytes_of(size)[call]
+        return Pointees(addresses, np.where(constant > 0, constant, room), call)
+
+    def _nodes(self, path: AccessPath) -> tuple[Words, Words]:
+        """The points-to analysis's nodes for the path, and the index of each one's call."""
+        externals, every = self.regions.lowered.externals, np.arange(len(self.rows), dtype=np.uint32)
+        if path in externals.shared:
+            return np.full_like(every, externals.shared[path]), every
+        if path not in externals.pointers:
+            return every[:0], every[:0]
+        known, is_direct = externals.pointers[path].rows, self.uses.values.callee(self.rows) != NONE
+        keys = pair_keys(
+            np.append(known.row, np.where(is_direct, self.rows, NONE)), np.append(known.callee, self.callees)
+        )
+        names, key = np.unique(keys, return_inverse=True)
+        own, wanted = np.split(key.astype(np.uint32), [len(known.row)])
+        nodes, call = join(group(len(names), own, known.node), wanted, every)
+        # Through a pointer, an allocator's new object is the call's own.
+        allocating = every[~is_direct & (path.root is Root.NEW and is_allocator(self.model))]
+        return np.append(nodes, self.rows[allocating]), np.append(call, allocating)
 
     def access(self, kind: Access, nodes: Words, pointees: Pointees) -> None:
         """Each call's node accesses that call's pointees."""
@@ -102,9 +128,8 @@ class Sites:
 
     def add_copy(self, effect: Copy) -> tuple[Words, Words]:
         """Gives the nodes that the data passes through, and the index of each one's call."""
-        count, targets, sources = len(self.rows), self.pointees(effect.pointer), self.pointees(effect.source)
-        every = np.arange(count, dtype=np.uint32)
-        sizes = np.zeros(count, np.int64) if effect.size is None else self.constant(effect.size, every)
+        count, sizes = len(self.rows), self.bytes_of(effect.size)
+        targets, sources = (self.pointees(each, effect.size) for each in (effect.pointer, effect.source))
         is_exact: Mask = (sizes > 0) & self.is_certain
         for side in (targets, sources):
             is_exact &= np.bincount(side.call, minlength=count) == 1
@@ -124,25 +149,42 @@ class Sites:
         return np.concatenate([pieces, nodes[others]]), np.concatenate([exact[copy], others])
 
 
-def reach(values: Values, pointers: Words) -> Numbers:
-    """How many bytes a call may access through each pointer, when no size says so.
+def reach(values: Values, pointers: Words, *, is_one: bool = False) -> Numbers:
+    """How many bytes a call may access through each pointer, when no constant says so.
 
-    A pointer into an array that is a member of a struct stays in that array, which is one region.
+    It stays in an array that is a member of a struct. From any other member it may run on, unless it takes one value.
     """
-    is_inside = (values.op[pointers] == Op.ADDRESS) & (values.field[pointers] != NONE)
-    bases = values.address(pointers[is_inside])
-    is_inside[is_inside] = (values.op[bases] == Op.ADDRESS) & (values.field[bases] == values.field[pointers[is_inside]])
-    return np.where(is_inside, 1, OPEN_ENDED)
+    room = values.room[pointers].astype(np.int64)
+    return np.where((room > 0) & ((values.element_size[pointers] > 0) | is_one), room, OPEN_ENDED)
+
+
+def _held_by(regions: Regions, nodes: Words) -> AddressSets:
+    zeros = np.zeros(len(nodes), np.int64)
+    return AddressSets(regions.set_of(nodes), zeros, zeros, zeros, np.zeros(len(nodes), np.bool_))
+
+
+def add_foreign_accesses(accesses: AccessLog, regions: Regions) -> None:
+    """An access through a pointer from unknown code may touch all that has escaped. This comes after all accesses."""
+    lowered, (kind, phase, node, _, _) = regions.lowered, accesses.memory.rows
+    escaped = np.array([lowered.externals.shared[UNKNOWN]], np.uint32)
+    if regions.count(regions.set_of(escaped))[0] == 1:
+        return
+    is_foreign = mask_of(np.array([foreign_object(regions.uses.code)]), len(lowered.object_origin))
+    is_chosen = regions.count(np.concatenate([each.sets for each in accesses.addresses]), is_foreign) > 0
+    for how, is_kind in ((Access.READ, kind == Access.READ), (Access.WEAK_WRITE, adds_data(kind))):
+        for when in np.unique(phase[is_chosen & is_kind]).tolist():
+            nodes = node[is_chosen & is_kind & (phase == when)]
+            accesses.add(how, nodes, _held_by(regions, escaped.repeat(len(nodes))).anywhere(), 1, Phase(when))
 
 
 def external_sites(
     graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, models: Models
-) -> Iterator[tuple[Model | None, Sites]]:
+) -> Iterator[Sites]:
     """The calls of external functions, by model. Inline assembly and indirect calls of outside code have none."""
     functions, values = regions.uses.code.functions, regions.uses.values
     for model, members in models.group(functions.symbols, ~functions.is_defined).items():
         site, callee = calls.sites_of(members)
-        yield model, Sites(graph, accesses, regions, calls.row[site], callee, calls.is_certain[site])
+        yield Sites(graph, accesses, regions, calls.row[site], callee, calls.is_certain[site], model)
     rows = values.having(Op.CALL)
     rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[calls.may_be_external & (calls.via == NONE)]])
-    yield None, Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_))
+    yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), None)

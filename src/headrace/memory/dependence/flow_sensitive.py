@@ -74,7 +74,10 @@ def add_region_parameters(
     # The old value survives if some callee leaves the region alone, or gets only a copy of a struct.
     writers = np.bincount(actual[comes_out], minlength=len(rows))
     is_strong = (writers == calls.callees.counts[actual_site]) & ~calls.may_be_external[actual_site]
-    is_strong &= ~values.copies_argument(rows)
+    # A library may call back any number of times.
+    is_callback = calls.via[actual_site] != NONE
+    graph.local.add(actual_out[is_callback], actual_in[is_callback])
+    is_strong &= ~values.copies_argument(rows) & ~is_callback
     changed = where(writers > 0)
     accesses.add_updates(Phase.WRITE, rows[changed], passed[changed], actual_out[changed], is_strong[changed])
     return np.concatenate([actual_in, actual_out])

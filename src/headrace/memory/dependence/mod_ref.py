@@ -15,7 +15,7 @@ from headrace.memory.calls import Calls
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import PairSet, closure, distinct, distinct_values, group, join, number_rows, pair_keys
 from headrace.ops.tables import Table, concatenated, rows_at
 
@@ -90,7 +90,7 @@ def mod_ref(regions: Regions, calls: Calls, footprints: Footprints, function: Wo
     object_of, origin = regions.object_of, regions.lowered.object_origin
     is_global = regions.solution.reachable(origin == Origin.GLOBAL, regions.lowered.outside_nodes)
     access_counts = np.bincount(object_of[footprints.members.region], footprints.access_counts, len(origin))
-    is_insensitive = _too_costly(access_counts) | regions.is_constant | (origin == Origin.OUTSIDE)
+    is_insensitive = _too_costly(access_counts) | regions.is_constant
 
     access, touched = footprints.touching(~is_insensitive[object_of])
     own = Effects(function[access], touched.region, is_write[access])
@@ -117,7 +117,7 @@ def _spread_to_callers(
     # ref(F, R) :- call(F, Site, G), ref(G, R), visible(Site, object(R)).
     # ref(F, R) :- mod(F, R).      What a write leaves alone must pass through the function.
     object_of, functions, (site, callee) = regions.object_of, regions.uses.code.functions, calls.edges
-    is_direct = (calls.via[site] == NONE) & functions.is_defined[callee]
+    is_direct = _is_in_order(regions, calls)[site] & functions.is_defined[callee]
     sites_of = group(len(functions), callee[is_direct], site[is_direct])
     visibility = _Visibility(regions, is_global, len(calls.row), *_sets_at_calls(regions, calls))
     effects, passed, known, cost = [rows_at(new, new.region[:0])], Table(_Passed), PairSet(), np.zeros(len(is_global))
@@ -141,10 +141,16 @@ def _spread_to_callers(
     return concatenated(effects), passed.rows, is_insensitive
 
 
+def _is_in_order(regions: Regions, calls: Calls) -> Mask:
+    """For each site, whether its callees run before its instruction ends, as those of `qsort` do."""
+    return np.logical_and(lookup(regions.lowered.externals.calls_back_at_once, calls.via, True), calls.row != NONE)
+
+
 def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_global: Mask) -> Words:
-    """The objects that a callback or a library's user gives to code that touches them. Nothing orders those calls."""
+    """The objects that a deferred callback or a library's user gives to code that touches them, at any time."""
     values, functions, (site, callee) = regions.uses.values, regions.uses.code.functions, calls.edges
-    is_unordered = mask_of(np.concatenate([calls.entry_points, callee[calls.via[site] != NONE]]), len(functions))
+    is_deferred = ~_is_in_order(regions, calls)[site]
+    is_unordered = mask_of(np.concatenate([calls.entry_points, callee[is_deferred]]), len(functions))
     is_unordered[[each for each in calls.main if functions.symbols[each] == "main"]] = False
     effects, parameters = rows_at(effects, is_unordered[effects.function]), values.having(Op.PARAMETER)
     given = _Visibility(regions, is_global, len(functions), values.function[parameters], regions.set_of(parameters))
@@ -162,7 +168,7 @@ def _too_costly(cost: NDArray[np.number]) -> Mask:
 
 def _sets_at_calls(regions: Regions, calls: Calls) -> tuple[Words, Words]:
     """Sites, and the points-to sets of their operands and results."""
-    values, sites = regions.uses.values, where((calls.via == NONE) & (calls.row != NONE))
+    values, sites = regions.uses.values, where(_is_in_order(regions, calls))
     rows = calls.row[sites]
     operands, operand_sites = join(values.operands, rows, sites)
     # The set of a returned struct is the callee's local, which does not outlive the call. Its members do.

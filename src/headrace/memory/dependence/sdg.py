@@ -10,6 +10,7 @@ from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, MemoryAccesses, adds_data
+from headrace.memory.dependence.externals import add_foreign_accesses
 from headrace.memory.dependence.field_based import add_field_based, field_based_regions
 from headrace.memory.dependence.flow_sensitive import add_region_accesses, add_region_parameters
 from headrace.memory.dependence.footprints import Footprints, find_footprints
@@ -54,6 +55,7 @@ def build_graph(
     by_member: bool = False,
 ) -> DependenceGraph:
     """With `by_member`, the memory that most pointers may reach is field-based."""
+    add_foreign_accesses(accesses, regions)
     memory = accesses.memory.rows
     footprints = find_footprints(regions, AddressSets.concatenated(accesses.addresses), memory.size)
     effects = mod_ref(regions, calls, footprints, graph.nodes.rows.function[memory.node], memory.kind != Access.READ)

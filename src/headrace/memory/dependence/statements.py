@@ -11,7 +11,7 @@ from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.field_based import fields_of
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, ranges, where
+from headrace.ops.arrays import NONE, Mask, Words, ranges, where
 from headrace.ops.relations import distinct_values, group, join
 from headrace.ops.tables import rows_at
 
@@ -52,14 +52,10 @@ def add_operations(graph: GraphBuilder, uses: Uses, is_data: Mask) -> None:
     graph.local.add(upper[used[has_upper]], upper[user[has_upper]])
 
 
-def add_loads_and_stores(
-    graph: GraphBuilder, accesses: AccessLog, regions: Regions, left_out: Words | None = None
-) -> None:
-    """The instructions that are `left_out` touch no memory."""
+def add_loads_and_stores(graph: GraphBuilder, accesses: AccessLog, regions: Regions) -> None:
     uses, values, word = regions.uses, regions.uses.values, regions.uses.code.pointer_size
     for op, position, kinds in _MEMORY_INSTRUCTIONS:
         rows = values.having(op)
-        rows = rows if left_out is None else rows[~mask_of(left_out, len(values))[rows]]
         pointers = values.address(rows)
         is_variable = uses.is_variable[pointers]
         variables, at = pointers[is_variable], rows[is_variable]

@@ -6,57 +6,199 @@ A model is applied at each direct call, and once more to the function's own para
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import Access, Callees
-from headrace.llvm.code import UNBOUNDED, Numbers, Op
+from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
+from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op, Values
 from headrace.llvm.opcodes import Binary
-from headrace.llvm.uses import Places, at
-from headrace.memory.effects import NEW, RESULT, AccessPath, Assign, Callback, Copy, Model, Move, Root, Store
+from headrace.llvm.uses import Places, Uses, at
+from headrace.memory.effects import (
+    NEW,
+    RESULT,
+    UNKNOWN,
+    AccessPath,
+    Assign,
+    Callback,
+    Copy,
+    Model,
+    Move,
+    Read,
+    Root,
+    Size,
+    Store,
+    Transfer,
+    Write,
+    paths_accessed,
+    paths_used,
+)
 from headrace.memory.models import Models
 from headrace.memory.pointers.builder import Arguments, Builder, Origin
 from headrace.memory.pointers.calls import add_callback, arguments_of, by_position
-from headrace.memory.pointers.outside import Outside, reachable_from
+from headrace.memory.pointers.outside import Outside, add_unknown_code, add_variables, call_with, declared_variables
+from headrace.memory.pointers.transfers import Buffers, add_transfers
+from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join
-from headrace.ops.tables import rows_at
+from headrace.ops.tables import Table, rows_at
 
 _ALLOCATES = Assign(RESULT, NEW)
+_GIVEN = (Root.ARGUMENT, Root.REST, Root.ONWARD)
+_OWN = (Root.NEW, Root.HIDDEN, Root.CALLBACK)
 
 
-def add_externals(builder: Builder, callees: Callees, outside: Outside, models: Models, is_taken: Mask) -> Mask:
-    """Gives, for each function, whether it is used and has neither a body nor a model."""
+class PathNodes(NamedTuple):
+    row: Words
+    """A direct call, or `NONE` for all calls of the function through pointers."""
+    callee: Words
+    node: Words
+
+
+class Externals(NamedTuple):
+    is_unknown: Mask
+    """For each function, whether it is used and has neither a body nor a model."""
+    calls_back_at_once: Mask
+    """For each function, whether all its callbacks are immediate."""
+    shared: dict[AccessPath, int]
+    """The nodes of `UNKNOWN`, and of the library's named objects."""
+    pointers: dict[AccessPath, Table[PathNodes]]
+    """The nodes of the pointers that models access memory through, other than arguments and those."""
+
+
+def add_externals(builder: Builder, callees: Callees, outside: Outside, models: Models, is_taken: Mask) -> Externals:
+    """Also marks in `is_taken` the functions that the program looks up by name."""
     values, functions = builder.values, builder.uses.code.functions
-    calls, named = values.direct_calls()
-    calls_of = group(len(functions), named, calls)
+    calls, callee = values.direct_calls()
+    calls_of = group(len(functions), callee, calls)
     by_model = models.group(functions.symbols, ~functions.is_defined & (is_taken | (calls_of.counts > 0)))
+    is_immediate = np.zeros(len(functions), np.bool_)
+    shared = _Shared(builder, callees, outside, is_taken, models, [*by_model])
+    none = np.full(1, NONE, np.uint32)
+    _Calls(shared, none, none, none, arguments_of(builder, calls[:0]), none, none).apply(models.initial)
 
-    hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))
     for model, members in by_model.items():
-        if model == ():
-            continue
         rows, callee = join(calls_of, members, members)
         passed, results, no_rest = arguments_of(builder, rows), builder.results_of(rows), np.full_like(rows, NONE)
-        _Calls(builder, outside, hidden, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
+        _Calls(shared, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
+        is_immediate[members] = {each.is_immediate for each in model or () if isinstance(each, Callback)} == {True}
 
+    for model, members in by_model.items():
         if len(taken := members[is_taken[members]]):
             # An allocator's object is made at each site that calls it, so the function itself makes none.
-            callees.allocates[taken] = _ALLOCATES in (model or ())
-            others = model and tuple(effect for effect in model if effect != _ALLOCATES)
+            callees.allocates[taken] = allocates = is_allocator(model)
+            others = model and tuple(effect for effect in model if not (allocates and NEW in paths_used(effect)))
             passed, rest, results = by_position(callees.parameters, taken), callees.rest[taken], callees.result[taken]
-            no_rows = np.full_like(taken, NONE)
-            _Calls(builder, outside, hidden, taken, no_rows, taken, passed, rest, results).apply(others)
-    return mask_of(by_model.get(None, calls[:0]), len(functions))
+            _Calls(shared, taken, np.full_like(taken, NONE), taken, passed, rest, results).apply(others)
+    add_transfers(builder, shared.flow, shared.sent, shared.received)
+    is_unknown = mask_of(by_model.get(None, calls[:0]), len(functions))
+    named = {AccessPath(Root.STATE, name=name): node for name, node in shared.state.items()}
+    return Externals(is_unknown, is_immediate, named | {UNKNOWN: int(outside.unknown[0])}, dict(shared.pointers))
+
+
+def is_allocator(model: Model | None) -> bool:
+    """Whether the function returns a new object, and neither keeps it nor puts a pointer into it."""
+    moves = (effect for effect in model or () if not isinstance(effect, Read | Write))
+    return [effect for effect in moves if any(path.root is Root.NEW for path in paths_used(effect))] == [_ALLOCATES]
+
+
+def is_given(path: AccessPath) -> bool:
+    """Whether the path stays within the objects that arguments point to."""
+    return path.root in _GIVEN and not path.split()[0].steps
+
+
+def size_at(uses: Uses, calls: Words, size: Size | None) -> tuple[Numbers, Numbers]:
+    """At each call: the bytes where they are a constant, and a constant that they are a multiple of. Else 0."""
+    if size is None:
+        return np.zeros(len(calls), np.int64), np.zeros(len(calls), np.int64)
+    unit = np.full(len(calls), size.factor * (uses.code.pointer_size if size.is_in_words else 1))
+    is_constant, is_direct = np.ones(len(calls), np.bool_), calls != NONE
+    for position in size.positions:
+        operands = np.full_like(calls, NONE)
+        operands[is_direct] = uses.values.argument(calls[is_direct], position)
+        constant = uses.values.integer(operands)
+        is_constant &= constant > 0
+        unit *= np.maximum(constant, _factor(uses.values, operands)).clip(1, OPEN_ENDED)
+        unit = np.minimum(unit, OPEN_ENDED)
+    return unit * is_constant, unit * (is_constant | (unit > 1))
+
+
+def _factor(values: Values, rows: Words) -> Numbers:
+    """A constant that each value is visibly a multiple of, else 0."""
+    computed = where(lookup(values.op, rows, Op.OTHER_CONSTANT) == Op.BINARY)
+    operator = values.operator(rows[computed])
+    left, right = (values.integer(values.operand(rows[computed], side)) for side in range(2))
+    factor = np.zeros(len(rows), np.int64)
+    factor[computed] = np.select([operator == Binary.MUL, operator == Binary.SHL], [left | right, 1 << (right & 15)])
+    return factor
+
+
+class _Shared:
+    """What the calls of all external functions have in common."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        callees: Callees,
+        outside: Outside,
+        is_taken: Mask,
+        models: Models,
+        used: list[Model | None],
+    ) -> None:
+        self.builder, self.outside, self.is_taken = builder, outside, is_taken
+        self.foreign = add_unknown_code(builder, callees, outside)
+        self.flow, self.variables = ValueFlow(builder.uses), declared_variables(builder.uses.code)
+        self.hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))
+        self.kept = builder.nodes.add(NONE)
+        """The arguments of all unknown functions."""
+        self.pointers: dict[AccessPath, Table[PathNodes]] = defaultdict(lambda: Table(PathNodes))
+        self.sent: list[Buffers] = []
+        self.received: list[Buffers] = []
+
+        # An object that is only ever written needs no place in memory.
+        effects = (
+            effect for model in (models.initial, *used) for effect in model or () if not isinstance(effect, Write)
+        )
+        named = {path.name for effect in effects for path in paths_used(effect) if path.root is Root.STATE}
+        names = sorted(named - self.variables.keys())
+        nodes = builder.nodes.add(np.full(len(names), NONE))
+        builder.new_objects(nodes, NONE, COLLAPSED, Origin.OUTSIDE, NONE)
+        self.state = dict(zip(names, nodes.tolist(), strict=True)) | self.variables
+
+        # Where no initial effect says otherwise, the pointers in the library's memory lead back into it.
+        preset = {effect.pointer.name for effect in models.initial if isinstance(effect, Store)}
+        plain = nodes[[name not in preset for name in names]]
+        builder.access(Access.STORE, at(plain), plain)
+        declared = {name: row for name, row in self.variables.items() if name not in preset}
+        add_variables(builder, outside, declared, models.has_variable)
+
+    @cached_property
+    def exported(self) -> dict[str, int]:
+        """The functions and variables that the dynamic linker knows."""
+        code, values, variables = self.builder.uses.code, self.builder.values, self.builder.values.having(Op.GLOBAL)
+        variables = variables[values.has_flag(variables, GlobalFlag.EXPORTED) & (values.name[variables] != NONE)]
+        found = {code.names[values.name[row]]: row for row in variables.tolist()}
+        functions = code.functions
+        return found | {functions.symbols[each]: int(functions.value[each]) for each in where(functions.is_exported)}
+
+    def look_up(self, names: Words, nodes: Words) -> None:
+        """Each node gets the symbol of that name. A name that is no constant may be any of the program's strings."""
+        builder, code = self.builder, self.builder.uses.code
+        builder.copies.add(self.foreign, nodes)
+        for name, node in zip(names.tolist(), nodes.tolist(), strict=True):
+            places = builder.uses.places(np.array([name] if name != NONE else [], np.uint32))
+            constants = [row for row in places.base[~places.is_moved].tolist() if row in code.texts]
+            texts = {code.string(row) or "" for row in constants or code.texts}
+            rows = np.array([self.exported[text] for text in sorted(texts & self.exported.keys())], np.uint32)
+            builder.copies.add(rows, np.full_like(rows, node))
+            self.is_taken |= mask_of(rows, len(code.values))[code.functions.value]
 
 
 @dataclass
 class _Calls:
     """Calls that share a model. The arrays have an element for each call, and so have those that the methods give."""
 
-    builder: Builder
-    outside: Outside
-    hidden: dict[str, Words]
+    shared: _Shared
     caller: Words
     rows: Words
     callee: Words
@@ -65,15 +207,19 @@ class _Calls:
     """The node of any further arguments."""
     result: Words
     callback_results: list[Words] = field(default_factory=list)
+    known: dict[AccessPath, Words] = field(default_factory=dict)
+    accessed: set[AccessPath] = field(default_factory=set)
+
+    @property
+    def builder(self) -> Builder:
+        return self.shared.builder
 
     def apply(self, model: Model | None) -> None:
         builder = self.builder
+        if not len(self.rows):
+            return
         if model is None:
-            given = self.arguments_from(np.zeros_like(self.rows))
-            builder.copies.add(given, self.outside.unknown)
-            builder.copies.add(self.outside.unknown, self.result)
-            # This only shows where the functions were handed over: `add_outside_code` calls them.
-            self.call(reachable_from(builder, self.caller, given), [])
+            self.add_unknown()
         for effect in model or ():
             match effect:
                 case Assign(target, value):
@@ -82,67 +228,106 @@ class _Calls:
                     builder.access(Access.STORE, self.places(pointer), self.nodes(value))
                 case Copy(target, source, size):
                     ends = self.places(target), self.places(source)
-                    builder.copy_memory(self.caller, *ends, self.constant(size), self.factor(size))
+                    builder.copy_memory(self.caller, *ends, *size_at(builder.uses, self.rows, size))
                 case Callback(function, arguments):
-                    self.call(self.nodes(function), [self.nodes(each) for each in arguments])
+                    nodes = self.nodes(function), [self.nodes(each) for each in arguments]
+                    self.callback_results.append(add_callback(builder, self.caller, self.rows, self.callee, *nodes))
+                case Transfer(pointer, size, is_sent) if is_given(pointer) and (self.rows != NONE).all():
+                    buffers = builder.values.argument(self.rows, pointer.position)
+                    found = Buffers(self.rows, buffers, *size_at(builder.uses, self.rows, size))
+                    (self.shared.sent if is_sent else self.shared.received).append(found)
+            for path in paths_accessed(effect):
+                base, _ = path.split()
+                if (base.steps or base.root in _OWN) and base not in self.accessed:
+                    self.accessed.add(base)
+                    self.shared.pointers[base].add(self.rows, self.callee, self.nodes(base))
 
-    def call(self, pointers: Words, arguments: list[Words]) -> None:
-        results = add_callback(self.builder, self.caller, self.rows, self.callee, pointers, arguments)
-        self.callback_results.append(results)
+    def add_unknown(self) -> None:
+        """The arguments escape, which is all that soundness needs. The rest names the likeliest of what has escaped."""
+        builder, shared, values = self.builder, self.shared, self.builder.values
+        given, near = self.arguments_from(np.zeros_like(self.rows)), builder.nodes.add(self.caller)
+        builder.copies.add(given, shared.kept)
+        builder.copies.add(given, shared.outside.unknown)
+        builder.copies.add(shared.foreign, self.result)
+
+        # It may call the functions that it is handed, directly or in an object, with the rest of what it is handed.
+        site, _, node = self.arguments
+        is_text = lookup(values.element_size, np.where(node < len(values), node, np.uint32(NONE)), 0) == 1
+        builder.contents(node[~is_text], near[site[~is_text]])
+        builder.contents(self.rest, near)
+        builder.copies.add(given, near)
+        call_with(builder, self.caller, self.rows, self.callee, near, near)
+
+        # A pointer that the program follows is no mere handle, so it may be one that the program handed over.
+        is_followed = lookup(shared.flow.is_followed, self.rows, True)
+        is_pointer = lookup(values.kind, self.rows, Kind.POINTER) == Kind.POINTER
+        builder.copies.add(given[is_pointer], self.result[is_pointer])
+        builder.copies.add(near[is_followed], self.result[is_followed])
+        builder.copies.add(shared.kept, self.result[is_followed])
+        loads = values.having(Op.LOAD)
+        holds_followed = mask_of(values.address(loads[shared.flow.is_followed[loads]]), builder.nodes.count)
+        outputs = node[holds_followed[node]]
+        builder.access(Access.STORE, at(outputs[values.op[outputs] == Op.LOCAL]), shared.kept)
 
     def nodes(self, path: AccessPath) -> Words:
-        return self.shifted(self.places(path))
+        """Nodes that hold the path's value."""
+        if path not in self.known:
+            self.known[path] = self.compute(path)
+        return self.known[path]
 
-    def places(self, path: AccessPath) -> Places:
-        builder, places = self.builder, at(self.root(path))
-        for step in path.steps:
-            if step.move is Move.INSIDE:
-                places = at(self.shifted(places)).moved(0, np.maximum(self.constant(step.size), 1), UNBOUNDED)
-                continue
-            loaded = builder.nodes.add(self.caller)
-            if step.move is Move.LOAD:
-                builder.access(Access.LOAD, places, loaded)
-            else:
-                builder.contents(self.shifted(places), loaded)
-            places = at(loaded)
-        return places
-
-    def shifted(self, places: Places) -> Words:
-        """Nodes that point to the places."""
-        if not places.is_moved.any():
-            return places.base
-        nodes = self.builder.nodes.add(self.caller)
-        self.builder.access(Access.SHIFT, places, nodes)
+    def compute(self, path: AccessPath) -> Words:
+        if not path.steps:
+            return self.root(path)
+        builder, before, nodes = self.builder, path._replace(steps=path.steps[:-1]), self.builder.nodes.add(self.caller)
+        match path.steps[-1].move:
+            case Move.LOAD:
+                builder.access(Access.LOAD, self.places(before), nodes)
+            case Move.CONTENTS:
+                builder.contents(self.nodes(before.split()[0]), nodes)
+            case _:
+                builder.access(Access.SHIFT, self.places(path), nodes)
         return nodes
 
+    def places(self, path: AccessPath) -> Places:
+        base, steps = path.split()
+        places = at(self.nodes(base))
+        for step in steps:
+            size, _ = size_at(self.builder.uses, self.rows, step.size)
+            places = places.moved(size) if step.move is Move.OFFSET else places.moved(0, np.maximum(size, 1), UNBOUNDED)
+        return places
+
     def root(self, path: AccessPath) -> Words:
+        builder, shared, count = self.builder, self.shared, len(self.rows)
         match path.root:
             case Root.ARGUMENT:
                 nodes, given = self.rest.copy(), rows_at(self.arguments, self.arguments.position == path.position)
                 nodes[given.site] = given.node
                 return nodes
             case Root.REST:
-                return self.arguments_from(self.builder.uses.code.functions.parameter_count[self.callee])
+                return self.arguments_from(builder.uses.code.functions.parameter_count[self.callee])
+            case Root.ONWARD:
+                return self.arguments_from(np.full_like(self.rows, path.position))
             case Root.RESULT:
                 return self.result
             case Root.NEW:
-                return self.allocated
+                builder.new_objects(nodes := builder.nodes.add(self.caller), self.caller, 0, Origin.HEAP, self.rows)
+                return nodes
+            case Root.SYMBOL:
+                is_direct, nodes = (self.rows != NONE).all(), builder.nodes.add(self.caller)
+                shared.look_up(builder.values.argument(self.rows, path.position) if is_direct else self.rows, nodes)
+                return nodes
             case Root.CALLBACK:
                 return self.callback_results[path.position]
             case Root.LIBRARY:
-                return self.outside.library.repeat(len(self.rows))
+                return shared.outside.library.repeat(count)
             case Root.UNKNOWN:
-                return self.outside.unknown.repeat(len(self.rows))
+                return shared.outside.unknown.repeat(count)
             case Root.HIDDEN:
-                return self.hidden[path.name].repeat(len(self.rows))
-            case Root.NOTHING:
+                return shared.hidden[path.name].repeat(count)
+            case Root.STATE:
+                return np.full_like(self.rows, shared.state.get(path.name, NONE))
+            case Root.NOTHING | Root.DERIVED:
                 return np.full_like(self.rows, NONE)
-
-    @cached_property
-    def allocated(self) -> Words:
-        nodes = self.builder.nodes.add(self.caller)
-        self.builder.new_objects(nodes, self.caller, 0, Origin.HEAP, self.rows)
-        return nodes
 
     def arguments_from(self, first: Words) -> Words:
         """A node with all the arguments from that position on."""
@@ -151,25 +336,3 @@ class _Calls:
         self.builder.copies.add(given.node, united[given.site])
         self.builder.copies.add(self.rest, united)
         return united
-
-    def operands(self, position: int | None) -> Words:
-        """The argument as a value of the program, or `NONE`."""
-        if position is None or (self.rows == NONE).any():
-            return np.full_like(self.rows, NONE)
-        return self.builder.values.argument(self.rows, position)
-
-    def constant(self, position: int | None) -> Numbers:
-        """The argument where it is a positive constant, else 0."""
-        return np.maximum(self.builder.values.integer(self.operands(position)), 0)
-
-    def factor(self, position: int | None) -> Numbers:
-        """A constant that the argument is visibly a multiple of, else 0."""
-        values, rows = self.builder.values, self.operands(position)
-        computed = where(lookup(values.op, rows, Op.OTHER_CONSTANT) == Op.BINARY)
-        operator = values.operator(rows[computed])
-        left, right = (values.integer(values.operand(rows[computed], side)) for side in range(2))
-        factor = np.zeros(len(rows), np.int64)
-        factor[computed] = np.select(
-            [operator == Binary.MUL, operator == Binary.SHL], [left | right, 1 << (right & 15)]
-        )
-        return np.maximum(factor, 0)

@@ -13,9 +13,9 @@ from headrace.memory.models import Models
 from headrace.memory.pointers.allocators import allocate_per_site, show_allocations
 from headrace.memory.pointers.builder import Builder, CallSites, Origin
 from headrace.memory.pointers.calls import add_callees, add_calls
-from headrace.memory.pointers.externals import add_externals
+from headrace.memory.pointers.externals import Externals, add_externals
 from headrace.memory.pointers.instructions import add_instructions
-from headrace.memory.pointers.outside import add_outside_code, add_outside_memory, add_user
+from headrace.memory.pointers.outside import add_outside_memory, add_user
 from headrace.memory.pointers.wrappers import clone_wrappers
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import Multimap, group, join
@@ -35,7 +35,10 @@ class Entries:
 class Lowered:
     constraints: Constraints
     node_of: Words
-    """For each value, the node with all that it may hold, or `NONE`. For a plain variable, what the variable holds."""
+    """For each value, the node with all that it may hold, or `NONE`. For a plain variable, what the variable holds.
+
+    The nodes that `externals` names follow the values.
+    """
     object_origin: Words
     object_row: Words
     """The value that declares or allocates each object, or `NONE`."""
@@ -43,8 +46,7 @@ class Lowered:
     """Where in the program the sites of the constraints are."""
     outside_nodes: Words
     """The nodes outside any function and any value: what the C library, unknown code and a user hold."""
-    is_unknown: Mask
-    """For each function, whether it is used and has neither a body nor a model."""
+    externals: Externals
 
 
 def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by_signature: bool) -> Lowered:
@@ -57,8 +59,7 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
 
     add_instructions(builder, device)
     add_calls(builder, callees)
-    is_unknown = add_externals(builder, callees, outside, models, is_taken)
-    add_outside_code(builder, outside, models.variables)
+    externals = add_externals(builder, callees, outside, models, is_taken)
     if len(entries.exported) or entries.is_library:
         add_user(builder, outside, entries.exported, entries.is_library)
     builder.drop_incomplete()
@@ -74,8 +75,8 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
     constraints, renamed = _constraints(builder, callees, with_clones)
     _widen_cyclic_shifts(constraints)
     objects, sites = builder.objects.rows, builder.sites.rows
-    node_of, indirect = renamed[node_of[: len(values)]], rows_at(sites, sites.pointer != NONE)
-    return Lowered(constraints, node_of, objects.origin, objects.row, indirect, renamed[outside_nodes], is_unknown)
+    node_of, indirect = renamed[node_of], rows_at(sites, sites.pointer != NONE)
+    return Lowered(constraints, node_of, objects.origin, objects.row, indirect, renamed[outside_nodes], externals)
 
 
 def _address_taken(uses: Uses, entries: Entries) -> Mask:

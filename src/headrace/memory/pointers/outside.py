@@ -1,18 +1,25 @@
-"""The constraints of the code outside the program: unknown functions, the linker, and the user of a library."""
+"""The constraints of the code outside the program: unknown functions, the linker, and the user of a library.
 
+What unknown code is handed, and all that lies behind it, has *escaped*. To hand all of that back would join every part
+of a program that uses a library. So unknown code gives *foreign* pointers, to one object that stands for whatever has
+escaped. A call through one may be external, and each function that has escaped is an entry.
+"""
+
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, Access
-from headrace.llvm.code import GlobalFlag, Op
+from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
+from headrace.llvm.code import Code, GlobalFlag, Op
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.calls import add_callback
-from headrace.ops.arrays import NONE, Words, mask_of
+from headrace.ops.arrays import NONE, Words
 
-_SECTION_BOUNDS = ("__start_", "__stop_", "section$")
+_SECTION_BOUND = re.compile(r"__(?:start|stop)_(.+)|section\$(?:start|end)\$(.+)")
 
 
 class Outside(NamedTuple):
@@ -34,27 +41,44 @@ def add_outside_memory(builder: Builder) -> Outside:
     return outside
 
 
-def add_outside_code(builder: Builder, outside: Outside, library_variables: frozenset[str]) -> None:
-    values, code = builder.values, builder.uses.code
-
-    # Unknown code reads, writes and calls all that it can reach.
+def add_unknown_code(builder: Builder, callees: Callees, outside: Outside) -> Words:
+    """Unknown code reads, writes and calls all that has escaped. Gives a node that holds only the foreign pointer."""
+    foreign, own = builder.nodes.add(NONE), foreign_object(builder.uses.code)
+    builder.addresses.add(foreign, own)
+    callees.result[own] = foreign[0]
     builder.contents(outside.unknown, outside.unknown)
-    builder.access(Access.STORE, anywhere_in(outside.unknown), outside.unknown)
-    _call_with_everything(builder, outside.unknown, outside.unknown)
+    builder.access(Access.STORE, anywhere_in(outside.unknown), foreign)
+    builder.copies.add(call_with(builder, NONE, NONE, NONE, outside.unknown, foreign), outside.unknown)
+    return foreign
 
-    variables = values.having(Op.GLOBAL)
-    declared = variables[~values.has_flag(variables, GlobalFlag.DEFINED)]
-    names = ["" if name == NONE else code.names[name] for name in values.name[declared]]
-    is_known = np.array([name in library_variables for name in names], np.bool_)
-    is_bound = np.array([name.startswith(_SECTION_BOUNDS) for name in names], np.bool_)
-    builder.access(Access.STORE, anywhere_in(declared[is_known]), outside.library)
-    builder.copies.add(declared[~is_known & ~is_bound], outside.unknown)
 
-    # The linker makes an array of a section's variables. We take them to be the variables that nothing refers to.
-    if is_bound.any():
-        is_used = mask_of(np.concatenate([builder.uses.used, code.initializers.value, declared]), len(values))
-        unused = variables[~is_used[variables]]
-        builder.copies.add(np.tile(unused, is_bound.sum()), declared[is_bound].repeat(len(unused)))
+def foreign_object(code: Code) -> int:
+    return len(code.functions) + Outside._fields.index("unknown")
+
+
+def declared_variables(code: Code) -> dict[str, int]:
+    """The rows of the global variables that the program does not define."""
+    values, variables = code.values, code.values.having(Op.GLOBAL)
+    declared = variables[~values.has_flag(variables, GlobalFlag.DEFINED) & (values.name[variables] != NONE)]
+    return {code.names[values.name[row]]: row for row in declared.tolist()}
+
+
+def add_variables(
+    builder: Builder, outside: Outside, declared: dict[str, int], is_known: Callable[[str], bool]
+) -> None:
+    """A variable that the program does not define is a library's, unknown code's, or the bound of a linker section."""
+    sections = builder.uses.code.sections
+    bounds = {row: (found[1] or found[2]) for name, row in declared.items() if (found := _SECTION_BOUND.match(name))}
+    known = [row for name, row in declared.items() if row not in bounds and is_known(name)]
+    unknown = sorted(set(declared.values()) - {*bounds, *known})
+    builder.access(Access.STORE, anywhere_in(np.array(known, np.uint32)), outside.library)
+    builder.copies.add(np.array(unknown, np.uint32), outside.unknown)
+
+    # The linker makes an array of a section's variables. A linker script may give its bounds any names.
+    for variable, section in sections.items():
+        name = "$".join(section.split(",")[:2])
+        rows = [row for row, bounded in bounds.items() if bounded == name] or unknown
+        builder.copies.add(np.full(len(rows), variable, np.uint32), np.array(rows, np.uint32))
 
 
 def add_user(builder: Builder, outside: Outside, exported: Words, is_library: bool) -> None:
@@ -64,9 +88,11 @@ def add_user(builder: Builder, outside: Outside, exported: Words, is_library: bo
     builder.addresses.add(own, len(functions) + Outside._fields.index("user"))
     builder.access(Access.STORE, at(own), outside.user)
     builder.contents(own, outside.user)
-    called = reachable_from(builder, NONE, outside.user)
+    called = builder.nodes.add(NONE)
+    builder.copies.add(outside.user, called)
+    builder.contents(called, called)
     builder.copies.add(functions.value[exported], called)
-    _call_with_everything(builder, called, outside.user)
+    builder.copies.add(call_with(builder, NONE, NONE, NONE, called, outside.user), outside.user)
     if is_library:
         variables = values.having(Op.GLOBAL)
         variables = variables[values.has_flag(variables, GlobalFlag.EXPORTED)]
@@ -75,15 +101,9 @@ def add_user(builder: Builder, outside: Outside, exported: Words, is_library: bo
         builder.access(Access.STORE, anywhere_in(variables[~values.has_flag(variables, GlobalFlag.CONSTANT)]), own)
 
 
-def reachable_from(builder: Builder, function: ArrayLike, roots: Words) -> Words:
-    """Nodes that hold the roots and all that lies behind them."""
-    closure = builder.nodes.add(np.broadcast_to(function, roots.shape))
-    builder.copies.add(roots, closure)
-    builder.contents(closure, closure)
-    return closure
-
-
-def _call_with_everything(builder: Builder, pointer: Words, held: Words) -> None:
-    """Passes `held` as each argument, a variadic one included, and adds the result to it."""
+def call_with(
+    builder: Builder, caller: ArrayLike, rows: ArrayLike, via: ArrayLike, pointers: Words, held: Words
+) -> Words:
+    """Callbacks that get `held` as each argument, a variadic one included. Gives the nodes of their results."""
     count = int(builder.uses.code.functions.parameter_count.max(initial=0)) + 1
-    builder.copies.add(add_callback(builder, NONE, NONE, NONE, pointer, [held] * count), held)
+    return add_callback(builder, caller, rows, via, pointers, [held] * count)

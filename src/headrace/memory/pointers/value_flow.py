@@ -1,0 +1,51 @@
+"""Where values are visibly copied to, without passing through memory. Some constraints depend on that."""
+
+from functools import cached_property
+
+import numpy as np
+
+from headrace.llvm.code import Op
+from headrace.llvm.uses import Uses
+from headrace.ops.arrays import NONE, Mask, Words, lookup, where
+from headrace.ops.relations import Multimap, group, join, reachable
+
+
+class ValueFlow:
+    """Through plain variables, casts, choices, address arithmetic, and the arguments and results of direct calls."""
+
+    def __init__(self, uses: Uses) -> None:
+        self._uses = uses
+
+    @cached_property
+    def passed(self) -> tuple[Words, Words]:
+        """The slots of the arguments of direct calls, and the parameters that they become."""
+        uses, values, functions = self._uses, self._uses.values, self._uses.code.functions
+        slots = where((uses.user_op == Op.CALL) & ~uses.is_first)
+        callee, position = values.callee(uses.user[slots]), uses.position[slots] - 1
+        is_bound = position < lookup(functions.parameter_count * functions.is_defined, callee, 0)
+        return slots[is_bound], functions.body_starts[callee[is_bound]] + position[is_bound]
+
+    @cached_property
+    def _sources(self) -> Multimap:
+        uses, values, op = self._uses, self._uses.values, self._uses.user_op
+        slots = where((op == Op.CAST) | (op == Op.PHI) | (op == Op.SELECT) | (op == Op.ADDRESS) & uses.is_first)
+        accesses, variables = uses.variable_accesses
+        is_load, (arguments, parameters) = values.op[accesses] == Op.LOAD, self.passed
+        returns, (calls, callees) = where(op == Op.RETURN), values.direct_calls()
+        returned_by = group(len(uses.code.functions), values.function[uses.user[returns]], uses.used[returns])
+        returned, calls = join(returned_by, callees, calls)
+        stored = values.stored(accesses[~is_load])
+        sources = uses.used[slots], variables[is_load], stored, uses.used[arguments], returned
+        targets = uses.user[slots], accesses[is_load], variables[~is_load], parameters, calls
+        return group(len(values), np.concatenate(targets), np.concatenate(sources))
+
+    def leading_to(self, rows: Words) -> Mask:
+        """For each value, whether it may become one of these."""
+        return reachable(self._sources, rows[rows != NONE])
+
+    @cached_property
+    def is_followed(self) -> Mask:
+        """For each value, whether the program loads from it, stores to it or calls it. A handle is only passed on."""
+        uses, op = self._uses, self._uses.user_op
+        followed = uses.used[uses.is_first & ((op == Op.LOAD) | (op == Op.STORE) | (op == Op.CALL))]
+        return self.leading_to(followed[~uses.is_variable[followed]])
