@@ -99,6 +99,13 @@ def test_searches_agree_with_networkx(seed):
                 assert path is None
 
 
+def test_a_longer_chain_of_direct_calls_may_be_preferred():
+    calls = [graphs.call(0, [3], indirect=True), *(graphs.call(each, [each + 1]) for each in range(3))]
+    graph = graphs.graph_of(["a", "b", "c", "d"], calls)
+    assert [each.name for each in graph.path("a", "d")] == ["a", "d"]
+    assert [each.name for each in graph.path("a", "d", prefer_direct=True)] == ["a", "b", "c", "d"]
+
+
 def test_networkx_gets_the_attributes():
     graph = sample().to_networkx()
     assert graph.nodes[graphs.MAIN] == {"name": "main", "file": "app.c", "line": 5, "external": False, "entry": True}

@@ -1,7 +1,7 @@
 """Slices of the programs in `slices/`.
 
 A comment `<name` or `>name` asks for a backward or a forward slice of its line. Lines with `+name` must be in that
-slice, and lines with `-name` must not.
+slice, and lines with `-name` must not. A name that starts with `thin` asks for a thin slice.
 """
 
 import re
@@ -44,7 +44,8 @@ def faults(program, root):
     found = []
     for name, places in marked.items():
         (criterion,) = places["<"] | places[">"]
-        kept = {(Path(each.file).name, each.line) for each in program.slice(*criterion, forward=bool(places[">"]))}
+        lines = program.slice(*criterion, forward=bool(places[">"]), thin=name.startswith("thin"))
+        kept = {(Path(each.file).name, each.line) for each in lines}
         found += [f"{name} lacks {file}:{line}" for file, line in sorted((places["+"] | {criterion}) - kept)]
         found += [f"{name} holds {file}:{line}" for file, line in sorted(places["-"] & kept)]
     return found

@@ -81,6 +81,22 @@ def test_json_lists_the_lines_in_order():
     assert (document["schema"], document["errors"], document["stats"]["functions"]) == (1, [], 2)
 
 
+def test_several_criteria_give_the_union_and_a_depth_shows_distances():
+    arguments = "--at", "app.c:8-9", "--at", "app.c:12", "--thin", "--depth", 1, "--context", 0
+    document = json.loads(sliced(*arguments, "--format", "json").stdout)
+    assert [each["line"] for each in document["criteria"]] == [8, 9, 12]
+    assert {each["line"]: each["distance"] for each in document["lines"]} == {8: 0, 9: 0, 11: 1, 12: 0}
+    text = sliced(*arguments).stdout
+    assert " 1 11 |     int b = scaled(a);\n=> 12 |" in text
+    assert "Thin backward slice of my src/app.c:8 and 2 more lines, to depth 1: 4 lines" in text
+
+
+def test_a_goal_that_no_way_leads_to_is_an_answer():
+    result = sliced("--at", "app.c:7", "--to", "app.c:8")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("No chain of dependences leads from my src/app.c:7 to my src/app.c:8;")
+
+
 def test_failure_has_the_keys_of_success():
     good, bad = (sliced("--at", place, "--format", "json") for place in ("app.c:12", "app.c:1"))
     document = json.loads(bad.stdout)
@@ -96,6 +112,9 @@ def test_failure_has_the_keys_of_success():
     [
         ([], "--at"),
         *((["--at", place], "is not FILE:LINE") for place in ("app.c", "12", ":12", "app.c:", "app.c:-1", "app.c:2-")),
+        (["--at", "app.c:4-2"], "Give --at app.c:2-4."),
+        (["--at", "app.c:12", "--to", "12"], "--to 12 is not FILE:LINE"),
+        (["--at", "app.c:12", "--depth", "-1"], "Give 0 or more"),
         (["--at", "app.c:0"], "count from 1"),
         (["--at", "app.c:12:5"], "Give --at app.c:12."),
         (["--at", "app.c:12", "--context", "-1"], "Give 0 or more"),

@@ -16,6 +16,7 @@ from headrace.checks.control_flow import ControlFlow
 from headrace.checks.slices.line import Line, Span, parse_span
 from headrace.checks.taint.findings import Finding
 from headrace.errors import InputError
+from headrace.llvm.functions import Function
 from headrace.memory.objects import MemoryObject, Pointee, Pointers
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import whole_number
@@ -40,6 +41,12 @@ class Program:
 
     def call_graph(self) -> CallGraph:
         return call_graph(self._analysed)
+
+    def why(self, file: str | os.PathLike[str], line: int) -> dict[Function, list[Line]]:
+        """For each target of this line's calls, the lines that its address passes from where it is taken."""
+        from headrace.checks.slices.why import why_called
+
+        return why_called(self._analysed, _span(file, line))
 
     def control_flow(self) -> ControlFlow:
         """The graphs and local variables of the defined functions, for data-flow analyses. It follows no pointer."""

@@ -1,9 +1,10 @@
 """Who can call whom."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from heapq import heappop, heappush
 from itertools import chain
 from typing import Any
 
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 from headrace.errors import InputError
 from headrace.llvm.functions import Function, find_functions, qualified
 from headrace.llvm.listing import Listing
+from headrace.llvm.symbols import spellings
 from headrace.memory.calls import Calls
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, mask_of, where
-from headrace.ops.relations import distances, distinct, distinct_values, group, reachable
+from headrace.ops.relations import distinct, distinct_values, group, reachable
 
 
 class NoTarget(StrEnum):
@@ -58,6 +60,8 @@ class CallGraph:
     unknown_externals: list[str]
     """External functions that are used and have no model."""
     device: str
+    _unused_library: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    """The functions that have a model, and that the program does not name."""
 
     def find(self, name: str) -> Function:
         """The function `name` or `file.c:name`, where any unique suffix of the path will do.
@@ -89,19 +93,30 @@ class CallGraph:
         callers, callees = self._edges
         return self._with_ids(callees[self._mask(function)[callers]])
 
-    def path(self, start: Function | str, end: Function | str) -> list[Function] | None:
-        """A shortest chain of calls, both ends included, or None if there is none."""
-        callers, callees = self._edges
-        starts, to_end = self._ids(start), distances(group(len(self.functions), callees, callers), self._ids(end))
-        connected = starts[to_end[starts] != NONE].tolist()
-        if not connected:
-            return None
-        steps = [min(connected, key=to_end.item)]
-        while to_end[steps[-1]]:
-            first, last = np.searchsorted(callers, np.array([steps[-1], steps[-1] + 1], np.uint32))
-            onward = callees[first:last]
-            steps.append(int(onward[to_end[onward] == to_end[steps[-1]] - 1][0]))
-        return [self.functions[step] for step in steps]
+    def path(self, start: Function | str, end: Function | str, *, prefer_direct: bool = False) -> list[Function] | None:
+        """A shortest chain of calls, both ends included, or None if there is none.
+
+        With `prefer_direct`, the shortest of those with the fewest calls through pointers and callbacks.
+        """
+        starts, ends = ([each.id for each in find_path_end(self, function)] for function in (start, end))
+        count, callers = len(self.functions), group(len(self.functions), *self._edges[::-1])
+        direct = {(call.caller_id, *call.callee_ids) for call in self.calls if not call.indirect and call.via is None}
+        # Dijkstra's search, backward. No chain of direct calls costs as much as one call of another kind.
+        waiting, onward = [(0, each, NONE) for each in sorted(ends)], {}
+        while waiting:
+            cost, function, callee = heappop(waiting)
+            if function in onward:
+                continue
+            onward[function] = callee
+            if function in starts:
+                steps = [function]
+                while onward[steps[-1]] != NONE:
+                    steps.append(onward[steps[-1]])
+                return [self.functions[step] for step in steps]
+            for caller in callers.of(function).tolist():
+                is_cheap = not prefer_direct or (caller, function) in direct
+                heappush(waiting, (cost + (1 if is_cheap else count), caller, function))
+        return None
 
     def unreachable(self) -> list[Function]:
         """The defined functions that no entry reaches."""
@@ -152,12 +167,25 @@ class CallGraph:
         return [self.functions[each] for each in distinct_values(ids).tolist()]
 
 
+def find_path_end(graph: CallGraph, function: Function | str) -> list[Function]:
+    """Like `find_all`, but a library function that the program never names is no error, and gives none.
+
+    The C library's headers rename some functions, so `sscanf` also finds `__isoc99_sscanf`.
+    """
+    if isinstance(function, str) and all(each.name != function for each in graph.functions):
+        renamed = [each for each in graph.functions if each.external and function in spellings(each.name)]
+        if renamed or function in graph._unused_library:
+            return renamed
+    return graph._with_ids(graph._ids(function))
+
+
 def call_graph(program: AnalysedProgram) -> CallGraph:
     calls, listing = program.calls, program.listing
     with program.stage("Listing calls"):
         entries = listing.function_ids[calls.entry_points].tolist()
         listed = _listed(calls, listing)
-        return CallGraph(listing.functions, listed, entries, program.unknown_externals, program.device.name)
+        unused = frozenset(program.models.functions).difference(program.function_names)
+        return CallGraph(listing.functions, listed, entries, program.unknown_externals, program.device.name, unused)
 
 
 def _listed(calls: Calls, listing: Listing) -> list[Call]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from headrace.checks.slices.line import Span, parse_span
 from headrace.cli import c_inputs
 from headrace.cli.options import add_output_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
@@ -13,6 +14,7 @@ from headrace.report.outcome import Outcome
 
 if TYPE_CHECKING:
     from headrace.checks.call_graph import CallGraph
+    from headrace.memory.program import AnalysedProgram
 
 failure_as_json = as_json.render_failure
 _RENDERERS = {"text": as_text.render, "json": as_json.render, "dot": as_dot.render, "html": as_html.render}
@@ -25,13 +27,15 @@ def configure(parser: ArgumentParser) -> None:
     ask = group.add_mutually_exclusive_group().add_argument
     ask("--callers", metavar="F", help="the calls that can go to F")
     ask("--callees", metavar="F", help="the calls that F makes")
-    ask("--path", nargs=2, metavar=("A", "B"), help="a shortest chain of calls from A to B")
+    ask("--path", nargs=2, metavar=("A", "B"), help="a chain of calls from A to B, of direct ones where possible")
+    ask("--why", metavar="FILE:LINE", help="how the address of each target gets to that line's calls")
     ask("--unreachable", action="store_true", help="the defined functions that no entry reaches")
 
 
 def run(options: Namespace) -> Status:
     from headrace.checks.call_graph import call_graph
 
+    why = None if options.why is None else parse_span(options.why, "--why")
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
         graph = call_graph(program)
@@ -40,9 +44,18 @@ def run(options: Namespace) -> Status:
     tell("error", program.errors)
     if not program.defined_functions:
         raise c_inputs.no_function_error(options)
-    report = answers.CallReport(graph, _answer(graph, options), Outcome.of(program))
+    answer = _why(program, graph, why) if why else _answer(graph, options)
+    report = answers.CallReport(graph, answer, Outcome.of(program))
     write_result(_RENDERERS[options.format](report), options.output)
     return Status.INCOMPLETE if program.errors else Status.CLEAN
+
+
+def _why(program: AnalysedProgram, graph: CallGraph, at: Span) -> answers.Answer:
+    from headrace.checks.slices.source_lines import SourceLines
+    from headrace.checks.slices.why import why_called
+
+    paths, source = why_called(program, at), program.cached(SourceLines)
+    return answers.why(graph, source.describe(source.between(*at)), paths)
 
 
 def _answer(graph: CallGraph, options: Namespace) -> answers.Answer:

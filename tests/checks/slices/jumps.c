@@ -82,3 +82,19 @@ int main(void) {
     backward();
     return result;                  // <result
 }
+
+#define give_up(code) do { status = code; goto end; } while (0)
+
+int through_a_macro(int size) {
+    int status = 0; // -after_macro
+    int kept = 0; // +after_macro
+    if (size > 8)
+        give_up(1); // +after_macro
+    if (size > 4)
+        status = 2; // -after_macro
+    else
+        status = 3; // -after_macro
+    kept = size;
+end:
+    return kept; // <after_macro
+}

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from headrace.c import Line
 from headrace.report.calls import answers, as_html
 from headrace.report.outcome import Outcome
 from tests.browser import browser, open_page  # noqa: F401
@@ -58,6 +59,15 @@ def test_the_keyboard_alone_searches_and_walks(show):
     expect(page.locator("h1")).to_have_text("orphan")
     go_to(page, "app.c:helper")
     expect(region(page, "Callers").get_by_role("link")).to_have_text(["on_open"])
+
+
+def test_the_way_of_each_target_shows_its_source_lines(show):
+    graph, lines = sample(), [Line("app.c", 2, "on_open", False), Line("app.c", 6, "main", False)]
+    page = show(graph, answers.why(graph, lines[1:], {graph.find("on_open"): lines, graph.find("on_close"): []}))
+    expect(page.locator("h1")).to_have_text("app.c:6 may call 2 functions")
+    steps = region(page, "How on_open gets there").locator("code")
+    expect(steps).to_have_text(["void on_open(void) { helper(); }", "handlers[0]();"])
+    expect(region(page, "How on_close gets there")).to_contain_text("outside the program")
 
 
 def test_the_overview_explains_what_is_missing(show):

@@ -47,7 +47,7 @@ class SourceLines:
         )
         return whole[slice(*lines.searchsorted(bounds))]
 
-    def describe(self, numbers: Words, distances: Words | None = None) -> list[Line]:
+    def describe(self, numbers: Words | range, distances: Words | None = None) -> list[Line]:
         """A line at distance 0 is a criterion."""
         files, lines, functions = (column[numbers].tolist() for column in (self._file, self.line, self._function))
         names = {each: self._listing.function_name(each) for each in set(functions) - {NONE}}

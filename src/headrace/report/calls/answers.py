@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from headrace.report.outcome import Outcome
-from headrace.report.terminal import counted
+from headrace.report.terminal import counted, place
 
 if TYPE_CHECKING:
     from headrace.checks.call_graph import Call, CallGraph
+    from headrace.checks.slices.line import Line
     from headrace.llvm.functions import Function
 
 
@@ -24,13 +25,15 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
-    question: Literal["callers", "callees", "path", "unreachable"] | None
+    question: Literal["callers", "callees", "path", "unreachable", "why"] | None
     headline: str
     subjects: list[int]
     """The functions that the question names."""
     functions: list[Function]
     """By id, or along the path. Both ends of every site are among them."""
     sites: list[Site]
+    why: dict[Function, list[Line]] = field(default_factory=dict)
+    """For each target, the lines that its address passes."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,15 @@ def callees(graph: CallGraph, name: str) -> Answer:
 
 def path(graph: CallGraph, start: str, end: str) -> Answer:
     """One site for each step, and a direct one if there is one, since that is the surest."""
-    steps = graph.path(start, end) or []
-    subjects = _ids([steps[0], steps[-1]] if steps else [graph.find(start), graph.find(end)])
-    first, last = (graph.labels[each] for each in subjects)
+    from headrace.checks.call_graph import find_path_end
+
+    steps = graph.path(start, end, prefer_direct=True) or []
+    ends = [steps[:1], steps[-1:]] if steps else [find_path_end(graph, name)[:1] for name in (start, end)]
+    first, last = (graph.labels[found[0].id] if found else name for found, name in zip(ends, (start, end), strict=True))
     headline = f"{first} reaches {last} in {counted(len(steps) - 1, 'call')}"
+    if not steps:
+        reason = "" if all(ends) else f": the program never names {last if ends[0] else first}"
+        headline = f"No chain of calls leads from {first} to {last}{reason}"
     made_by = defaultdict(list)
     for call in graph.calls:
         made_by[call.caller_id].append(call)
@@ -73,9 +81,17 @@ def path(graph: CallGraph, start: str, end: str) -> Answer:
         min(_calls_to(made_by[caller.id], [callee.id]), key=lambda site: not is_direct(site.call))
         for caller, callee in pairwise(steps)
     ]
-    return Answer(
-        "path", headline if steps else f"No chain of calls leads from {first} to {last}", subjects, steps, sites
-    )
+    return Answer("path", headline, _ids(ends[0] + ends[1]), steps, sites)
+
+
+def why(graph: CallGraph, lines: list[Line], paths: dict[Function, list[Line]]) -> Answer:
+    """`paths` are those of the calls on the `lines`."""
+    places = {(each.file, each.line) for each in lines}
+    sites = [Site(call, call.callee_ids) for call in graph.calls if (call.file, call.line) in places]
+    subjects = sorted({site.call.caller_id for site in sites})
+    where = place(lines[0].file, lines[0].line) + (f"-{lines[-1].line}" if lines[1:] else "")
+    headline = f"{where} may call {_count(graph, list(paths), 'function')}"
+    return Answer("why", headline, subjects, _joined(graph, subjects, list(paths)), sites, paths)
 
 
 def unreachable(graph: CallGraph) -> Answer:

@@ -2,7 +2,7 @@
 
 from headrace.escaping import quoted
 from headrace.report.calls.answers import CallReport
-from headrace.report.calls.wording import NO_TARGET, manner
+from headrace.report.calls.wording import NO_PATH, NO_TARGET, manner
 from headrace.report.terminal import place
 
 
@@ -39,4 +39,8 @@ def render(report: CallReport) -> str:
             node = f'"f{call.caller_id} {call.no_target or "outside"}"'
             lines.append(f'{node} [label={quoted(note)}, shape=note, style="", fontsize=10, color=gray60]')
             lines.append(f"f{call.caller_id} -> {node}{style}")
+    for function, path in answer.why.items():
+        label = quoted("\n".join(place(each.file, each.line) for each in path) or NO_PATH)
+        lines.append(f'why{function.id} [label={label}, shape=note, style="", fontsize=10, color=gray60]')
+        lines.append(f"f{function.id} -> why{function.id} [arrowhead=none, color=gray60]")
     return "digraph calls {\n" + "".join(f"  {line};\n" for line in dict.fromkeys(lines)) + "}\n"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from headrace.report.calls.answers import CallReport
-from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, summary
+from headrace.report.calls.wording import NO_PATH, NO_TARGET, UNKNOWN_EXTERNALS, manner, summary
 from headrace.report.page import render_page
 from headrace.report.sources import Sources
 
@@ -38,6 +38,7 @@ def render(report: CallReport) -> str:
         for call in graph.calls
     ]
     call_index = {id(call): index for index, call in enumerate(graph.calls)}
+    why = [(function.id, [place(each.file, each.line) for each in path]) for function, path in answer.why.items()]
     data = {
         "functions": functions,
         "calls": calls,
@@ -54,6 +55,8 @@ def render(report: CallReport) -> str:
             "headline": answer.headline,
             "subjects": answer.subjects,
             "sites": [(call_index[id(call)], callee_ids) for call, callee_ids in answer.sites],
+            "why": why,
+            "noPath": NO_PATH,
         },
     }
     return render_page(

@@ -37,6 +37,14 @@ def render(report: CallReport) -> str:
             "query": answer.question and {"kind": answer.question, "function_ids": answer.subjects},
             "functions": functions,
             "calls": calls,
+            "why": [
+                {
+                    "callee": function.name,
+                    "callee_id": function.id,
+                    "path": [{"file": each.file, "line": each.line, "function": each.function} for each in path],
+                }
+                for function, path in answer.why.items()
+            ],
             "entries": graph.entries,
             "unknown_externals": graph.unknown_externals,
             **report.outcome.members(),
@@ -46,7 +54,7 @@ def render(report: CallReport) -> str:
 
 def render_failure(error: str) -> str:
     """The keys of `render`, for a run that gave no graph."""
-    empty = dict.fromkeys(("functions", "calls", "entries", "unknown_externals"), ())
+    empty = dict.fromkeys(("functions", "calls", "why", "entries", "unknown_externals"), ())
     return _document({"query": None, **empty, **Outcome([error]).members()})
 
 

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from headrace.report.calls.answers import CallReport, Site, is_direct
-from headrace.report.calls.wording import NO_TARGET, UNKNOWN_EXTERNALS, manner, summary
+from headrace.report.calls.wording import NO_PATH, NO_TARGET, UNKNOWN_EXTERNALS, manner, summary
+from headrace.report.sources import Sources
 from headrace.report.terminal import counted, on_one_line, place
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def render(report: CallReport) -> str:
             ending.insert(0, _entries(graph))
         case _:
             lines = dict.fromkeys(_site(graph, site) for site in answer.sites)
-            sections = [[answer.headline, *lines], *_without_target(graph, answer.sites)]
+            sections = [[answer.headline, *lines], *_why(report), *_without_target(graph, answer.sites)]
     return "\n".join("".join(on_one_line(line) + "\n" for line in lines) for lines in [*sections, ending] if lines)
 
 
@@ -67,6 +68,17 @@ def _site(graph: CallGraph, site: Site) -> str:
     if len(callee_ids) < len(call.callee_ids):
         notes, targets = f"{notes}, {len(callee_ids)} of {len(call.callee_ids):,} targets", _names(graph, callee_ids)
     return f"  {_place(call)}  {graph.labels[call.caller_id]} -> {targets}" + (f"  [{notes}]" if notes else "")
+
+
+def _why(report: CallReport) -> list[list[str]]:
+    sources, sections = Sources(), []
+    for function, path in report.answer.why.items():
+        places = [place(each.file, each.line) for each in path]
+        texts = [(sources.line(each.file, each.line) or "").strip().expandtabs(1) for each in path]
+        width = max(map(len, places), default=0)
+        steps = [f"  {where:<{width}}  {text}".rstrip() for where, text in zip(places, texts, strict=True)]
+        sections.append([report.graph.labels[function.id], *(steps or [f"  {NO_PATH}"])])
+    return sections
 
 
 def _place(call: Call) -> str:

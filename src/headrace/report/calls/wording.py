@@ -36,6 +36,7 @@ NO_TARGET = {
 }
 """By the values of `NoTarget`."""
 
+NO_PATH = "Its address comes from code outside the program."
 UNKNOWN_EXTERNALS = "The worst is assumed of these, which can add false targets. Describe them with --models."
 
 

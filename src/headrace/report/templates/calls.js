@@ -98,13 +98,17 @@ function functionView(shown) {
   ];
 }
 
-function answerView({ question, headline, subjects, sites }) {
+function answerView({ question, headline, subjects, sites, why, noPath }) {
   const drawn = callList(sites, ([index, callees]) => callWithBothEnds(calls[index], callees));
+  const step = ([file, line]) => [row(place({ file, line })), source({ file, line })];
   const located = (id) => [row(link(id), place(functions[id])), source(functions[id])];
   return [
     heading(headline),
     element("p", {}, element("a", { href: "#overview" }, "Overview of the whole program")),
     question === "unreachable" ? callList(data.unreachable, located) : sites.length ? drawn : names(subjects),
+    ...why.map(([id, path]) =>
+      section(`How ${functions[id].label} gets there`, "", path.length ? callList(path, step) : muted(noPath)),
+    ),
   ];
 }
 
