@@ -113,7 +113,7 @@ def test_a_row_of_a_table_counts_as_its_variable():
     [
         (
             NEW.replace("STEP 2", "STEP 3"),
-            "no code, so the slice lacks the uses of a macro or type on them: src/app.c:1.",
+            "no code, so the slice does not show what they affect: src/app.c:1.",
         ),
         (NEW.replace("    return", "    c++;\n    return"), "gone from src/app.c:12"),
     ],
@@ -122,6 +122,11 @@ def test_a_change_that_no_line_of_code_stands_for_is_a_warning(old, warning):
     lines, (given,) = sliced(diff_from(old))
     assert lines == []
     assert warning in given
+
+
+def test_a_diff_between_two_other_trees_is_matched_by_its_text():
+    write({"before/app.c": OLD, "after/app.c": NEW})
+    assert sliced(PLAIN.replace("a/src", "before").replace("b/src", "after")) == (AFFECTED, [])
 
 
 def test_comments_and_empty_diffs_affect_nothing():

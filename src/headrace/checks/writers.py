@@ -18,7 +18,6 @@ from headrace.memory.pointers.builder import Origin
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words
 from headrace.ops.relations import Multimap, distinct, distinct_values, group, join
-from headrace.ops.tables import rows_at
 
 
 class Writers:
@@ -34,24 +33,17 @@ class Writers:
             memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
             found = find_footprints(regions, addresses, memory.size)
 
-            names_local = addresses.is_direct & (
-                regions.count(addresses.sets, regions.lowered.object_origin == Origin.LOCAL) > 0
-            )
-            is_read, is_write = (
-                ((memory.kind == Access.READ) & ~names_local)[found.access],
-                adds_data(memory.kind)[found.access],
-            )
+            is_local = regions.count(addresses.sets, regions.lowered.object_origin == Origin.LOCAL) > 0
+            is_read = (memory.kind == Access.READ) & ~(is_local & addresses.is_direct)
             pairs = np.stack([found.footprint, graph.nodes.rows.row[memory.node][found.access]])
-            members = rows_at(found.members, ~regions.is_constant[regions.object_of][found.members.region])
+            self._writes = group(found.count, *distinct(pairs[:, adds_data(memory.kind)[found.access]]))
 
-            count, region_count = found.count, len(regions.object_of)
-            footprint, region, reads = members.footprint, members.region, distinct(pairs[:, is_read])
-            self._writes = group(count, *distinct(pairs[:, is_write]))
-            is_written = self._writes.counts[footprint] > 0
-            self._writing = group(region_count, region[is_written], footprint[is_written])
+            footprint, region = found.members.footprint, found.members.region
+            is_written = (self._writes.counts[footprint] > 0) & ~regions.is_constant[regions.object_of][region]
+            self._writing = group(len(regions.object_of), region[is_written], footprint[is_written])
             is_useful = self._writing.counts[region] > 0
-            self._regions = group(count, footprint[is_useful], region[is_useful])
-            self.reads: Words = reads[:, self._regions.counts[reads[0]] > 0]
+            self._regions = group(found.count, footprint[is_useful], region[is_useful])
+            self.reads = distinct(pairs[:, is_read[found.access] & (self._regions.counts[found.footprint] > 0)])
             """Footprints, and the instructions that read them."""
 
     def of(self, footprints: Words) -> Words:

@@ -56,3 +56,12 @@ int by_index(void) {
     int sum = chosen + 1; // <thin_chosen
     return table[index]; // <thin_element
 }
+
+int through_a_new_block(void) {
+    int size = 8; // -thin_moved -thin_block
+    int *old = malloc(size); // -thin_moved
+    *old = 3; // +thin_moved
+    int *moved = realloc(old, 2 * size); // +thin_block
+    int *same = moved; // <thin_block
+    return *moved; // <thin_moved
+}

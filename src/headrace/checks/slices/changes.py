@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path, PurePath
 
@@ -16,15 +17,17 @@ from headrace.files import shared_depth
 from headrace.memory.program import AnalysedProgram
 
 _SOURCE_SUFFIXES = (".c", ".h", ".i", ".inc", ".def")
+_PREFIX = re.compile(r"^[abciow]/")
 _COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _UNFINISHED = re.compile(r'([-,(=?|&+*/<>"]|[=,{]\s*\{|\breturn)\s*\Z')
+_IN_COMMENT = re.compile(r"\s*\*+(\s|/|$)")
 _MOST_NAMED = 8
 _NOTES = {
     "outside": "These files of the diff have no code in the program: {}.",
     "unapplied": "The diff is not applied to {}, so the slice starts at the lines that it would change or remove.",
     "different": "The diff does not match the source at {}, so its line numbers may be wrong. Make it again.",
     "removed": "The slice does not show what the lines that are gone from {} affected. Slice the other version too.",
-    "no code": "These changed lines have no code, so the slice lacks the uses of a macro or type on them: {}.",
+    "no code": "These changed lines have no code, so the slice does not show what they affect: {}.",
 }
 
 
@@ -33,20 +36,35 @@ class _Source:
 
     def __init__(self, file: str) -> None:
         self._lines = [os.fsdecode(each).removeprefix("\ufeff") for each in read_source(Path(file))]
-        self._squeezed = list(map(_squeezed, self._lines))
+        # An editor may have stripped empty lines of context, which the diff's reader then supplies.
+        self._squeezed = [*map(_squeezed, self._lines), "", "", ""]
 
     def __bool__(self) -> bool:
         return bool(self._lines)
 
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        numbers = defaultdict(list)
+        for number, text in enumerate(self._squeezed, 1):
+            numbers[text].append(number)
+        return numbers
+
     def find(self, hunk: Hunk) -> int | None:
         """The line where the hunk's new side is. As `patch` does, this takes the nearest place that has its text."""
-        wanted, lines = [_squeezed(text) for sign, text in hunk.rows if sign != "-"], [*self._squeezed, "", "", ""]
-        if lines[hunk.new_start - 1 :][: len(wanted)] == wanted:
+        wanted = [_squeezed(text) for sign, text in hunk.rows if sign != "-"]
+
+        def is_at(start: int) -> bool:
+            return start > 0 and self._squeezed[start - 1 : start - 1 + len(wanted)] == wanted
+
+        if not wanted or is_at(hunk.new_start):
             return hunk.new_start
-        found = (
-            at + 1 for at, first in enumerate(lines) if first == wanted[0] and lines[at : at + len(wanted)] == wanted
-        )
-        return min(found, key=lambda start: abs(start - hunk.new_start), default=None)
+        offset, rarest = min(enumerate(wanted), key=lambda each: len(self._numbers[each[1]]))
+        starts = filter(is_at, (number - offset for number in self._numbers[rarest]))
+        return min(starts, key=lambda start: abs(start - hunk.new_start), default=None)
+
+    def has_text_of(self, patch: FilePatch) -> bool:
+        sides = [side for hunk in patch.hunks for side in (hunk, hunk.reversed())]
+        return any(self.find(each) for each in sides if any(sign != "-" and text.strip() for sign, text in each.rows))
 
     def misses(self, hunks: list[Hunk]) -> tuple[int, int]:
         """How badly these fit: how many are not found, and how far the others have moved."""
@@ -54,10 +72,7 @@ class _Source:
         return sum(found is None for found, _ in starts), sum(abs(found - given) for found, given in starts if found)
 
     def without_comments(self) -> list[str]:
-        text = "\n".join(self._lines)
-        return _COMMENT_OR_LITERAL.sub(lambda it: "\n" * it[0].count("\n") if it[0][0] == "/" else '""', text).split(
-            "\n"
-        )
+        return _without_comments("\n".join(self._lines)).split("\n")
 
 
 def changed_lines(program: AnalysedProgram, patches: Sequence[FilePatch]) -> tuple[list[Span], list[str]]:
@@ -68,7 +83,7 @@ def changed_lines(program: AnalysedProgram, patches: Sequence[FilePatch]) -> tup
     notes: dict[str, list[str]] = defaultdict(list)
     for patch in patches:
         if (file := _file_of(patch, program.listing.files)) is None:
-            name = re.sub(r"^[ab]/", "", patch.new or patch.old or "")
+            name = _PREFIX.sub("", patch.new or patch.old or "")
             if name.endswith(_SOURCE_SUFFIXES):
                 notes["outside" if patch.new else "removed"].append(name)
             continue
@@ -101,7 +116,8 @@ def _added(patch: FilePatch, file: str, source: _Source, notes: dict[str, list[s
             kept = [text for sign, text in rows if sign != "-"]
             if not is_context:
                 yield from enumerate(kept, number)
-                if not any(map(_has_meaning, kept)) and any(_has_meaning(text) for _, text in rows):
+                gone = "\n".join(text for sign, text in rows if sign == "-" and not _IN_COMMENT.match(text))
+                if _has_meaning(gone) and not _has_meaning("\n".join(kept)):
                     notes["removed"].append(f"{file}:{number}")
             number += len(kept)
 
@@ -111,17 +127,17 @@ def _file_of(patch: FilePatch, files: Sequence[str]) -> str | None:
     for name in filter(None, (patch.new, patch.old)):
         parts = PurePath(name).parts
         # Most tools put one folder before the path: `a/` and `b/`, or the roots of two trees.
-        plain = [os.path.relpath(each) for each in (name, PurePath(*parts[1:]))]
-        if exact := [each for each in plain if each in files]:
-            return exact[0]
-        if name.startswith(("a/", "b/")) and os.path.isfile(plain[1]) and not _is_same(plain[1], files):
+        paths = [os.path.relpath(each) for each in (name, PurePath(*parts[1:]))]
+        path = next((each for each in paths if each in files or os.path.isfile(each)), None)
+        if path in files:
+            return path
+        # A file that is here and is not the program's is no copy of a namesake, unless two trees were compared.
+        if path and _is_one_tree(patch) and os.path.realpath(path) not in map(os.path.realpath, files):
             continue
         ranks = {}
         for file in (each for each in files if os.path.basename(each) == os.path.basename(name)):
             shared = shared_depth(Path(*parts[::-1]), Path(*Path(os.path.abspath(file)).parts[:0:-1]))
-            source = _Source(file)
-            fits = bool(source) and any(source.find(each) or source.find(each.reversed()) for each in patch.hunks)
-            if fits or shared >= len(parts) - 1:
+            if (fits := _Source(file).has_text_of(patch)) or shared >= len(parts) - 1:
                 ranks[file] = (fits, shared)
         best = sorted(file for file, rank in ranks.items() if rank == max(ranks.values()))
         if len(best) > 1:
@@ -131,9 +147,9 @@ def _file_of(patch: FilePatch, files: Sequence[str]) -> str | None:
     return None
 
 
-def _is_same(path: str, files: Sequence[str]) -> bool:
-    """Whether one of the files is this one under another name, as through a link to a folder."""
-    return os.path.realpath(path) in map(os.path.realpath, files)
+def _is_one_tree(patch: FilePatch) -> bool:
+    """Whether the patch is between two versions of one path, as those of version control are."""
+    return len({_PREFIX.sub("", each) for each in (patch.old, patch.new) if each}) == 1
 
 
 def _statement_of(number: int, code: set[int], text: list[str]) -> int | None:
@@ -153,9 +169,14 @@ def _statement_of(number: int, code: set[int], text: list[str]) -> int | None:
     return None
 
 
-def _has_meaning(line: str) -> bool:
-    """Whether the line is more than braces and comments."""
-    return bool(_COMMENT_OR_LITERAL.sub(lambda it: it[0] * (it[0][0] != "/"), line).strip("{}; \t"))
+def _without_comments(text: str) -> str:
+    """Literals are emptied too, and the lines stay as they are."""
+    return _COMMENT_OR_LITERAL.sub(lambda found: "\n" * found[0].count("\n") if found[0][0] == "/" else '""', text)
+
+
+def _has_meaning(text: str) -> bool:
+    """Whether it is more than braces and comments."""
+    return bool(_without_comments(text).strip("{}; \t\n"))
 
 
 def _squeezed(line: str) -> str:

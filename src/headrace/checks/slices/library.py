@@ -61,7 +61,8 @@ def _add_effects(sites: Sites, model: Model, hidden: dict[str, Words], thin: boo
         match effect:
             case Copy():
                 nodes, call = sites.add_copy(effect)
-                graph.local.add(rows[call], nodes)
+                if not thin:
+                    graph.local.add(rows[call], nodes)
             case Store(pointer):
                 sites.access(Access.WEAK_WRITE, rows, sites.pointees(pointer, WORD))
             case Write(pointer, size, fills):

@@ -7,7 +7,21 @@ import numpy as np
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import RESULT, AccessPath, Assign, Callback, Copy, Model, Move, Root, Store
+from headrace.memory.effects import (
+    NEW,
+    RESULT,
+    AccessPath,
+    Assign,
+    Callback,
+    Copy,
+    Effect,
+    Model,
+    Read,
+    Root,
+    Store,
+    Transfer,
+    Write,
+)
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, mask_of, where
 from headrace.ops.relations import group, reachable
@@ -43,9 +57,9 @@ def access_addresses(uses: Uses) -> Mask:
 
 
 def _library_operands(program: AnalysedProgram) -> tuple[Mask, Mask]:
-    """The pointers that the library only reads or writes through, and the places and lengths of its copies."""
+    """The arguments that only say what memory a library function works on, and those of its copies and fills alone."""
     uses, values, calls, functions = program.uses, program.values, program.calls, program.code.functions
-    is_used, is_fill = mask_of(uses.used, len(values)), functions.named("memset", "llvm.memset")
+    is_used = mask_of(uses.used, len(values))
     is_handle, is_extent, is_kept = np.zeros((3, len(uses.used)), np.bool_)
     is_kept[arguments_of(values, calls.row[calls.sites_of(where(functions.is_defined)).site]).slot] = True
     for model, members in program.models.group(functions.symbols, ~functions.is_defined).items():
@@ -54,13 +68,11 @@ def _library_operands(program: AnalysedProgram) -> tuple[Mask, Mask]:
         if model is None:
             is_kept[slot] = True
             continue
-        is_handle[slot[values.kind[uses.used[slot]] == Kind.POINTER]] = True
-        is_extent[slot[is_fill[callee[call]] & (position != 1)]] = True
-        for copy in (
-            each for each in model if isinstance(each, Copy) and not (each.pointer.steps or each.source.steps)
-        ):
-            places = [each.position for each in (copy.pointer, copy.source) if each.root is Root.ARGUMENT]
-            is_extent[slot[np.isin(position, [*places, *(copy.size.positions if copy.size else ())])]] = True
+        is_handle[slot[(values.kind[uses.used[slot]] == Kind.POINTER) | _only_allocates(model)]] = True
+        for effect in model:
+            if isinstance(effect, Read | Write | Transfer | Copy) and effect.size:
+                is_handle[slot[np.isin(position, effect.size.positions)]] = True
+            is_extent[slot[np.isin(position, _extent(effect))]] = True
         for path, is_result in _handed_on(model):
             is_rest = position >= functions.parameter_count[callee[call]]
             is_named = is_rest if path.root is Root.REST else position == path.position
@@ -68,16 +80,26 @@ def _library_operands(program: AnalysedProgram) -> tuple[Mask, Mask]:
     return is_handle & ~is_kept, is_extent & ~is_kept
 
 
+def _only_allocates(model: Model) -> bool:
+    """Whether the result is a new block that no argument is written into, so that none is made of a size."""
+    return Assign(RESULT, NEW) in model and not any(isinstance(each, Write) and each.pointer == NEW for each in model)
+
+
+def _extent(effect: Effect) -> list[int]:
+    """The positions of the places and the length of a copy or a fill. These stand for an assignment of a struct."""
+    if not (isinstance(effect, Copy) or (isinstance(effect, Write) and effect.fills)):
+        return []
+    paths = (effect.pointer, effect.source) if isinstance(effect, Copy) else (effect.pointer,)
+    places = [each.position for each in paths if each.root is Root.ARGUMENT]
+    return [*places, *(effect.size.positions if effect.size else ())]
+
+
 def _handed_on(model: Model) -> list[tuple[AccessPath, bool]]:
-    """The arguments that the function returns, keeps, stores or passes to a callback, and whether it is the first."""
+    """The arguments that the function returns, keeps, stores or passes to a callback, and whether it returns each."""
     found = []
     for effect in model:
         if isinstance(effect, Assign | Store):
             found.append((effect.value, isinstance(effect, Assign) and effect.target == RESULT))
         elif isinstance(effect, Callback):
             found += [(each, False) for each in effect.arguments]
-    return [
-        (path, is_result)
-        for path, is_result in found
-        if path.root in (Root.ARGUMENT, Root.REST) and all(step.move is Move.INSIDE for step in path.steps)
-    ]
+    return [each for each in found if each[0].root in (Root.ARGUMENT, Root.REST) and not each[0].loaded_from()]

@@ -39,7 +39,8 @@ def why_called(program: AnalysedProgram, at: Span) -> dict[Function, list[Line]]
     if not is_here.any():
         raise _no_call(program, at, line_of)
     site, callee = site[is_here[site]], callee[is_here[site]]
-    paths = {each: line_of[[at]] for each, at in zip(callee.tolist(), site, strict=True) if not calls.is_indirect[at]}
+    is_direct = ~calls.is_indirect[site]
+    paths = dict(zip(callee[is_direct].tolist(), line_of[site[is_direct], None], strict=True))
     if (is_open := ~np.isin(callee, list(paths))).any():
         flow = program.cached(_AddressFlow)
         with program.stage("Tracing addresses"):
@@ -89,9 +90,8 @@ class _AddressFlow:
             self._graph = InterproceduralGraph(function, rows_at(local, ~is_use), call_edges, returns, jumps)
 
             is_shown = sdg.is_statement | mask_of(where(is_holder & ~is_constant), len(function))
-            self._line_of = np.where(
-                is_shown, lookup(program.cached(SourceLines).of_row, sdg.row, NONE), np.uint32(NONE)
-            )
+            self._line_of = lookup(program.cached(SourceLines).of_row, sdg.row, NONE)
+            self._line_of[~is_shown] = NONE
             self._is_library = mask_of(calls_to(calls, ~program.code.functions.is_defined), len(function))
             is_value = (values.function != NONE) & ~np.isin(values.kind, (Kind.VOID, Kind.AGGREGATE)) & ~is_holder
             self._is_value = mask_of(where(is_value), len(function)) & ~self._is_library
@@ -107,10 +107,11 @@ class _AddressFlow:
             if targets := [each for each in callees[sites == site].tolist() if each not in found]:
                 graph = self._graph if is_ordered else _in_any_context(self._graph, self._unordered)
                 found |= self._search(graph, self._sinks[[site]], targets)
-        lines = {each: self._line_of[found.get(each, [])] for each in callees.tolist()}
-        return {
-            each: np.array([line for line, _ in groupby(path[path != NONE])], np.uint32) for each, path in lines.items()
-        }
+        return {each: self._lines(found.get(each, [])) for each in callees.tolist()}
+
+    def _lines(self, path: list[int]) -> Words:
+        lines = self._line_of[path]
+        return np.array([line for line, _ in groupby(lines[lines != NONE])], np.uint32)
 
     def _search(self, graph: InterproceduralGraph, ends: Words, targets: list[int]) -> dict[int, list[int]]:
         """One search backward serves all targets, but for those whose path passes a value that holds only others."""
@@ -174,11 +175,8 @@ def _edges_in_any_order(graph: GraphBuilder, accesses: AccessLog, regions: Regio
     values, calls, memory, edges = program.values, program.calls, accesses.memory.rows, Table(Edges)
     found = find_footprints(regions, AddressSets.concatenated(accesses.addresses), memory.size)
     written, read = graph.global_nodes(found.count), graph.global_nodes(found.count)
-    region_nodes, kind, node = (
-        graph.global_nodes(len(regions.object_of)),
-        memory.kind[found.access],
-        memory.node[found.access],
-    )
+    region_nodes = graph.global_nodes(len(regions.object_of))
+    kind, node = memory.kind[found.access], memory.node[found.access]
     edges.add(node[adds_data(kind)], written[found.footprint[adds_data(kind)]])
     edges.add(written[found.members.footprint], region_nodes[found.members.region])
     edges.add(region_nodes[found.members.region], read[found.members.footprint])
