@@ -183,7 +183,7 @@ def _edges_in_any_order(graph: GraphBuilder, accesses: AccessLog, regions: Regio
     edges.add(read[found.footprint[kind == Access.READ]], node[kind == Access.READ])
 
     is_entry = lookup(mask_of(calls.entry_points, len(program.code.functions)), values.function, False)
-    unknown = np.concatenate([calls_to(calls, program.lowered.is_unknown), calls.row[calls.may_be_external]])
+    unknown = np.concatenate([calls_to(calls, program.lowered.externals.is_unknown), calls.row[calls.may_be_external]])
     shared = np.concatenate([unknown, region_nodes[regions.lowered.object_origin[regions.object_of] == Origin.OUTSIDE]])
     outside = graph.global_nodes()
     edges.add(np.concatenate([shared, where(is_entry & (values.op == Op.RETURN))]), outside)
