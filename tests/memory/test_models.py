@@ -47,6 +47,13 @@ def test_every_built_in_model_can_be_translated(name):
     assert [each for each, found in library(name).functions.items() if not isinstance(found.model, tuple)] == []
 
 
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_every_built_in_name_is_found(name):
+    own = library(name)
+    assert [each for each in own.functions if BUILT_IN.find(each.replace("*", "x")) is None] == []
+    assert [each for each in own.variables if not BUILT_IN.has_variable(each)] == []
+
+
 def test_no_function_has_two_built_in_models():
     paths = files("headrace.memory").joinpath("libraries").iterdir()
     documents = {path.name.removesuffix(".toml"): tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
@@ -59,7 +66,7 @@ def test_no_function_has_two_built_in_models():
 
 def test_other_libraries_are_read_only_for_a_function_that_needs_them():
     library.cache_clear()
-    for name, files_read in ("malloc", 1), ("inflate", 2):
+    for name, files_read in ("malloc", 1), ("inflate", 2), ("sqlite3_step", 3):
         assert read_models().find(name)
         assert library.cache_info().currsize == files_read
 

@@ -8,9 +8,10 @@ A built-in file has further keys, which keep it short:
   such pattern that matches describes a function that the file does not name.
 """
 
+import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,8 +26,18 @@ from headrace.memory.toml_tables import read_document
 from headrace.ops.arrays import Mask, Words, where
 
 VERSION = 1
-LIBRARIES = ("libc", "zlib", "glibc")
-"""A file after the first is read only for a function that those before it do not describe."""
+LIBRARIES = {
+    "libc": "",
+    "zlib": "",
+    "libevent": "ev|bufferevent_|libevent_",
+    "sqlite": "sqlite3",
+    "pcre": "pcre",
+    "glibc": "",
+    "curses": "",
+    "readline": "rl_|readline|tilde_|.*history",
+    "openssl": "[A-Z]|[a-z]2[a-z]_",
+}
+"""Each file, and how its symbols start. It is read only for such a symbol that the files before it do not describe."""
 
 _ARGUMENTS = AccessPath(Root.ONWARD)
 _BEHIND_ARGUMENTS = _ARGUMENTS.then(Move.CONTENTS)
@@ -83,6 +94,10 @@ class Library:
 library = cache(Library)
 
 
+def _libraries_for(symbol: str) -> Iterator[Library]:
+    return (library(name) for name, start in LIBRARIES.items() if re.match(start, symbol))
+
+
 def expanded(names: str) -> list[str]:
     found = []
     for name in names.split():
@@ -109,11 +124,11 @@ class Models:
     def find(self, symbol: str) -> Model | None:
         found = next((self.functions[name] for name in spellings(symbol) if name in self.functions), None)
         if found is None:
-            found = next(filter(None, (library(name).find(symbol) for name in LIBRARIES)), None)
+            found = next(filter(None, (each.find(symbol) for each in _libraries_for(symbol))), None)
         return found.model if isinstance(found, _Untranslated) else found
 
     def has_variable(self, symbol: str) -> bool:
-        return symbol in self.variables or any(symbol in library(name).variables for name in LIBRARIES)
+        return symbol in self.variables or any(symbol in each.variables for each in _libraries_for(symbol))
 
     def group(self, symbols: list[str], is_wanted: Mask) -> dict[Model | None, Words]:
         """The numbers of the wanted functions, by their model. Those without one are under `None`."""

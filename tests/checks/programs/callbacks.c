@@ -96,7 +96,7 @@ KIND(through_pointers) {
     to->found(HERE);
 }
 
-/* The `hsearch` family has no model, so it stands for unknown code. */
+/* All entries of the table are one. */
 TARGETS(unknown) TARGET(unknown_c) TARGET(unknown_d)
 action kept[] = {unknown_c};
 struct item template = {0, 0, unknown_d};
