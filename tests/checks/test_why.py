@@ -88,6 +88,12 @@ def test_a_way_may_lead_through_unknown_code():
     assert why(5)["f"] == [4, 5]
 
 
+def test_a_way_may_start_at_dlsym():
+    lookup = 'void (*found)(void) = dlsym(0, "f");'
+    write({"app.c": f"#include <dlfcn.h>\nvoid f(void) {{}}\nint main(void) {{\n{lookup}\nfound(); }}"})
+    assert why(5) == {"f": [4, 5]}
+
+
 def test_a_line_without_a_call_names_the_nearest_through_a_pointer():
     with pytest.raises(InputError, match=r"app.c:15 has no call. The nearest one through a pointer is at app.c:16"):
         why(15)
@@ -108,7 +114,7 @@ def test_no_path_leads_to_a_library_function_that_is_never_named():
         "--path", "main", "system"
     )
     assert json.loads(output("--path", "main", "system", "--format", "json"))["calls"] == []
-    assert c.load("app.c").call_graph().path("main", "system") is None
+    assert c.load("app.c").call_graph().path("main", "inflate") is None
 
 
 def test_a_path_finds_a_function_that_a_header_renamed_and_a_typo_gets_its_hint():

@@ -1,9 +1,11 @@
 """Who can call whom."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import heappop, heappush
 from itertools import chain
 from typing import Any
@@ -16,6 +18,7 @@ from headrace.llvm.functions import Function, find_functions, qualified
 from headrace.llvm.listing import Listing
 from headrace.llvm.symbols import spellings
 from headrace.memory.calls import Calls
+from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, mask_of, where
 from headrace.ops.relations import distinct, distinct_values, group, reachable
@@ -60,8 +63,7 @@ class CallGraph:
     unknown_externals: list[str]
     """External functions that are used and have no model."""
     device: str
-    _unused_library: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
-    """The functions that have a model, and that the program does not name."""
+    _is_unused_library: Callable[[str], bool] | None = field(default=None, repr=False, compare=False)
 
     def find(self, name: str) -> Function:
         """The function `name` or `file.c:name`, where any unique suffix of the path will do.
@@ -174,7 +176,7 @@ def find_path_end(graph: CallGraph, function: Function | str) -> list[Function]:
     """
     if isinstance(function, str) and all(each.name != function for each in graph.functions):
         renamed = [each for each in graph.functions if each.external and function in spellings(each.name)]
-        if renamed or function in graph._unused_library:
+        if renamed or (graph._is_unused_library and graph._is_unused_library(function)):
             return renamed
     return graph._with_ids(graph._ids(function))
 
@@ -184,8 +186,15 @@ def call_graph(program: AnalysedProgram) -> CallGraph:
     with program.stage("Listing calls"):
         entries = listing.function_ids[calls.entry_points].tolist()
         listed = _listed(calls, listing)
-        unused = frozenset(program.models.functions).difference(program.function_names)
+        unused = partial(_is_unused_library, program.models, program.function_names)
         return CallGraph(listing.functions, listed, entries, program.unknown_externals, program.device.name, unused)
+
+
+def _is_unused_library(models: Models, names: list[str], name: str) -> bool:
+    """Some models are for every name with a prefix, which a misspelling of one of the program's `names` may have."""
+    if name in models.functions:
+        return name not in names
+    return models.find(name) is not None and not get_close_matches(name, names, cutoff=0.85)
 
 
 def _listed(calls: Calls, listing: Listing) -> list[Call]:

@@ -112,3 +112,17 @@ int main(void) {
     by_global();
     others();
 }
+
+struct large { long first, second, third; };
+
+static long first_of(int count, ...) {
+    __builtin_va_list list;
+    __builtin_va_start(list, count);
+    return __builtin_va_arg(list, struct large).first; // <variadic_struct
+}
+
+long pass_a_large_struct(void) {
+    struct large given;
+    given.first = 1; // +variadic_struct
+    return first_of(1, given);
+}

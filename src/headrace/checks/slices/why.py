@@ -106,19 +106,27 @@ class _AddressFlow:
         for is_ordered, site in product((True, False), distinct_values(sites)):
             if targets := [each for each in callees[sites == site].tolist() if each not in found]:
                 graph = self._graph if is_ordered else _in_any_context(self._graph, self._unordered)
-                found |= self._search(graph, self._sinks[[site]], targets)
+                found |= self._search(graph, self._sinks[[site]], targets, self._holders)
+        # An address that the program never takes comes from a library call, such as `dlsym`.
+        if targets := sorted(set(callees.tolist()) - set(found)):
+            results = where(self._is_library)
+            returned = self._holding(results, list(range(len(self._program.code.functions))))
+            sources = Multimap(returned.starts, results[returned.values])
+            found |= self._search(_in_any_context(self._graph, self._unordered), self._sinks[sites], targets, sources)
         return {each: self._lines(found.get(each, [])) for each in callees.tolist()}
 
     def _lines(self, path: list[int]) -> Words:
         lines = self._line_of[path]
         return np.array([line for line, _ in groupby(lines[lines != NONE])], np.uint32)
 
-    def _search(self, graph: InterproceduralGraph, ends: Words, targets: list[int]) -> dict[int, list[int]]:
+    def _search(
+        self, graph: InterproceduralGraph, ends: Words, targets: list[int], sources: Multimap
+    ) -> dict[int, list[int]]:
         """One search backward serves all targets, but for those whose path passes a value that holds only others."""
         values = where(self._is_value)
         holding, found = self._holding(values, targets), dict[int, list[int]]()
         lacks = self._is_value & ~mask_of(values[holding.values], graph.node_count)
-        starts, target = join(self._holders, np.array(targets, np.uint32))
+        starts, target = join(sources, np.array(targets, np.uint32))
         # All that a library call writes depends on all that it reads, which makes for false short cuts.
         avoided = self._is_library & ~mask_of(ends, graph.node_count)
         avoided[graph.jumps.target[mask_of(starts, graph.node_count)[graph.jumps.source]]] = False
@@ -129,7 +137,7 @@ class _AddressFlow:
         for index, choices in paths.items():
             path, function = min(choices, key=lambda each: (avoided[each].any(), len(each))), targets[index]
             is_true = np.isin(np.compress(self._is_value[path], path), values[holding.of(index)]).all()
-            found |= {function: path} if is_true else self._search(graph, ends, [function])
+            found |= {function: path} if is_true else self._search(graph, ends, [function], sources)
         return found
 
     def _holding(self, rows: Words, functions: list[int]) -> Multimap:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.llvm.code import Kind, Op, Values
+from headrace.llvm.code import OPEN_ENDED, Kind, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import CallEdges, Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
@@ -113,6 +113,9 @@ def add_calls(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls:
     formal_in = np.where(is_named, functions.body_starts[callee[call]] + position, variadic_in[callee[call]])
     graph.call_edges.add(actual_in[slot], formal_in, site[call])
     _add_variadic(graph, accesses, regions, calls, variadic_in)
+    # A variadic struct in memory is copied among the other variadic arguments, so its address does not lead to it.
+    copied = distinct_values(slot[~is_named & values.is_by_value(rows[call], position)])
+    accesses.add(Access.READ, actual_in[copied], regions.addresses(uses.used[copied]), OPEN_ENDED)
 
     # The library may give a callback any pointer that it was given, as any parameter.
     parameters = values.having(Op.PARAMETER)
