@@ -6,7 +6,15 @@ from itertools import combinations, zip_longest
 from math import gcd
 from typing import NamedTuple
 
-from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, OPEN_ENDED, READ_ONLY, UNBOUNDED, Access
+from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
+    EMPTY,
+    OPEN_ENDED,
+    READ_ONLY,
+    UNBOUNDED,
+    WRITE_ONLY,
+    Access,
+)
 
 
 class Location(NamedTuple):
@@ -128,7 +136,7 @@ class _Attempt:
                     self.sets[other].add(self.reach(location, step))
                 elif kind == Access.CONTENTS:
                     self.sets[other] |= self.contents(location.object)
-                elif flags & EMPTY or (kind == Access.STORE and flags & READ_ONLY):
+                elif flags & (EMPTY | {Access.STORE: READ_ONLY, Access.LOAD: WRITE_ONLY}.get(kind, 0)):
                     continue
                 elif kind == Access.LOAD:
                     self.sets[other] |= cells[self.reach(location, step)]

@@ -11,6 +11,7 @@ from headrace.analysis.pointers.constraints import (
     OPEN_ENDED,
     READ_ONLY,
     UNBOUNDED,
+    WRITE_ONLY,
     Access,
     Accesses,
     Callees,
@@ -93,7 +94,9 @@ def random_problem(seed, scale=1):
     # A large problem collapses at a lower density.
     density = rng.uniform(0.3, 1.2 if scale < 5 else 0.8)
     flags = rng.choices([FUNCTION, COLLAPSED], [4, 1], k=callee_count)
-    flags += rng.choices([0, COLLAPSED, READ_ONLY, READ_ONLY | COLLAPSED, FUNCTION], [12, 1, 2, 1, 1], k=5 * scale)
+    flags += rng.choices(
+        [0, COLLAPSED, READ_ONLY, READ_ONLY | COLLAPSED, FUNCTION, WRITE_ONLY], [12, 1, 2, 1, 1, 1], k=5 * scale
+    )
 
     def some(share, make):
         return [make() for _ in range(round(share * density * node_count))]

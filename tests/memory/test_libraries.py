@@ -58,6 +58,38 @@ int main(void) { keep(a), fetched(); }""")
     assert targets(program) == {"fetched": {"a"}}
 
 
+def test_what_is_stored_through_a_foreign_pointer_escapes_and_does_not_come_back():
+    program = load("""
+struct hooks { action run; };
+void attach(void (*)(struct hooks *));
+void setting(struct hooks *given) { given->run = a; }
+void running(struct hooks *given) { given->run(); }
+int main(void) { attach(setting), attach(running); }""")
+    assert (targets(program), entries(program)) == ({"running": "external"}, {"setting", "running", "a"})
+
+
+def test_plug_in_fills_what_it_is_handed_and_writes_no_other_memory():
+    source = """void *dlsym(void *, const char *);
+struct state { int *count, size; void (*stop)(void); };
+static void grow(struct state *state) {
+    state->size = 1;
+    *state->count = 2;
+}
+int main(void) {
+    int count;
+    struct state state = {&count}, other = {&count};
+    void (*start)(struct state *) = dlsym(0, "start"), (*step)(struct state *) = state.size ? start : grow;
+    start(&state);
+    step(&other);
+    state.stop();
+    return state.size + *state.count;
+}"""
+    write({"app.c": source})
+    program = c.load("app.c")
+    assert [call.no_target for call in program.call_graph().calls if call.line == 13] == ["external"]
+    assert {each.line for each in program.writers("app.c", 14)} & {5, 11, 12} == {5, 11}
+
+
 def test_name_that_is_looked_up_gives_the_programs_own_symbol():
     program = load("""
 void *dlsym(void *, const char *);

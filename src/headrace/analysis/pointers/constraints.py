@@ -29,6 +29,8 @@ OPEN_ENDED = 1 << 30
 
 COLLAPSED, READ_ONLY, EMPTY = 1, 2, 4
 """The flags of an object. An `EMPTY` one never holds a pointer, and is flagged `COLLAPSED` too."""
+WRITE_ONLY = 16
+"""Another flag: a load gets nothing from the object, and only `CONTENTS` does."""
 
 COPIED = NONE - 1
 """As the field of a store: part of a copy of entire structs, which leaves each value in the member that it was in."""

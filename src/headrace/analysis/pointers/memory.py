@@ -15,6 +15,7 @@ from headrace.analysis.pointers.constraints import (
     OPEN_ENDED,
     READ_ONLY,
     UNBOUNDED,
+    WRITE_ONLY,
     Access,
     Constraints,
 )
@@ -213,6 +214,8 @@ def _resolve(
             return
         progress[0].groups_begun += 1
         skipped = 0 if kind == Access.SHIFT else EMPTY | READ_ONLY if kind == Access.STORE else EMPTY
+        if kind == Access.LOAD:
+            skipped |= WRITE_ONLY
         # A load or store lists its new cells. A shift builds its set past the end of the arena.
         count, start, end = 0, len(arena), len(arena) + HEADER
         mark(arena.items, group.before, row, 0xFFFFFFFF)

@@ -11,7 +11,7 @@ from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.pointers.outside import Outside
+from headrace.memory.pointers.outside import outside_object
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 
@@ -37,7 +37,7 @@ def string_regions(program: AnalysedProgram) -> Regions:
     exact = replace(exact, room=room, element_size=element_size)
     regions = Regions(Uses(replace(program.code, values=exact)), program.lowered, program.solution)
     # All of the library's memory is one object, so trimming an argument in place would taint `strerror`.
-    regions.is_constant[len(program.code.functions) + Outside._fields.index("library")] = True
+    regions.is_constant[outside_object(program.code, "library")] = True
     return regions
 
 

@@ -15,8 +15,8 @@ from headrace.memory.dependence.regions import AddressSets, Regions
 from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.effects import ONE, UNKNOWN, AccessPath, Copy, Model, Move, Root, Size
 from headrace.memory.models import Models
-from headrace.memory.pointers.externals import is_allocator, is_given, size_at
-from headrace.memory.pointers.outside import foreign_object
+from headrace.memory.pointers.externals import PLUG_IN, is_allocator, is_given, size_at
+from headrace.memory.pointers.outside import outside_object
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import group, join, pair_keys
 from headrace.ops.tables import rows_at
@@ -163,14 +163,20 @@ def _held_by(regions: Regions, nodes: Words) -> AddressSets:
     return AddressSets(regions.set_of(nodes), zeros, zeros, zeros, np.zeros(len(nodes), np.bool_))
 
 
+def _may_point_to(regions: Regions, sets: Words, *outside: str) -> Mask:
+    objects = np.array([outside_object(regions.uses.code, name) for name in outside])
+    return np.greater(regions.count(sets, mask_of(objects, len(regions.lowered.object_origin))), 0)
+
+
 def add_foreign_accesses(accesses: AccessLog, regions: Regions) -> None:
-    """An access through a pointer from unknown code may touch all that has escaped. This comes after all accesses."""
-    lowered, (kind, phase, node, _, _) = regions.lowered, accesses.memory.rows
-    escaped = np.array([lowered.externals.shared[UNKNOWN]], np.uint32)
-    if regions.count(regions.set_of(escaped))[0] == 1:
-        return
-    is_foreign = mask_of(np.array([foreign_object(regions.uses.code)]), len(lowered.object_origin))
-    is_chosen = regions.count(np.concatenate([each.sets for each in accesses.addresses]), is_foreign) > 0
+    """An access through a pointer from unknown code may touch all that has escaped. This comes after all accesses.
+
+    A plug-in's pointers are not followed: most pointers of a program that loads one may be among them.
+    """
+    shared, (kind, phase, node, _, _) = regions.lowered.externals.shared, accesses.memory.rows
+    escaped, plug_in = (np.array([shared[each]], np.uint32) for each in (UNKNOWN, PLUG_IN))
+    regions.is_constant[regions.objects(regions.set_of(plug_in))[0]] = True
+    is_chosen = _may_point_to(regions, np.concatenate([each.sets for each in accesses.addresses]), "unknown")
     for how, is_kind in ((Access.READ, kind == Access.READ), (Access.WEAK_WRITE, adds_data(kind))):
         for when in np.unique(phase[is_chosen & is_kind]).tolist():
             nodes = node[is_chosen & is_kind & (phase == when)]
@@ -185,6 +191,9 @@ def external_sites(
     for model, members in models.group(functions.symbols, ~functions.is_defined).items():
         site, callee = calls.sites_of(members)
         yield Sites(graph, accesses, regions, calls.row[site], callee, calls.is_certain[site], model)
-    rows = values.having(Op.CALL)
-    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[calls.may_be_external & (calls.via == NONE)]])
+    # Where a call has targets in the program, a plug-in is taken to do no more than they do.
+    site = where(calls.may_be_external & (calls.via == NONE))
+    is_unknown = _may_point_to(regions, regions.set_of(values.called(calls.row[site])), "unknown", "user")
+    rows, site = values.having(Op.CALL), site[is_unknown | (calls.callees.counts[site] == 0)]
+    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[site]])
     yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), None)

@@ -143,7 +143,8 @@ def _spread_to_callers(
 
 def _is_in_order(regions: Regions, calls: Calls) -> Mask:
     """For each site, whether its callees run before its instruction ends, as those of `qsort` do."""
-    return np.logical_and(lookup(regions.lowered.externals.calls_back_at_once, calls.via, True), calls.row != NONE)
+    is_in_order: Mask = lookup(regions.lowered.externals.calls_back_at_once, calls.via, True) & (calls.row != NONE)
+    return is_in_order
 
 
 def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_global: Mask) -> Words:

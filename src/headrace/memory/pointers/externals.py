@@ -43,6 +43,8 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join
 from headrace.ops.tables import Table, rows_at
 
+PLUG_IN = AccessPath(Root.SYMBOL)
+"""The foreign pointers of plug-ins."""
 _ALLOCATES = Assign(RESULT, NEW)
 _GIVEN = (Root.ARGUMENT, Root.REST, Root.ONWARD)
 _OWN = (Root.NEW, Root.HIDDEN, Root.CALLBACK)
@@ -61,7 +63,7 @@ class Externals(NamedTuple):
     calls_back_at_once: Mask
     """For each function, whether all its callbacks are immediate."""
     shared: dict[AccessPath, int]
-    """The nodes of `UNKNOWN`, and of the library's named objects."""
+    """The nodes of `UNKNOWN`, of `PLUG_IN` and of the library's named objects."""
     pointers: dict[AccessPath, Table[PathNodes]]
     """The nodes of the pointers that models access memory through, other than arguments and those."""
 
@@ -93,7 +95,12 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
     add_transfers(builder, shared.flow, shared.sent, shared.received)
     is_unknown = mask_of(by_model.get(None, calls[:0]), len(functions))
     named = {AccessPath(Root.STATE, name=name): node for name, node in shared.state.items()}
-    return Externals(is_unknown, is_immediate, named | {UNKNOWN: int(outside.unknown[0])}, dict(shared.pointers))
+    return Externals(
+        is_unknown,
+        is_immediate,
+        named | {UNKNOWN: int(outside.unknown[0]), PLUG_IN: int(shared.plug_in[0])},
+        dict(shared.pointers),
+    )
 
 
 def is_allocator(model: Model | None) -> bool:
@@ -146,7 +153,7 @@ class _Shared:
         used: list[Model | None],
     ) -> None:
         self.builder, self.outside, self.is_taken = builder, outside, is_taken
-        self.foreign = add_unknown_code(builder, callees, outside)
+        self.foreign, self.plug_in = add_unknown_code(builder, callees, outside)
         self.flow, self.variables = ValueFlow(builder.uses), declared_variables(builder.uses.code)
         self.hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))
         self.kept = builder.nodes.add(NONE)
@@ -184,7 +191,7 @@ class _Shared:
     def look_up(self, names: Words, nodes: Words) -> None:
         """Each node gets the symbol of that name. A name that is no constant may be any of the program's strings."""
         builder, code = self.builder, self.builder.uses.code
-        builder.copies.add(self.foreign, nodes)
+        builder.copies.add(self.plug_in, nodes)
         for name, node in zip(names.tolist(), nodes.tolist(), strict=True):
             places = builder.uses.places(np.array([name] if name != NONE else [], np.uint32))
             constants = [row for row in places.base[~places.is_moved].tolist() if row in code.texts]
@@ -247,15 +254,23 @@ class _Calls:
         builder, shared, values = self.builder, self.shared, self.builder.values
         given, near = self.arguments_from(np.zeros_like(self.rows)), builder.nodes.add(self.caller)
         builder.copies.add(given, shared.kept)
-        builder.copies.add(given, shared.outside.unknown)
         builder.copies.add(shared.foreign, self.result)
 
-        # It may call the functions that it is handed, directly or in an object, with the rest of what it is handed.
+        # Given the address of a member, it looks at that member. From an array of bytes it goes no further.
         site, _, node = self.arguments
-        is_text = lookup(values.element_size, np.where(node < len(values), node, np.uint32(NONE)), 0) == 1
-        builder.contents(node[~is_text], near[site[~is_text]])
-        builder.contents(self.rest, near)
-        builder.copies.add(given, near)
+        value = np.where(node < len(values), node, np.uint32(NONE))
+        room = lookup(values.room, value, 0).astype(np.int64)
+        is_text = (lookup(values.element_size, value, 0) == 1) & (room > 0)
+        span = np.where(room > 0, np.maximum(room - builder.width, 0), UNBOUNDED)
+        builder.access(
+            Access.LOAD, at(node).moved(0, builder.width, span), np.where(is_text, shared.outside.unknown, near[site])
+        )
+        builder.access(Access.LOAD, at(self.rest).moved(0, builder.width, UNBOUNDED), near)
+        builder.copies.add(np.concatenate([near, node[~is_text], self.rest]), shared.outside.unknown)
+
+        # It may call the functions that it finds there or is handed, with the rest of what it is handed.
+        builder.copies.add(node[~is_text], near[site[~is_text]])
+        builder.copies.add(self.rest, near)
         call_with(builder, self.caller, self.rows, self.callee, near, near)
 
         # A pointer that the program follows is no mere handle, so it may be one that the program handed over.

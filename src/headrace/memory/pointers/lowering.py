@@ -54,7 +54,7 @@ def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by
     builder, is_taken = Builder(uses), _address_taken(uses, entries)
     builder.new_objects(functions.value, NONE, COLLAPSED | EMPTY, Origin.FUNCTION, functions.value)
     outside = add_outside_memory(builder)
-    callees = add_callees(builder, np.concatenate([outside.unknown, outside.user]))
+    callees = add_callees(builder, np.concatenate([outside.unknown, outside.user, outside.plug_in]))
     builder.copies.add(outside.library, join(callees.parameters, entries.main)[0])
 
     add_instructions(builder, device)

@@ -1,8 +1,10 @@
-"""The constraints of the code outside the program: unknown functions, the linker, and the user of a library.
+"""The constraints of the code outside the program: unknown functions, plug-ins, the linker, and the user of a library.
 
 What unknown code is handed, and all that lies behind it, has *escaped*. To hand all of that back would join every part
 of a program that uses a library. So unknown code gives *foreign* pointers, to one object that stands for whatever has
 escaped. A call through one may be external, and each function that has escaped is an entry.
+
+A plug-in is code that `dlsym` finds. It has foreign pointers of its own, and writes them only into what it is handed.
 """
 
 import re
@@ -12,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
+from headrace.analysis.pointers.constraints import COLLAPSED, READ_ONLY, WRITE_ONLY, Access, Callees
 from headrace.llvm.code import Code, GlobalFlag, Op
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
@@ -23,37 +25,48 @@ _SECTION_BOUND = re.compile(r"__(?:start|stop)_(.+)|section\$(?:start|end)\$(.+)
 
 
 class Outside(NamedTuple):
-    """Three nodes, each of which points to an object of its own. The objects follow the functions, in this order."""
+    """Four nodes, each of which points to an object of its own. The objects follow the functions, in this order."""
 
     unknown: Words
     """All that unknown code can hold."""
     user: Words
     """All that a library hands to its user."""
+    plug_in: Words
+    """All that calls of plug-ins are handed."""
     library: Words
     """The C library's own memory."""
 
 
 def add_outside_memory(builder: Builder) -> Outside:
     nodes = builder.nodes.add([NONE] * len(Outside._fields))
-    builder.new_objects(nodes, NONE, COLLAPSED, Origin.OUTSIDE, NONE)
+    flags = [COLLAPSED | READ_ONLY * (name in ("unknown", "plug_in")) for name in Outside._fields]
+    builder.new_objects(nodes, NONE, flags, Origin.OUTSIDE, NONE)
     outside = Outside(*nodes[:, None])
     builder.access(Access.STORE, at(outside.library), outside.library)
     return outside
 
 
-def add_unknown_code(builder: Builder, callees: Callees, outside: Outside) -> Words:
-    """Unknown code reads, writes and calls all that has escaped. Gives a node that holds only the foreign pointer."""
-    foreign, own = builder.nodes.add(NONE), foreign_object(builder.uses.code)
-    builder.addresses.add(foreign, own)
-    callees.result[own] = foreign[0]
-    builder.contents(outside.unknown, outside.unknown)
-    builder.access(Access.STORE, anywhere_in(outside.unknown), foreign)
-    builder.copies.add(call_with(builder, NONE, NONE, NONE, outside.unknown, foreign), outside.unknown)
-    return foreign
+def add_unknown_code(builder: Builder, callees: Callees, outside: Outside) -> tuple[Words, Words]:
+    """Gives two nodes, with the foreign pointers of unknown code and of plug-ins."""
+    reached, pointers = builder.nodes.add(NONE), []
+    builder.copies.add(outside.plug_in, reached)
+    for name, handed, escaped in ("unknown", outside.unknown, outside.unknown), ("plug_in", outside.plug_in, reached):
+        # A load through a foreign pointer gives another. What is stored through it escapes, by way of a second object.
+        foreign, own = builder.nodes.add(NONE), outside_object(builder.uses.code, name)
+        builder.addresses.add(foreign, own)
+        builder.new_objects(foreign, NONE, COLLAPSED | WRITE_ONLY, Origin.OUTSIDE, NONE)
+        builder.access(Access.INITIALIZE, at(foreign), foreign)
+        callees.result[own] = foreign[0]
+
+        builder.contents(escaped, escaped)
+        builder.access(Access.STORE, anywhere_in(handed), foreign)
+        builder.copies.add(call_with(builder, NONE, NONE, NONE, escaped, foreign), escaped)
+        pointers.append(foreign)
+    return pointers[0], pointers[1]
 
 
-def foreign_object(code: Code) -> int:
-    return len(code.functions) + Outside._fields.index("unknown")
+def outside_object(code: Code, name: str) -> int:
+    return len(code.functions) + Outside._fields.index(name)
 
 
 def declared_variables(code: Code) -> dict[str, int]:
@@ -85,7 +98,7 @@ def add_user(builder: Builder, outside: Outside, exported: Words, is_library: bo
     """The user calls the exported functions and those that it is handed, and keeps what it gets in its own memory."""
     values, functions = builder.values, builder.uses.code.functions
     own = builder.nodes.add(NONE)
-    builder.addresses.add(own, len(functions) + Outside._fields.index("user"))
+    builder.addresses.add(own, outside_object(builder.uses.code, "user"))
     builder.access(Access.STORE, at(own), outside.user)
     builder.contents(own, outside.user)
     called = builder.nodes.add(NONE)
