@@ -4,6 +4,7 @@ import json
 import random
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from statistics import fmean, median, quantiles
 
 from benchmarks.c_commands import run_call_graph
@@ -44,9 +45,9 @@ def _writers() -> list[Target]:
         print(f"finding writers in {program.name}", file=sys.stderr)
         counts, missed = [], []
         for reader, writers in observed.items():
-            found = _source_lines(loaded.writers(*reader))
+            found = loaded.writers(*reader)
             counts.append(len(found))
-            missed += [(program.name, reader, writer) for writer in sorted(writers - found)]
+            missed += [(program.name, reader, writer) for writer in _absent(writers, found)]
         seen = list(map(len, observed.values()))
         rows.append((program.title, len(seen), sum(seen), len(missed), f"{median(seen):g}", *_spread(counts, ",.0f")))
         misses += missed[:MISSES_SHOWN]
@@ -146,8 +147,10 @@ def _against_svf() -> list[Target]:
     return [at_least("sqlite: whole process, against SVF", speedup, SVF_SPEEDUP_GOAL, "x")]
 
 
-def _source_lines(lines: Iterable[c.Line]) -> set[SourceLine]:
-    return {SourceLine(each.file.rpartition("/")[2], each.line) for each in lines}
+def _absent(writers: set[SourceLine], found: Iterable[c.Line]) -> list[SourceLine]:
+    # An answer can have thousands of lines, and comparing numbers first spares parsing their paths.
+    numbers = {each.line for each in writers}
+    return sorted(writers - {SourceLine(Path(each.file).name, each.line) for each in found if each.line in numbers})
 
 
 def _spread(figures: Sequence[float], style: str) -> tuple[str, str]:
