@@ -18,11 +18,16 @@ class SolveTime(NamedTuple):
 
     total: float
     parallel: float
-    """On the chosen device, with more than one invocation: the work that a GPU can take over."""
+    """On the chosen device, with more than one invocation."""
     single: float
-    """On the chosen device, as one invocation."""
+    """On the chosen device, as one invocation. Some kernels are launched so on a CPU, and more widely on a GPU."""
     pinned: float
     """On `cpu`, whichever device was chosen."""
+
+    @property
+    def on_device(self) -> float:
+        """What a GPU would run."""
+        return self.parallel + self.single
 
 
 def solve_time(bitcode: Path) -> SolveTime:

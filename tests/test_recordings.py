@@ -81,5 +81,5 @@ def test_calls_through_pointers_are_kept_from_every_process(tmp_path):
 
 def test_launches_on_the_chosen_device_are_told_from_those_pinned_to_cpu(tmp_path):
     spent = solve_time(compiled(CALLS, tmp_path))
-    assert spent.parallel + spent.single > 0
+    assert spent.on_device > 0
     assert spent.pinned > 0

@@ -28,7 +28,7 @@ GIT_SECONDS_GOAL = 9.5
 GROWTH_GOAL = 1.5
 """What still counts as linear: an instruction of git may cost this many times one of SQLite."""
 SVF_SPEEDUP_GOAL = 100
-PARALLEL_PERCENT_GOALS = {SQLITE: 50, GIT: 50}
+DEVICE_PERCENT_GOALS = {SQLITE: 50, GIT: 50}
 THIN_SLICES = 50
 MISSES_SHOWN = 8
 
@@ -131,12 +131,12 @@ def _kernels() -> list[Target]:
         print(f"timing the kernels on {program.name}", file=sys.stderr)
         total, *launches = spent = solve_time(bitcode(program))
         rows.append((program.title, total, *(f"{each / total:.0%}" for each in (*launches, total - sum(launches)))))
-        if goal := PARALLEL_PERCENT_GOALS.get(program):
-            subject = f"{program.name}: solve time that a GPU can take over"
-            targets.append(at_least(subject, 100 * spent.parallel / total, goal, "%"))
+        if goal := DEVICE_PERCENT_GOALS.get(program):
+            subject = f"{program.name}: solve time in kernels a GPU can run"
+            targets.append(at_least(subject, 100 * spent.on_device / total, goal, "%"))
     print_table(
-        "The call graph's solve time, on the CPU. A GPU can take over the parallel launches on the chosen device",
-        ("program", "solve s", "parallel", "one invocation", "pinned to cpu", "NumPy and Python"),
+        "The call graph's solve time, on the CPU. A GPU can run what is launched on the chosen device",
+        ("program", "solve s", "device, parallel", "device, one invocation", "pinned to cpu", "NumPy and Python"),
         rows,
     )
     return targets
