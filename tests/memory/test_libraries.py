@@ -58,6 +58,26 @@ int main(void) { keep(a), fetched(); }""")
     assert targets(program) == {"fetched": {"a"}}
 
 
+def test_attributes_of_a_declaration_narrow_what_it_does():
+    program = load("""
+struct job { action run; struct job *next; };
+__attribute__((malloc)) struct job *make(void);
+__attribute__((pure)) struct job *last(struct job *);
+void made(struct job *job) { job->run(); }
+void found(struct job *job) { last(job)->run(); }
+int main(void) {
+    struct job *one = make(), *other = make(), head = {0, &(struct job){0, other}};
+    one->run = a, other->run = b;
+    made(one), found(&head);
+}""")
+    assert (targets(program), external(program), entries(program)) == (
+        {"made": {"a"}, "found": {"b"}},
+        {"found"},
+        set(),
+    )
+    assert [each.line for each in program.writers("app.c", 5)] == [8, 9]
+
+
 def test_what_is_stored_through_a_foreign_pointer_escapes_and_does_not_come_back():
     program = load("""
 struct hooks { action run; };

@@ -111,6 +111,15 @@ class GlobalFlag(IntEnum):
     """Neither static nor hidden."""
 
 
+class Promise(IntEnum):
+    """What a function's declaration says of it."""
+
+    WRITES_NOTHING = 1
+    """The attribute `pure` or `const`."""
+    ALLOCATES = 2
+    """The attribute `malloc`."""
+
+
 @dataclass(frozen=True)
 class Values:
     """One row per global, constant, parameter and instruction."""
@@ -290,6 +299,7 @@ class Functions:
     """Its `FUNCTION` row, which has its source name and place."""
     is_defined: Mask
     is_exported: Mask
+    promises: Bytes
     signature: Words
     """Equal where the result and the fixed parameters have the same types, all pointers being one type."""
     parameter_count: Words
@@ -303,6 +313,9 @@ class Functions:
 
     def __len__(self) -> int:
         return len(self.symbols)
+
+    def promise(self, promise: Promise) -> Mask:
+        return (self.promises & promise.value).astype(np.bool_)
 
     def named(self, *names: str) -> Mask:
         """For each function, whether one of its symbol's `spellings` is among the names."""

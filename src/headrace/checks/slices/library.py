@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from headrace.llvm.code import Op
+from headrace.llvm.code import Op, Promise
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.externals import Sites, external_sites
@@ -25,7 +25,8 @@ from headrace.memory.effects import (
     paths_used,
 )
 from headrace.memory.models import Models
-from headrace.ops.arrays import Words, mask_of
+from headrace.ops.arrays import Words, mask_of, where
+from headrace.ops.tables import rows_at
 
 _OUTPUT = AccessPath(Root.STATE, name="output")
 _POINTER_DEPTH = 2
@@ -44,8 +45,9 @@ def add_library(
             continue
         _add_arguments(sites)
         if sites.model is None:
-            _access_all_reachable(sites)
-        _add_effects(sites, (Write(ERRNO),) if sites.model is None else sites.model, hidden, thin)
+            _add_unknown(sites, hidden, thin)
+        else:
+            _add_effects(sites, sites.model, hidden, thin)
 
 
 def _add_arguments(sites: Sites) -> None:
@@ -93,12 +95,17 @@ def _replace_errno(sites: Sites) -> None:
     sites.accesses.add(Access.KILL, stores, sites.regions.addresses(values.address(stores)), 1)
 
 
-def _access_all_reachable(sites: Sites) -> None:
-    """Reads and writes all that the arguments lead to."""
+def _add_unknown(sites: Sites, hidden: dict[str, Words], thin: bool) -> None:
+    """It reads all that the arguments lead to. Unless it is pure, it writes that too, and what it allocates."""
+    promise = sites.uses.code.functions.promise
+    is_pure = promise(Promise.WRITES_NOTHING)[sites.callees] & sites.is_certain
+    allocating = where(promise(Promise.ALLOCATES)[sites.callees] & sites.is_certain)
+    sites.access(Access.WEAK_WRITE, sites.rows, sites.pointees_of(sites.rows[allocating], allocating))
+    _add_effects(sites[~is_pure], (Write(ERRNO),), hidden, thin)
     pointees = sites.pointees_of(*sites.pointers(0, onward=True))
     for depth in range(_POINTER_DEPTH + 1):
         if not len(pointees.call):
             break
         pointees = sites.dereference(pointees) if depth else pointees
-        for kind in (Access.READ, Access.WEAK_WRITE):
-            sites.access(kind, sites.rows, pointees)
+        sites.access(Access.READ, sites.rows, pointees)
+        sites.access(Access.WEAK_WRITE, sites.rows, rows_at(pointees, ~is_pure[pointees.call]))

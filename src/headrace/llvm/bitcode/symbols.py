@@ -1,5 +1,6 @@
 """A module's variables, functions, aliases and ifuncs. They are its first values, in the order of their records."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.llvm.bitcode.records import Records, Tag, UnreadableError
+from headrace.llvm.code import Promise
 from headrace.ops.arrays import NONE
 
 VARIABLE, FUNCTION, ALIAS, IFUNC = Tag.VARIABLE.value, Tag.FUNCTION.value, Tag.ALIAS.value, Tag.IFUNC.value
@@ -15,7 +17,10 @@ _CONSTRUCTOR_LISTS = ("llvm.global_ctors", "llvm.global_dtors")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".preinit_array", ".fini_array", ".ctors", ".dtors")
 _HIDDEN = 1
 _PRIVATE = (9, 13, 14)
-_BY_VALUE = 3
+_BY_VALUE, _NO_ALIAS, _MEMORY = 3, 9, 86
+_OF_RESULT, _OF_FUNCTION = 0, 0xFFFFFFFF
+_MODIFIES = 0xAAAA
+"""In the value of `memory`, the bit for writing of each kind of location."""
 
 
 class Binding(IntEnum):
@@ -56,6 +61,8 @@ class Symbol(NamedTuple):
     is_anonymous: bool
     """The compiler made it up."""
     lists_constructors: bool
+    attributes: int
+    """Of a function, the number of its attribute list."""
     section: str
     """Of a variable that is defined, and names one."""
 
@@ -101,6 +108,7 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
                 tag == VARIABLE and bool(flags & 1),
                 not name or (tag == VARIABLE and (linkage in _PRIVATE or name.startswith("."))),
                 tag == VARIABLE and (name in _CONSTRUCTOR_LISTS or section in run_sections),
+                seventh if tag == FUNCTION else 0,
                 sections.get(section, "") if tag == VARIABLE and is_defined else "",
             )
         )
@@ -109,21 +117,34 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
 
 def by_value_masks(records: Records) -> NDArray[np.uint64]:
     """For each attribute list, counted from 1: bit `i` is set if it makes argument `i` `byval`."""
-    bits = {}
-    for fields in records.lists(records.tags == Tag.ATTRIBUTE_GROUP.value):
-        if len(fields) > 3 and 1 <= fields[1] <= 64 and _has_by_value(fields):
-            bits[fields[0]] = 1 << fields[1] - 1
+    return _by_list(records, lambda owner, held: (1 <= owner <= 64 and _BY_VALUE in held) and 1 << owner - 1)
+
+
+def promises(records: Records) -> NDArray[np.uint64]:
+    """For each attribute list, the `Promise`s that it makes."""
+
+    def made(owner: int, held: dict[int, int]) -> int:
+        if owner == _OF_FUNCTION:
+            return Promise.WRITES_NOTHING * (not held.get(_MEMORY, _MODIFIES) & _MODIFIES)
+        return Promise.ALLOCATES * (owner == _OF_RESULT and _NO_ALIAS in held)
+
+    return _by_list(records, made)
+
+
+def _by_list(records: Records, bits_of: Callable[[int, dict[int, int]], int]) -> NDArray[np.uint64]:
+    """Unites the bits of each list's groups. A group describes the function, its result or a parameter."""
+    groups = (each for each in records.lists(records.tags == Tag.ATTRIBUTE_GROUP.value) if len(each) > 3)
+    bits = {fields[0]: found for fields in groups if (found := bits_of(fields[1], _attributes(fields)))}
     is_list = records.tags == Tag.ATTRIBUTE_LIST.value
     if not bits:
         return np.zeros(np.count_nonzero(is_list) + 1, np.uint64)
     return np.array([0, *(sum({bits.get(group, 0) for group in each}) for each in records.lists(is_list))], np.uint64)
 
 
-def _has_by_value(fields: list[int]) -> bool:
-    """A group lists its flags (form 0) and then its types (form 6) before any other form of attribute."""
-    position = 2
-    while position + 1 < len(fields) and fields[position] in (0, 6):
-        if fields[position + 1] == _BY_VALUE:
-            return True
-        position += 2 if fields[position] == 0 else 3
-    return False
+def _attributes(fields: list[int]) -> dict[int, int]:
+    """A group lists its flags (form 0), types (form 6) and numbers (form 1) before any other form of attribute."""
+    position, found = 2, {}
+    while position + 1 < len(fields) and fields[position] in (0, 1, 6):
+        found[fields[position + 1]] = sum(fields[position + 2 : position + 3]) if fields[position] else 0
+        position += 3 if fields[position] else 2
+    return found

@@ -10,7 +10,7 @@ from headrace.errors import LimitError
 from headrace.llvm.bitcode.debug import read_source
 from headrace.llvm.bitcode.evidence import read_typing
 from headrace.llvm.bitcode.records import Records, Tag
-from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol
+from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol, promises
 from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.code import Code, Functions, GlobalFlag, Op, Values
 from headrace.ops.arrays import NONE, lookup, starts_of, where
@@ -99,6 +99,7 @@ def _functions(table: RowTable) -> Functions:
         value=np.array(rows, np.uint32),
         is_defined=is_defined,
         is_exported=np.array([symbol.is_exported for symbol in symbols], np.bool_),
+        promises=promises(table.records).take([each.attributes for each in symbols], mode="clip").astype(np.uint8),
         signature=np.array([symbol.type for symbol in symbols], np.uint32),
         parameter_count=np.array([table.types.function(symbol.type).length for symbol in symbols], np.uint32),
         body_starts=bounds[:-1],

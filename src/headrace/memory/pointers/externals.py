@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
-from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op, Values
+from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op, Promise, Values
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Places, Uses, at
 from headrace.memory.effects import (
@@ -22,6 +22,7 @@ from headrace.memory.effects import (
     Assign,
     Callback,
     Copy,
+    Effect,
     Model,
     Move,
     Read,
@@ -30,6 +31,7 @@ from headrace.memory.effects import (
     Store,
     Transfer,
     Write,
+    argument,
     paths_accessed,
     paths_used,
 )
@@ -47,7 +49,6 @@ PLUG_IN = AccessPath(Root.SYMBOL)
 """The foreign pointers of plug-ins."""
 _ALLOCATES = Assign(RESULT, NEW)
 _GIVEN = (Root.ARGUMENT, Root.REST, Root.ONWARD)
-_OWN = (Root.NEW, Root.HIDDEN, Root.CALLBACK)
 
 
 class PathNodes(NamedTuple):
@@ -79,13 +80,14 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
     none = np.full(1, NONE, np.uint32)
     _Calls(shared, none, none, none, arguments_of(builder, calls[:0]), none, none).apply(models.initial)
 
-    for model, members in by_model.items():
+    moving = {model: members for model, members in by_model.items() if model is None or any(map(_needs_nodes, model))}
+    for model, members in moving.items():
         rows, callee = join(calls_of, members, members)
         passed, results, no_rest = arguments_of(builder, rows), builder.results_of(rows), np.full_like(rows, NONE)
         _Calls(shared, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
         is_immediate[members] = {each.is_immediate for each in model or () if isinstance(each, Callback)} == {True}
 
-    for model, members in by_model.items():
+    for model, members in moving.items():
         if len(taken := members[is_taken[members]]):
             # An allocator's object is made at each site that calls it, so the function itself makes none.
             callees.allocates[taken] = allocates = is_allocator(model)
@@ -101,6 +103,17 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
         named | {UNKNOWN: int(outside.unknown[0]), PLUG_IN: int(shared.plug_in[0])},
         dict(shared.pointers),
     )
+
+
+def _needs_nodes(effect: Effect) -> bool:
+    """Most models only read and write plain data through their arguments."""
+    if isinstance(effect, Read | Write):
+        return _has_own_nodes(effect.pointer.split()[0])
+    return effect != Assign(RESULT, AccessPath(Root.DERIVED))
+
+
+def _has_own_nodes(path: AccessPath) -> bool:
+    return bool(path.steps) or path.root in (Root.NEW, Root.HIDDEN, Root.CALLBACK)
 
 
 def is_allocator(model: Model | None) -> bool:
@@ -239,22 +252,36 @@ class _Calls:
                 case Callback(function, arguments):
                     nodes = self.nodes(function), [self.nodes(each) for each in arguments]
                     self.callback_results.append(add_callback(builder, self.caller, self.rows, self.callee, *nodes))
-                case Transfer(pointer, size, is_sent) if is_given(pointer) and (self.rows != NONE).all():
+                case Transfer(pointer, size, is_sent) if (
+                    pointer == argument(pointer.position) and (self.rows != NONE).all()
+                ):
                     buffers = builder.values.argument(self.rows, pointer.position)
                     found = Buffers(self.rows, buffers, *size_at(builder.uses, self.rows, size))
                     (self.shared.sent if is_sent else self.shared.received).append(found)
             for path in paths_accessed(effect):
                 base, _ = path.split()
-                if (base.steps or base.root in _OWN) and base not in self.accessed:
+                if _has_own_nodes(base) and base not in self.accessed:
                     self.accessed.add(base)
                     self.shared.pointers[base].add(self.rows, self.callee, self.nodes(base))
 
     def add_unknown(self) -> None:
         """The arguments escape, which is all that soundness needs. The rest names the likeliest of what has escaped."""
-        builder, shared, values = self.builder, self.shared, self.builder.values
+        builder, shared, values, functions = (
+            self.builder,
+            self.shared,
+            self.builder.values,
+            self.builder.uses.code.functions,
+        )
+        is_pure, allocates = (
+            functions.promise(each)[self.callee] for each in (Promise.WRITES_NOTHING, Promise.ALLOCATES)
+        )
         given, near = self.arguments_from(np.zeros_like(self.rows)), builder.nodes.add(self.caller)
-        builder.copies.add(given, shared.kept)
-        builder.copies.add(shared.foreign, self.result)
+        builder.copies.add(given[~is_pure], shared.kept)
+
+        # A function that writes nothing cannot keep what it reaches, though it may return it.
+        reached, own = shared.outside.unknown.repeat(len(given)), builder.nodes.add(self.caller[is_pure])
+        reached[is_pure] = own
+        builder.contents(own, own)
 
         # Given the address of a member, it looks at that member. From an array of bytes it goes no further.
         site, _, node = self.arguments
@@ -263,25 +290,31 @@ class _Calls:
         is_text = (lookup(values.element_size, value, 0) == 1) & (room > 0)
         span = np.where(room > 0, np.maximum(room - builder.width, 0), UNBOUNDED)
         builder.access(
-            Access.LOAD, at(node).moved(0, builder.width, span), np.where(is_text, shared.outside.unknown, near[site])
+            Access.LOAD, at(node).moved(0, builder.width, span), np.where(is_text, reached[site], near[site])
         )
         builder.access(Access.LOAD, at(self.rest).moved(0, builder.width, UNBOUNDED), near)
-        builder.copies.add(np.concatenate([near, node[~is_text], self.rest]), shared.outside.unknown)
-
-        # It may call the functions that it finds there or is handed, with the rest of what it is handed.
         builder.copies.add(node[~is_text], near[site[~is_text]])
         builder.copies.add(self.rest, near)
+        builder.copies.add(near, reached)
+
+        # It may call the functions that it finds there or is handed, with the rest of what it is handed.
         call_with(builder, self.caller, self.rows, self.callee, near, near)
+        call_with(builder, self.caller[is_pure], self.rows[is_pure], self.callee[is_pure], own, near[is_pure])
+
+        builder.new_objects(self.result[allocates], self.caller[allocates], 0, Origin.HEAP, self.rows[allocates])
+        result = np.where(allocates, np.uint32(NONE), self.result)
+        is_pointer = lookup(values.kind, self.rows, Kind.POINTER) == Kind.POINTER
+        builder.copies.add(shared.foreign, result)
+        builder.copies.add(given[is_pointer], result[is_pointer])
+        builder.copies.add(own[is_pointer[is_pure]], result[is_pure & is_pointer])
 
         # A pointer that the program follows is no mere handle, so it may be one that the program handed over.
         is_followed = lookup(shared.flow.is_followed, self.rows, True)
-        is_pointer = lookup(values.kind, self.rows, Kind.POINTER) == Kind.POINTER
-        builder.copies.add(given[is_pointer], self.result[is_pointer])
-        builder.copies.add(near[is_followed], self.result[is_followed])
-        builder.copies.add(shared.kept, self.result[is_followed])
+        builder.copies.add(near[is_followed], result[is_followed])
+        builder.copies.add(shared.kept, result[is_followed])
         loads = values.having(Op.LOAD)
         holds_followed = mask_of(values.address(loads[shared.flow.is_followed[loads]]), builder.nodes.count)
-        outputs = node[holds_followed[node]]
+        outputs = node[holds_followed[node] & ~is_pure[site]]
         builder.access(Access.STORE, at(outputs[values.op[outputs] == Op.LOCAL]), shared.kept)
 
     def nodes(self, path: AccessPath) -> Words:
