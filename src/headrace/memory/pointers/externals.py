@@ -266,56 +266,45 @@ class _Calls:
 
     def add_unknown(self) -> None:
         """The arguments escape, which is all that soundness needs. The rest names the likeliest of what has escaped."""
-        builder, shared, values, functions = (
-            self.builder,
-            self.shared,
-            self.builder.values,
-            self.builder.uses.code.functions,
-        )
-        is_pure, allocates = (
-            functions.promise(each)[self.callee] for each in (Promise.WRITES_NOTHING, Promise.ALLOCATES)
-        )
-        given, near = self.arguments_from(np.zeros_like(self.rows)), builder.nodes.add(self.caller)
-        builder.copies.add(given[~is_pure], shared.kept)
+        builder, shared, values = self.builder, self.shared, self.builder.values
+        promise, (site, _, node) = builder.uses.code.functions.promise, self.arguments
+        is_pure, allocates = promise(Promise.WRITES_NOTHING)[self.callee], promise(Promise.ALLOCATES)[self.callee]
+        value = np.where(node < len(values), node, np.uint32(NONE))
+        room, op = lookup(values.room, value, 0).astype(np.int64), lookup(values.op, value, Op.PARAMETER)
+        is_text = (lookup(values.element_size, value, 0) == 1) & (room > 0)
 
         # A function that writes nothing cannot keep what it reaches, though it may return it.
-        reached, own = shared.outside.unknown.repeat(len(given)), builder.nodes.add(self.caller[is_pure])
+        reached, own = shared.outside.unknown.repeat(len(self.rows)), builder.nodes.add(self.caller[is_pure])
         reached[is_pure] = own
         builder.contents(own, own)
+        builder.copies.add(node[~is_text], reached[site[~is_text]])
+        builder.copies.add(self.rest, reached)
+        members = at(node).moved(0, builder.width, np.where(room > 0, np.maximum(room - builder.width, 0), UNBOUNDED))
+        builder.access(Access.LOAD, members[is_text], reached[site[is_text]])
 
-        # Given the address of a member, it looks at that member. From an array of bytes it goes no further.
-        site, _, node = self.arguments
-        value = np.where(node < len(values), node, np.uint32(NONE))
-        room = lookup(values.room, value, 0).astype(np.int64)
-        is_text = (lookup(values.element_size, value, 0) == 1) & (room > 0)
-        span = np.where(room > 0, np.maximum(room - builder.width, 0), UNBOUNDED)
-        builder.access(
-            Access.LOAD, at(node).moved(0, builder.width, span), np.where(is_text, reached[site], near[site])
-        )
-        builder.access(Access.LOAD, at(self.rest).moved(0, builder.width, UNBOUNDED), near)
-        builder.copies.add(node[~is_text], near[site[~is_text]])
-        builder.copies.add(self.rest, near)
-        builder.copies.add(near, reached)
-
-        # It may call the functions that it finds there or is handed, with the rest of what it is handed.
-        call_with(builder, self.caller, self.rows, self.callee, near, near)
-        call_with(builder, self.caller[is_pure], self.rows[is_pure], self.callee[is_pure], own, near[is_pure])
+        # It may call the functions that it is handed, or finds in a variable that it is handed, with the others.
+        handed, is_variable = builder.nodes.add(self.caller), (op == Op.LOCAL) | (op == Op.GLOBAL)
+        builder.copies.add(node[room == 0], handed[site[room == 0]])
+        builder.copies.add(self.rest, handed)
+        builder.contents(node[is_variable], handed[site[is_variable]])
+        call_with(builder, self.caller, self.rows, self.callee, handed, handed)
+        call_with(builder, self.caller[is_pure], self.rows[is_pure], self.callee[is_pure], own, handed[is_pure])
 
         builder.new_objects(self.result[allocates], self.caller[allocates], 0, Origin.HEAP, self.rows[allocates])
         result = np.where(allocates, np.uint32(NONE), self.result)
         is_pointer = lookup(values.kind, self.rows, Kind.POINTER) == Kind.POINTER
         builder.copies.add(shared.foreign, result)
-        builder.copies.add(given[is_pointer], result[is_pointer])
+        builder.copies.add(node[is_text & is_pointer[site]], result[site[is_text & is_pointer[site]]])
         builder.copies.add(own[is_pointer[is_pure]], result[is_pure & is_pointer])
 
-        # A pointer that the program follows is no mere handle, so it may be one that the program handed over.
-        is_followed = lookup(shared.flow.is_followed, self.rows, True)
-        builder.copies.add(near[is_followed], result[is_followed])
-        builder.copies.add(shared.kept, result[is_followed])
+        # With no handle to go by, a pointer that the program follows may be any that it has handed over.
+        builder.copies.add(node[~is_pure[site]], shared.kept)
         loads = values.having(Op.LOAD)
         holds_followed = mask_of(values.address(loads[shared.flow.is_followed[loads]]), builder.nodes.count)
-        outputs = node[holds_followed[node] & ~is_pure[site]]
-        builder.access(Access.STORE, at(outputs[values.op[outputs] == Op.LOCAL]), shared.kept)
+        is_output = holds_followed[node] & (op == Op.LOCAL) & ~is_pure[site]
+        is_getter = ~mask_of(site[~is_output], len(self.rows))
+        builder.copies.add(shared.kept, result[is_getter & lookup(shared.flow.is_followed, self.rows, False)])
+        builder.access(Access.STORE, at(node[is_getter[site]]), shared.kept)
 
     def nodes(self, path: AccessPath) -> Words:
         """Nodes that hold the path's value."""
