@@ -12,7 +12,7 @@ import pytest
 
 import headrace as hr
 from headrace.backends.cpu import native
-from tests.lang.support import define, kernel_source, run
+from tests.lang.support import define, kernel_source, run, words
 
 PARAMETERS = "a: hr.In[hr.u32], b: hr.In[hr.u32], c: hr.In[hr.u32], base: hr.u32, out: hr.Out[hr.u32]"
 MERGE = "word = hr.global_id()\nout[word] = a[word] | (b[word] & c[word])"
@@ -41,6 +41,42 @@ def test_python_threads_may_compile_and_launch_at_once():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(12))) == [[amount % 3 * 100] * 50 for amount in range(12)]
+
+
+OUTLINED = """
+@hr.func
+def mix(source: hr.In[hr.u32], out: hr.Out[hr.u32], value: hr.u32, wide: hr.u64) -> tuple[hr.u32, hr.u64, bool]:
+    for index in range(len(source)):
+        if source[index] == value % 16:
+            return index + hr.local_id(), wide + 1, True
+    while value == 0xFFFFFFFF and hr.atomic_load(out, 0) != 0:
+        hr.atomic_or(out, 0, 2)
+{steps}
+    out[len(out) - 1 - hr.global_id()] += value
+    return value + hr.group_id(), wide * hr.u64(value | 1), False
+
+@hr.kernel
+def main(a: hr.In[hr.u32], b: hr.In[hr.u32], value: hr.u32, seen: hr.Out[hr.u32], out: hr.Out[hr.u32]) -> None:
+    wide = hr.u64(1)
+{calls}
+""".format(
+    steps="    value = (value ^ value >> 7) * 31 + hr.global_id()\n" * 100,
+    calls="".join(
+        f"    value, wide, is_early = mix({source}, seen, value, wide)\n"
+        "    out[hr.global_id()] += value + hr.u32(wide >> 32) + hr.u32(is_early)\n"
+        for source in "ab" * 11
+    ),
+)
+
+
+def test_outlined_functions_give_what_the_interpreter_does():
+    def results(device):
+        seen = np.zeros(71, np.uint32)
+        return run(kernel, device, words([1, 4, 9]), words([2, 3, 5, 7]), 0, seen, size=70, threads=70), seen.tolist()
+
+    kernel = define(OUTLINED)
+    assert len(re.findall(r"^define .* @outlined\.", kernel.source("llvm"), re.MULTILINE)) == 2
+    assert results("cpu") == results("reference")
 
 
 PREAMBLE = """
@@ -134,3 +170,20 @@ except KeyboardInterrupt:
     print(arrived[0] < 1 << 28, launch(0, 64))
 """
     assert output_of(script, tmp_path) == ["True", "64"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_interrupt_ends_a_loop_in_an_outlined_function_and_its_caller(tmp_path):
+    script = """
+none, seen, out = np.zeros(1, np.uint32), np.array([1, 0], np.uint32), np.zeros(1, np.uint32)
+def interrupt():
+    while seen[0] != 3:
+        pass
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=interrupt, daemon=True).start()
+try:
+    main.launch(none, none, 0xFFFFFFFF, seen, out, threads=1, device="cpu")
+except KeyboardInterrupt:
+    print(*seen, *out)
+"""
+    assert output_of(OUTLINED + script, tmp_path) == ["3", "0", "0"]

@@ -3,7 +3,8 @@
 from headrace.backends.cpu import abi, interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.hoisting import invocation_accesses
-from headrace.backends.cpu.statements import Memory, StatementEmitter
+from headrace.backends.cpu.outlining import outlined_functions
+from headrace.backends.cpu.statements import Memory, Outlined, StatementEmitter, result_type
 from headrace.ir import walk
 from headrace.ir.nodes import IdKind
 from headrace.ir.types import Buffer, Scalar
@@ -73,18 +74,36 @@ leave:
   ret i32 %status
 }}
 
+{outlined}
 {interruption}
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 {declarations}
 !0 = !{{!"branch_weights", i32 2000, i32 1}}
 """
 
+_OUTLINED = """\
+; {name}
+define internal {result} {symbol}(
+  ptr %record, ptr %python, ptr noalias %fuel, {parameters}
+) noinline nounwind {{
+{body}
+stopped:
+  ret {result} zeroinitializer
+}}
+"""
+
 
 def render(program: ValidatedProgram) -> str:
     unpack, parameters, given = _parameters(program)
-    code = Builder()
-    emitter = StatementEmitter(program, code)
+    code, outlined, definitions = Builder(), outlined_functions(program), list[str]()
+    symbols: dict[Outlined, str] = {}
+    emitter = StatementEmitter(program, code, outlined, symbols)
     (_by_workgroup if program.runs_by_workgroup else _by_invocation)(program, code, emitter, given)
+    while len(definitions) < len(symbols):
+        callee, symbol = list(symbols.items())[len(definitions)]
+        body = _parameters(program)[0]
+        definitions.append(_define(program, callee, symbol, body, StatementEmitter(program, body, outlined, symbols)))
+        code.declarations |= body.declarations
     return _MODULE.format(
         name=program.entry.name,
         symbol=abi.symbol(program.digest),
@@ -93,9 +112,34 @@ def render(program: ValidatedProgram) -> str:
         parameters="".join(f", {parameter}" for parameter in parameters),
         body="\n".join([*code.allocations, *code.lines]),
         unpack="\n".join(unpack.lines),
+        outlined="\n".join(definitions),
         poll_interval=interruption.POLL_INTERVAL,
         interruption=interruption.DEFINITIONS,
         declarations="\n".join(code.declarations),
+    )
+
+
+def _define(program: ValidatedProgram, callee: Outlined, symbol: str, code: Builder, emitter: StatementEmitter) -> str:
+    function = program.functions[callee.function]
+    emitter.ids = {each: Value(Scalar.U32, code.fresh("id")) for each in IdKind}
+    scalars = {
+        each.name: Value(each.type, code.fresh("given"))
+        for each in function.parameters
+        if isinstance(each.type, Scalar)
+    }
+    frame = emitter.enter(function, {**dict(callee.buffers), **scalars}, may_hoist=True)
+    walk.run(emitter.run(frame))
+    kind, returned = result_type(function), "poison"
+    results = [constant(Scalar.BOOL, True), *(code.load(each.type, each.pointer) for each in frame.results)]
+    for position, value in enumerate(results):
+        returned = code.value(value.type, f"insertvalue {kind} {returned}, {value}, {position}").name
+    code.emit(f"ret {kind} {returned}")
+    return _OUTLINED.format(
+        name=function.name,
+        result=kind,
+        symbol=symbol,
+        parameters=", ".join(map(str, (*emitter.ids.values(), *scalars.values()))),
+        body="\n".join([*code.allocations, *code.lines]),
     )
 
 

@@ -15,7 +15,8 @@ from headrace.ir.validation import ValidatedProgram
 
 # Large kernels are optimized less: at level 3 LLVM's jump threading is cubic in the number of consecutive bounds
 # checks, and at any level its loop passes are cubic in the nesting.
-_MOST_LINES_AT_LEVEL = {3: 6_000, 1: 20_000}
+_MOST_LINES_AT_LEVEL = {3: 6_000, 1: 80_000}
+_LONGEST_OPTIMIZED_FUNCTION = 20_000
 _MOST_OPTIMIZED_LOOPS = 160
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
 
@@ -64,9 +65,11 @@ def _machine(level: int) -> Any:
 
 def _level(text: str) -> int:
     """The highest optimization level that ends in seconds."""
-    if text.count("\nfor.") + text.count("\nloop.") > _MOST_OPTIMIZED_LOOPS:
+    functions, lines = text.split("\ndefine "), text.count("\n")
+    loops = max(each.count("\nfor.") + each.count("\nloop.") for each in functions)
+    longest = max(each.count("\n") for each in functions)
+    if loops > _MOST_OPTIMIZED_LOOPS or longest > _LONGEST_OPTIMIZED_FUNCTION:
         return 0
-    lines = text.count("\n")
     return next((level for level, most in _MOST_LINES_AT_LEVEL.items() if lines <= most), 0)
 
 

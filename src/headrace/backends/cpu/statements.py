@@ -1,4 +1,4 @@
-"""Statements and expressions as LLVM IR, with every call inlined."""
+"""Statements and expressions as LLVM IR. A call is inlined unless its callee is outlined."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -47,9 +47,24 @@ class Frame:
     """The index of each access known to be in bounds, by the node's identity."""
 
 
+class Outlined(NamedTuple):
+    """A function with the buffers that it is given. Those are the kernel's, so it reads them from the record."""
+
+    function: str
+    buffers: tuple[tuple[str, Memory], ...]
+
+
+def result_type(function: Function) -> str:
+    """Of an outlined function: whether the kernel may go on, and then the results."""
+    return f"{{{', '.join(map(llvm_type, (Scalar.BOOL, *function.results)))}}}"
+
+
 class StatementEmitter:
-    def __init__(self, program: ValidatedProgram, builder: Builder) -> None:
-        self._program = program
+    def __init__(
+        self, program: ValidatedProgram, builder: Builder, outlined: set[str], symbols: dict[Outlined, str]
+    ) -> None:
+        """Each call of an `outlined` function is added to `symbols`, and the caller defines those."""
+        self._program, self._outlined, self._symbols = program, outlined, symbols
         self._code = builder
         self._variables: dict[str, tuple[dict[str, Slot], list[Slot]]] = {}
         self._loop_count = 0
@@ -151,10 +166,27 @@ class StatementEmitter:
         for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
             memory = frame.buffers.get(argument.name) if isinstance(argument, nodes.Variable) else None
             given[parameter.name] = memory or self._value(argument, frame)
+        if callee.name in self._outlined:
+            self._call_outlined(call, given, frame)
+            return
         inlined = self.enter(callee, given, may_hoist=frame.may_hoist)
         yield self.run(inlined)
         for target, result in zip(call.targets, inlined.results, strict=True):
             self._write(frame.variables[target], self._read(result))
+
+    def _call_outlined(self, call: nodes.Call, given: dict[str, Value | Memory], frame: Frame) -> None:
+        code, kind = self._code, result_type(self._program.functions[call.function])
+        key = Outlined(call.function, tuple((name, each) for name, each in given.items() if isinstance(each, Memory)))
+        symbol = self._symbols.setdefault(key, f"@outlined.{len(self._symbols)}")
+        values = [*(self.ids[each] for each in IdKind), *(each for each in given.values() if isinstance(each, Value))]
+        returned = code.fresh("returned")
+        code.emit(
+            f"{returned} = call {kind} {symbol}(ptr %record, ptr %python, ptr %fuel, {', '.join(map(str, values))})"
+        )
+        code.branch(code.value(Scalar.BOOL, f"extractvalue {kind} {returned}, 0"), "%stopped", likely=True)
+        for position, target in enumerate(call.targets, start=1):
+            slot = frame.variables[target]
+            self._write(slot, code.value(slot.type, f"extractvalue {kind} {returned}, {position}"))
 
     def _for(self, loop: nodes.For, frame: Frame) -> walk.Steps[None]:
         start, stop = self._value(loop.start, frame), self._value(loop.stop, frame)
