@@ -16,7 +16,7 @@ CPU_ONLY_MODULES = (
     "headrace.relations.fact_text.",
     "headrace.graphs.order",
     "headrace.graphs.chains",
-    "headrace.analysis.pointers.memory",
+    "headrace.analysis.pointers.resolution",
     "headrace.analysis.pointers.sets",
     "headrace.analysis.pointers.condensation",
 )

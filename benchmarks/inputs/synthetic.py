@@ -5,9 +5,19 @@ import numpy as np
 import headrace as hr
 from headrace.analysis.loans import PackedLoans
 from headrace.analysis.paths.supergraph import Supergraph
-from headrace.analysis.pointers.constraints import Accesses, Callees, Constraints, Sites
+from headrace.analysis.pointers.constraints import (
+    FIRST_STRUCT,
+    UNTYPED,
+    Accesses,
+    Callees,
+    Constraints,
+    Fits,
+    Sites,
+    Types,
+)
+from headrace.analysis.pointers.parts import OWN_OBJECTS
 from headrace.graphs.graph import PackedGraphs
-from headrace.ops.arrays import NONE, Words, owners, starts_of
+from headrace.ops.arrays import Words, owners, starts_of
 from headrace.ops.relations import Multimap
 
 # syn 1.0.107 has a median of 30 points to a body, a mean of 104, 9,360 in its largest, and a loan per 39 points.
@@ -88,7 +98,7 @@ def layered_calls(node_count: int) -> Supergraph:
 
 
 def pointer_constraints(node_count: int) -> Constraints:
-    """Copies, loads and stores inside modules of 64 nodes, with an object for every eighth node."""
+    """Untyped copies, loads and stores inside modules of 64 nodes, with an object for every eighth node."""
     rng, nothing = np.random.default_rng(0), np.empty(0, np.uint32)
 
     def pairs(count: int) -> Words:
@@ -97,9 +107,12 @@ def pointer_constraints(node_count: int) -> Constraints:
 
     objects, count = np.arange(node_count // 8, dtype=np.uint32), node_count // 4
     steps = np.outer([8, 0, 0], rng.integers(0, 4, count)).astype(np.uint32)
-    accesses = Accesses(rng.integers(0, 2, count, np.uint32), *pairs(count), *steps, np.full(count, NONE, np.uint32))
-    no_lists = Multimap(np.zeros(1, np.uint32), nothing)
-    sites = Sites(nothing, nothing, no_lists, nothing, nothing)
-    callees = Callees(nothing, no_lists, nothing, nothing, np.empty(0, np.bool_))
-    flags, addresses = np.zeros(len(objects), np.uint8), np.stack([8 * objects, objects])
-    return Constraints(node_count, flags, addresses, pairs(node_count), accesses, sites, callees)
+    accesses = Accesses(rng.integers(0, 2, count, np.uint32), *pairs(count), *steps, *np.zeros((3, count), np.uint32))
+    no_lists, no_mask = Multimap(np.zeros(1, np.uint32), nothing), np.empty(0, np.bool_)
+    sites = Sites(nothing, nothing, no_mask, no_lists, nothing, nothing)
+    callees = Callees(nothing, no_mask, no_lists, nothing, nothing, no_mask, nothing, nothing)
+    untyped, no_fits = np.full(len(objects) + OWN_OBJECTS * FIRST_STRUCT, UNTYPED, np.uint32), Fits(*[nothing] * 6)
+    sizes, no_classes = np.zeros(FIRST_STRUCT, np.uint32), [FIRST_STRUCT] * 3
+    types = Types(untyped, untyped, sizes, no_fits, no_fits, len(objects), *no_classes)
+    flags, addresses = np.zeros(len(untyped), np.uint8), np.stack([8 * objects, objects])
+    return Constraints(node_count, flags, addresses, pairs(node_count), accesses, sites, callees, types)

@@ -1,17 +1,18 @@
-"""The points-to analysis as its definition reads: plain sets, and every rule applied until nothing changes."""
+"""The untyped points-to analysis as its definition reads: plain sets, and every rule applied until nothing changes."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import combinations, zip_longest
 from math import gcd
 from typing import NamedTuple
 
 from headrace.analysis.pointers.constraints import (
     COLLAPSED,
     EMPTY,
+    ESCAPES,
     OPEN_ENDED,
     READ_ONLY,
     UNBOUNDED,
+    UNTYPED,
     WRITE_ONLY,
     Access,
 )
@@ -24,12 +25,23 @@ class Location(NamedTuple):
     span: int = 0
 
 
+class Operation(NamedTuple):
+    kind: Access
+    pointer: int
+    other: int
+    step: tuple = (0, 0, 0)
+    """(offset, stride, span)"""
+    how: int = 0
+    struct: int = UNTYPED
+
+
 class Site(NamedTuple):
     pointer: int
     arguments: tuple = ()
     result: int | None = None
     signature: int | None = None
     allocation: int | None = None
+    takes_cast: bool = False
 
 
 class Callee(NamedTuple):
@@ -38,6 +50,9 @@ class Callee(NamedTuple):
     signature: int | None = None
     rest: int | None = None
     allocates: bool = False
+    allocated: int | None = None
+    resized: int | None = None
+    is_cast: bool = False
 
 
 @dataclass
@@ -49,9 +64,10 @@ class Problem:
     copies: list = field(default_factory=list)
     """(source, target)"""
     accesses: list = field(default_factory=list)
-    """(kind, pointer, other, (offset, stride, span))"""
     sites: list = field(default_factory=list)
     callees: list = field(default_factory=list)
+    types: dict = field(default_factory=dict)
+    """Of the objects that have one. The oracle ignores it, so it only answers for those of literals."""
     width: int = 8
     most_locations: int = 200
 
@@ -65,20 +81,27 @@ class Answer(NamedTuple):
 
 def take(location, step):
     offset, stride, span = step
-    offset, stride = location.offset + offset, gcd(location.stride, stride)
+    common = gcd(location.stride, stride)
+    if location.stride and location.span != UNBOUNDED:
+        if offset > 0 and offset % location.stride == 0:
+            offset = 0
+        if span == UNBOUNDED:
+            offset %= common
+        if span >= OPEN_ENDED or location.stride == 1:
+            # It stays in its array, and may get to the end of the last element.
+            span = location.stride - common
     if UNBOUNDED in (location.span, span):
-        return Location(location.object, offset % stride, stride, UNBOUNDED)
-    return Location(location.object, offset, stride, min(location.span + span, OPEN_ENDED))
+        return Location(location.object, (location.offset + offset) % common, common, UNBOUNDED)
+    return Location(location.object, location.offset + offset, common, min(location.span + span, OPEN_ENDED))
 
 
 def may_overlap(one, two, width):
-    # They overlap if one starts some `gap` bytes after the other, and both the ranges and the strides allow that gap.
+    def end(location):
+        return location.offset + location.span + min(location.stride or width, width)
+
+    ranges_meet = UNBOUNDED in (one.span, two.span) or (one.offset < end(two) and two.offset < end(one))
     distance, period = one.offset - two.offset, gcd(one.stride, two.stride)
-    return any(
-        (UNBOUNDED in (one.span, two.span) or distance - two.span <= gap <= distance + one.span)
-        and (gap == distance if period == 0 else (gap - distance) % period == 0)
-        for gap in range(1 - width, width)
-    )
+    return ranges_meet and (period == 0 or any((gap - distance) % period == 0 for gap in range(1 - width, width)))
 
 
 def solve(problem):
@@ -112,12 +135,7 @@ class _Attempt:
         return sum(map(len, [*self.sets, *self.locations, *self.cells, *held, self.calls]))
 
     def collapsing(self):
-        return {
-            number
-            for number, (locations, cells) in enumerate(zip(self.locations, self.cells, strict=True))
-            if len(locations) > self.problem.most_locations
-            or any(each.span == UNBOUNDED and each.stride <= self.problem.width for each in cells)
-        }
+        return {number for number, each in enumerate(self.locations) if len(each) > self.problem.most_locations}
 
     def contents(self, number):
         return set().union(*self.cells[number].values())
@@ -129,17 +147,21 @@ class _Attempt:
         return location
 
     def apply_accesses(self):
-        for kind, pointer, other, step in self.problem.accesses:
+        for kind, pointer, other, step, how, _ in self.problem.accesses:
             for location in list(self.sets[pointer]):
                 flags, cells = self.problem.flags[location.object], self.cells[location.object]
+                barred = {Access.STORE: READ_ONLY, Access.INITIALIZE: 0}.get(kind, 0 if how & ESCAPES else WRITE_ONLY)
                 if kind == Access.SHIFT:
                     self.sets[other].add(self.reach(location, step))
+                elif flags & (EMPTY | barred):
+                    continue
                 elif kind == Access.CONTENTS:
                     self.sets[other] |= self.contents(location.object)
-                elif flags & (EMPTY | {Access.STORE: READ_ONLY, Access.LOAD: WRITE_ONLY}.get(kind, 0)):
-                    continue
                 elif kind == Access.LOAD:
-                    self.sets[other] |= cells[self.reach(location, step)]
+                    loaded = self.reach(location, step)
+                    for stored, held in cells.items():
+                        if not held <= self.sets[other] and may_overlap(loaded, stored, self.problem.width):
+                            self.sets[other] |= held
                 else:
                     cells[self.reach(location, step)] |= self.sets[other]
 
@@ -147,17 +169,19 @@ class _Attempt:
         for number, site in enumerate(self.problem.sites):
             for function, callee in enumerate(self.problem.callees):
                 matches = None in (site.signature, callee.signature) or site.signature == callee.signature
-                if matches and Location(function) in self.sets[site.pointer]:
+                if (matches or (site.takes_cast and callee.is_cast)) and Location(function) in self.sets[site.pointer]:
                     self.calls.add((number, function))
                     self.bind(site, callee)
 
     def bind(self, site, callee):
-        for argument, parameter in zip_longest(site.arguments, callee.parameters, fillvalue="lacking"):
-            if argument != "lacking":
-                self.copy(argument, callee.rest if parameter == "lacking" else parameter)
+        for position, argument in enumerate(site.arguments):
+            self.copy(argument, callee.parameters[position] if position < len(callee.parameters) else callee.rest)
+            if position == callee.resized:
+                self.copy(argument, site.result)
         self.copy(callee.result, site.result)
-        if callee.allocates and None not in (site.result, site.allocation):
-            self.sets[site.result].add(Location(site.allocation))
+        if callee.allocates:
+            self.copy(site.allocation, site.result)
+            self.copy(site.allocation, callee.allocated)
 
     def copy(self, source, target):
         if None not in (source, target):
@@ -166,8 +190,3 @@ class _Attempt:
     def apply_copies(self):
         for source, target in self.problem.copies:
             self.copy(source, target)
-        for cells in self.cells:
-            for one, two in combinations(cells, 2):
-                if cells[one] != cells[two] and may_overlap(one, two, self.problem.width):
-                    cells[one] |= cells[two]
-                    cells[two] |= cells[one]

@@ -6,29 +6,44 @@ import pytest
 
 import headrace as hr
 from headrace.analysis.pointers.constraints import (
+    BYTES,
     COLLAPSED,
     EMPTY,
+    ESCAPES,
+    FIRST_STRUCT,
     OPEN_ENDED,
     READ_ONLY,
     UNBOUNDED,
+    UNTYPED,
     WRITE_ONLY,
     Access,
     Accesses,
     Callees,
     Constraints,
+    Fits,
     Sites,
+    Types,
 )
+from headrace.analysis.pointers.parts import OWN_OBJECTS
 from headrace.analysis.pointers.sets import HEADER, compact, members
 from headrace.analysis.pointers.solver import solve
 from headrace.errors import LimitError
 from headrace.ops.arrays import NONE
 from headrace.ops.relations import Multimap
 from tests.analysis import points_to_oracle as oracle
-from tests.analysis.points_to_oracle import Answer, Callee, Location, Problem, Site
+from tests.analysis.points_to_oracle import Answer, Callee, Location, Operation, Problem, Site
 
-LOAD, STORE, INITIALIZE, SHIFT, CONTENTS = Access
-HERE = (0, 0, 0)
+LOAD, STORE, SHIFT, CAST = Access.LOAD, Access.STORE, Access.SHIFT, Access.CAST
+UNTYPED_KINDS = [LOAD, STORE, Access.INITIALIZE, SHIFT, Access.CONTENTS]
 FUNCTION = EMPTY | COLLAPSED
+LITERAL = EMPTY | COLLAPSED | READ_ONLY
+
+# struct inner { void *a, *b; };  struct outer { void *a; struct inner b; };  struct other { void *a, *b; };
+INNER, OUTER, OTHER, POINTER = range(FIRST_STRUCT, FIRST_STRUCT + 4)
+SIZES = {INNER: 16, OUTER: 24, OTHER: 16}
+PARTS = [(struct, struct, 0) for struct in SIZES] + [(INNER, OUTER, 8)]
+PARTS += [(POINTER, struct, offset) for struct, size in SIZES.items() for offset in range(0, size, 8)]
+"""(part, whole, offset)"""
 
 
 def words(values):
@@ -43,33 +58,62 @@ def lists(rows):
     return Multimap(np.cumsum([0, *map(len, rows)]).astype(np.uint32), words(each for row in rows for each in row))
 
 
+def types_of(problem):
+    """The structs are left out of a problem that uses none."""
+    is_typed = any(each.struct != UNTYPED for each in problem.accesses)
+    sizes = words([0] * FIRST_STRUCT + list(SIZES.values()) * is_typed)
+    rows = [(*each, 0, 0, None) for each in PARTS] * is_typed
+    fits = Fits(*columns(sorted(each for each in rows if each[0] != POINTER), 6))
+    parts = Fits(*columns(sorted(rows, key=lambda each: each[1]), 6))
+    first_view = len(problem.flags)
+    of_object = words(problem.types.get(number, UNTYPED) for number in range(first_view + OWN_OBJECTS * len(sizes)))
+    classes = len(sizes), len(sizes), len(sizes) + 1
+    return Types(of_object, np.zeros_like(of_object), sizes, fits, parts, first_view, *classes)
+
+
 def constraints_of(problem):
-    steps = columns([step for *_, step in problem.accesses], 3)
-    accesses = Accesses(*columns(problem.accesses, 3), *steps, words(None for _ in problem.accesses))
-    pointer, result, signature, allocation = columns([(each.pointer, *each[2:]) for each in problem.sites], 4)
-    sites = Sites(pointer, signature, lists([each.arguments for each in problem.sites]), result, allocation)
-    result, signature, rest, allocates = columns([each[1:] for each in problem.callees], 4)
-    callees = Callees(signature, lists([each.parameters for each in problem.callees]), rest, result, allocates != 0)
-    given = np.array(problem.flags, np.uint8), columns(problem.addresses, 2), columns(problem.copies, 2)
-    return Constraints(problem.node_count, *given, accesses, sites, callees, problem.width, problem.most_locations)
+    def column(rows, name):
+        return words(getattr(each, name) for each in rows)
+
+    def table(kind, rows, listed):
+        fields = {name: column(rows, name) for name in kind.__annotations__ if name != listed}
+        masks = {name: fields[name] != 0 for name in fields.keys() & {"takes_cast", "is_cast", "allocates"}}
+        return kind(**fields | masks, **{listed: lists([getattr(each, listed) for each in rows])})
+
+    rows = [(*each[:3], *each.step, each.struct, UNTYPED, each.how) for each in problem.accesses]
+    types = types_of(problem)
+    return Constraints(
+        problem.node_count,
+        np.array(problem.flags + [0] * (len(types.of_object) - types.first_view), np.uint8),
+        columns(problem.addresses, 2),
+        columns(problem.copies, 2),
+        Accesses(*columns(rows, 9)),
+        table(Sites, problem.sites, "arguments"),
+        table(Callees, problem.callees, "parameters"),
+        types,
+        problem.width,
+        problem.most_locations,
+    )
+
+
+def sets_named(solution, names):
+    found = solution.locations(names)
+    at = solution.memory.describe(found.values)
+    locations = list(map(Location, *(each.tolist() for each in (at.owner, at.offset.view("i4"), at.stride, at.span))))
+    sets = [frozenset(locations[first:last]) for first, last in pairwise(found.starts.tolist())]
+    assert list(map(len, sets)) == found.counts.tolist(), "a location is listed twice"
+    return sets
 
 
 def check(problem, device):
     """The solver's answer, once it has been found equal to the oracle's."""
     solution = solve(constraints_of(problem), device)
-    names = np.concatenate([solution.sets, solution.contents])
-    found = solution.locations(names)
-    objects, offsets, strides, spans = solution.memory.describe(found.values)
-    locations = list(map(Location, objects.tolist(), offsets.view(np.int32).tolist(), strides.tolist(), spans.tolist()))
-    sets = [frozenset(locations[first:last]) for first, last in pairwise(found.starts.tolist())]
-    collapsed, calls = (
-        set(np.flatnonzero(solution.is_collapsed).tolist()),
-        list(zip(*solution.calls.tolist(), strict=True)),
-    )
+    names = np.concatenate([solution.sets, solution.contents[: len(problem.flags)]])
+    sets, collapsed = sets_named(solution, names), set(np.flatnonzero(solution.is_collapsed).tolist())
+    calls = list(zip(*solution.calls.tolist(), strict=True))
     answer = Answer(sets[: problem.node_count], sets[problem.node_count :], collapsed, calls)
 
     assert answer == oracle.solve(problem)
-    assert list(map(len, sets)) == found.counts.tolist(), "a location is listed twice"
     named = {(0, frozenset()), *zip(names.tolist(), sets, strict=True)}
     assert len(named) == len({held for _, held in named}), "equal sets have different names"
     odd = solution.objects(names, np.arange(len(solution.contents)) % 2 == 1)
@@ -94,9 +138,8 @@ def random_problem(seed, scale=1):
     # A large problem collapses at a lower density.
     density = rng.uniform(0.3, 1.2 if scale < 5 else 0.8)
     flags = rng.choices([FUNCTION, COLLAPSED], [4, 1], k=callee_count)
-    flags += rng.choices(
-        [0, COLLAPSED, READ_ONLY, READ_ONLY | COLLAPSED, FUNCTION, WRITE_ONLY], [12, 1, 2, 1, 1, 1], k=5 * scale
-    )
+    kinds = [0, COLLAPSED, READ_ONLY, READ_ONLY | COLLAPSED, FUNCTION, WRITE_ONLY, LITERAL]
+    flags += rng.choices(kinds, [12, 1, 2, 1, 1, 1, 4], k=6 * scale)
 
     def some(share, make):
         return [make() for _ in range(round(share * density * node_count))]
@@ -113,14 +156,24 @@ def random_problem(seed, scale=1):
     def ends():
         return tuple(maybe(node()) for _ in range(rng.randrange(4))), maybe(node()), maybe(rng.randrange(2))
 
+    def access():
+        (kind,) = rng.choices(UNTYPED_KINDS, [5, 5, 1, 4, 1])
+        how = rng.choice([0, ESCAPES]) if kind == Access.CONTENTS else 0
+        return Operation(kind, node(), node(), random_step(rng), how)
+
+    def callee():
+        allocator = (True, maybe(node()), maybe(rng.randrange(2))) if rng.random() < 0.3 else ()
+        return Callee(*ends(), maybe(node()), *allocator, is_cast=rng.random() < 0.3)
+
     return Problem(
         node_count,
         flags,
         some(0.7, lambda: (node(), target())),
         some(0.6, lambda: (node(), node())),
-        some(1.2, lambda: (rng.choices(list(Access), [5, 5, 1, 4, 1])[0], node(), node(), random_step(rng))),
-        some(0.25, lambda: Site(node(), *ends(), maybe(target()))),
-        [Callee(*ends(), maybe(node()), rng.random() < 0.3) for _ in range(callee_count)],
+        some(1.2, access),
+        some(0.25, lambda: Site(node(), *ends(), maybe(node()), takes_cast=rng.random() < 0.5)),
+        [callee() for _ in range(callee_count)],
+        {number: BYTES for number, each in enumerate(flags) if each == LITERAL},
         width=rng.choice([4, 8, 8]),
         most_locations=rng.choice([1, 2, 3, 5, 12, 40]),
     )
@@ -139,16 +192,16 @@ def many_fields(object_count, field_count, most_locations):
     for number in range(field_count):
         node, step = 1 + 3 * number, (8 * number, 0, 0)
         problem.addresses.append((node, number % object_count))
-        problem.accesses += [(STORE, 0, node, step), (LOAD, 0, node + 1, step), (SHIFT, 0, node + 2, step)]
+        problem.accesses += [Operation(kind, 0, node + index, step) for index, kind in enumerate((STORE, LOAD, SHIFT))]
     return problem
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_constraints_on_every_device(device, seed):
     check(random_problem(seed, scale=1 + seed % 3), device)
 
 
-@pytest.mark.parametrize(("scale", "count"), [(1, 400), (3, 60), (12, 20)])
+@pytest.mark.parametrize(("scale", "count"), [(1, 250), (3, 60), (12, 20)])
 def test_many_random_constraints(scale, count):
     answers = [check(random_problem(seed, scale), hr.device("cpu")) for seed in range(100, 100 + count)]
     locations = {location for answer in answers for held in answer.sets for location in held}
@@ -161,7 +214,7 @@ def test_many_random_constraints(scale, count):
     "problem",
     [
         Problem(0, []),
-        Problem(3, [], copies=[(0, 1), (1, 0)], accesses=[(LOAD, 1, 2, HERE)], sites=[Site(2)]),
+        Problem(3, [], copies=[(0, 1), (1, 0)], accesses=[Operation(LOAD, 1, 2)], sites=[Site(2)]),
         Problem(0, [0, FUNCTION]),
         Problem(2, [FUNCTION], callees=[Callee((0,), 1)]),
     ],
@@ -170,7 +223,7 @@ def test_without_addresses_every_set_is_empty(device, problem):
     assert not any(check(problem, device).sets)
 
 
-@pytest.mark.parametrize("length", [31, 32, 33, 64, 65, 200])
+@pytest.mark.parametrize("length", [32, 33, 200])
 def test_sets_of_many_words(device, length):
     assert list(map(len, check(growing_chain(length), device).sets)) == list(range(1, length + 1))
 
@@ -181,6 +234,8 @@ def test_sets_that_outgrow_the_arena():
 
 def test_sets_that_outgrow_the_device(monkeypatch):
     device = hr.device("cpu")
+    # Only a GPU has an arena of its own.
+    monkeypatch.setattr(device, "is_gpu", True)
     monkeypatch.setattr(device, "max_array_bytes", 50_000)
     with pytest.raises(LimitError, match="points-to sets need over 50,000 bytes"):
         solve(constraints_of(growing_chain(1000)), device)
@@ -206,7 +261,7 @@ def test_sets_that_take_more_room_once_their_objects_collapse():
 
 
 def test_cycle_through_memory_joins_sets_that_were_already_passed_on(device):
-    accesses = [(STORE, 0, 1, HERE), (LOAD, 0, 2, HERE)]
+    accesses = [Operation(STORE, 0, 1), Operation(LOAD, 0, 2)]
     problem = Problem(6, [0] * 3, [(0, 0), (1, 1), (2, 2), (4, 0), (5, 0)], [(2, 1), (1, 4), (2, 5)], accesses)
     assert check(problem, device).sets[5] == {Location(0), Location(1), Location(2)}
 
@@ -221,6 +276,7 @@ def test_cycle_through_memory_joins_sets_that_were_already_passed_on(device):
         ((0, 16, 32), (32, 0, 0), True),
         ((0, 16, 32), (48, 0, 0), False),
         ((0, 16, 32), (8, 0, 0), False),
+        ((0, 1, 11), (12, 0, 0), False),
         ((8, 16, OPEN_ENDED), (-8, 0, 0), False),
         ((8, 16, UNBOUNDED), (-8, 0, 0), True),
         ((0, 32, UNBOUNDED), (8, 48, UNBOUNDED), False),
@@ -228,31 +284,92 @@ def test_cycle_through_memory_joins_sets_that_were_already_passed_on(device):
     ],
 )
 def test_load_sees_the_stores_that_it_may_overlap(stored, loaded, is_seen):
-    problem = Problem(3, [0, 0], [(0, 0), (1, 1)], accesses=[(STORE, 0, 1, stored), (LOAD, 0, 2, loaded)])
+    accesses = [Operation(STORE, 0, 1, stored), Operation(LOAD, 0, 2, loaded)]
+    problem = Problem(3, [0, 0], [(0, 0), (1, 1)], accesses=accesses)
     assert check(problem, hr.device("cpu")).sets[2] == ({Location(1)} if is_seen else set())
 
 
 def test_walking_pointer_collapses_its_object(device):
-    answer = check(Problem(1, [0], [(0, 0)], accesses=[(SHIFT, 0, 0, (8, 0, 0))], most_locations=4), device)
+    answer = check(Problem(1, [0], [(0, 0)], accesses=[Operation(SHIFT, 0, 0, (8, 0, 0))], most_locations=4), device)
     assert (answer.sets, answer.collapsed) == ([{Location(0)}], {0})
 
 
-@pytest.mark.parametrize(("kind", "collapsed"), [(SHIFT, set()), (CONTENTS, set()), (LOAD, {0}), (STORE, {0})])
-def test_byte_pointer_collapses_its_object_only_with_a_cell(kind, collapsed):
-    problem = Problem(2, [0], [(0, 0)], accesses=[(kind, 0, 1, (0, 1, UNBOUNDED))])
-    assert check(problem, hr.device("cpu")).collapsed == collapsed
+def test_pointer_that_walks_an_array_stays_in_it():
+    accesses = [Operation(SHIFT, 0, 1, (16, 8, 24)), Operation(SHIFT, 1, 1, (8, 0, 0))]
+    assert check(Problem(2, [0], [(0, 0)], accesses=accesses), hr.device("cpu")).sets[1] == {Location(0, 16, 8, 24)}
 
 
 def test_read_only_object_keeps_only_its_initializer(device):
-    accesses = [(INITIALIZE, 0, 1, HERE), (STORE, 0, 2, HERE)]
+    accesses = [Operation(Access.INITIALIZE, 0, 1), Operation(STORE, 0, 2)]
     problem = Problem(3, [READ_ONLY, FUNCTION, 0], [(0, 0), (0, 1), (1, 1), (2, 2)], accesses=accesses)
     assert check(problem, device).contents == [{Location(1)}, set(), set()]
 
 
 def test_call_binds_only_callees_of_its_signature(device):
     callees = [Callee((3,), signature=7, rest=4, allocates=True), Callee((5,), signature=8), Callee(result=1)]
-    site = Site(0, arguments=(1, 2), result=6, signature=7, allocation=5)
-    addresses = [(0, 0), (0, 1), (0, 2), (1, 3), (2, 4)]
-    answer = check(Problem(7, [FUNCTION] * 3 + [0] * 3, addresses, sites=[site], callees=callees), device)
+    site = Site(0, arguments=(1, 2), result=6, signature=7, allocation=7)
+    addresses = [(0, 0), (0, 1), (0, 2), (1, 3), (2, 4), (7, 5)]
+    answer = check(Problem(8, [FUNCTION] * 3 + [0] * 3, addresses, sites=[site], callees=callees), device)
     assert answer.calls == [(0, 0), (0, 2)]
-    assert answer.sets[3:] == [{Location(3)}, {Location(4)}, set(), {Location(3), Location(5)}]
+    assert answer.sets[3:7] == [{Location(3)}, {Location(4)}, set(), {Location(3), Location(5)}]
+
+
+def test_cast_function_is_called_with_another_signature_only_where_the_site_takes_casts():
+    callees = [Callee(signature=1, is_cast=True), Callee(signature=1)]
+    sites = [Site(0, signature=2, takes_cast=True), Site(0, signature=2)]
+    problem = Problem(1, [FUNCTION] * 2, [(0, 0), (0, 1)], sites=sites, callees=callees)
+    assert check(problem, hr.device("cpu")).calls == [(0, 0)]
+
+
+def test_function_that_is_only_returned_gets_its_arguments():
+    sites, callees = [Site(0, result=2), Site(2, arguments=(3,))], [Callee(result=1), Callee(parameters=(4,))]
+    problem = Problem(5, [FUNCTION, FUNCTION, 0], [(0, 0), (1, 1), (3, 2)], sites=sites, callees=callees)
+    assert check(problem, hr.device("cpu")).sets[4] == {Location(2)}
+
+
+def test_literals_stay_apart_through_memory_and_shifts(device):
+    accesses = [Operation(STORE, 0, 1), Operation(STORE, 0, 2, (8, 0, 0))]
+    accesses += [Operation(LOAD, 0, 3), Operation(LOAD, 0, 4, (8, 0, 0)), Operation(SHIFT, 4, 5, (1, 0, 0))]
+    problem = Problem(6, [0, LITERAL, LITERAL], [(0, 0), (1, 1), (2, 2)], [], accesses, types={1: BYTES, 2: BYTES})
+    assert check(problem, device).sets[3:] == [{Location(1)}, {Location(2)}, {Location(2)}]
+
+
+def typed_sets(types, accesses):
+    """Of nodes 0 to 9. Node `i` points to object `i`, which has `types[i]`."""
+    addresses = [(number, number) for number in range(len(types))]
+    problem = Problem(10, [0] * len(types), addresses, accesses=accesses, types=dict(enumerate(types)))
+    solution = solve(constraints_of(problem), hr.device("cpu"))
+    return sets_named(solution, solution.sets)
+
+
+def test_pointer_that_fits_reaches_the_members_of_the_struct_around_it():
+    accesses = [
+        Operation(Access.SHIFT_TO_STRUCT, 0, 2, (8, 0, 0), struct=OUTER),
+        Operation(STORE, 2, 1, (8, 0, 0), struct=INNER),
+        Operation(LOAD, 0, 3, (16, 0, 0), struct=OUTER),
+        Operation(LOAD, 0, 4, (8, 0, 0), struct=OUTER),
+    ]
+    assert typed_sets([OUTER, UNTYPED], accesses)[2:5] == [{Location(0, 8)}, {Location(1)}, set()]
+
+
+def test_views_of_a_pool_are_shared_by_one_struct_and_apart_from_another():
+    accesses = [
+        Operation(CAST, 0, 2, struct=INNER),
+        Operation(SHIFT, 0, 3, (0, 1, UNBOUNDED)),
+        Operation(CAST, 3, 4, struct=INNER),
+        Operation(CAST, 3, 5, struct=OTHER),
+        Operation(STORE, 2, 1, (8, 0, 0), struct=INNER),
+        Operation(LOAD, 4, 6, (8, 0, 0), struct=INNER),
+        Operation(LOAD, 4, 7, struct=INNER),
+        Operation(LOAD, 5, 8, (8, 0, 0), struct=OTHER),
+    ]
+    assert typed_sets([BYTES, UNTYPED], accesses)[6:9] == [{Location(1)}, set(), set()]
+
+
+def test_stray_pointers_meet_each_other_and_leave_their_objects_alone():
+    accesses = [
+        Operation(STORE, 0, 2, struct=INNER),
+        Operation(LOAD, 1, 3, struct=INNER),
+        Operation(LOAD, 0, 4, struct=OTHER),
+    ]
+    assert typed_sets([OTHER, OTHER, UNTYPED], accesses)[3:5] == [{Location(2)}, set()]

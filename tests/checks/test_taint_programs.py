@@ -7,7 +7,6 @@ import pytest
 
 from headrace import c
 from headrace.analysis.paths import witnesses
-from headrace.memory.dependence import field_based, mod_ref
 from tests.c.projects import project, write  # noqa: F401
 from tests.checks.taint_marks import HEADERS, check, marked, reported
 from tests.tools import require_tool
@@ -43,21 +42,6 @@ int main(int argc, char **argv) {
     strcpy(line, argv[1]); // unbounded-copy
     sscanf(argv[1], "%s", line); // unbounded-copy
     return system(line); // command-injection
-}
-"""
-CROWDED = """
-struct calls { int (*erase)(const char *); } calls = {unlink};
-struct hooks { int (*greet)(const char *), count; };
-static char *kept;
-int main(int argc, char **argv) {
-    char *block = malloc(64), *direct = getenv("DIRECT");
-    kept = block;
-    strncpy(block, argv[1], 63);
-    system(kept); // command-injection
-    system(argc > 2 ? kept : direct); // command-injection
-    struct hooks *hooks = (struct hooks *)&calls;
-    hooks->greet(direct);
-    return calls.erase(direct); // path-traversal
 }
 """
 
@@ -119,20 +103,6 @@ int main(void) {
     return system(rest); // command-injection
 }""")
     assert steps(finding)[1:] == [("main", "passed through `skip`", 0), ("main", "reaches a command in `system`", 0)]
-
-
-def test_a_path_names_the_crowd_and_keeps_out_of_it_if_it_can(monkeypatch):
-    monkeypatch.setattr(mod_ref, "MOST_PER_OBJECT", 0)
-    monkeypatch.setattr(field_based, "WIDEST_FOOTPRINT", 0)
-    monkeypatch.setattr(field_based, "MOST_VAGUE_ACCESSES", 0)
-    through, beside, _ = check(CROWDED)
-    assert [step.message for step in through.path[-3:-1]] == [
-        "written to memory that most of the program's pointers may reach",
-        "perhaps read from that memory",
-    ]
-    assert "`getenv`" in beside.message
-    assert not any("memory" in step.message for step in beside.path)
-    assert len(beside.sources) == 2
 
 
 def test_tests_of_a_length_count_only_where_they_hold():

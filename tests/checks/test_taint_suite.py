@@ -15,7 +15,7 @@ from tests.c.projects import project, write  # noqa: F401
 pytestmark = pytest.mark.usefixtures("project")
 FUNCTION = re.compile(r"^(?:static|void|int) [\w *]*?(\w+)\(\w", re.MULTILINE)
 SUITE = list(cases(1))
-FLAGGED_TWINS = {"array_element", "computed_element", "global_reassigned", "growing_string", "heap_overwritten"}
+FLAGGED_TWINS = {"computed_element", "global_reassigned", "heap_overwritten", "static_local"}
 """docs/taint.md gives the cause of each."""
 
 

@@ -11,7 +11,8 @@ from tests.tools import require_tool
 TREE = {
     "my lib/core.c": "void run(void (*given)(void)) {\r\n  given();\r\n}\r\nvoid spare(void) {}\r\n",
     "app.c": "void run(void (*)(void));\nstatic void NAME(void) {}\nint main(void) { run(NAME); }\n",
-    "check.c": "void run(void (*)(void));\nint check(int n) { return n; }\nint main(void) { run((void *)check); }\n",
+    "check.c": "void run(void (*)(void));\nint check(int n) { return n; }\n"
+    "union { int (*own)(int); void (*other)(void); } either = {check};\nint main(void) { run(either.other); }\n",
 }
 
 

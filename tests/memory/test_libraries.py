@@ -107,7 +107,8 @@ int main(void) {
     write({"app.c": source})
     program = c.load("app.c")
     assert [call.no_target for call in program.call_graph().calls if call.line == 13] == ["external"]
-    assert {each.line for each in program.writers("app.c", 14)} & {5, 11, 12} == {5, 11}
+    assert 11 in {each.line for each in program.slice("app.c", 14, thin=True)}
+    assert {each.line for each in program.writers("app.c", 14)} & {5, 11, 12} == {5}
 
 
 def test_name_that_is_looked_up_gives_the_programs_own_symbol():

@@ -115,7 +115,7 @@ action never, plugin(void);
 int other_type(int n) { return n; }
 void unset(void) { never(); }
 void outside(void) { plugin()(); }
-void mismatched(void) { action cast = (action)other_type; cast(); }
+void mismatched(void) { union { int (*own)(int); action other; } either = {other_type}; either.other(); }
 void dead(action given) { given(); }
 int main(void) { unset(), outside(), mismatched(); }"""
 
@@ -174,7 +174,7 @@ struct handle *make(void) { return malloc(8); }
 void prepare(struct handle *handle) { handle->close = a; }
 void finish(struct handle *handle) { handle->close(); }
 static void handed_out(struct handle *handle) { handle->close(); }
-void *getter(void) { return handed_out; }
+void (*getter(void))(struct handle *) { return handed_out; }
 static action secret = b;
 void inside(void) { secret(); }
 __attribute__((visibility("hidden"))) void hidden(action given) { given(); }

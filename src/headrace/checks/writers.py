@@ -10,10 +10,10 @@ from headrace.checks.slices.data import add_data
 from headrace.checks.slices.line import Line
 from headrace.checks.slices.source_lines import SourceLines
 from headrace.memory.dependence.accesses import Access, adds_data
+from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.externals import add_foreign_accesses
 from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.regions import AddressSets
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words
@@ -31,7 +31,7 @@ class Writers:
             accesses, regions = add_data(graph, program)
             add_foreign_accesses(accesses, regions)
             memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
-            found = find_footprints(regions, addresses, memory.size)
+            found = find_footprints(regions, addresses, memory.size, memory.kind != Access.READ)
 
             is_local = regions.count(addresses.sets, regions.lowered.object_origin == Origin.LOCAL) > 0
             is_read = (memory.kind == Access.READ) & ~(is_local & addresses.is_direct)

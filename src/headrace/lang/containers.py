@@ -69,6 +69,10 @@ class Vector(Container, Generic[T]):
         return atomic_add(self.sizes, _LENGTH, count)
 
     @method
+    def clear(self) -> None:
+        self.sizes[_LENGTH] = 0
+
+    @method
     def has_room(self, count: u32) -> bool:
         """In a kernel: whether that many more items fit. If not, return, and `retrying` will make room for them."""
         wanted = self.sizes[_LENGTH] + min(count, MAX_ELEMENTS - 1)

@@ -155,7 +155,18 @@ class AddressTypes:
         if not (is_union or model.has_layout(struct, layout)):
             return False
         # A struct with several typedefs may have one as its name in LLVM, and another in the debug information.
-        return layout.is_merged or model.name(struct) == layout.name or layout.name not in self._named
+        if model.name(struct) == layout.name:
+            return True
+        # A struct whose own name the linker kept was not merged into another.
+        is_apart = any(model.has_layout(struct, each) for each in self._layouts_named.get(model.name(struct), ()))
+        return (layout.is_merged and not is_apart) or layout.name not in self._named
+
+    @cached_property
+    def _layouts_named(self) -> dict[str | None, set[Layout]]:
+        named = defaultdict(set)
+        for each in self._typing.layouts:
+            named[each.name].add(each)
+        return dict(named)
 
     def _guess_structs(self, layout: Layout, unit: int) -> list[int]:
         """The structs that an LLVM type stands for where no declaration says: after a cast, or in a temporary."""
@@ -204,7 +215,7 @@ def _steps(uses: Uses, pointers: Words) -> tuple[Words, Words]:
 
     for op, how in ((Op.CAST, _Move.SAME), (Op.LOAD, _Move.LOAD), (Op.CALL, _Move.CALL), (Op.ADDRESS, _Move.ADDRESS)):
         derive(rows := values.having(op), how, values.operand(rows, 0))
-    derive(rows := _calls_of(uses, "llvm.threadlocal", 1), _Move.SAME, values.argument(rows, 0))
+    derive(rows := intrinsic_calls(uses, "llvm.threadlocal", 1), _Move.SAME, values.argument(rows, 0))
 
     # A phi or a select goes by its first operand that is neither null nor from a later iteration of a loop.
     slots = where((uses.user_op == Op.PHI) | (uses.user_op == Op.SELECT))[::-1]
@@ -218,7 +229,7 @@ def _steps(uses: Uses, pointers: Words) -> tuple[Words, Words]:
     first_parameters = functions.body_starts[functions.is_defined & (functions.parameter_count != 0)]
     rows = np.concatenate([where(is_temporary), first_parameters[is_undeclared[first_parameters]]])
     derive(rows, _Move.TEMPORARY, functions.value[values.function[rows]])
-    copies = _calls_of(uses, "llvm.memcpy", 2)
+    copies = intrinsic_calls(uses, "llvm.memcpy", 2)
     targets, sources = values.argument(copies, 0), values.argument(copies, 1)
     is_usable = is_temporary[sources] & ~is_temporary[uses.places(targets).base]
     derive(sources[is_usable], _Move.TEMPORARY, targets[is_usable])
@@ -237,7 +248,7 @@ def _steps(uses: Uses, pointers: Words) -> tuple[Words, Words]:
     return base[pointers], np.stack([columns[name].astype(np.uint32) for name in _Step._fields])
 
 
-def _calls_of(uses: Uses, intrinsic: str, least_arguments: int) -> Words:
+def intrinsic_calls(uses: Uses, intrinsic: str, least_arguments: int) -> Words:
     calls, callees = uses.values.direct_calls()
     calls = calls[np.array([each.startswith(intrinsic) for each in uses.code.functions.symbols], np.bool_)[callees]]
     return calls.compress(uses.values.argument(calls, least_arguments - 1) != NONE)

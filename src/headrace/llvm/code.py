@@ -144,6 +144,8 @@ class Values:
     span: Words
     """How far past `number` those indices reach. `UNBOUNDED` if the first is among them; `OPEN_ENDED` in an array that
     has no more than one element, or that ends a struct."""
+    index_bytes: Words
+    """What those indices add, in two's complement, if all are constants. Else `NONE`."""
     field: Words
     """For an `ADDRESS`, `LOCAL` or `GLOBAL` that points at a struct's scalar member, or into its array of scalars:
     `field_key` of the innermost struct. Else `NONE`, as for a member of a union."""

@@ -3,7 +3,7 @@
 LLVM's own types are not enough: pointers have none, and a linker merges structs that have the same layout.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -110,3 +110,9 @@ class Typing:
     casts: Casts
     unit_count: int
     is_big_endian: bool
+
+    def erased(self) -> "Typing":
+        """The same rows with every type `void`, as in a program that has no debug information."""
+        types = replace(self.types, kind=self.types.kind * 0, size=self.types.size * 0)
+        evidence = replace(self.evidence, declared=self.evidence.declared * 0, held=self.evidence.held * 0)
+        return replace(self, types=types, evidence=evidence)

@@ -83,7 +83,7 @@ def _mixed(*columns: Integers) -> Hashes:
 
 
 def _first_of_each(hashes: Hashes, ranks: Integers | None = None) -> tuple[Words, Words]:
-    """For each distinct hash in the order of rows, its first row of the least rank. Also each row's place in that list."""
+    """For each distinct hash in the order of rows, its first row of the least rank. Also each row's place there."""
     order = np.argsort(hashes, kind="stable") if ranks is None else np.lexsort([ranks, hashes])
     is_first = np.diff(hashes[order], prepend=~hashes[order[:1]]) != 0
     first, chosen = order[is_first], np.empty(len(order), np.intp)

@@ -82,6 +82,16 @@ class TypeModel:
     def name(self, struct: int) -> str:
         return self.typing.names[int(self.typing.types.name[struct])]
 
+    def element(self, outer: int) -> int:
+        """The innermost element of an array. Any other type is its own."""
+        while self.kind[outer] == _ARRAY:
+            outer = self.target[outer]
+        return outer
+
+    def parameters(self, function: int) -> list[int]:
+        types: list[int] = self.typing.members.type[slice(*self._member_starts[function : function + 2])].tolist()
+        return types
+
     def overlapping(self, struct: int, start: int, end: int) -> list[Member]:
         """The members with a bit in this range."""
         members = self.members(struct)

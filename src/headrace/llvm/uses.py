@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Code, Kind, Numbers, Op
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
+from headrace.ops.arrays import Mask, Words, mask_of, owners, where
 
-_LONGEST_CHAIN = 64
+LONGEST_CHAIN = 64
 _FARTHEST = 1 << 22
 """An offset past this stands for any, so that sums of offsets fit 32 bits."""
 
@@ -91,16 +91,16 @@ class Uses:
         return mask_of(passed, len(self.values))
 
     @cached_property
-    def open_fields(self) -> Words:
-        """The `field_key`s of the members whose address is taken, so that any pointer may access them."""
-        fields = self.values.field
-        return fields.compress((self.values.op == Op.ADDRESS) & self.is_passed_on & (fields != NONE))
+    def is_address_taken(self) -> Mask:
+        """For each function, whether the program does anything with it but call it."""
+        others = np.concatenate([self.used[~self.is_first | (self.user_op != Op.CALL)], self.code.initializers.value])
+        return mask_of(others, len(self.values))[self.code.functions.value]
 
     def places(self, addresses: Words) -> Places:
         """The addresses with their chains of `ADDRESS` rows folded in."""
         values, places = self.values, at(addresses.copy())
         pending = where(values.op[addresses] == Op.ADDRESS)
-        for _ in range(_LONGEST_CHAIN):
+        for _ in range(LONGEST_CHAIN):
             if not len(pending):
                 break
             rows = places.base[pending]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.analysis.pointers.solver import Solution
+from headrace.analysis.pointers.solution import Solution
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.pointers.lowering import Entries, Lowered
@@ -25,7 +25,7 @@ class Calls:
     Functions are numbered as in `Code`, so intrinsics are among them. Sites are ordered by caller and instruction.
     """
 
-    def __init__(self, uses: Uses, lowered: Lowered, solution: Solution, resolved: Words, entries: Entries) -> None:
+    def __init__(self, uses: Uses, lowered: Lowered, solution: Solution, entries: Entries) -> None:
         values, count = uses.values, len(uses.code.functions)
         self._function_count, self.main = count, entries.main
         rows = values.having(Op.CALL)
@@ -33,7 +33,7 @@ class Calls:
         named = values.callee(rows)
 
         # The solver's callees past the program's functions stand for outside code.
-        found, target = rows_at(lowered.sites, resolved[0]), resolved[1]
+        found, target = rows_at(lowered.sites, solution.calls[0]), solution.calls[1]
         is_function, is_from_outside = target < count, found.caller == NONE
         self.entry_points = distinct_values(np.concatenate([entries.main, target[is_from_outside & is_function]]))
         """The functions that outside code may call."""
@@ -53,7 +53,9 @@ class Calls:
         """Whether the site has one target, and can go nowhere else."""
 
         own = where((lowered.sites.via == NONE) & (lowered.sites.caller != NONE))
-        held = solution.locations(solution.sets[lowered.constraints.sites.pointer[own]], below=count)
+        held = solution.locations(
+            solution.sets[lowered.constraints.sites.pointer[own]], np.arange(solution.memory.count) < count
+        )
         self.holds_function = mask_of(site[np.searchsorted(rows, lowered.sites.row[own[held.counts > 0]])], len(via))
         """Whether any function would reach the pointer without the type filters."""
 

@@ -216,6 +216,14 @@ def without_result(model: Model) -> Model:
     return tuple(effect for effect in model if not (isinstance(effect, Assign) and effect.target == RESULT))
 
 
+def is_allocator(model: Model | None) -> bool:
+    """Whether the function returns a new object, and neither keeps it nor puts a pointer into it."""
+    moves = (effect for effect in model or () if not isinstance(effect, Read | Write))
+    return [effect for effect in moves if any(path.root is Root.NEW for path in paths_used(effect))] == [
+        Assign(RESULT, NEW)
+    ]
+
+
 class Translator:
     """Collects the effects of one model. A `call` inside a value becomes an effect of its own, ahead of its use."""
 

@@ -5,19 +5,19 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from headrace.analysis.pointers.solver import Solution
+from headrace.analysis.pointers.solution import Solution
 from headrace.errors import InputError
 from headrace.llvm.code import UNBOUNDED, Numbers, Op
 from headrace.llvm.listing import Listing
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.pointers.lowering import Lowered
 from headrace.ops.arrays import NONE, Words, where
-from headrace.ops.relations import distinct_values
-from headrace.ops.tables import rows_at
+from headrace.ops.relations import distinct_values, join
+from headrace.ops.tables import concatenated, rows_at
 
 ObjectKind = Literal["function", "global", "local", "heap", "outside", "temporary"]
 KINDS: tuple[ObjectKind, ...] = get_args(ObjectKind)
-"""By `Origin`."""
+"""By `Origin`. A view is shown as the memory under it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,7 @@ class Pointers:
 
     def points_to(self, variable: str) -> list[Pointee]:
         held = self._held_by(variable)
+        held = rows_at(held, self._lowered.object_origin[held.object] != Origin.VIEW)
         is_collapsed = self._solution.is_collapsed & (self._lowered.object_origin != Origin.FUNCTION)
         offsets = np.where((held.stride != 0) | is_collapsed[held.object], np.inf, held.offset)
         found = sorted(set(zip(held.object.tolist(), offsets.tolist(), strict=True)))
@@ -81,8 +82,11 @@ class Pointers:
         in_memory = np.isin(lowered.object_origin, (Origin.GLOBAL, Origin.LOCAL)) & np.isin(lowered.object_row, rows)
         nodes = lowered.node_of[np.setdiff1d(rows, lowered.object_row[in_memory])]
         sets = np.concatenate([solution.contents[in_memory], solution.sets[nodes[nodes != NONE]]])
-        objects, offset, stride, span = solution.memory.describe(distinct_values(solution.locations(sets).values))
-        return _Locations(objects, *(each.astype(np.int64) for each in (offset.view(np.int32), stride, span)))
+        objects, offset, stride, span, _ = solution.memory.describe(distinct_values(solution.locations(sets).values))
+        held = _Locations(objects, *(each.astype(np.int64) for each in (offset.view(np.int32), stride, span)))
+        bases = distinct_values(join(solution.bases, objects[objects >= solution.memory.first_view])[0])
+        anywhere = (np.full(len(bases), each, np.int64) for each in (0, 1, UNBOUNDED))
+        return concatenated([held, _Locations(bases, *anywhere)])
 
     def _declarations(self, variable: str) -> Words:
         code, values = self._listing.code, self._listing.code.values

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.field_filter import filter_by_field
-from headrace.analysis.pointers.solver import Solution, solve
+from headrace.analysis.pointers.solution import Solution
+from headrace.analysis.pointers.solver import solve
 from headrace.errors import InputError
 from headrace.llvm.address_types import AddressTypes
 from headrace.llvm.code import Code, Values
+from headrace.llvm.conversions import shows_conversions
 from headrace.llvm.listing import Listing
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
@@ -71,7 +72,11 @@ class AnalysedProgram:
     def lowered(self) -> Lowered:
         """The points-to constraints, with the way back to the program."""
         with self.stage("Following pointers"):
-            return lower(self.uses, self.models, self.entries, self.device, by_signature=self.type_filter)
+            if self.type_filter and shows_conversions(self.code):
+                uses, types = self.uses, self.address_types
+            else:
+                types = AddressTypes(uses := Uses(replace(self.code, typing=self.code.typing.erased())))
+            return lower(uses, types, self.models, self.entries, self.device, by_signature=self.type_filter)
 
     @cached_property
     def solution(self) -> Solution:
@@ -82,9 +87,7 @@ class AnalysedProgram:
     @cached_property
     def calls(self) -> Calls:
         with self.stage():
-            lowered, solution = self.lowered, self.solution
-            found = filter_by_field(lowered.constraints, solution, self.device) if self.type_filter else solution.calls
-            return Calls(self.uses, lowered, solution, found, self.entries)
+            return Calls(self.uses, self.lowered, self.solution, self.entries)
 
     @property
     def unknown_externals(self) -> list[str]:

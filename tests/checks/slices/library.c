@@ -56,7 +56,7 @@ void filling(void) {
     printf("%d", record.age);       // <filled
     int values[50], copy[50];
     values[7] = 5;                  // +partly +moved
-    memset(values, 0, 8);           // +partly
+    memset(values, 0, 8);           // -partly
     printf("%d", values[7]);        // <partly
     memcpy(copy, values, fill + 40);    // +moved
     printf("%d", copy[7]);          // <moved

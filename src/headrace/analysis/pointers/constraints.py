@@ -7,11 +7,18 @@ offset is taken modulo the stride. An exact location has a stride and a span of 
 A *step* has the same three parts. Taking it from a location adds the offsets, adds the spans (`UNBOUNDED` if either is,
 else at most `OPEN_ENDED`), and takes the greatest common divisor of the strides.
 
-Each location that is loaded from or stored to has a *cell* for its contents. Two cells of an object are one if their
-`width`-byte accesses may overlap, judged by their ranges and by their offsets modulo the strides' common divisor.
+A location with a stride and a bounded span lies in an array, and indexing stays there: a step that is unbounded or
+open-ended, or that adds whole elements, only refines its stride.
 
-An object is *collapsed*, with one location and one cell, if it is flagged so, if it has more than `most_locations`
-locations (its start counts), or if an unbounded location with a stride of at most `width` has a cell.
+A load gets what is stored at each location of the same object that its `width` bytes may overlap, judged by the two
+ranges and by the offsets modulo the strides' common divisor.
+
+An object is *collapsed*, with one location, if it is flagged so, or if it has more than `most_locations` locations
+(its start counts).
+
+That is all for a program without types. With them, an access may use its pointer as a struct, and `views.py` says which
+locations it then reaches. A location then also has a role (`locations.py`), and a pointer has a *class*, which is the
+type that it is declared to point to (`parts.py`).
 """
 
 from dataclasses import dataclass
@@ -21,19 +28,45 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.ops.arrays import NONE, Mask, Words
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import Multimap, join, select
 
 UNBOUNDED = 0xFFFFFFFF
 OPEN_ENDED = 1 << 30
 
-COLLAPSED, READ_ONLY, EMPTY = 1, 2, 4
-"""The flags of an object. An `EMPTY` one never holds a pointer, and is flagged `COLLAPSED` too."""
-WRITE_ONLY = 16
-"""Another flag: a load gets nothing from the object, and only `CONTENTS` does."""
+COLLAPSED, READ_ONLY, WRITE_ONLY, EMPTY, FOREIGN, LENT, ALLOCATED = (1 << bit for bit in range(7))
+"""The flags of an object.
 
-COPIED = NONE - 1
-"""As the field of a store: part of a copy of entire structs, which leaves each value in the member that it was in."""
+- Only an access that `ESCAPES` gets anything from a `WRITE_ONLY` one.
+- An `EMPTY` one never holds a pointer, and is flagged `COLLAPSED` too. If it is `READ_ONLY` and no struct, it is a
+  *literal*.
+- A `FOREIGN` one stands for memory that the program cannot see, and may be used as any struct.
+- A `LENT` one is a library's, and what is copied from it as bytes is text.
+- An `ALLOCATED` one gets its type from its use.
+"""
+INDEXED, VIEWED, OF_BYTES, COPIED_IN, COPIED_OUT, RELINKED = (1 << bit for bit in range(7, 13))
+"""The flags that the solver sets.
+
+An `INDEXED` object is an array of structs. A `VIEWED` one is a view that is in use, and `OF_BYTES` says of what. A
+`RELINKED` one has changed so, or has gained a type or a view, and must be visited again.
+"""
+
+UNTYPED, BYTES, SCALARS, FIRST_STRUCT = range(4)
+"""The types of objects: not known, numbers narrower than a pointer, other scalars, and from there on the structs and
+unions. An array has the type of its element.
+
+Pointers are seldom kept as bytes, so all `BYTES` objects hold theirs in common. An access through a pointer to bytes
+has the type `SCALARS`.
+"""
+
+
+TO_TEXT, OF_PARAMETER, BY_OFFSET, OF_MEMBER, ESCAPES = (1 << bit for bit in range(5))
+"""The flags in `Accesses.how`.
+
+- `TO_TEXT`: a conversion gives a pointer to characters.
+- `OF_PARAMETER`, `BY_OFFSET` and `OF_MEMBER`: its operand is a parameter, has had bytes added, or was a member.
+- `ESCAPES`: a `CONTENTS` collects what has escaped to unknown code.
+"""
 
 
 class Access(IntEnum):
@@ -43,10 +76,29 @@ class Access(IntEnum):
     """*(pointer + step) ⊇ other, in objects that are not read-only"""
     INITIALIZE = 2
     """A store that read-only objects take too."""
-    SHIFT = 3
-    """other ⊇ pointer + step"""
-    CONTENTS = 4
-    """other ⊇ every cell of the objects that the pointer points into"""
+    CONTENTS = 3
+    """other ⊇ all that is stored in the objects, or the scalar members, that the pointer points into"""
+    COPY_OUT = 4
+    COPY_IN = 5
+    """The load and the store of a copy of bytes. `parts.py` says how they treat a struct."""
+    SHIFT = 6
+    """other ⊇ pointer + step. This kind and the next ones give locations."""
+    SHIFT_TO_STRUCT = 7
+    """A shift whose result is declared to point to a struct, and so is no pointer to scalars."""
+    VIEW = 8
+    """other ⊇ the locations at which an access with this step would start"""
+    CHOOSE = 9
+    """A view of a pointer that was read from a union. What the union's other members hold is no memory to view."""
+    RELOAD = 10
+    """A view of a pointer that was read from other memory."""
+    GUESS = 11
+    """A cast of a `void *` or a number that may have been in memory, where all kinds of pointers meet."""
+    CAST = 12
+    """other ⊇ pointer, converted to the type"""
+    CAST_SCALARS = 13
+    """A cast of a pointer to scalars."""
+    CAST_INSIDE = 14
+    """A cast of an address that was visibly computed from that of another struct."""
 
 
 class Accesses(NamedTuple):
@@ -57,11 +109,21 @@ class Accesses(NamedTuple):
     """In two's complement. With the stride and the span, it is the step."""
     stride: Words
     span: Words
-    field: Words
-    """For the field filter: a name for the struct and the member's offset, 16 bits each, or `NONE`."""
+    struct: Words
+    """The struct that the pointer is used as, or `SCALARS`, or `UNTYPED`."""
+    moved: Words
+    """For a load or a store, the class of the pointer that it moves. `SCALARS` for a number, `UNTYPED` if not known.
+
+    For a conversion to a pointer to scalars, the class of those.
+    """
+    how: Words
+
+    @property
+    def is_store(self) -> Mask:
+        return np.isin(self.kind, (Access.STORE, Access.INITIALIZE, Access.COPY_IN))
 
     def kinds_and_steps(self) -> Words:
-        return np.stack([self.kind, self.offset, self.stride, self.span])
+        return np.stack([self.kind, self.offset, self.stride, self.span, self.struct, self.moved, self.how])
 
 
 @dataclass(frozen=True)
@@ -71,10 +133,12 @@ class Sites:
     pointer: Words
     signature: Words
     """`NONE`, here or at the callee, matches every signature."""
+    takes_cast: Mask
+    """Whether a callee that `is_cast` matches too."""
     arguments: Multimap
     result: Words
     allocation: Words
-    """The object that the site gets from a callee that allocates."""
+    """The node with the object that the site gets from a callee that allocates."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +146,52 @@ class Callees:
     """Callee `f` is object `f`, which is `EMPTY` or at least `COLLAPSED`."""
 
     signature: Words
+    is_cast: Mask
     parameters: Multimap
     rest: Words
     """The node that takes the arguments past the parameters."""
     result: Words
     allocates: Mask
+    allocated: Words
+    """Of an allocator, the node that collects the objects which its callers get."""
+    resized: Words
+    """The position of the argument that an allocator may return in place of a new object, or `NONE`."""
+
+
+class Fits(NamedTuple):
+    """Where an object of the type `whole` may be used as `struct`."""
+
+    struct: Words
+    whole: Words
+    offset: Words
+    stride: Words
+    span: Words
+    limit: Words
+    """Only the members of `struct` that start before this many bytes are there. `NONE` is no limit."""
+
+
+@dataclass(frozen=True)
+class Types:
+    of_object: Words
+    elements: Words
+    """For each object of the type `SCALARS`, the class of what it holds, which for numbers is `SCALARS`."""
+    sizes: Words
+    """Of the types up to the last struct. The classes of pointers follow those, and are only ever parts."""
+    fits: Fits
+    """In the order of `struct` and `whole`."""
+    parts: Fits
+    """The structs and pointers that each struct consists of, itself among them, in the order of `whole`."""
+    first_view: int
+    """The objects from here on are for the solver to make views of. `OWN_OBJECTS` for each type."""
+    first_loose: int
+    """The classes from here on are those of pointers to scalars, and after them the generic ones."""
+    first_generic: int
+    """Those from here on are `void *` and pointers to it."""
+    class_count: int
+
+    @property
+    def has_pointers(self) -> Mask:
+        return mask_of(self.parts.whole[self.parts.struct >= len(self.sizes)], len(self.sizes))
 
 
 @dataclass(frozen=True)
@@ -100,22 +205,32 @@ class Constraints:
     accesses: Accesses
     sites: Sites
     callees: Callees
+    types: Types
     width: int = 8
     most_locations: int = 200
 
 
-def bind(sites: Sites, callees: Callees, calls: Words) -> tuple[Words, Words]:
-    """The copies and addresses that these (site, callee) pairs give."""
+def bind(sites: Sites, callees: Callees, calls: Words) -> Words:
+    """The copies that these (site, callee) pairs give."""
     site, callee = calls
     slots = Multimap(sites.arguments.starts, np.arange(len(sites.arguments.values), dtype=np.uint32))
     slot, call = join(slots, site)
-    parameter = callees.parameters.starts[callee[call]] + slot - slots.starts[site[call]]
+    position, argument = slot - slots.starts[site[call]], sites.arguments.values[slot]
+    parameter = callees.parameters.starts[callee[call]] + position
     is_fixed = parameter < callees.parameters.starts[callee[call] + 1]
     receiver = callees.rest[callee[call]]
     receiver[is_fixed] = callees.parameters.values[parameter[is_fixed]]
-    copies = np.hstack([[sites.arguments.values[slot], receiver], [callees.result[callee], sites.result[site]]])
-    fresh = site[callees.allocates[callee]]
-    return present(copies), present(np.stack([sites.result[fresh], sites.allocation[fresh]]))
+
+    is_resized, allocates = position == callees.resized[callee[call]], callees.allocates[callee]
+    fresh, allocated = site[allocates], callees.allocated[callee[allocates]]
+    copies = [
+        [argument, receiver],
+        [callees.result[callee], sites.result[site]],
+        [argument[is_resized], sites.result[site[call[is_resized]]]],
+        [sites.allocation[fresh], sites.result[fresh]],
+        [sites.allocation[fresh], allocated],
+    ]
+    return present(np.hstack(copies))
 
 
 def present(relation: Words) -> Words:

@@ -5,13 +5,15 @@ from itertools import pairwise
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.sets import END, HEADER, SIZE
+from headrace.analysis.pointers.sets import END, HEADER, SIZE, digest_of, is_in_row
 from headrace.ops.arrays import Words, where
 from headrace.ops.relations import group
 
-_MEMO_ENTRIES = 1021
 _MOST_WORKERS = 4096
 _SCRATCH_WORDS = 1 << 24
+_FEWEST_MEMOS, _MOST_MEMOS = 509, 1 << 16
+_SHORT = HEADER + 2 * 16
+"""The length of a set that costs about as much to add to a row as to look up in a memo."""
 
 
 @hr.struct
@@ -36,13 +38,26 @@ class _Tasks:
     """The set of each slot that its readers already hold."""
 
 
+@hr.record
+class _Memo:
+    """One place in two caches: of the unions of two sets, and of the sets that were made, by their digest."""
+
+    one: hr.u32
+    two: hr.u32
+    union: hr.u32
+    made: hr.u32
+
+
 @hr.struct
 class _Store:
     sets: hr.Out[hr.u32]
     arena: hr.Vector[hr.u32]
     scratch: hr.Out[hr.u32]
-    """For each invocation: a dense row, the indices of its words that are not zero, and a memo of unions."""
+    """For each invocation: a dense row, and the indices of its words that are not zero."""
+    memos: hr.Out[_Memo]
     width: hr.u32
+    memo_count: hr.u32
+    """For each invocation."""
 
 
 @hr.func
@@ -52,76 +67,95 @@ def _incoming(tasks: _Tasks, store: _Store, edge: hr.u32) -> hr.u32:
 
 
 @hr.func
-def _unite(tasks: _Tasks, store: _Store, node: hr.u32, row: hr.u32) -> hr.u32:
-    """The union of a node's own set and those that come in. It is one of them if that one holds all the others."""
-    listed, count, size, largest, previous = row + store.width, 0, 0, 0, 0
-    last = tasks.starts[node + 1]
-    for edge in range(tasks.starts[node], last + 1):
-        part = store.sets[node] if edge == last else _incoming(tasks, store, edge)
-        if part == previous or part == largest:
-            continue
-        previous = part
-        if store.arena[part + SIZE] >= store.arena[largest + SIZE]:
-            largest = part
-        for entry in range(part + HEADER, store.arena[part + END], 2):
-            index = store.arena[entry]
-            held = store.scratch[row + index]
-            if held == 0:
-                store.scratch[listed + count] = index
-                count += 1
-            size += hr.popcount(store.arena[entry + 1] & ~held)
-            store.scratch[row + index] = held | store.arena[entry + 1]
-    made = 0 if size == store.arena[largest + SIZE] else store.arena.atomic_reserve(HEADER + 2 * count)
-    if made + HEADER + 2 * count > len(store.arena.items):
-        # The wave will run again with more room. Until then no node may name a set that was cut short.
-        made = 0
-    if made != 0:
-        store.arena[made + END], store.arena[made + SIZE] = made + HEADER + 2 * count, size
+def _is_long(store: _Store, chosen: hr.u32) -> bool:
+    return store.arena[chosen + END] - chosen > _SHORT
+
+
+@hr.func
+def _add(store: _Store, worker: hr.u32, count: hr.u32, part: hr.u32) -> hr.u32:
+    """Adds a set to the worker's row, which has `count` words that are not zero. Gives their new number."""
+    row = 2 * store.width * worker
+    for entry in range(part + HEADER, store.arena[part + END], 2):
+        index = store.arena[entry]
+        held = store.scratch[row + index]
+        if held == 0:
+            store.scratch[row + store.width + count] = index
+            count += 1
+        store.scratch[row + index] = held | store.arena[entry + 1]
+    return count
+
+
+@hr.func
+def _take(store: _Store, worker: hr.u32, count: hr.u32, one: hr.u32, two: hr.u32) -> hr.u32:
+    """Clears the row and names the set that it held. That is the first of these two subsets that equals it, if any."""
+    row, size, digest = 2 * store.width * worker, 0, 0
+    for listed in range(row + store.width, row + store.width + count):
+        size += hr.popcount(store.scratch[row + store.scratch[listed]])
+        digest += digest_of(store.scratch[listed], store.scratch[row + store.scratch[listed]])
+    found, made = one if size == store.arena[one + SIZE] else two, 0
+    if size != store.arena[found + SIZE]:
+        memo = store.memos[worker * store.memo_count + digest % store.memo_count]
+        if store.arena[memo.made + SIZE] == size and is_in_row(store.arena.items, memo.made, store.scratch, row):
+            found = memo.made
+        else:
+            made = store.arena.atomic_reserve(HEADER + 2 * count)
+            if made + HEADER + 2 * count > len(store.arena.items):
+                # The wave will run again with more room. Until then no node may name a set that was cut short.
+                made = 0
+            else:
+                store.arena[made + END], store.arena[made + SIZE] = made + HEADER + 2 * count, size
+                found, memo.made = made, made
     for position in range(count):
-        index = store.scratch[listed + position]
+        index = store.scratch[row + store.width + position]
         if made != 0:
             store.arena[made + HEADER + 2 * position] = index
             store.arena[made + HEADER + 2 * position + 1] = store.scratch[row + index]
         store.scratch[row + index] = 0
-    own = store.sets[node]
-    return made if made != 0 else own if size == store.arena[own + SIZE] else largest
+    return found
+
+
+@hr.func
+def _unite(store: _Store, worker: hr.u32, one: hr.u32, two: hr.u32) -> hr.u32:
+    if one == two or two == 0 or (one == 0 and store.arena[two + SIZE] != 0):
+        return max(one, two)
+    memo = store.memos[worker * store.memo_count + (one * 0x9E3779B1 + two) % store.memo_count]
+    if memo.one != one or memo.two != two:
+        union = _take(store, worker, _add(store, worker, _add(store, worker, 0, one), two), one, two)
+        memo.one, memo.two, memo.union = one, two, union
+    return memo.union
 
 
 @hr.kernel
 def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr.u32) -> None:
-    """One invocation takes every `workers`-th task."""
-    row = hr.global_id() * (2 * store.width + 3 * _MEMO_ENTRIES)
-    for task in range(first + hr.global_id(), last, workers):
-        node = tasks.nodes[task]
-        # Most nodes unite only one or two sets, and many unite the same two, so unions of two are memoised.
-        one, two, is_many = store.sets[node], 0, False
+    """One invocation takes every `workers`-th task.
+
+    Many nodes unite the same few long sets. So those are taken two at a time, and equal results get one name.
+    """
+    worker = hr.global_id()
+    for task in range(first + worker, last, workers):
+        node, short, count, has_long = tasks.nodes[task], 0, 0, False
         for edge in range(tasks.starts[node], tasks.starts[node + 1]):
             part = _incoming(tasks, store, edge)
-            if one == 0:
-                one = part
-            elif part != 0 and part != one and part != two:
-                is_many = two != 0
-                two = part
-                if is_many:
-                    break
-        if two != 0:
-            memo = row + 2 * store.width + 3 * ((one * 31 + two) % _MEMO_ENTRIES)
-            if not is_many and store.scratch[memo] == one and store.scratch[memo + 1] == two:
-                one = store.scratch[memo + 2]
-            else:
-                union = _unite(tasks, store, node, row)
-                if not is_many:
-                    store.scratch[memo], store.scratch[memo + 1], store.scratch[memo + 2] = one, two, union
-                one = union
-        store.sets[node] = one
+            if _is_long(store, part):
+                has_long = True
+            elif short == 0:
+                short = part
+            elif part != 0 and part != short:
+                count = _add(store, worker, count, part)
+        if count != 0:
+            short = _take(store, worker, _add(store, worker, count, short), short, short)
+        union = store.sets[node]
+        for edge in range(tasks.starts[node], tasks.starts[node + 1] if has_long else 0):
+            if _is_long(store, _incoming(tasks, store, edge)):
+                union = _unite(store, worker, union, _incoming(tasks, store, edge))
+        store.sets[node] = _unite(store, worker, union, short)
 
 
 def propagate(
-    wave: Wave, sets: Words, passed_on: Words, arena: Words, width: int, device: hr.Device
-) -> tuple[Words, Words]:
-    """The arena and each slot's set, once every node of the wave holds what its sources do."""
+    wave: Wave, sets: Words, passed_on: Words, arena: hr.Vector[hr.u32], width: int, device: hr.Device
+) -> Words:
+    """Each slot's set, once every node of the wave holds what its sources do. New sets are added to the arena."""
     # set(N) ⊇ set(M) :- copy(M, N).
-    worker_words = 2 * width + 3 * _MEMO_ENTRIES
     levels, starts, sources = map(np.asarray, (wave.levels, wave.starts, wave.sources))
     # Nodes are numbered in topological order, and one CPU core sweeps them sooner than several start for each level.
     nodes = where(levels != 0)
@@ -129,13 +163,20 @@ def propagate(
     if device.is_gpu:
         by_level = group(int(levels.max(initial=0)), levels[nodes] - 1, nodes)
         nodes, bounds = by_level.values, by_level.starts.tolist()
-        workers = max(1, min(int(by_level.counts.max(initial=1)), _MOST_WORKERS, _SCRATCH_WORDS // worker_words))
+        most = min(_MOST_WORKERS, _SCRATCH_WORDS // (2 * width + 4 * _FEWEST_MEMOS))
+        workers = max(1, min(int(by_level.counts.max(initial=1)), most))
+    memo_count = min(max(2 * len(nodes) // workers, _FEWEST_MEMOS), _MOST_MEMOS) | 1
     tasks = _Tasks(*(device.array(each, copy=False) for each in (nodes, starts, sources[: starts[-1]], passed_on)))
-    grown = hr.Vector(hr.u32, 2 * len(arena) + 16 * len(nodes), "points-to sets", device)
-    grown.extend(arena)
+    grown, room = arena, len(arena) + 16 * len(nodes)
+    if device.is_gpu:
+        grown = hr.Vector(hr.u32, len(arena) + room, "points-to sets", device)
+        grown.extend(arena.numpy())
+    grown.make_room(room)
     for _ in hr.retrying(grown):
-        slots = device.array(sets)
-        store = _Store(slots, grown, device.zeros(workers * worker_words), width)
+        slots, memos = device.array(sets), device.zeros(4 * workers * memo_count)
+        store = _Store(slots, grown, device.zeros(2 * width * workers), memos, width, memo_count)
         for first, last in pairwise(bounds):
             _pull.launch(tasks, store, first, last, workers, threads=min(workers, last - first), device=device)
-    return grown.numpy(), slots.numpy(copy=False)
+    if grown is not arena:
+        arena.extend(grown.numpy()[len(arena) :])
+    return slots.numpy(copy=False)

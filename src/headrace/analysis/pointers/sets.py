@@ -43,6 +43,22 @@ def mark(arena: hr.In[hr.u32], chosen: hr.u32, row: hr.Out[hr.u32], keep: hr.u32
         row[arena[entry]] = arena[entry + 1] & keep
 
 
+@hr.func
+def is_in_row(arena: hr.In[hr.u32], chosen: hr.u32, rows: hr.In[hr.u32], start: hr.u32) -> bool:
+    """Whether the row that starts there has each of the set's words."""
+    for entry in range(chosen + HEADER, arena[chosen + END], 2):
+        if rows[start + arena[entry]] != arena[entry + 1]:
+            return False
+    return True
+
+
+@hr.func
+def digest_of(index: hr.u32, word: hr.u32) -> hr.u32:
+    """Of one entry. A set's digest is the sum of its entries', so their order does not matter."""
+    mixed = (word ^ word >> 15) * 0x2C1B3C6D + index * 0x9E3779B1
+    return (mixed ^ mixed >> 13) * 0x297A2D39
+
+
 @hr.struct
 class _Selection:
     wanted: hr.In[hr.u32]
@@ -114,16 +130,6 @@ def _add(row: hr.Out[hr.u32], arena: hr.Out[hr.u32], end: hr.u32, index: hr.u32,
 
 
 @hr.func
-def _equals_row(arena: hr.In[hr.u32], chosen: hr.u32, row: hr.In[hr.u32], length: hr.u32) -> bool:
-    if arena[chosen + END] - chosen != length:
-        return False
-    for entry in range(chosen + HEADER, chosen + length, 2):
-        if row[arena[entry]] != arena[entry + 1]:
-            return False
-    return True
-
-
-@hr.func
 def _intern(new: _Compacted, end: hr.u32, row: hr.Out[hr.u32]) -> hr.u32:
     """The name of the set in the row, whose word indices lie past the arena's last set, up to `end`."""
     start, digest, size = len(new.arena), 0, 0
@@ -131,11 +137,12 @@ def _intern(new: _Compacted, end: hr.u32, row: hr.Out[hr.u32]) -> hr.u32:
         word = row[new.arena[entry]]
         new.arena[entry + 1] = word
         size += hr.popcount(word)
-        mixed = (word ^ word >> 15) * 0x2C1B3C6D + new.arena[entry] * 0x9E3779B1
-        digest += (mixed ^ mixed >> 13) * 0x297A2D39
+        digest += digest_of(new.arena[entry], word)
     digest ^= digest >> 16
     found = new.table.first(digest)
-    while found != NONE and not _equals_row(new.arena.items, new.sets[found], row, end - start):
+    while found != NONE and not (
+        new.arena[new.sets[found] + SIZE] == size and is_in_row(new.arena.items, new.sets[found], row, 0)
+    ):
         found = new.table.next(found)
     for entry in range(start + HEADER, end, 2):
         row[new.arena[entry]] = 0
@@ -150,7 +157,7 @@ def _intern(new: _Compacted, end: hr.u32, row: hr.Out[hr.u32]) -> hr.u32:
 def _compact(
     arena: hr.In[hr.u32],
     stale: hr.In[hr.u32],
-    object_of: hr.In[hr.u32],
+    replacement: hr.In[hr.u32],
     sets: hr.In[hr.u32],
     row: hr.Out[hr.u32],
     new: _Compacted,
@@ -167,18 +174,20 @@ def _compact(
                 replaced = arena[entry + 1] & stale[arena[entry]]
                 end = _add(row, new.arena.items, end, arena[entry], arena[entry + 1] ^ replaced)
                 while replaced != 0:
-                    start = object_of[32 * arena[entry] + hr.trailing_zeros(replaced)]
-                    end = _add(row, new.arena.items, end, start // 32, 1 << start)
+                    start = replacement[32 * arena[entry] + hr.trailing_zeros(replaced)]
+                    end = _add(row, new.arena.items, end, start // 32, hr.u32(start != NONE) << start)
                     replaced &= replaced - 1
-            new.moved[old // 4] = _intern(new, end, row)
+            new.moved[old // 4] = 0 if end == len(new.arena) + HEADER else _intern(new, end, row)
         renamed[index] = 0 if old == 0 else new.moved[old // 4]
 
 
-def compact(arena: Words, sets: Words, is_stale: Mask, object_of: Words) -> tuple[hr.Vector[hr.u32], Words]:
-    """A new arena with only these sets, each once, and their new names. A stale location becomes its object's start."""
+def compact(arena: Words, sets: Words, is_stale: Mask, replacement: Words) -> tuple[hr.Vector[hr.u32], Words]:
+    """A new arena with only these sets, each once, and their new names. A stale location is replaced, or with
+    `NONE` dropped.
+    """
     stale, renamed, most = dense_row(is_stale), np.empty_like(sets), min(len(sets), len(arena) // 4)
     moved = np.zeros(len(arena) // 4 + 1, np.uint32)
     new = _Compacted(new_arena(len(arena) + HEADER + 2 * len(stale)), hr.HashMap(most), hr.Vector(hr.u32, most), moved)
     for _ in hr.retrying(new.arena):
-        _compact.launch(arena, stale, object_of, sets, np.zeros_like(stale), new, renamed, threads=1, device="cpu")
+        _compact.launch(arena, stale, replacement, sets, np.zeros_like(stale), new, renamed, threads=1, device="cpu")
     return new.arena, renamed

@@ -1,64 +1,21 @@
 """The rounds of the points-to analysis: merge cycles, propagate, compact the sets, and resolve what has changed."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.condensation import Condensation
-from headrace.analysis.pointers.constraints import COLLAPSED, Constraints, bind
-from headrace.analysis.pointers.memory import Group, Memory
+from headrace.analysis.pointers.constraints import FIRST_STRUCT, Access, Constraints, bind
+from headrace.analysis.pointers.groups import Group
+from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
-from headrace.analysis.pointers.sets import SIZE, add_singletons, compact, members, new_arena
+from headrace.analysis.pointers.sets import add_singletons, compact, members, new_arena
+from headrace.analysis.pointers.solution import Solution
 from headrace.analysis.pointers.substitution import substitute
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import Multimap, distinct, distinct_values, group, number_rows, select
+from headrace.ops.arrays import NONE, Mask, Words, owners, where
+from headrace.ops.relations import distinct, group, number_rows, select
 
-
-@dataclass(frozen=True)
-class Solution:
-    """The least solution of the constraints, so an over-approximation of what each pointer holds in any run."""
-
-    sets: Words
-    """For each node, a name that nodes with equal sets share. The empty set is 0."""
-    contents: Words
-    """For each object, the set of all that its cells hold."""
-    calls: Words
-    """Sites, then their callees, in ascending order."""
-    arena: Words
-    memory: Memory
-
-    def locations(self, sets: Words, *, below: int = NONE) -> Multimap:
-        return members(self.arena, sets, np.arange(self.memory.count) < below)
-
-    def sizes(self, sets: Words) -> Words:
-        return self.arena[sets + SIZE]
-
-    def images(self, sets: Words, of_object: Words) -> Multimap:
-        """For each set, the distinct values that its objects have in `of_object`, but for `NONE`."""
-        image = of_object[self.memory.object_of]
-        return members(self.arena, sets, image != NONE, image=image)
-
-    def objects(self, sets: Words, is_wanted: Mask) -> Multimap:
-        return members(self.arena, sets, is_wanted[self.memory.object_of], image=self.memory.object_of)
-
-    def locations_in(self, sets: Words, is_wanted: Mask) -> Multimap:
-        """The locations of each set that lie in the wanted objects."""
-        return members(self.arena, sets, is_wanted[self.memory.object_of])
-
-    def reachable(self, is_root: Mask, nodes: Words) -> Mask:
-        """For each object, whether it is a root, or pointers lead to it from one or from one of the nodes."""
-        is_reached = is_root
-        sets = np.concatenate([self.sets[nodes[nodes != NONE]], self.contents[is_root]])
-        while len(sets):
-            found = mask_of(self.objects(distinct_values(sets), ~is_reached).values, len(is_root))
-            sets, is_reached = self.contents[found], is_reached | found
-        return is_reached
-
-    @property
-    def is_collapsed(self) -> Mask:
-        collapsed: Mask = self.memory.flags & COLLAPSED != 0
-        return collapsed
+_SLOWDOWN = 8
+"""Objects are visited again once a round has this many times less to do than the busiest, to share the last rounds."""
 
 
 def solve(constraints: Constraints, device: hr.Device) -> Solution:
@@ -71,33 +28,41 @@ def solve(constraints: Constraints, device: hr.Device) -> Solution:
 
 
 class _Solver:
-    """Each round merges cycles and numbers all nodes anew. `node_of` maps the constraints' nodes to those."""
+    """Each round merges cycles and numbers all nodes anew. `node_of` maps the substituted nodes to those."""
 
     def __init__(self, constraints: Constraints, device: hr.Device) -> None:
         self.constraints, self.device = constraints, device
-        self.node_of, variables = substitute(constraints)
+        self.substituted, copies, variables, self.substituted_count = substitute(constraints)
+        self.node_of = np.arange(variables, dtype=np.uint32)
+        self.last_copies = select(copies, copies[1] >= variables)
         self.node_count = variables + len(constraints.object_flags)
         self.memory = Memory(constraints, np.arange(variables, self.node_count, dtype=np.uint32))
         self.arena, self.sets = new_arena(0), np.zeros(self.node_count, np.uint32)
-        self.edges, self.new_edges = np.empty((2, 0), np.uint32), [self.node_of[constraints.copies]]
+        self.edges, self.new_edges = np.empty((2, 0), np.uint32), [select(copies, copies[1] < variables)]
         # (node, set) pairs that the next wave starts from.
-        self.seeds: list[Words] = []
-        self.seed_addresses(constraints.addresses)
+        nodes, objects = constraints.addresses
+        # All literals behave alike, and are most of what the largest sets hold. So one stands for all until the end.
+        self.stand_in = where(self.memory.is_literal)[:1]
+        objects = objects.copy()
+        objects[self.memory.is_literal[objects]] = self.stand_in
+        self.seeds = [np.stack([self.substituted[nodes], add_singletons(self.arena, objects)])]
+        self.most_grown = 0
         self.calls = [np.empty((2, 0), np.uint32)]
-        self.has_grown = True
+        self.has_grown, self.compacted_length = True, 0
 
         accesses = constraints.accesses
-        step, (kind, offset, stride, span) = number_rows(accesses.kinds_and_steps())
-        self.steps = hr.records(Group, kind=kind, offset=offset, stride=stride, span=span)
-        nodes = self.node_of[accesses.pointer], self.node_of[accesses.other]
-        self.step, pointers, self.others = distinct(np.stack([step, *nodes]))
+        step, (kind, offset, stride, span, struct, moved, how) = number_rows(accesses.kinds_and_steps())
+        self.steps = hr.records(
+            Group, kind=kind, offset=offset, stride=stride, span=span, struct=struct, moved=moved, how=how
+        )
+        self.is_of_member = (struct >= FIRST_STRUCT) & np.isin(
+            kind, (Access.LOAD, Access.STORE, Access.SHIFT, Access.SHIFT_TO_STRUCT)
+        )
+        ends = self.substituted[accesses.pointer], self.substituted[accesses.other]
+        self.step, pointers, self.others = distinct(np.stack([step, *ends]))
         # The pointers of the accesses, then of the sites, and the set that each had when it was last resolved.
-        self.pointers = np.concatenate([pointers, self.node_of[constraints.sites.pointer]])
+        self.pointers = np.concatenate([pointers, self.substituted[constraints.sites.pointer]])
         self.resolved = np.zeros_like(self.pointers)
-
-    def seed_addresses(self, addresses: Words) -> None:
-        nodes, objects = addresses
-        self.seeds.append(np.stack([self.node_of[nodes], add_singletons(self.arena, objects)]))
 
     def propagate(self) -> None:
         new_edges = np.hstack(self.new_edges)
@@ -119,12 +84,16 @@ class _Solver:
         self.memory.rename_nodes(renamed)
         self.edges, wave = condensation.plan(renamed[receivers])
         slots, passed_on = np.concatenate([sets, given]), np.concatenate([sets, np.zeros_like(given)])
-        arena, slots = propagate(wave, slots, passed_on, self.arena.numpy(), self.memory.width, self.device)
-
-        live = np.concatenate([slots[:count], self.resolved])
-        self.arena, live = compact(arena, live, self.memory.is_stale(), self.memory.object_of)
-        self.sets, self.resolved = live[:count], live[count:]
+        self.sets = propagate(wave, slots, passed_on, self.arena, self.memory.width, self.device)[:count]
+        if len(self.arena) > 2 * self.compacted_length or self.memory.has_collapsed_more():
+            self.compact()
         self.has_grown = bool((self.sets.take(self.pointers) != self.resolved).any())
+
+    def compact(self) -> None:
+        live = np.concatenate([self.sets, self.resolved])
+        self.arena, live = compact(self.arena.numpy(), live, self.memory.is_stale(), self.memory.object_of)
+        self.sets, self.resolved = np.split(live, [len(self.sets)])
+        self.compacted_length = len(self.arena)
 
     def take_grown(self, first: int, last: int) -> tuple[Words, Words, Words]:
         """Which of these pointers have grown, counted from `first`, with their sets before and after."""
@@ -135,7 +104,7 @@ class _Solver:
         return grown, before, now[grown]
 
     def resolve_calls(self) -> None:
-        # call(S, F) :- F ∈ set(pointer(S)), signature(S) = signature(F).
+        # call(S, F) :- F ∈ set(pointer(S)), (signature(S) = signature(F) ; takes_cast(S), is_cast(F)).
         sites, callees = self.constraints.sites, self.constraints.callees
         grown, before, after = self.take_grown(len(self.step), len(self.pointers))
         if not len(grown):
@@ -145,14 +114,22 @@ class _Solver:
         )
         site, callee = calls = np.stack([grown[owners(found.starts)], found.values])
         wanted, offered = sites.signature[site], callees.signature[callee]
-        calls = select(calls, (wanted == offered) | (wanted == NONE) | (offered == NONE))
-        copies, addresses = bind(sites, callees, calls)
+        is_cast = sites.takes_cast[site] & callees.is_cast[callee]
+        calls = select(calls, (wanted == offered) | (wanted == NONE) | (offered == NONE) | is_cast)
         self.calls.append(calls)
-        self.new_edges.append(self.node_of[copies])
-        self.seed_addresses(addresses)
+        self.new_edges.append(self.node_of[self.substituted[bind(sites, callees, calls)]])
 
     def resolve_accesses(self) -> None:
         grown, before, after = self.take_grown(0, len(self.step))
+        self._resolve(grown, before, after)
+        self.most_grown = max(self.most_grown, len(grown))
+        if _SLOWDOWN * len(grown) <= self.most_grown and (is_relinked := self.memory.take_relinked()).any():
+            # An access may have met an object before that had all its views.
+            self.most_grown = 0
+            again, self.has_grown = where(~self.is_of_member[self.step]), True
+            self._resolve(again, np.zeros_like(again), self.resolved[again], is_relinked)
+
+    def _resolve(self, grown: Words, before: Words, after: Words, is_wanted: Mask | None = None) -> None:
         if not len(grown):
             return
         change, (before, after) = number_rows(np.stack([before, after]))
@@ -162,13 +139,35 @@ class _Solver:
         groups = self.steps[step]
         groups["before"], groups["after"] = before[change], after[change]
         groups["first"], groups["last"] = starts[:-1], starts[1:]
-        edges, count = self.memory.resolve(groups, others, self.arena, self.node_count)
-        self.sets = np.concatenate([self.sets, np.zeros(count - self.node_count, np.uint32)])
-        self.node_count = count
-        self.new_edges.append(edges)
+        self.new_edges.append(self.memory.resolve(groups, others, self.arena, self.node_count, is_wanted))
+        self.sets = np.concatenate([self.sets, np.zeros(self.memory.node_count - self.node_count, np.uint32)])
+        self.node_count = self.memory.node_count
         shifted = np.repeat(groups["shifted"], accesses.counts)
         self.seeds.append(select(np.stack([others, shifted]), shifted != 0))
 
     def solution(self) -> Solution:
-        sets, contents = self.sets[self.node_of], self.sets[self.memory.contents]
+        added = self.node_count + np.arange(self.substituted_count - len(self.node_of), dtype=np.uint32)
+        self.node_of, self.sets = np.append(self.node_of, added), np.append(self.sets, np.zeros_like(added))
+        self.node_count = len(self.sets)
+        self.new_edges.append(self.node_of[self.last_copies])
+        self.seeds.append(np.stack([np.arange(self.node_count, dtype=np.uint32), self._restore_literals()]))
+        self.propagate()
+        self.compact()
+        sets, contents = self.sets[self.node_of[self.substituted]], self.sets[self.memory.contents]
         return Solution(sets, contents, distinct(np.hstack(self.calls)), self.arena.numpy(), self.memory)
+
+    def _restore_literals(self) -> Words:
+        """Drops the stand-in from the sets, and gives the set of the literals that reach each node."""
+        replacement = self.memory.object_of.copy()
+        replacement[self.stand_in] = NONE
+        self.arena, self.sets = compact(self.arena.numpy(), self.sets, replacement == NONE, replacement)
+        self.resolved[:] = 0
+
+        steps, (nodes, objects) = self.steps[self.step], self.constraints.addresses
+        passing = where((steps["kind"] >= Access.SHIFT) & (steps["struct"] < FIRST_STRUCT))
+        edges = np.hstack([self.edges, [self.pointers[passing], self.others[passing]]])
+        condensation, is_literal = Condensation(self.node_count, *edges), self.memory.is_literal[objects]
+        _, wave = condensation.plan(condensation.renamed[self.node_of[self.substituted[nodes[is_literal]]]])
+        slots = np.append(np.zeros(condensation.count, np.uint32), add_singletons(self.arena, objects[is_literal]))
+        slots = propagate(wave, slots, np.zeros_like(slots), self.arena, self.memory.width, self.device)
+        return slots[condensation.renamed]

@@ -7,6 +7,7 @@ from headrace.checks.writers import Writers, by_footprints
 from headrace.errors import LimitError
 from headrace.llvm.code import Op
 from headrace.memory.objects import KINDS
+from headrace.memory.pointers.builder import Origin
 from headrace.memory.program import AnalysedProgram
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Words, mask_of, owners, where
@@ -48,7 +49,8 @@ def writer(program: AnalysedProgram) -> Columns:
 
 
 def memory_object(program: AnalysedProgram) -> Columns:
-    objects, kinds = distinct(np.stack([_object_ids(program), program.lowered.object_origin]))
+    origin = program.lowered.object_origin
+    objects, kinds = distinct(np.stack([_object_ids(program), origin])[:, origin != Origin.VIEW])
     return objects, Symbols(kinds, KINDS)
 
 
@@ -91,4 +93,6 @@ def _sets(program: AnalysedProgram) -> tuple[Words, Words, Multimap]:
     sets = program.solution.sets[program.lowered.node_of[base[pointers]]]
     pointers, sets = pointers[sets != 0], sets[sets != 0]
     numbers, (names,) = number_rows(sets[None])
-    return pointers, numbers, program.solution.images(names, _object_ids(program))
+    held = program.solution.objects(names, np.ones(len(program.lowered.object_row), np.bool_))
+    objects, number = join(program.solution.bases, held.values, owners(held.starts))
+    return pointers, numbers, group(len(names), *distinct(np.stack([number, _object_ids(program)[objects]])))

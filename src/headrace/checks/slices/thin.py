@@ -23,7 +23,7 @@ from headrace.memory.effects import (
     Write,
 )
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask, mask_of, where
+from headrace.ops.arrays import NONE, Mask, lookup, mask_of, where
 from headrace.ops.relations import group, reachable
 
 _ACCESSES = (Op.LOAD, Op.STORE, Op.EXCHANGE, Op.COMPARE_EXCHANGE, Op.NEXT_ARGUMENT)
@@ -47,7 +47,10 @@ def find_producers(program: AnalysedProgram) -> Producers:
     is_addressing = ~reachable(group(len(values), uses.user[~is_address], uses.used[~is_address]), roots)
     # The pointer of a call and the condition of a `select` choose among values, as a branch does.
     chooses = uses.is_first & (is_call | (uses.user_op == Op.SELECT))
-    is_cut = is_address | is_handle | chooses | is_addressing[uses.user] & ~is_call
+    # A new block is made of nothing, wherever the program's allocator finds its address.
+    allocates = program.lowered.constraints.callees.allocates
+    is_new = (uses.user_op == Op.RETURN) & lookup(allocates, values.function[uses.user], False)
+    is_cut = is_address | is_handle | chooses | is_new | is_addressing[uses.user] & ~is_call
     return Producers(~is_cut, is_addressing & (values.block != NONE))
 
 

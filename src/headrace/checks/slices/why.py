@@ -15,10 +15,11 @@ from headrace.errors import InputError
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.functions import Function
 from headrace.memory.dependence.accesses import Access, AccessLog, adds_data
+from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.non_returning import calls_to
-from headrace.memory.dependence.regions import AddressSets, Regions
+from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.sdg import build_graph
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.program import AnalysedProgram
@@ -72,7 +73,7 @@ class _AddressFlow:
             graph.is_computed |= is_constant[uses.used] & (values.block[uses.user] != NONE) & ~is_named
             graph.is_computed &= ~access_addresses(uses)
             accesses, regions = add_data(graph, program)
-            self._sets = regions.set_of(np.arange(len(values), dtype=np.uint32))
+            self._sets, self._solution = regions.set_of(np.arange(len(values), dtype=np.uint32)), regions.solution
 
             # A library function calls back with what it was given or keeps, all of which its own node depends on.
             self._sinks, own = calls.row.copy(), where(calls.is_indirect & (calls.via == NONE))
@@ -145,7 +146,7 @@ class _AddressFlow:
         lowered, index = self._program.lowered, np.full(len(self._program.values), NONE, np.uint32)
         index[self._program.code.functions.value[functions]] = np.arange(len(functions))
         which, (sets,) = number_rows(self._sets[rows][None])
-        held = self._program.solution.images(sets, lookup(index, lowered.object_row, NONE))
+        held = self._solution.images(sets, lookup(index, lowered.object_row, NONE))
         return group(len(functions), *join(held, which))
 
 
@@ -181,7 +182,9 @@ def _add_initial_values(graph: GraphBuilder, accesses: AccessLog, regions: Regio
 def _edges_in_any_order(graph: GraphBuilder, accesses: AccessLog, regions: Regions, program: AnalysedProgram) -> Edges:
     """From each write to each read of its regions, and through the code outside the program."""
     values, calls, memory, edges = program.values, program.calls, accesses.memory.rows, Table(Edges)
-    found = find_footprints(regions, AddressSets.concatenated(accesses.addresses), memory.size)
+    found = find_footprints(
+        regions, AddressSets.concatenated(accesses.addresses), memory.size, memory.kind != Access.READ
+    )
     written, read = graph.global_nodes(found.count), graph.global_nodes(found.count)
     region_nodes = graph.global_nodes(len(regions.object_of))
     kind, node = memory.kind[found.access], memory.node[found.access]

@@ -13,9 +13,6 @@ from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 from headrace.ops.relations import number_rows
 
-_MOST_BUFFERS = 16
-"""If a pointer may lead to more objects than this, one that is sized at run time is enough to trust the copy."""
-
 
 class Buffers:
     def __init__(self, regions: Regions, expressions: Expressions) -> None:
@@ -46,7 +43,7 @@ class Buffers:
         """Whether each leads only to blocks whose size the program computed. Those are assumed to be large enough."""
         sets = self._regions.addresses(pointers).sets
         count, sized = self._regions.count(sets), self._regions.count(sets, self._has_computed_size)
-        is_sized: Mask = (sized > 0) & ((sized == count) | (count > _MOST_BUFFERS))
+        is_sized: Mask = (sized > 0) & (sized == count)
         return is_sized
 
     @cached_property
@@ -69,6 +66,7 @@ class Buffers:
         is_sized = (values.op == Op.LOCAL) & (values.variable_size() == 0)
         is_sized[calls] = may_allocate & lookup(allocates | ~is_defined, callees, True)
         is_sized[calls] |= ~takes_integer & lookup(allocates, callees, False)
+        is_sized[calls] |= (values.kind[calls] != Kind.POINTER) & lookup(allocates | is_defined, callees, False)
         is_allocated = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
         has_computed_size: Mask = is_allocated & lookup(is_sized, lowered.object_row, False)
         return has_computed_size

@@ -12,7 +12,6 @@ from headrace.checks.taint.arguments import Arguments, pick, sizes_of
 from headrace.checks.taint.binding import Binding
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.formats import Carries, Dialect
-from headrace.checks.taint.provenance import StringReads
 from headrace.checks.taint.ranges import CONSTANT
 from headrace.checks.taint.rules import Selector
 from headrace.llvm.code import Numbers, Op
@@ -21,7 +20,7 @@ from headrace.memory.dependence.externals import reach
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.ops.arrays import Mask, Words, mask_of
-from headrace.ops.tables import Table, rows_at
+from headrace.ops.tables import rows_at
 
 TEXT_SINKS = ""
 """Stands among the ids of rules for every sink that a number cannot harm."""
@@ -38,7 +37,7 @@ class Barrier(NamedTuple):
 
 def read_arguments(
     graph: GraphBuilder, accesses: AccessLog, regions: Regions, given: Arguments, nodes: Words, is_behind: bool = False
-) -> StringReads:
+) -> None:
     """Each argument, and the string that it points to, flows into its node."""
     graph.add_operands(nodes, given.slot)
     pointers, nodes = given.value[given.is_pointer], nodes[given.is_pointer]
@@ -49,7 +48,6 @@ def read_arguments(
         addresses, which = regions.dereference(addresses)
         nodes = nodes[which]
         accesses.add(Access.READ, nodes, addresses, 1)
-    return StringReads(readers, pointers)
 
 
 class Effects:
@@ -64,7 +62,6 @@ class Effects:
     ) -> None:
         self._graph, self._accesses, self._regions, self._uses = graph, accesses, regions, regions.uses
         self._buffers, self._becomes_text, self._tested_lengths = buffers, becomes_text, tested_lengths
-        self.string_reads = Table(StringReads)
         self.barriers: list[Barrier] = []
 
     def read(self, given: Arguments, selector: Selector, nodes: Words) -> None:
@@ -77,14 +74,12 @@ class Effects:
             barriers = self._barriers(given.row[is_escaped], frozenset(["sql-injection"]))
             self._graph.local.add(barriers, targets[is_escaped])
             targets[is_escaped] = barriers
-        reads = read_arguments(self._graph, self._accesses, self._regions, given, targets, selector.is_behind)
-        self.string_reads.add(*reads)
+        read_arguments(self._graph, self._accesses, self._regions, given, targets, selector.is_behind)
 
     def read_distances(self, rows: Words, ends: Words) -> None:
         """Each of these numbers is computed from the string that its end points into."""
         readers = self._graph.statement_nodes(rows)
         self._accesses.add(Access.READ, readers, self._regions.addresses(ends), 1)
-        self.string_reads.add(readers, ends)
         self._graph.local.add(self._as_numbers(rows, readers, np.ones(len(rows), np.bool_)), rows)
 
     def write(self, binding: Binding, nodes: Words) -> None:

@@ -13,13 +13,11 @@ from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.overflows import ENOUGH, Overflows
-from headrace.checks.taint.provenance import StringReads, follow_addresses
 from headrace.checks.taint.rules import INPUT, RESULT, Role
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.sdg import DependenceGraph, build_graph
 from headrace.memory.dependence.statements import add_calls, add_loads_and_stores, add_operations
 from headrace.memory.program import AnalysedProgram
@@ -33,13 +31,11 @@ _SEARCHES = ("strchr", "strrchr", "strchrnul", "strstr", "strcasestr", "strpbrk"
 @dataclass(frozen=True)
 class TaintGraph:
     sdg: DependenceGraph
-    regions: Regions
     sources: list[Endpoint]
     sinks: list[Endpoint]
     barriers: list[Barrier]
     limits: NumberLimits
     """A number is a barrier for the sinks that have at least that much room."""
-    string_reads: StringReads
 
 
 def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGraph:
@@ -67,7 +63,6 @@ class _Builder:
         graph, accesses, regions = self._graph, self._accesses, self._regions
         add_operations(graph, self._uses, data_operands(self._uses, self._decoding))
         add_loads_and_stores(graph, accesses, regions)
-        follow_addresses(graph, self._uses)
         add_calls(graph, accesses, regions, program.calls)
         add_library(graph, accesses, regions, program.calls, program.models, self._bindings.matches.has_result_rule)
         end_strings(graph, accesses, regions, program.calls)
@@ -81,9 +76,9 @@ class _Builder:
         sinks = [sink for binding in bound[Role.SINK] for sink in self._add_sink(binding, sources)]
         sources += map(self._add_value_source, self._bindings.values)
 
-        sdg = build_graph(graph, accesses, regions, program.calls, program.device, by_member=program.type_filter)
+        sdg = build_graph(graph, accesses, regions, program.calls, program.device)
         limits = concatenated(self._limits)
-        return TaintGraph(sdg, regions, sources, sinks, effects.barriers, limits, effects.string_reads.rows)
+        return TaintGraph(sdg, sources, sinks, effects.barriers, limits)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

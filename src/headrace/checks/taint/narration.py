@@ -17,8 +17,6 @@ from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE
 
-_INTO_FIELDS = "written to memory that most of the program's pointers may reach"
-_FROM_FIELDS = "perhaps read from that memory"
 _KEPT, _RETURNED = "kept", "returned"
 
 
@@ -46,7 +44,7 @@ class _Path:
 class Narrator:
     def __init__(self, program: AnalysedProgram, matches: Matches, sdg: DependenceGraph) -> None:
         self._listing, self._values, self._calls = program.listing, program.values, program.calls
-        self._matches, self._sdg, self._field_nodes = matches, sdg, frozenset(sdg.field_nodes.tolist())
+        self._matches, self._sdg = matches, sdg
         self._at = cache(self._new_step)
 
     def finding(self, flow: Flow) -> Finding:
@@ -69,13 +67,9 @@ class Narrator:
         """One step for each line that does something, and for each call and return between them, up to the sink."""
         path, rows = _Path(source), self._sdg.row
         for before, step in pairwise(witness):
-            was_field, is_field = before.node in self._field_nodes, step.node in self._field_nodes
-            if was_field != is_field:
-                writer_or_reader, message = (before, _INTO_FIELDS) if is_field else (step, _FROM_FIELDS)
-                path.add(self._at(int(rows[writer_or_reader.node]), message, path.depth))
-            elif step is witness[-1]:
+            if step is witness[-1]:
                 break
-            elif step.site is not None:
+            if step.site is not None:
                 self._add_call(path, before, step, step.site)
             elif self._sdg.is_statement[step.node] and self._values.line[rows[step.node]]:
                 self._add_statement(path, int(rows[step.node]), step.move)

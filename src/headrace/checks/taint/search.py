@@ -12,16 +12,11 @@ from headrace.analysis.paths.witnesses import Step
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.effects import TEXT_SINKS
 from headrace.checks.taint.graph import TaintGraph
-from headrace.checks.taint.provenance import without_stray_reads
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.rules import Rule
-from headrace.checks.taint.stray_calls import are_stray
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
+from headrace.ops.arrays import Mask, Words, mask_of
 from headrace.ops.relations import group
-
-_MOST_TARGETS = 8
-"""A call with more targets than this is unlikely to go to a given one."""
 
 
 class Flow(NamedTuple):
@@ -44,18 +39,14 @@ class _Query(NamedTuple):
 
 def find_flows(program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule]) -> Iterator[Flow]:
     sources, sinks, count = graph.sources, graph.sinks, graph.sdg.supergraph.node_count
-    if len(graph.sdg.field_nodes):
-        sources, sinks = _without_stray(program, sources), _without_stray(program, sinks)
     is_relevant = graph.sdg.supergraph.between(_nodes(sources), _nodes(sinks), program.device)
     if not is_relevant.any():
         return
-    supergraph = without_stray_reads(graph.regions, graph.sdg, graph.string_reads, is_relevant, program.device)
-    supergraph = supergraph.without_edges_into(~is_relevant)
-    avoided = _uninformative(program, graph, sources, sinks)
+    supergraph = graph.sdg.supergraph.without_edges_into(~is_relevant)
 
     for query in _queries(graph, rules, sources, [each for each in sinks if is_relevant[each.node]], is_relevant):
         ends = _nodes(query.sources), _nodes(sink for _, sink in query.sinks)
-        flows = Flows(supergraph, *ends, mask_of(query.barriers, count), program.device, avoided)
+        flows = Flows(supergraph, *ends, mask_of(query.barriers, count), program.device)
         source_at = {source.node: source for source in query.sources}
         source, sink = np.ascontiguousarray(flows.pairs().T)
         sources_of = group(len(query.sinks), sink, source)
@@ -90,32 +81,6 @@ def _barriers(graph: TaintGraph, rule: Rule, room: int | None) -> Words:
     nodes = [each.nodes for each in graph.barriers if each.rules is None or keys & each.rules]
     small = graph.limits.row[:0] if room is None else graph.limits.row[graph.limits.limit <= (room or SOME_LIMIT)]
     return np.concatenate([*nodes, small])
-
-
-def _without_stray(program: AnalysedProgram, ends: list[Endpoint]) -> list[Endpoint]:
-    calls = [end for end in ends if end.callee != NONE]
-    rows, callees = np.array([(end.row, end.callee) for end in calls], np.uint32).reshape(-1, 2).T
-    stray = {end.node for end in compress(calls, are_stray(program.uses, rows, callees))}
-    return [end for end in ends if end.node not in stray]
-
-
-def _uninformative(
-    program: AnalysedProgram, graph: TaintGraph, sources: list[Endpoint], sinks: list[Endpoint]
-) -> list[Mask]:
-    """The nodes that a witness avoids if it can.
-
-    At best it avoids calls with many targets, and all field-based memory. Failing that, it at least does not start at
-    a source that writes straight into that memory.
-    """
-    sdg, calls = graph.sdg, program.calls
-    if not len(sdg.field_nodes):
-        return []
-    is_field, (source, target) = mask_of(sdg.field_nodes, len(sdg.row)), sdg.supergraph.jumps
-    is_abrupt = mask_of(source[is_field[target]], len(is_field)) & mask_of(_nodes(sources), len(is_field))
-    vague = calls.row[(calls.callees.counts > _MOST_TARGETS) & (calls.row != NONE)]
-    is_vague = lookup(mask_of(vague, len(program.values)), sdg.row, False)
-    is_vague[_nodes([*sources, *sinks])] = False
-    return [is_vague | is_field, is_vague | is_abrupt]
 
 
 def _nodes(ends: Iterable[Endpoint]) -> Words:

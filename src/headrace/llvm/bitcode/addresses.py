@@ -20,6 +20,7 @@ class Reach:
 
     stride: hr.Out[hr.u32]
     span: hr.Out[hr.u32]
+    index_bytes: hr.Out[hr.u32]
     field: hr.Out[hr.u32]
     ends_struct: hr.Out[hr.u8]
     decayed_size: hr.Out[hr.u32]
@@ -86,17 +87,19 @@ def into_struct(types: TypeTable, number: hr.u32, index: hr.u32, field: hr.u32) 
 def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> bool:
     first, end, current = rows.starts[row], rows.starts[row + 1], rows.detail[row]
     offset, stride, span, field, ends_struct = hr.u64(0), 0, 0, NONE, False
+    index_bytes, is_variable = 0, False
     decayed_size = max(types.all[current].stride, 1) if types.all[current].shape == Shape.ARRAY else 1
     for slot in range(first + 1, end):
         index, is_constant = rows.number[rows.operands[slot]], rows.op[rows.operands[slot]] == Op.INTEGER
         indexed = types.all[current]
+        is_variable = is_variable or not is_constant
         if not is_constant or index != 0:
             decayed_size = 0
         if slot == first + 1:
             if is_constant and (index == 0 or indexed.stride == 1):
                 offset = index
             elif indexed.stride != 0:
-                stride, span = indexed.stride, UNBOUNDED
+                stride, span, index_bytes = indexed.stride, UNBOUNDED, hr.u32(index) * indexed.stride
             # Unoptimised code takes the address of a struct's array first, and indexes it apart.
             if is_constant and index == 0 and indexed.shape == Shape.ARRAY:
                 field, ends_struct = reach.field[rows.operands[first]], reach.ends_struct[rows.operands[first]] != 0
@@ -105,6 +108,7 @@ def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> 
                 offset += index * hr.u64(types.all[indexed.element].stride)
             else:
                 stride, span = into_array(types, current, ends_struct, stride, span)
+                index_bytes += hr.u32(index) * types.all[indexed.element].stride
             current, ends_struct = indexed.element, False
         elif indexed.shape >= Shape.STRUCT and index < hr.u64(indexed.count):
             start, field, ends_struct = into_struct(types, current, hr.u32(index), field)
@@ -113,6 +117,7 @@ def measure_address(types: TypeTable, rows: Rows, reach: Reach, row: hr.u32) -> 
         else:
             return False
     rows.number[row], reach.stride[row], reach.span[row] = offset, stride, span
+    reach.index_bytes[row] = NONE if is_variable else index_bytes
     reach.field[row] = field if types.all[current].field == NO_STRUCT else types.all[current].field
     reach.ends_struct[row], reach.decayed_size[row] = hr.u32(ends_struct), decayed_size
     return True

@@ -51,8 +51,8 @@ class RowTable:
     def measure(self) -> tuple[Reach, Multimap, Initializers]:
         """Fills in the offsets and sizes, and gives the other columns of addresses, the operands and initializers."""
         count, result = len(self.op), np.zeros(1, np.uint32)
-        stride, span, *sizes = (np.zeros(count, np.uint32) for _ in range(5))
-        reach = Reach(stride, span, np.full(count, NONE, np.uint32), np.zeros(count, np.uint8), *sizes)
+        stride, span, index_bytes, *sizes = (np.zeros(count, np.uint32) for _ in range(6))
+        reach = Reach(stride, span, index_bytes, np.full(count, NONE, np.uint32), np.zeros(count, np.uint8), *sizes)
         starts, operands = np.zeros(count + 1, np.uint32), np.empty(self._starts[-1], np.uint32)
         is_used = np.zeros(count, np.bool_)
         kept = Operands(starts, operands, is_used.view(np.uint8))

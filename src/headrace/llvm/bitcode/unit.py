@@ -66,6 +66,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
         size=types.size.take(table.type),
         stride=np.asarray(reach.stride),
         span=np.asarray(reach.span),
+        index_bytes=np.asarray(reach.index_bytes),
         field=np.asarray(reach.field),
         room=np.asarray(reach.room),
         element_size=np.asarray(reach.element_size),

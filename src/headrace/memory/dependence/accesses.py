@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.memory.dependence.regions import AddressSets
-from headrace.ops.arrays import NONE, Mask, Words
+from headrace.memory.dependence.addresses import AddressSets
+from headrace.ops.arrays import Mask, Words
 from headrace.ops.tables import Table
-
-NO_FIELD = NONE
 
 
 class Access(IntEnum):
@@ -49,8 +47,6 @@ class MemoryAccesses(NamedTuple):
     phase: Words
     node: Words
     size: Words
-    field: Words
-    """What stands for the address in memory that is field-based."""
 
 
 class VariableAccesses(NamedTuple):
@@ -75,12 +71,10 @@ class AccessLog:
         addresses: AddressSets,
         sizes: ArrayLike,
         phase: Phase | None = None,
-        *,
-        fields: ArrayLike = NO_FIELD,
     ) -> None:
         """Each node reads or writes that many bytes at its address, when its instruction runs."""
         phases = np.where(np.equal(kind, Access.READ), Phase.READ, Phase.WRITE) if phase is None else int(phase)
-        self.memory.add(kind, phases, nodes, sizes, fields)
+        self.memory.add(kind, phases, nodes, sizes)
         self.addresses.append(addresses)
 
     def add_variable(

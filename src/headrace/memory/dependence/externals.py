@@ -10,16 +10,20 @@ from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
+from headrace.memory.dependence.addresses import AddressSets, Sight
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.regions import AddressSets, Regions
+from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import ONE, UNKNOWN, AccessPath, Copy, Model, Move, Root, Size
+from headrace.memory.effects import ONE, UNKNOWN, AccessPath, Copy, Model, Move, Read, Root, Size, Write, is_allocator
 from headrace.memory.models import Models
-from headrace.memory.pointers.externals import PLUG_IN, is_allocator, is_given, size_at
+from headrace.memory.pointers.externals import PLUG_IN, is_given, size_at
 from headrace.memory.pointers.outside import outside_object
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import group, join, pair_keys
 from headrace.ops.tables import rows_at
+
+_PLUG_IN_MODEL = Read(AccessPath(Root.ONWARD), None), Write(AccessPath(Root.ONWARD), None, False)
+"""A plug-in accesses what it is handed. It gets at the rest through the program's functions."""
 
 
 class Pointees(NamedTuple):
@@ -102,7 +106,11 @@ class Sites:
             is_inside = step.move is Move.INSIDE
             addresses = addresses.anywhere() if is_inside else addresses.moved(self.bytes_of(step.size)[call])
         constant = self.bytes_of(size)[call]
-        return Pointees(addresses, np.where(constant > 0, constant, room), call)
+        return Pointees(
+            replace(addresses, sight=addresses.sight | np.uint32(Sight.BLOCK if size else 0)),
+            np.where(constant > 0, constant, room),
+            call,
+        )
 
     def _nodes(self, path: AccessPath) -> tuple[Words, Words]:
         """The points-to analysis's nodes for the path, and the index of each one's call."""
@@ -118,8 +126,8 @@ class Sites:
         names, key = np.unique(keys, return_inverse=True)
         own, wanted = np.split(key.astype(np.uint32), [len(known.row)])
         nodes, call = join(group(len(names), own, known.node), wanted, every)
-        # Through a pointer, an allocator's new object is the call's own.
-        allocating = every[~is_direct & (path.root is Root.NEW and is_allocator(self.model))]
+        # Through a pointer, or in a wrapper, only the call's result leads to an allocator's new object.
+        allocating = every if path.root is Root.NEW and is_allocator(self.model) else every[:0]
         return np.append(nodes, self.rows[allocating]), np.append(call, allocating)
 
     def access(self, kind: Access, nodes: Words, pointees: Pointees) -> None:
@@ -159,8 +167,7 @@ def reach(values: Values, pointers: Words, *, is_one: bool = False) -> Numbers:
 
 
 def _held_by(regions: Regions, nodes: Words) -> AddressSets:
-    zeros = np.zeros(len(nodes), np.int64)
-    return AddressSets(regions.set_of(nodes), zeros, zeros, zeros, np.zeros(len(nodes), np.bool_))
+    return AddressSets.of(regions.set_of(nodes))
 
 
 def _may_point_to(regions: Regions, sets: Words, *outside: str) -> Mask:
@@ -173,7 +180,7 @@ def add_foreign_accesses(accesses: AccessLog, regions: Regions) -> None:
 
     A plug-in's pointers are not followed: most pointers of a program that loads one may be among them.
     """
-    shared, (kind, phase, node, _, _) = regions.lowered.externals.shared, accesses.memory.rows
+    shared, (kind, phase, node, _) = regions.lowered.externals.shared, accesses.memory.rows
     escaped, plug_in = (np.array([shared[each]], np.uint32) for each in (UNKNOWN, PLUG_IN))
     regions.is_constant[regions.objects(regions.set_of(plug_in))[0]] = True
     is_chosen = _may_point_to(regions, np.concatenate([each.sets for each in accesses.addresses]), "unknown")
@@ -191,9 +198,10 @@ def external_sites(
     for model, members in models.group(functions.symbols, ~functions.is_defined).items():
         site, callee = calls.sites_of(members)
         yield Sites(graph, accesses, regions, calls.row[site], callee, calls.is_certain[site], model)
-    # Where a call has targets in the program, a plug-in is taken to do no more than they do.
     site = where(calls.may_be_external & (calls.via == NONE))
     is_unknown = _may_point_to(regions, regions.set_of(values.called(calls.row[site])), "unknown", "user")
-    rows, site = values.having(Op.CALL), site[is_unknown | (calls.callees.counts[site] == 0)]
-    rows = np.concatenate([rows[values.is_assembly(rows)], calls.row[site]])
-    yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), None)
+    assembly = values.having(Op.CALL)[values.is_assembly(values.having(Op.CALL))]
+    # Where a call has targets in the program, a plug-in is taken to do no more than they do.
+    plug_ins = calls.row[site[~is_unknown & (calls.callees.counts[site] == 0)]]
+    for rows, model in (np.append(assembly, calls.row[site[is_unknown]]), None), (plug_ins, _PLUG_IN_MODEL):
+        yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), model)

@@ -25,7 +25,7 @@ def add_region_accesses(
 ) -> None:
     """Turns each access of memory into accesses of the regions that it may touch."""
     access, touched = footprints.touching(~effects.is_flow_insensitive)
-    kind, phase, node, _, _ = rows_at(accesses.memory.rows, access)
+    kind, phase, node, _ = rows_at(accesses.memory.rows, access)
     row, variable, is_read = graph.nodes.rows.row[node], touched.region + len(regions.uses.values), kind == Access.READ
     accesses.add_variable(phase[is_read], row[is_read], variable[is_read], node[is_read], False)
 

@@ -1,19 +1,24 @@
 """Finds the regions that each access of memory may touch.
 
 Many accesses touch the same regions, so a set of regions is stored once, as a *footprint*. An access has two of them.
-One holds the collapsed objects that it may touch. That one may be huge, but it depends only on the points-to set. The
-other holds the regions that its offset and size pick out of the remaining objects.
+One holds what it touches wherever its step leads: collapsed objects, arrays of bytes, and the views that lie over
+those. That one may be huge, but it depends only on the points-to set. The other holds the regions that its offset and
+size pick out of the remaining objects.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from headrace.analysis.pointers.constraints import SCALARS
+from headrace.analysis.pointers.locations import CONVERTED, OPAQUE, TEXT
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED
-from headrace.memory.dependence.regions import AddressSets, Regions
+from headrace.llvm.source_types import VOID
+from headrace.memory.dependence.addresses import AddressSets, Locations, Sight
+from headrace.memory.dependence.regions import Ranges, Regions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import group, join, number_rows
+from headrace.ops.relations import distinct, group, join, number_rows
 from headrace.ops.tables import concatenated, rows_at
 
 
@@ -46,51 +51,170 @@ class Footprints:
         return access, rows_at(self.members, member)
 
 
-def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words) -> Footprints:
+def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask) -> Footprints:
     """No object may be cut after this."""
-    by_set, (sets,) = number_rows(np.where(addresses.is_direct, np.uint32(0), addresses.sets)[None])
-    narrowest = np.full(len(sets), NONE, np.uint32)
-    np.minimum.at(narrowest, by_set, sizes)
-    collapsed = _in_collapsed_objects(regions, sets, narrowest)
+    solution, located = regions.solution, regions.places.located
+    has_regions, is_collapsed = regions.has_regions[located.owner], solution.is_collapsed[located.owner]
+    is_uncut = (np.bincount(regions.object_of, minlength=len(regions.has_regions)) == 1)[located.owner]
+    is_whole = is_collapsed | is_uncut | (located.stride == 1)
 
-    columns = addresses.sets, addresses.offset, addresses.stride, addresses.span, addresses.is_direct, sizes
-    by_address, kinds = number_rows(np.stack(columns, dtype=np.uint32, casting="unsafe"))
+    # An access with a single location may be certain to cover a region, which takes its offset to tell.
+    is_single = solution.sizes(addresses.sets) == 1
+    by_set, (sets, is_shared, sight, member, writes) = number_rows(
+        np.stack([addresses.sets, ~is_single, addresses.sight, addresses.member, is_write])
+    )
+    by_address, kinds = number_rows(
+        np.stack([*addresses.columns(), sizes, is_write], dtype=np.uint32, casting="unsafe")
+    )
     example = np.empty(kinds.shape[1], np.uint32)
     example[by_address] = every = np.arange(len(sizes), dtype=np.uint32)
-    exact = _at_known_offsets(regions, addresses[example], sizes[example])
-    members = concatenated([collapsed, exact._replace(footprint=exact.footprint + len(sets))])
+    addresses, sizes, is_single = addresses[example], sizes[example], is_single[example]
+
+    whole = regions.places.locations(
+        replace(AddressSets.of(sets), member=member), where(is_shared != 0), has_regions & is_whole
+    )
+    found = concatenated(
+        [
+            regions.places.locations(addresses, where(is_single), has_regions),
+            regions.places.locations(addresses, where(~is_single), has_regions & ~is_whole),
+        ]
+    )
+    # An access that is as wide as its only object can only be at the start, so a lost offset does not matter.
+    size, is_lost = (
+        regions.sizes[found.object],
+        solution.is_collapsed[found.object] & ~addresses.is_direct[found.address],
+    )
+    is_lost &= ~(
+        (size > 0) & (sizes[found.address] >= size) & (sizes[found.address] < OPEN_ENDED) & (found.stride == 0)
+    )
+    is_certain = is_single[found.address] & regions.is_variable[found.object] & ~is_lost
+    exact = _members(
+        regions, found, in_found := regions.ranges(_anywhere(found, is_lost), sizes[found.address]), is_certain
+    )
+
+    is_lost = solution.is_collapsed[whole.object] | is_uncut[whole.object]
+    parts = _members(regions, whole, in_whole := regions.ranges(_anywhere(whole, is_lost), 1), np.zeros_like(is_lost))
+    blocks = where(sight == Sight.BLOCK | Sight.UNTYPED)
+    is_block = ~regions.places.is_accessible & (located.span == UNBOUNDED)
+    opaque = solution.images(sets[blocks], np.where(is_block, located.owner, np.uint32(NONE)), by_location=True)
+    members = concatenated(
+        [
+            parts,
+            _whole_objects(regions, blocks[owners(opaque.starts)], opaque.values),
+            _members_by_offset(regions, sets, member),
+            exact._replace(footprint=exact.footprint + len(sets)),
+        ]
+    )
+    viewed = np.hstack(
+        [
+            _views_of_bytes(regions, sets, sight),
+            _views_in_structs(regions, whole, in_whole, sight),
+            _views_in_structs(regions, found, in_found, addresses.sight) + np.array([[len(sets)], [0]]),
+        ]
+    )
+    members = _with_views(regions, members, viewed.astype(np.uint32), np.append(writes != 0, is_write[example]))
     footprint = np.concatenate([by_set, by_address + len(sets)])
     return Footprints(len(sets) + len(example), np.tile(every, 2), footprint, members)
 
 
-def _in_collapsed_objects(regions: Regions, sets: Words, narrowest: Words) -> Members:
-    """A footprint for each set, whose accesses are at least that wide."""
-    solution = regions.solution
-    objects = solution.objects(sets, solution.is_collapsed & regions.has_regions)
-    footprint, size = owners(objects.starts), regions.sizes[objects.values]
-    # An access that is as wide as its only object can only be at the start, so the lost offset does not matter.
-    width = narrowest[footprint]
-    is_filled = (solution.sizes(sets) == 1)[footprint] & (size > 0) & (width >= size) & (width < OPEN_ENDED)
-    region, which = regions.overlapping(objects.values, 0, NONE)
-    return Members(footprint[which], region, is_filled[which], np.zeros(len(region), np.bool_))
+def _anywhere(found: Locations, is_chosen: Mask) -> Locations:
+    return found._replace(stride=np.where(is_chosen, 1, found.stride), span=np.where(is_chosen, UNBOUNDED, found.span))
 
 
-def _at_known_offsets(regions: Regions, addresses: AddressSets, sizes: Words) -> Members:
+def _members(regions: Regions, found: Locations, ranges: Ranges, is_certain: Mask) -> Members:
     """A footprint for each address."""
-    address, objects, offset, stride, span = regions.locations(addresses)
-    is_indexed, element_size = regions.moves_within_element(objects, stride), regions.element_sizes[objects]
-    begin = regions.within_element(objects, offset)
-    end = begin + sizes[address] + span * is_indexed
-    # An index that may be negative can reach every region, and so can an access that runs into the next element.
-    is_anywhere = is_indexed & (span == UNBOUNDED) | (element_size > 0) & (end > element_size)
-    first, last = np.where(is_anywhere, 0, np.maximum(begin, 0)), np.where(is_anywhere, NONE, end.clip(1, NONE))
-    region, which = regions.overlapping(objects, first, last)
-
+    region, which = regions.overlapping(found.object, ranges.begin, ranges.end)
     # A heap object stands for many blocks, and a region of an array of structs for many elements.
-    is_only = regions.solution.sizes(addresses.sets)[address] == 1
-    is_certain = (is_only & (stride == 0) & (element_size == 0) & regions.is_variable[objects])[which]
+    is_certain = (is_certain & ranges.is_exact & ~ranges.is_element)[which]
     starts, ends = regions.extents()
-    is_covered = is_certain & (starts[region] >= begin[which]) & (ends[region] <= end[which])
-    is_begun = is_certain & (starts[region] == begin[which])
-    member, (footprint, region) = number_rows(np.stack([address[which], region]))
+    is_covered = is_certain & (starts[region] >= ranges.begin[which]) & (ends[region] <= ranges.end[which])
+    is_begun = is_certain & (starts[region] == ranges.begin[which])
+    member, (footprint, region) = number_rows(np.stack([found.address[which], region]))
     return Members(footprint, region, mask_of(member[is_covered], len(region)), mask_of(member[is_begun], len(region)))
+
+
+def _with_views(regions: Regions, members: Members, viewed: Words, is_write: Mask) -> Members:
+    """A write of some bytes reaches all of each view over them, and a write of a view reaches a read of those bytes.
+
+    The second goes by way of an object of the view's type, so that the bytes under one view stay apart.
+    """
+    memory, (footprint, view) = regions.solution.memory, viewed
+    written = rows_at(
+        members,
+        is_write[members.footprint] & mask_of(memory.links.view, len(memory.sizes))[regions.object_of][members.region],
+    )
+    objects = (
+        np.where(is_write[footprint], view, memory.transit_of(view)),
+        memory.transit_of(regions.object_of[written.region]),
+    )
+    added = distinct(np.stack([np.append(footprint, written.footprint), np.concatenate(objects)]))
+    return concatenated([members, _whole_objects(regions, *added)])
+
+
+def _views_in_structs(regions: Regions, found: Locations, ranges: Ranges, sight: Words) -> Words:
+    """Addresses, and the views that lie over the bytes that they reach in a struct."""
+    memory, links = regions.solution.memory, regions.solution.memory.links
+    inside = where(memory.sizes[links.owner] != 0)
+    link, row = join(group(len(memory.sizes), links.owner[inside], inside), found.object)
+    first = links.offset[link].astype(np.int64)
+    meets = (first < ranges.end[row]) & (ranges.begin[row] <= first + links.span[link])
+    is_overlay = (first < memory.sizes[links.owner[link]]) & (found.stride[row] != 1) & (links.is_guessed[link] == 0)
+    meets &= _sees(sight[found.address[row]], _sight_needed(regions)[link]) | is_overlay
+    return np.stack([found.address[row[meets]], links.view[link[meets]]])
+
+
+def _sees(sight: Words, needed: Words) -> Mask:
+    sees: Mask = (needed == 0) | (sight & (needed | Sight.WORD) != 0)
+    return sees
+
+
+def _sight_needed(regions: Regions) -> Words:
+    """For each link, the flags of which an access needs one, or 0."""
+    memory, links = regions.solution.memory, regions.solution.memory.links
+    has_pointers = regions.lowered.constraints.types.has_pointers[memory.types[links.view]]
+    is_reused = (links.is_guessed != 0) & (links.span == UNBOUNDED) & (memory.sizes[links.owner] != 0)
+    guessed = np.where(memory.types[links.owner] == SCALARS, Sight.BLOCK, Sight.UNTYPED)
+    needed = np.where(links.is_guessed, guessed, Sight.BLOCK | Sight.UNTYPED)
+    return np.where(has_pointers | is_reused, needed, 0).astype(np.uint32)
+
+
+def _views_of_bytes(regions: Regions, sets: Words, sight: Words) -> Words:
+    """Sets, and the views over its objects that are no structs. Many such objects have the same views."""
+    memory, links, levels = regions.solution.memory, regions.solution.memory.links, 1 << len(Sight)
+    rows = np.stack([links.owner, levels * links.view + _sight_needed(regions)])
+    views, numbers = group(len(memory.sizes), *distinct(rows[:, memory.sizes[links.owner] == 0])), {b"": NONE}
+    list_of = np.full(len(memory.sizes), NONE, np.uint32)
+    for each in where(views.counts > 0).tolist():
+        list_of[each] = numbers.setdefault(views.of(each).tobytes(), each)
+    image = np.where(
+        list_of[memory.object_of] == NONE,
+        np.uint32(NONE),
+        2 * list_of[memory.object_of] + (regions.places.located.role == TEXT),
+    )
+    lists = regions.solution.images(sets, image, by_location=True)
+    view, row = join(views, lists.values // 2)
+    footprint = owners(lists.starts)[row]
+    is_seen = _sees(
+        sight[footprint] & np.where(lists.values[row] % 2, Sight.BLOCK | Sight.WORD, levels - 1), view % levels
+    )
+    return np.stack([footprint[is_seen], view[is_seen] // levels])
+
+
+def _members_by_offset(regions: Regions, sets: Words, member: Words) -> Members:
+    """For each set, the members of that type in the structs that its converted and opaque pointers lead to."""
+    memory, located, chosen = regions.solution.memory, regions.places.located, where(member != VOID)
+    found = regions.solution.locations(sets[chosen], located.role >= CONVERTED)
+    footprint, at = chosen[owners(found.starts)], rows_at(located, found.values)
+    objects = at.owner
+    pair, pairs = number_rows(np.stack([memory.types[objects], member[footprint]]))
+    listed = [(number, at) for number, each in enumerate(pairs.T.tolist()) for at in regions.members.offsets_of(*each)]
+    offsets, row = join(group(pairs.shape[1], *np.array(listed, np.uint32).reshape(-1, 2).T.copy()), pair)
+    is_inside = (at.role[row] == OPAQUE) | (at.stride[row] != 1) | (offsets - at.offset[row] <= at.span[row])
+    offsets, row = offsets[is_inside], row[is_inside]
+    region, which = regions.overlapping(objects[row], offsets, offsets.astype(np.int64) + 1)
+    return Members(footprint[row[which]], region, *np.zeros((2, len(region)), np.bool_))
+
+
+def _whole_objects(regions: Regions, footprints: Words, objects: Words) -> Members:
+    region, which = regions.overlapping(objects, 0, NONE)
+    return Members(footprints[which], region, *np.zeros((2, len(region)), np.bool_))

@@ -88,7 +88,8 @@ class _Visibility:
 def mod_ref(regions: Regions, calls: Calls, footprints: Footprints, function: Words, is_write: Mask) -> ModRef:
     """`function` and `is_write` describe each access."""
     object_of, origin = regions.object_of, regions.lowered.object_origin
-    is_global = regions.solution.reachable(origin == Origin.GLOBAL, regions.lowered.outside_nodes)
+    # A view is accessed through pointers to the memory under it too, so it is taken to be visible everywhere.
+    is_global = regions.solution.reachable(np.isin(origin, (Origin.GLOBAL, Origin.VIEW)), regions.lowered.outside_nodes)
     access_counts = np.bincount(object_of[footprints.members.region], footprints.access_counts, len(origin))
     is_insensitive = _too_costly(access_counts) | regions.is_constant
 

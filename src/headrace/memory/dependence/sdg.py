@@ -1,7 +1,6 @@
 """Finishes a system dependence graph: turns the recorded accesses into edges from writes to reads."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,24 +9,18 @@ from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, MemoryAccesses, adds_data
+from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.externals import add_foreign_accesses
-from headrace.memory.dependence.field_based import add_field_based, field_based_regions
 from headrace.memory.dependence.flow_sensitive import add_region_accesses, add_region_parameters
 from headrace.memory.dependence.footprints import Footprints, find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.mod_ref import mod_ref
-from headrace.memory.dependence.regions import AddressSets, Regions
+from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.versions import link_versions
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import pair_keys
 from headrace.ops.tables import rows_at
-
-
-class RegionReads(NamedTuple):
-    edge: Words
-    """A local edge that ends at a read of a flow-sensitive region."""
-    region: Words
 
 
 @dataclass(frozen=True)
@@ -40,9 +33,6 @@ class DependenceGraph:
     """Whether the node is work that its instruction does. An auxiliary node only passes a value on."""
     is_actual: Mask
     """Whether it is the actual-in or actual-out node of a region: memory going into or out of a call."""
-    reads: RegionReads
-    field_nodes: Words
-    """The nodes that stand for field-based memory. A small program has none."""
 
 
 def build_graph(
@@ -51,30 +41,27 @@ def build_graph(
     regions: Regions,
     calls: Calls,
     device: hr.Device,
-    *,
-    by_member: bool = False,
 ) -> DependenceGraph:
-    """With `by_member`, the memory that most pointers may reach is field-based."""
     add_foreign_accesses(accesses, regions)
     memory = accesses.memory.rows
-    footprints = find_footprints(regions, AddressSets.concatenated(accesses.addresses), memory.size)
+    footprints = find_footprints(
+        regions, AddressSets.concatenated(accesses.addresses), memory.size, memory.kind != Access.READ
+    )
     effects = mod_ref(regions, calls, footprints, graph.nodes.rows.function[memory.node], memory.kind != Access.READ)
 
     region_nodes = _add_region_nodes(graph, regions)
-    is_field_based = field_based_regions(regions, footprints, effects.is_flow_insensitive) & by_member
-    is_readable = effects.is_flow_insensitive & ~is_field_based
+    is_readable = effects.is_flow_insensitive
     is_writable = is_readable & ~regions.is_constant[regions.object_of]
     _add_flow_insensitive(graph, memory, footprints, region_nodes, is_readable, is_writable)
-    field_nodes = add_field_based(graph, memory, footprints, is_field_based)
 
     add_region_accesses(graph, accesses, regions, footprints, effects)
     actuals = add_region_parameters(graph, accesses, regions.uses, calls, effects, region_nodes)
-    reads = _link_variables(graph, accesses, regions.uses, device)
+    _link_variables(graph, accesses, regions.uses, device)
 
     function, row, is_statement = graph.nodes.rows
     edges = graph.local.rows, graph.call_edges.rows, graph.return_edges.rows, graph.context_insensitive.rows
     supergraph = InterproceduralGraph(function, *edges)
-    return DependenceGraph(supergraph, function, row, is_statement != 0, mask_of(actuals, len(row)), reads, field_nodes)
+    return DependenceGraph(supergraph, function, row, is_statement != 0, mask_of(actuals, len(row)))
 
 
 def _add_region_nodes(graph: GraphBuilder, regions: Regions) -> Words:
@@ -116,14 +103,11 @@ def _add_flow_insensitive(
         graph.context_insensitive.add(source, target)
 
 
-def _link_variables(graph: GraphBuilder, accesses: AccessLog, uses: Uses, device: hr.Device) -> RegionReads:
+def _link_variables(graph: GraphBuilder, accesses: AccessLog, uses: Uses, device: hr.Device) -> None:
     """Adds an edge to each read of a variable from the write, or the phi of SSA form, that reaches it."""
     variables = accesses.variables.rows
     order = np.argsort(pair_keys(variables.row, variables.phase), kind="stable")
     row, _, variable, node, is_write = rows_at(variables, order)
     (source, target), phi_function = link_versions(uses, row, variable, is_write != 0, device)
     node = np.concatenate([node, graph.function_nodes(phi_function)])
-    edges = graph.local.add(node[source], node[target])
-    reads = where(target < len(variable))
-    reads = reads[variable[target[reads]] >= len(uses.values)]
-    return RegionReads(edges[reads], variable[target[reads]] - len(uses.values))
+    graph.local.add(node[source], node[target])

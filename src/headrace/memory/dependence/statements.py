@@ -8,7 +8,6 @@ from headrace.llvm.code import OPEN_ENDED, Kind, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import CallEdges, Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
-from headrace.memory.dependence.field_based import fields_of
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.ops.arrays import NONE, Mask, Words, ranges, where
@@ -64,10 +63,10 @@ def add_loads_and_stores(graph: GraphBuilder, accesses: AccessLog, regions: Regi
 
         rows, pointers = rows[~is_variable], pointers[~is_variable]
         moved = rows if position is None else values.operand(rows, position)
-        addresses, sizes, fields = regions.addresses(pointers), values.size[moved], fields_of(uses, pointers, moved)
+        addresses, sizes = regions.addresses(pointers), values.size[moved]
         is_pair = (graph.upper[rows] != rows) & (sizes > word)
         for kind in kinds:
-            accesses.add(kind, rows, addresses, np.where(is_pair, word, sizes), fields=fields)
+            accesses.add(kind, rows, addresses, np.where(is_pair, word, sizes))
             accesses.add(kind, graph.upper[rows[is_pair]], addresses[is_pair].moved(word), sizes[is_pair] - word)
     rows = values.having(Op.NEXT_ARGUMENT)
     areas, which = regions.dereference(regions.addresses(values.operand(rows, 0)))

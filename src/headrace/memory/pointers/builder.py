@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, COPIED, Access, Accesses
+from headrace.analysis.pointers.constraints import COLLAPSED, UNTYPED, Access, Accesses
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
 from headrace.llvm.uses import Places, Uses, at
+from headrace.memory.pointers.addressing import Addressing
 from headrace.memory.pointers.tracked import tracked_values
+from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, owners, starts_of
 from headrace.ops.tables import Table
 
@@ -28,6 +30,8 @@ class Origin(IntEnum):
     """Memory of the C library, of unknown code, or of a library's user."""
     TEMPORARY = 5
     """A struct that is held as a value, or the variadic arguments of a function."""
+    VIEW = 6
+    """Other memory as it is used as one struct."""
 
 
 class Nodes(NamedTuple):
@@ -59,7 +63,7 @@ class CallSites(NamedTuple):
     signature: Words
     result: Words
     allocation: Words
-    """The object that the site gets from a callee that is an allocator."""
+    """The node with the object that the site gets from a callee that is an allocator."""
     caller: Words
     row: Words
     callee: Words
@@ -76,9 +80,10 @@ class Arguments(NamedTuple):
 class Builder:
     """A constraint may mention the node `NONE`, and `drop_incomplete` then removes it."""
 
-    def __init__(self, uses: Uses) -> None:
-        self.uses, self.values, self.width = uses, uses.values, uses.code.pointer_size
-        self.is_tracked = tracked_values(uses)
+    def __init__(self, uses: Uses, addressing: Addressing) -> None:
+        self.uses, self.values, self.width, self.addressing = uses, uses.values, uses.code.pointer_size, addressing
+        self.is_tracked, self.is_address, self.is_rebuilt, self.is_copied = tracked_values(uses, addressing.conversions)
+        self.flow = ValueFlow(uses)
         self.nodes, self.objects = Table(Nodes), Table(Objects)
         self.addresses, self.copies, self.accesses = Table(Addresses), Table(Copies), Table(Accesses)
         self.sites, self.arguments = Table(CallSites), Table(Arguments)
@@ -87,6 +92,12 @@ class Builder:
     def new_objects(self, nodes: Words, function: ArrayLike, flags: ArrayLike, origin: Origin, rows: ArrayLike) -> None:
         """An object for each node to point to."""
         self.addresses.add(nodes, self.objects.add(np.broadcast_to(function, nodes.shape), flags, origin, rows))
+
+    def allocations(self, function: Words, rows: ArrayLike) -> Words:
+        """Nodes, each with a new object on the heap."""
+        nodes = self.nodes.add(function)
+        self.new_objects(nodes, function, 0, Origin.HEAP, rows)
+        return nodes
 
     def node_of(self, rows: Words) -> Words:
         """The node of each value, or `NONE` if it holds no pointer."""
@@ -102,8 +113,10 @@ class Builder:
             self.access(Access.STORE, at(structs), results[is_struct])
         return results
 
-    def access(self, kind: Access, places: Places, others: ArrayLike, fields: ArrayLike = NONE) -> None:
-        self.accesses.add(int(kind), places.base, others, places.offset, places.stride, places.span, fields)
+    def access(self, kind: Access, places: Places, others: ArrayLike, how: int = 0) -> None:
+        is_folded = kind not in (Access.SHIFT, Access.COPY_IN, Access.COPY_OUT)
+        places = self.addressing.folded(places) if is_folded else places
+        self.accesses.add(kind, places.base, others, places.offset, places.stride, places.span, UNTYPED, UNTYPED, how)
 
     def contents(self, pointers: Words, others: ArrayLike) -> None:
         self.access(Access.CONTENTS, at(pointers), others)
@@ -116,26 +129,43 @@ class Builder:
         """
         if not len(size):
             return
+        # Where either side is declared, its elements are the unit.
+        rows = (np.where(side.base < len(self.values), side.base, np.uint32(NONE)) for side in (target, source))
+        declared = [lookup(self.addressing.conversions.pointee, each, NONE) for each in rows]
+        conversions = self.addressing.conversions
+        is_whole = (conversions.is_struct | conversions.is_pointer) & (self.uses.code.typing.types.size >= self.width)
+        # The compiler's own temporaries have no type, and only ever hold whole structs.
+        is_assigned = np.logical_and.reduce(
+            [lookup(is_whole, each, False) | (each == NONE) & (size > 0) for each in declared]
+        )
+        is_assigned |= not conversions.is_typed
+        for pointee in declared:
+            unit = np.where(np.less_equal(unit, 1), lookup(self.uses.code.typing.types.size, pointee, 0), unit)
         words = -(-size // self.width)
         is_short = (words > 0) & (words <= _LONGEST_PERIOD)
-        full_words = np.where(size > 0, size, unit) // self.width
+        full_words = np.where(size > 0, size, np.where(np.mod(unit, self.width) == 0, unit, 0)) // self.width
         divisors = np.arange(1, _LONGEST_PERIOD + 1)
         period = np.where(is_short, words, np.where(full_words[:, None] % divisors == 0, divisors, 0).max(axis=1))
-        period[~is_short & (full_words == 0)] = _DEFAULT_PERIOD
+        period[~is_short & (full_words == 0)] = np.where(unit, 1, _DEFAULT_PERIOD)[~is_short & (full_words == 0)]
         # Less than a word is a number if either end has a name, and else may be one step of a longer copy.
-        is_named, is_interior = np.logical_or(self._look_at(target.base), self._look_at(source.base))
+        is_named = self._is_named(target.base) | self._is_named(source.base)
         period[(size > 0) & (size < self.width) & is_named] = 0
-        stride = np.where(is_short, 0, period * self.width)
+        # The members of a struct whose type is known stay apart without that.
+        is_plain = ~is_assigned & (period > 1)
+        period[is_plain] = 1
+        stride = np.where(is_short & ~is_plain, 0, period * self.width)
         span = np.where(size > 0, np.maximum(size - stride, 0), OPEN_ENDED)
 
         starts = starts_of(period)
         copy = owners(starts)
         step = self.width * (np.arange(len(copy)) - starts[copy]), stride[copy], span[copy]
         loaded = self.nodes.add(function[copy])
-        # A copy from or to the middle of a struct may move a pointer into a different member.
-        fields = np.where(is_interior, NONE, COPIED)[copy]
-        self.access(Access.LOAD, source[copy].moved(*step), loaded)
-        self.access(Access.STORE, target[copy].moved(*step), loaded, fields)
+        for places, of_struct, of_bytes in (
+            (source, Access.LOAD, Access.COPY_OUT),
+            (target, Access.STORE, Access.COPY_IN),
+        ):
+            for kind, is_kind in ((of_struct, is_assigned[copy]), (of_bytes, ~is_assigned[copy])):
+                self.access(kind, places[copy].moved(*step)[is_kind], loaded[is_kind])
 
     def drop_incomplete(self) -> None:
         copies, accesses = self.copies.rows, self.accesses.rows
@@ -144,9 +174,9 @@ class Builder:
         self.accesses.keep((accesses.pointer != NONE) & (accesses.other != NONE))
         self.arguments.keep(self.arguments.rows.node != NONE)
 
-    def _look_at(self, nodes: Words) -> tuple[Mask, Mask]:
-        """Whether each is the address of a variable or a member, and whether it is past the start of a struct."""
+    def _is_named(self, nodes: Words) -> Mask:
+        """Whether each is the address of a variable or a member."""
         values, rows = self.values, np.where(nodes < len(self.values), nodes, np.uint32(NONE))
         op, field = lookup(values.op, rows, Op.OTHER_CONSTANT), lookup(values.field, rows, NONE)
-        is_interior = (op == Op.ADDRESS) & (lookup(values.offset(), rows, 0) != 0) & (field & 0xFFFF != 0)
-        return (op == Op.LOCAL) | (op == Op.GLOBAL) | (field != NONE), is_interior
+        is_named: Mask = (op == Op.LOCAL) | (op == Op.GLOBAL) | (field != NONE)
+        return is_named

@@ -6,13 +6,14 @@ from numpy.typing import ArrayLike
 from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.uses import anywhere_in, at
+from headrace.memory.pointers.allocators import Allocator
 from headrace.memory.pointers.builder import Arguments, Builder, Origin
-from headrace.ops.arrays import NONE, Words, lookup, owners, ranges, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, ranges, starts_of, where
 from headrace.ops.relations import Multimap, join
 from headrace.ops.tables import rows_at
 
 
-def add_callees(builder: Builder, outside: Words) -> Callees:
+def add_callees(builder: Builder, outside: Words, is_cast: Mask, allocators: dict[int, Allocator]) -> Callees:
     """The nodes through which each function is called.
 
     After the program's functions comes a callee for each `outside` node, which takes any argument and is the result.
@@ -27,13 +28,19 @@ def add_callees(builder: Builder, outside: Words) -> Callees:
     results, rest = (builder.nodes.add(np.arange(len(functions))) for _ in range(2))
     returns = values.having(Op.RETURN)
     returned, function = join(values.operands, returns, values.function[returns])
-    builder.copies.add(builder.node_of(returned), results[function])
+    count, listed = len(functions) + len(outside), np.array(list(allocators), np.uint32)
+    allocates, allocated, resized = mask_of(listed, count), *np.full((2, count), NONE, np.uint32)
+    allocated[listed], resized[listed] = builder.nodes.add(listed), [each.resized for each in allocators.values()]
+    builder.copies.add(builder.node_of(returned[~allocates[function]]), results[function[~allocates[function]]])
     return Callees(
         np.concatenate([functions.signature, np.full_like(outside, NONE)]),
+        np.append(is_cast, np.zeros(len(outside), np.bool_)),
         Multimap(np.concatenate([starts, starts[-1:].repeat(len(outside))]), parameters),
         np.concatenate([rest, outside]),
         np.concatenate([results, outside]),
-        np.zeros(len(functions) + len(outside), np.bool_),
+        allocates,
+        allocated,
+        resized,
     )
 
 
@@ -50,7 +57,7 @@ def arguments_of(builder: Builder, calls: Words) -> Arguments:
     return Arguments(site, position - 1, node)
 
 
-def add_calls(builder: Builder, callees: Callees) -> None:
+def add_calls(builder: Builder, callees: Callees, allocators: dict[int, Allocator]) -> None:
     """All calls but the direct ones of external functions, which `add_externals` takes."""
     values, functions = builder.values, builder.uses.code.functions
     calls = values.having(Op.CALL)
@@ -58,16 +65,18 @@ def add_calls(builder: Builder, callees: Callees) -> None:
     _add_assembly(builder, calls[is_assembly])
     is_va_start = np.array([symbol.startswith("llvm.va_start") for symbol in functions.symbols], np.bool_)
     _add_variadic_lists(builder, callees, calls[lookup(is_va_start, callee, False)])
-    _add_sites(builder, calls[~is_assembly & lookup(functions.is_defined, callee, True)])
+    # What a wrapper gets is only ever the object of its own caller.
+    wrapped = np.array([row for each in allocators.values() if not each.is_pool for row in each.holders], np.uint32)
+    _add_sites(builder, callees, calls[~is_assembly & lookup(functions.is_defined, callee, True)], wrapped)
 
 
-def _add_sites(builder: Builder, calls: Words) -> None:
+def _add_sites(builder: Builder, callees: Callees, calls: Words, wrapped: Words) -> None:
     values, functions = builder.values, builder.uses.code.functions
     caller, callee, signature = values.function[calls], values.callee(calls), values.signature(calls)
     pointer = np.where(callee == NONE, values.called(calls), np.uint32(NONE))
     allocation = np.full_like(calls, NONE)
-    may_allocate = (callee == NONE) & builder.is_tracked[calls]
-    allocation[may_allocate] = builder.objects.add(caller[may_allocate], 0, Origin.HEAP, calls[may_allocate])
+    may_allocate = lookup(callees.allocates, callee, True) & builder.is_tracked[calls] & ~np.isin(calls, wrapped)
+    allocation[may_allocate] = builder.allocations(caller[may_allocate], calls[may_allocate])
     sites = builder.sites.add(pointer, signature, builder.node_of(calls), allocation, caller, calls, callee, NONE)
 
     # Among its variadic arguments the callee finds the members of a struct, not a pointer to it.
@@ -103,7 +112,7 @@ def add_callback(
 ) -> Words:
     """Calls that outside code makes, whatever the callee's signature. Gives the nodes of their results."""
     function = np.broadcast_to(caller, pointers.shape)
-    results, allocations = builder.nodes.add(function), builder.objects.add(function, 0, Origin.HEAP, rows)
+    results, allocations = builder.nodes.add(function), builder.allocations(function, rows)
     sites = builder.sites.add(pointers, NONE, results, allocations, caller, rows, NONE, via)
     for position, nodes in enumerate(arguments):
         builder.arguments.add(sites, position, nodes)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import COLLAPSED, Access, Callees
+from headrace.analysis.pointers.constraints import Access, Callees
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op, Promise, Values
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Places, Uses, at
@@ -32,22 +32,28 @@ from headrace.memory.effects import (
     Transfer,
     Write,
     argument,
+    is_allocator,
     paths_accessed,
     paths_used,
 )
 from headrace.memory.models import Models
 from headrace.memory.pointers.builder import Arguments, Builder, Origin
 from headrace.memory.pointers.calls import add_callback, arguments_of, by_position
-from headrace.memory.pointers.outside import Outside, add_unknown_code, add_variables, call_with, declared_variables
+from headrace.memory.pointers.outside import (
+    LIBRARY_MEMORY,
+    Outside,
+    add_unknown_code,
+    add_variables,
+    call_with,
+    declared_variables,
+)
 from headrace.memory.pointers.transfers import Buffers, add_transfers
-from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join
 from headrace.ops.tables import Table, rows_at
 
 PLUG_IN = AccessPath(Root.SYMBOL)
 """The foreign pointers of plug-ins."""
-_ALLOCATES = Assign(RESULT, NEW)
 _GIVEN = (Root.ARGUMENT, Root.REST, Root.ONWARD)
 
 
@@ -91,7 +97,10 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
         if len(taken := members[is_taken[members]]):
             # An allocator's object is made at each site that calls it, so the function itself makes none.
             callees.allocates[taken] = allocates = is_allocator(model)
-            others = model and tuple(effect for effect in model if not (allocates and NEW in paths_used(effect)))
+            own = [Assign(RESULT, argument(0))] if callees.resized[taken[0]] == 0 else []
+            others = model and tuple(
+                each for each in model if not (allocates and (NEW in paths_used(each) or each in own))
+            )
             passed, rest, results = by_position(callees.parameters, taken), callees.rest[taken], callees.result[taken]
             _Calls(shared, taken, np.full_like(taken, NONE), taken, passed, rest, results).apply(others)
     add_transfers(builder, shared.flow, shared.sent, shared.received)
@@ -114,12 +123,6 @@ def _needs_nodes(effect: Effect) -> bool:
 
 def _has_own_nodes(path: AccessPath) -> bool:
     return bool(path.steps) or path.root in (Root.NEW, Root.HIDDEN, Root.CALLBACK)
-
-
-def is_allocator(model: Model | None) -> bool:
-    """Whether the function returns a new object, and neither keeps it nor puts a pointer into it."""
-    moves = (effect for effect in model or () if not isinstance(effect, Read | Write))
-    return [effect for effect in moves if any(path.root is Root.NEW for path in paths_used(effect))] == [_ALLOCATES]
 
 
 def is_given(path: AccessPath) -> bool:
@@ -167,7 +170,7 @@ class _Shared:
     ) -> None:
         self.builder, self.outside, self.is_taken = builder, outside, is_taken
         self.foreign, self.plug_in = add_unknown_code(builder, callees, outside)
-        self.flow, self.variables = ValueFlow(builder.uses), declared_variables(builder.uses.code)
+        self.flow, self.variables = builder.flow, declared_variables(builder.uses.code)
         self.hidden: dict[str, Words] = defaultdict(lambda: builder.nodes.add(NONE))
         self.kept = builder.nodes.add(NONE)
         """The arguments of all unknown functions."""
@@ -182,7 +185,7 @@ class _Shared:
         named = {path.name for effect in effects for path in paths_used(effect) if path.root is Root.STATE}
         names = sorted(named - self.variables.keys())
         nodes = builder.nodes.add(np.full(len(names), NONE))
-        builder.new_objects(nodes, NONE, COLLAPSED, Origin.OUTSIDE, NONE)
+        builder.new_objects(nodes, NONE, LIBRARY_MEMORY, Origin.OUTSIDE, NONE)
         self.state = dict(zip(names, nodes.tolist(), strict=True)) | self.variables
 
         # Where no initial effect says otherwise, the pointers in the library's memory lead back into it.
@@ -210,6 +213,10 @@ class _Shared:
             constants = [row for row in places.base[~places.is_moved].tolist() if row in code.texts]
             texts = {code.string(row) or "" for row in constants or code.texts}
             rows = np.array([self.exported[text] for text in sorted(texts & self.exported.keys())], np.uint32)
+            if not constants:
+                # The plug-in already stands for each symbol that is outside the program.
+                outside = [*code.functions.value[~code.functions.is_defined], *declared_variables(code).values()]
+                rows = rows[~np.isin(rows, outside)]
             builder.copies.add(rows, np.full_like(rows, node))
             self.is_taken |= mask_of(rows, len(code.values))[code.functions.value]
 

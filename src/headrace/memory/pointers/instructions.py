@@ -12,10 +12,9 @@ from headrace.llvm.code import UNBOUNDED, GlobalFlag, Kind, Op
 from headrace.llvm.opcodes import FLOAT_CASTS, Atomic, Binary, Cast
 from headrace.llvm.uses import Places, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
-from headrace.memory.pointers.tracked import copied_pieces
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
-from headrace.ops.relations import is_among, join
+from headrace.ops.relations import join
 
 _LARGEST_FLAG_MASK = 0xFFFF
 
@@ -23,9 +22,7 @@ _LARGEST_FLAG_MASK = 0xFFFF
 def add_instructions(builder: Builder, device: hr.Device) -> None:
     _add_objects(builder)
     _add_initializers(builder)
-    is_piece, sources, targets = copied_pieces(builder.uses)
-    builder.copies.add(sources, targets)
-    is_moved = (builder.is_tracked | is_piece) & (builder.values.kind != Kind.AGGREGATE.value)
+    is_moved = builder.is_tracked & (builder.values.kind != Kind.AGGREGATE.value)
     _add_loads_and_stores(builder, is_moved)
     _add_variables(builder, is_moved, device)
     _add_aggregates(builder)
@@ -47,6 +44,7 @@ def _add_objects(builder: Builder) -> None:
     is_constant = values.has_flag(rows, GlobalFlag.CONSTANT) & values.has_flag(rows, GlobalFlag.DEFINED)
     holds_address = mask_of(uses.code.initializers.owner, len(values))[rows]
     flags = np.where(is_constant, np.where(holds_address, READ_ONLY, COLLAPSED | EMPTY), 0)
+    flags |= READ_ONLY * (is_constant & (values.name[rows] == NONE))
     builder.new_objects(rows, NONE, flags, Origin.GLOBAL, rows)
 
     rows = values.having(Op.LOCAL)
@@ -65,30 +63,36 @@ def _add_initializers(builder: Builder) -> None:
     in_vector = builder.values.kind[given.owner] == Kind.VECTOR
     builder.copies.add(given.value[in_vector], given.owner[in_vector])
     places = at(given.owner).moved(given.offset, given.stride, given.span)
-    builder.access(Access.INITIALIZE, places[~in_vector], given.value[~in_vector], given.field[~in_vector])
+    builder.access(Access.INITIALIZE, places[~in_vector], given.value[~in_vector])
 
 
-def _access_words(builder: Builder, kind: Access, places: Places, moved: Words, fields: Words | int = NONE) -> None:
+def _access_words(builder: Builder, kind: Access, places: Places, moved: Words) -> None:
     """A value that is wider than a pointer is in each of the words that it covers."""
     if not len(moved):
         return
     starts = starts_of(np.maximum(builder.values.size[moved] // builder.width, 1))
     access = owners(starts)
     offsets = (np.arange(len(access)) - starts[access]) * builder.width
-    builder.access(kind, places[access].moved(offsets), moved[access], np.broadcast_to(fields, moved.shape)[access])
+    builder.access(kind, places[access].moved(offsets), moved[access])
 
 
 def _add_loads_and_stores(builder: Builder, is_moved: Mask) -> None:
     uses, values = builder.uses, builder.values
     loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
-    for kind, rows, moved in ((Access.LOAD, loads, loads), (Access.STORE, stores, values.stored(stores))):
+    for kind, of_pieces, rows, moved in (
+        (Access.LOAD, Access.COPY_OUT, loads, loads),
+        (Access.STORE, Access.COPY_IN, stores, values.stored(stores)),
+    ):
         addresses = values.address(rows)
         is_wanted = is_moved[moved] & ~uses.is_variable[addresses]
         addresses, moved = addresses.compress(is_wanted), moved.compress(is_wanted)
-        fields = np.where(values.size[moved] == builder.width, values.field[addresses], np.uint32(NONE))
-        if kind is Access.LOAD:
-            fields[is_among(fields, uses.open_fields)] = NONE
-        _access_words(builder, kind, uses.places(addresses), moved, fields)
+        is_piece = (values.size[moved] < builder.width) & ~builder.is_rebuilt[moved] | (
+            values.kind[moved] == Kind.VECTOR
+        )
+        is_piece &= builder.addressing.conversions.is_typed
+        _access_words(builder, kind, at(addresses[~is_piece]), moved[~is_piece])
+        is_piece |= builder.is_copied[moved] & builder.addressing.conversions.is_typed
+        _access_words(builder, of_pieces, at(addresses[is_piece]), moved[is_piece])
 
 
 def _add_variables(builder: Builder, is_moved: Mask, device: hr.Device) -> None:
@@ -134,9 +138,9 @@ def _add_aggregates(builder: Builder) -> None:
 
 
 def _add_atomics(builder: Builder) -> None:
-    uses, values = builder.uses, builder.values
+    values = builder.values
     rows = _tracked(builder, Op.EXCHANGE)
-    places = uses.places(values.address(rows))
+    places = at(values.address(rows))
     _access_words(builder, Access.LOAD, places, rows)
     _access_words(builder, Access.STORE, places, values.operand(rows, 1))
     computes = values.atomic_operation(rows) != Atomic.XCHG
@@ -148,7 +152,7 @@ def _add_atomics(builder: Builder) -> None:
     rows = values.having(Op.COMPARE_EXCHANGE)
     builder.copies.add(values.address(rows), rows)
     rows = rows[builder.is_tracked[values.operand(rows, 2)]]
-    _access_words(builder, Access.STORE, uses.places(values.address(rows)), values.operand(rows, 2))
+    _access_words(builder, Access.STORE, at(values.address(rows)), values.operand(rows, 2))
 
 
 def _add_variadic_reads(builder: Builder) -> None:
@@ -162,8 +166,11 @@ def _add_shifts(builder: Builder) -> None:
     """An address needs a node only if it is passed on. One that is only accessed is folded into the access."""
     uses, values = builder.uses, builder.values
     addresses = values.having(Op.ADDRESS)
-    places = uses.places(addresses)
-    is_needed = (uses.is_passed_on | mask_of(places.base, len(values)))[addresses]
+    places = builder.addressing.folded(at(addresses), is_passed_on=True)
+    bases = np.concatenate([places.base, builder.accesses.rows.pointer])
+    is_needed = (
+        uses.is_passed_on | builder.addressing.is_converted | mask_of(bases[bases < len(values)], len(values))
+    )[addresses]
     rows, places = addresses[is_needed], places[is_needed]
 
     # A pointer that is moved by bytes, or moved and put back into its member, would visit one offset after another.
@@ -172,8 +179,9 @@ def _add_shifts(builder: Builder) -> None:
     stored_to[values.stored(stores)] = values.field[values.address(stores)]
     advances = (values.op[places.base] == Op.LOAD) & (stored_to[rows] != NONE) & (values.field[rows] == NONE)
     advances[advances] = values.field[values.address(places.base[advances])] == stored_to[rows[advances]]
-    is_odd = (offset % 4 != 0) & (values.field[rows] == NONE) & (values.stride[rows] == 0)
-    stride = np.where(advances, np.abs(offset), is_odd)
+    is_text = (builder.addressing.type[places.base] != NONE) & (builder.addressing.struct[places.base] == NONE)
+    is_odd = ((offset % 4 != 0) | is_text & (offset > 0)) & (values.field[rows] == NONE)
+    stride = np.where(is_odd, 1, np.abs(offset) * advances) * (places.stride == 0)
     builder.access(Access.SHIFT, places.moved(0, stride, np.where(stride != 0, UNBOUNDED, 0)), rows)
 
     # `(char *)0 + n` turns an integer back into a pointer.
@@ -210,5 +218,10 @@ def _add_arithmetic(builder: Builder) -> None:
         offset = np.select([adds, subtracts], [constant, -constant], 0)
         is_exact = is_constant & (changes_tag | (adds | subtracts) & (offset % 4 == 0))
         places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, UNBOUNDED))
-        flows = applies & builder.is_tracked[operand] & ~is_distance & ~reads_flags
+        flows = (
+            applies
+            & builder.is_tracked[operand]
+            & (builder.is_address[rows] | builder.is_copied[rows] | is_bitwise & is_exact)
+        )
+        flows &= builder.is_rebuilt[rows] | ~(is_distance | reads_flags)
         builder.access(Access.SHIFT, places[flows], rows[flows])

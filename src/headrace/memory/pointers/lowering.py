@@ -5,17 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Callees, Constraints, Sites, bind
+from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Callees, Constraints, Sites, Types, bind
 from headrace.graphs.components import components_of
-from headrace.llvm.code import Op
-from headrace.llvm.uses import Uses
+from headrace.llvm.address_types import AddressTypes
+from headrace.llvm.conversions import Conversions
+from headrace.llvm.uses import Uses, anywhere_in
 from headrace.memory.models import Models
-from headrace.memory.pointers.allocators import allocate_per_site, show_allocations
+from headrace.memory.pointers.addressing import Addressing
+from headrace.memory.pointers.allocators import Allocator, find_allocators
 from headrace.memory.pointers.builder import Builder, CallSites, Origin
 from headrace.memory.pointers.calls import add_callees, add_calls
 from headrace.memory.pointers.externals import Externals, add_externals
 from headrace.memory.pointers.instructions import add_instructions
+from headrace.memory.pointers.layouts import Layouts
 from headrace.memory.pointers.outside import add_outside_memory, add_user
+from headrace.memory.pointers.typed_accesses import add_types
 from headrace.memory.pointers.wrappers import clone_wrappers
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import Multimap, group, join
@@ -47,67 +51,116 @@ class Lowered:
     outside_nodes: Words
     """The nodes outside any function and any value: what the C library, unknown code and a user hold."""
     externals: Externals
+    addressing: Addressing
+    layouts: Layouts
+    struct_of: Words
+    """For each value, the solver's number for the struct that it is used as."""
 
 
-def lower(uses: Uses, models: Models, entries: Entries, device: hr.Device, *, by_signature: bool) -> Lowered:
-    values, functions = uses.values, uses.code.functions
-    builder, is_taken = Builder(uses), _address_taken(uses, entries)
+def lower(
+    uses: Uses, types: AddressTypes, models: Models, entries: Entries, device: hr.Device, *, by_signature: bool
+) -> Lowered:
+    values, functions, conversions = uses.values, uses.code.functions, Conversions(uses, types)
+    builder, is_taken = Builder(uses, Addressing(uses, types, conversions)), _address_taken(uses, entries)
     builder.new_objects(functions.value, NONE, COLLAPSED | EMPTY, Origin.FUNCTION, functions.value)
-    outside = add_outside_memory(builder)
-    callees = add_callees(builder, np.concatenate([outside.unknown, outside.user, outside.plug_in]))
+    outside, allocators = add_outside_memory(builder), find_allocators(uses, conversions, models, is_taken)
+    callees = add_callees(
+        builder,
+        np.concatenate([outside.unknown, outside.user, outside.plug_in]),
+        conversions.is_cast_function,
+        allocators,
+    )
     builder.copies.add(outside.library, join(callees.parameters, entries.main)[0])
 
     add_instructions(builder, device)
-    add_calls(builder, callees)
+    add_calls(builder, callees, allocators)
     externals = add_externals(builder, callees, outside, models, is_taken)
     if len(entries.exported) or entries.is_library:
         add_user(builder, outside, entries.exported, entries.is_library)
     builder.drop_incomplete()
     outside_nodes = len(values) + where(builder.nodes.rows.function[len(values) :] == NONE)
+    outside_nodes = np.setdiff1d(outside_nodes, builder.sites.rows.allocation)
 
-    emptied = allocate_per_site(builder, callees)
-    uncloned_sites = CallSites(*map(np.copy, builder.sites.rows))
-    with_clones, node_of = clone_wrappers(builder, callees, is_taken)
-    show_allocations(builder, callees, is_taken, uncloned_sites, emptied, node_of)
+    with_clones, node_of, original = clone_wrappers(builder, callees, is_taken)
+    _bind_direct_calls(builder, with_clones)
+    value_of = np.where(original < len(values), original, np.uint32(NONE))
+    layouts = Layouts(types.model, conversions, builder.width)
+    typing = add_types(builder, callees, layouts, value_of)
+    _show_allocations(builder, callees, allocators, node_of)
 
+    sites = builder.sites.rows
     if not by_signature:
-        builder.sites.rows.signature[:] = NONE
-    constraints, renamed = _constraints(builder, callees, with_clones)
+        sites.signature[:] = NONE
+    indirect = rows_at(sites, sites.pointer != NONE)
+    takes_cast = indirect.via != NONE
+    is_call = (indirect.via == NONE) & (indirect.row != NONE)
+    takes_cast[is_call] = ~conversions.is_cast_call(indirect.row[is_call])
+    constraints, renamed = _constraints(builder, callees, takes_cast, typing)
     _widen_cyclic_shifts(constraints)
-    objects, sites = builder.objects.rows, builder.sites.rows
-    node_of, indirect = renamed[node_of], rows_at(sites, sites.pointer != NONE)
-    return Lowered(constraints, node_of, objects.origin, objects.row, indirect, renamed[outside_nodes], externals)
+    objects, node_of, structs = builder.objects.rows, renamed[node_of], layouts.number(builder.addressing.type)
+    parts = (
+        objects.origin,
+        objects.row,
+        indirect,
+        renamed[outside_nodes],
+        externals,
+        builder.addressing,
+        layouts,
+        structs,
+    )
+    return Lowered(constraints, node_of, *parts)
+
+
+def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, Allocator], node_of: Words) -> None:
+    """Changes `node_of` so that a pointer inside an allocator also leads to the objects that its callers get."""
+    for function, allocator in allocators.items():
+        holders, objects = np.array(allocator.holders, np.uint32), callees.allocated[function : function + 1]
+        builder.copies.add(objects, callees.allocated[list(allocator.callees)])
+        if allocator.is_shifted:
+            builder.access(Access.SHIFT, anywhere_in(objects), objects := builder.nodes.add(function))
+        shown = builder.nodes.add(np.full_like(holders, function))
+        if allocator.is_pool or allocator.resized != NONE:
+            builder.copies.add(node_of[holders], shown)
+        builder.copies.add(objects, shown)
+        node_of[holders] = shown
 
 
 def _address_taken(uses: Uses, entries: Entries) -> Mask:
     """For each function, whether it may run other than by a direct call."""
-    values, code = uses.values, uses.code
-    others = np.delete(uses.used, values.operands.starts[values.having(Op.CALL)])
-    is_taken = mask_of(np.concatenate([others, code.initializers.value]), len(values))[code.functions.value]
+    is_taken = uses.is_address_taken.copy()
     is_taken[entries.main] = is_taken[entries.exported] = True
     return is_taken
 
 
-def _constraints(builder: Builder, callees: Callees, with_clones: Callees) -> tuple[Constraints, Words]:
-    """The direct calls become copies, so the solver sees only the indirect ones. Also gives each node's new number."""
-    sites, accesses, addresses = builder.sites.rows, builder.accesses.rows, builder.addresses.rows
-    site, position, node = builder.arguments.rows
+def _sites(builder: Builder, chosen: Words, takes_cast: Mask) -> Sites:
+    sites, (site, position, node) = rows_at(builder.sites.rows, chosen), builder.arguments.rows
     counts = np.zeros(builder.sites.count, np.uint32)
     np.maximum.at(counts, site, position + 1)
     arguments = Multimap(starts_of(counts), np.full(counts.sum(), NONE, np.uint32))
     arguments.values[arguments.starts[site] + position] = node
-    every = Sites(sites.pointer, sites.signature, arguments, sites.result, sites.allocation)
+    arguments = Multimap(starts_of(counts[chosen]), join(arguments, chosen)[0])
+    return Sites(sites.pointer, sites.signature, takes_cast, arguments, sites.result, sites.allocation)
 
-    direct, indirect = where(sites.callee != NONE), where(sites.pointer != NONE)
-    passed, _ = bind(every, with_clones, np.stack([direct, sites.callee[direct]]))
-    copies, sites = np.hstack([builder.copies.rows, passed]), rows_at(sites, indirect)
-    arguments = Multimap(starts_of(counts[indirect]), join(arguments, indirect)[0])
 
-    nodes = [addresses.node, *copies, accesses.pointer, accesses.other, sites.pointer, arguments.values, sites.result]
-    count, renamed = _compact([*nodes, callees.parameters.values, callees.rest, callees.result], builder.nodes.count)
+def _bind_direct_calls(builder: Builder, callees: Callees) -> None:
+    """They become copies, so the solver sees only the indirect ones."""
+    direct = where(builder.sites.rows.callee != NONE)
+    calls = np.stack([np.arange(len(direct), dtype=np.uint32), builder.sites.rows.callee[direct]])
+    builder.copies.add(*bind(_sites(builder, direct, np.zeros(len(direct), np.bool_)), callees, calls))
+
+
+def _constraints(builder: Builder, callees: Callees, takes_cast: Mask, types: Types) -> tuple[Constraints, Words]:
+    """Also gives each node's new number."""
+    accesses, addresses, copies = builder.accesses.rows, builder.addresses.rows, np.stack(builder.copies.rows)
+    sites = _sites(builder, where(builder.sites.rows.pointer != NONE), takes_cast)
+    of_sites = sites.pointer, sites.arguments.values, sites.result, sites.allocation
+    of_callees = callees.parameters.values, callees.rest, callees.result, callees.allocated
+    nodes = [addresses.node, *copies, accesses.pointer, accesses.other, *of_sites, *of_callees]
+    count, renamed = _compact(nodes, builder.nodes.count)
     flags = builder.objects.rows.flags.astype(np.uint8)
-    solved = Sites(sites.pointer, sites.signature, arguments, sites.result, sites.allocation)
-    return Constraints(count, flags, np.stack(addresses), copies, accesses, solved, callees, builder.width), renamed
+    return Constraints(
+        count, flags, np.stack(addresses), copies, accesses, sites, callees, types, builder.width
+    ), renamed
 
 
 def _compact(columns: list[Words], node_count: int) -> tuple[int, Words]:
@@ -126,9 +179,16 @@ def _compact(columns: list[Words], node_count: int) -> tuple[int, Words]:
 def _widen_cyclic_shifts(constraints: Constraints) -> None:
     """A shift on a cycle, as in `p += 8`, may be taken any number of times. A stride says so in one round."""
     accesses = constraints.accesses
-    shifts = where(accesses.kind == Access.SHIFT)
+    shifts = where((accesses.kind == Access.SHIFT) | (accesses.kind == Access.SHIFT_TO_STRUCT))
     source, target = accesses.pointer[shifts], accesses.other[shifts]
-    component, _ = components_of(group(constraints.node_count, *np.hstack([constraints.copies, [source, target]])))
+    casts = rows_at(
+        accesses,
+        np.isin(
+            accesses.kind, (Access.CAST, Access.CAST_SCALARS, Access.VIEW, Access.CHOOSE, Access.RELOAD, Access.GUESS)
+        ),
+    )
+    edges = np.hstack([constraints.copies, [source, target], [casts.pointer, casts.other]])
+    component, _ = components_of(group(constraints.node_count, *edges))
     looping = shifts[component[source] == component[target]]
     period = np.gcd(accesses.offset[looping].view(np.int32), accesses.stride[looping].view(np.int32))
     accesses.stride[looping], accesses.span[looping] = period, np.where(period != 0, NONE, 0)

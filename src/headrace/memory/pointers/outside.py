@@ -14,13 +14,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, READ_ONLY, WRITE_ONLY, Access, Callees
+from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
+    ESCAPES,
+    FOREIGN,
+    LENT,
+    READ_ONLY,
+    WRITE_ONLY,
+    Access,
+    Callees,
+)
 from headrace.llvm.code import Code, GlobalFlag, Op
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.calls import add_callback
 from headrace.ops.arrays import NONE, Words
 
+LIBRARY_MEMORY = COLLAPSED | LENT
 _SECTION_BOUND = re.compile(r"__(?:start|stop)_(.+)|section\$(?:start|end)\$(.+)")
 
 
@@ -39,7 +49,8 @@ class Outside(NamedTuple):
 
 def add_outside_memory(builder: Builder) -> Outside:
     nodes = builder.nodes.add([NONE] * len(Outside._fields))
-    flags = [COLLAPSED | READ_ONLY * (name in ("unknown", "plug_in")) for name in Outside._fields]
+    flags = [COLLAPSED | FOREIGN | READ_ONLY * (name in ("unknown", "plug_in")) for name in Outside._fields]
+    flags[Outside._fields.index("library")] = LIBRARY_MEMORY
     builder.new_objects(nodes, NONE, flags, Origin.OUTSIDE, NONE)
     outside = Outside(*nodes[:, None])
     builder.access(Access.STORE, at(outside.library), outside.library)
@@ -54,11 +65,11 @@ def add_unknown_code(builder: Builder, callees: Callees, outside: Outside) -> tu
         # A load through a foreign pointer gives another. What is stored through it escapes, by way of a second object.
         foreign, own = builder.nodes.add(NONE), outside_object(builder.uses.code, name)
         builder.addresses.add(foreign, own)
-        builder.new_objects(foreign, NONE, COLLAPSED | WRITE_ONLY, Origin.OUTSIDE, NONE)
+        builder.new_objects(foreign, NONE, COLLAPSED | FOREIGN | WRITE_ONLY, Origin.OUTSIDE, NONE)
         builder.access(Access.INITIALIZE, at(foreign), foreign)
         callees.result[own] = foreign[0]
 
-        builder.contents(escaped, escaped)
+        builder.access(Access.CONTENTS, at(escaped), escaped, ESCAPES)
         builder.access(Access.STORE, anywhere_in(handed), foreign)
         builder.copies.add(call_with(builder, NONE, NONE, NONE, escaped, foreign), escaped)
         pointers.append(foreign)

@@ -7,7 +7,7 @@ import numpy as np
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, lookup, where
-from headrace.ops.relations import Multimap, group, join, reachable
+from headrace.ops.relations import group, join, reachable
 
 
 class ValueFlow:
@@ -26,9 +26,15 @@ class ValueFlow:
         return slots[is_bound], functions.body_starts[callee[is_bound]] + position[is_bound]
 
     @cached_property
-    def _sources(self) -> Multimap:
+    def _edges(self) -> tuple[Words, Words]:
         uses, values, op = self._uses, self._uses.values, self._uses.user_op
-        slots = where((op == Op.CAST) | (op == Op.PHI) | (op == Op.SELECT) | (op == Op.ADDRESS) & uses.is_first)
+        slots = where(
+            (op == Op.CAST)
+            | (op == Op.BINARY)
+            | (op == Op.PHI)
+            | (op == Op.SELECT)
+            | (op == Op.ADDRESS) & uses.is_first
+        )
         accesses, variables = uses.variable_accesses
         is_load, (arguments, parameters) = values.op[accesses] == Op.LOAD, self.passed
         returns, (calls, callees) = where(op == Op.RETURN), values.direct_calls()
@@ -37,11 +43,16 @@ class ValueFlow:
         stored = values.stored(accesses[~is_load])
         sources = uses.used[slots], variables[is_load], stored, uses.used[arguments], returned
         targets = uses.user[slots], accesses[is_load], variables[~is_load], parameters, calls
-        return group(len(values), np.concatenate(targets), np.concatenate(sources))
+        return np.concatenate(sources), np.concatenate(targets)
 
     def leading_to(self, rows: Words) -> Mask:
         """For each value, whether it may become one of these."""
-        return reachable(self._sources, rows[rows != NONE])
+        return reachable(group(len(self._uses.values), *self._edges[::-1]), rows[rows != NONE])
+
+    def leading_from(self, rows: Words, may_pass: Mask) -> Mask:
+        """For each value, whether one of these may become it, by way of values that `may_pass`."""
+        source, target = self._edges
+        return reachable(group(len(may_pass), source[may_pass[source]], target[may_pass[source]]), rows)
 
     @cached_property
     def is_followed(self) -> Mask:

@@ -4,26 +4,27 @@ from typing import Any, Generic
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import Access, Callees
-from headrace.graphs.components import components_of
-from headrace.memory.pointers.allocators import heap_addresses
+from headrace.analysis.pointers.constraints import Callees
 from headrace.memory.pointers.builder import Builder, Origin
+from headrace.memory.pointers.contexts import choose_clones
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, ranges, starts_of, where
-from headrace.ops.relations import Multimap, group, is_among, join, reachable
+from headrace.ops.relations import Multimap, group, join
 from headrace.ops.tables import Rows, Table, rows_at
 
-_MOST_CONSTRAINTS = 150
-"""Of one wrapper, with those of the wrappers that it calls."""
 
-
-def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[Callees, Words]:
-    """Binds calls to clones, which become further callees. Gives those, and for each node the union of its clones.
+def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[Callees, Words, Words]:
+    """Binds calls to clones, which become further callees. Gives those, and for each node the union of its clones
+    and the node that it is a clone of.
 
     `is_taken` marks the functions that may run other than by a direct call.
     """
-    is_wrapper = _small_enough(builder, _may_return_new_object(builder, callees, is_taken))
+    is_wrapper = choose_clones(builder, callees, is_taken)
     function, accesses, sites = builder.nodes.rows.function, builder.accesses.rows, builder.sites.rows
-    nodes = _Template(builder.nodes, function, is_wrapper)
+    of_calls = sites.pointer, sites.result, sites.allocation, builder.arguments.rows.node
+    of_callees = callees.parameters.values, callees.rest, callees.result
+    used = [builder.addresses.rows.node, *builder.copies.rows, accesses.pointer, accesses.other, *of_calls, *of_callees]
+    is_used = mask_of(np.minimum(np.concatenate(used), len(function)), len(function) + 1)[:-1]
+    nodes = _Template(builder.nodes, np.where(is_used, function, np.uint32(NONE)), is_wrapper)
     objects = _Template(builder.objects, builder.objects.rows.function, is_wrapper)
     addresses = _Template(builder.addresses, function[builder.addresses.rows.node], is_wrapper)
     copies = _Template(builder.copies, _function_of(builder, *builder.copies.rows), is_wrapper)
@@ -43,25 +44,29 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
     builder.copies.add(nodes.originals, union_of[nodes.originals])
 
     # Each round clones the wrappers that the previous round's clones call.
-    pending = where(lookup(is_wrapper, sites.callee, False))
+    pending, original = (
+        where(lookup(is_wrapper, sites.callee, False)),
+        [np.arange(builder.nodes.count, dtype=np.uint32)],
+    )
     outermost_call = sites.row[pending]
     while len(pending):
         wrappers = builder.sites.rows.callee[pending]
         builder.sites.rows.callee[pending] = len(callees.result) + np.arange(len(pending))
         new, old, _ = nodes.clone(wrappers)
         builder.copies.add(new, union_of[old])
+        original.append(old)
         new, _, clone = objects.clone(wrappers)
         is_heap = builder.objects.rows.origin[new] == Origin.HEAP
         builder.objects.rows.row[new[is_heap]] = outermost_call[clone[is_heap]]
         addresses.clone(wrappers, node=nodes, object=objects)
         copies.clone(wrappers, source=nodes, target=nodes)
         own_accesses.clone(wrappers, pointer=nodes, other=nodes)
-        new, _, clone = own_sites.clone(wrappers, pointer=nodes, result=nodes, allocation=objects)
+        new, _, clone = own_sites.clone(wrappers, pointer=nodes, result=nodes, allocation=nodes)
         arguments.clone(wrappers, site=own_sites, node=nodes)
         callees = _with_clones(callees, wrappers, nodes)
         is_nested = lookup(is_wrapper, builder.sites.rows.callee[new], False)
         pending, outermost_call = new[is_nested], outermost_call[clone[is_nested]]
-    return callees, union_of
+    return callees, union_of, np.concatenate(original)
 
 
 class _Template(Generic[Rows]):
@@ -99,10 +104,13 @@ def _with_clones(old: Callees, wrappers: Words, nodes: _Template[Any]) -> Callee
     parameters = np.concatenate([old.parameters.values, nodes.renamed(*join(old.parameters, wrappers))])
     return Callees(
         np.concatenate([old.signature, old.signature[wrappers]]),
+        np.concatenate([old.is_cast, old.is_cast[wrappers]]),
         Multimap(starts_of(np.concatenate([counts, counts[wrappers]])), parameters),
         np.concatenate([old.rest, nodes.renamed(old.rest[wrappers], every)]),
         np.concatenate([old.result, nodes.renamed(old.result[wrappers], every)]),
         np.concatenate([old.allocates, old.allocates[wrappers]]),
+        np.concatenate([old.allocated, old.allocated[wrappers]]),
+        np.concatenate([old.resized, old.resized[wrappers]]),
     )
 
 
@@ -110,46 +118,3 @@ def _function_of(builder: Builder, first: Words, second: Words) -> Words:
     """The function of each constraint between two nodes, which is that of either node that has one."""
     function = builder.nodes.rows.function
     return np.minimum(function[first], function[second])
-
-
-def _may_return_new_object(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
-    count, function = len(is_taken), builder.nodes.rows.function
-    copies, accesses, sites = builder.copies.rows, builder.accesses.rows, builder.sites.rows
-
-    # returned(N) :- result(_, N).     returned(N) :- returned(M), copy_or_shift(N, M), function(N, F), function(M, F).
-    shifts = where(accesses.kind == Access.SHIFT.value)
-    source = np.concatenate([copies.source, accesses.pointer[shifts]])
-    target = np.concatenate([copies.target, accesses.other[shifts]])
-    local = where((function[source] == function[target]) & (function[source] != NONE))
-    is_returned = reachable(group(builder.nodes.count, target[local], source[local]), callees.result[:count])
-
-    # allocates(F) :- allocator(F).
-    # allocates(F) :- heap_address(_, N), returned(N), function(N, F).
-    # allocates(F) :- returns_call(F, S), indirect(S), signatures_match(S, G), allocator(G), address_taken(G).
-    # allocates(F) :- returns_call(F, S), callee(S, G), allocates(G).
-    is_allocator, fresh = callees.allocates[:count], builder.addresses.rows.node[heap_addresses(builder)]
-    sites = rows_at(sites, lookup(is_returned, sites.result, False) & (sites.caller != NONE))
-    is_hook = (sites.allocation != NONE) & is_among(sites.signature, callees.signature[:count][is_allocator & is_taken])
-    direct = rows_at(sites, sites.callee != NONE)
-    first = np.concatenate([where(is_allocator), function[fresh[is_returned[fresh]]], sites.caller[is_hook]])
-    return reachable(group(count, direct.callee, direct.caller), first)
-
-
-def _small_enough(builder: Builder, allocates: Mask) -> Mask:
-    """Those of the functions that are called directly, are in no recursion, and are cheap to clone."""
-    count, accesses, sites = len(allocates), builder.accesses.rows, builder.sites.rows
-    owned = np.concatenate([_function_of(builder, accesses.pointer, accesses.other), sites.caller])
-    cost = np.bincount(owned[owned != NONE], minlength=count).tolist()
-    sites = rows_at(sites, lookup(allocates, sites.callee, False))
-    calls = group(count, sites.caller, sites.callee)
-    component, _ = components_of(calls)
-    is_recursive = mask_of(sites.caller[component[sites.caller] == component[sites.callee]], count)
-    candidates = where(mask_of(sites.callee, count) & ~is_recursive)
-
-    is_wrapper = np.zeros(count, np.bool_)
-    # The order of the components puts callees before their callers.
-    for function in candidates[np.argsort(component[candidates])].tolist():
-        called = calls.of(function)
-        cost[function] += sum(cost[each] for each in called[is_wrapper[called]])
-        is_wrapper[function] = cost[function] <= _MOST_CONSTRAINTS
-    return is_wrapper
