@@ -1,11 +1,11 @@
 """The taint check: bind the rules to the program, build the graph, find the flows, and tell their paths."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from headrace.checks.taint.binding import bind, match_functions, with_models_from_rules
-from headrace.checks.taint.findings import Finding
+from headrace.checks.taint.findings import Finding, SourceKind
 from headrace.checks.taint.graph import build_taint_graph
 from headrace.checks.taint.narration import Narrator
 from headrace.checks.taint.rules import Rule, RuleSet
@@ -29,8 +29,9 @@ class TaintResult:
     """Each name in a rule file that the program lacks, with a similar one that it has."""
 
 
-def check_taint(program: AnalysedProgram, rules: RuleSet) -> TaintResult:
-    findings = taint_findings(program, rules)
+def check_taint(program: AnalysedProgram, rules: RuleSet, kinds: Collection[SourceKind] = SourceKind) -> TaintResult:
+    """Only input of these kinds is followed, and only to the sinks of `rules.rules`."""
+    findings = [each for each in taint_findings(program, rules) if each.source_kind in kinds]
     described = {name for entry in rules.entries for name in entry.functions}
     unknown = [symbol for symbol in program.unknown_externals if described.isdisjoint(spellings(symbol))]
     return TaintResult(findings, list(rules.rules.values()), unknown, list(_misspellings(program, rules)))

@@ -1,6 +1,25 @@
 """A finding, and its path in the source's terms."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class SourceKind(StrEnum):
+    """Where input comes from, the most dangerous first."""
+
+    NETWORK = "network"
+    FILE = "file"
+    STDIN = "stdin"
+    ENVIRONMENT = "environment"
+    ARGV = "argv"
+
+
+class Severity(StrEnum):
+    """The worst first."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +31,8 @@ class PathStep:
     message: str
     depth: int
     """Calls made less calls left since the source."""
+    is_guessed: bool = False
+    """Whether the step rests on an unknown function, or on one of many targets of a call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +49,11 @@ class Finding:
     sink: str
     """The function that is called."""
     path: tuple[PathStep, ...]
-    """From the nearest source to the call."""
+    """From the most dangerous source to the call."""
     sources: tuple[PathStep, ...]
-    """Every source that reaches the call."""
+    """Every source that reaches the call, the most dangerous first."""
+    source_kind: SourceKind = SourceKind.FILE
+    """Of the path's first step."""
+    severity: Severity = Severity.WARNING
+    caller: PathStep | None = None
+    """If the call is in a thin wrapper, the call of that wrapper which this path is for. Each has its own finding."""
