@@ -74,11 +74,9 @@ class Flows:
         sinks: Words | None,
         blocked: Mask | None,
         device: hr.Device,
-        avoided: Sequence[Mask] = (),
     ) -> None:
-        """A witness keeps off the first of `avoided` that it can, except inside calls that it returns from."""
         self.soundness = declared(realizable_flows)
-        self._device, self._avoided = device, avoided
+        self._device = device
         kept = where(graph.between(sources, sinks, device, blocked))
         self._node_of = kept[np.argsort(graph.procedure[kept], kind="stable")]
         """For each node of `_graph`, its number in the graph that was given."""
@@ -116,11 +114,18 @@ class Flows:
     @cached_property
     def witnesses(self) -> dict[int, list[Step]]:
         """For each sink that is reached, a path to it from the nearest source."""
-        waiting, witnesses = where(self.is_reached), {}
-        for avoided in (*self._avoided, None):
+        return self.witnesses_from(np.arange(len(self._sources), dtype=np.uint32), where(self.is_reached))
+
+    def witnesses_from(self, sources: Words, sinks: Words, avoided: Sequence[Mask] = ()) -> dict[int, list[Step]]:
+        """The same for some of the sources and sinks.
+
+        A path keeps off the first of `avoided` that it can, except inside calls that it returns from.
+        """
+        starts, waiting, witnesses = self._sources[sources], sinks[self._sinks[sinks] != NONE], {}
+        for nodes in (*avoided, None):
             if not len(waiting):
                 break
-            levels = self._levels if avoided is None else self._levels_avoiding(avoided)
+            levels = self._levels_avoiding(starts[starts != NONE], nodes)
             ascending, descending = self._sinks[waiting], self._sinks[waiting] + self._graph.node_count
             ends = np.where(levels[descending] < levels[ascending], descending, ascending)
             is_found = levels[ends] != NONE
@@ -131,8 +136,10 @@ class Flows:
             waiting = waiting[~is_found]
         return dict(sorted(witnesses.items()))
 
-    def _levels_avoiding(self, avoided: Mask) -> Words:
-        is_open, sources = np.tile(~avoided[self._node_of], 2), self._sources[self._sources != NONE]
+    def _levels_avoiding(self, sources: Words, avoided: Mask | None) -> Words:
+        if avoided is None:
+            return levels_from(sources, self._edges, len(self._levels), self._device)
+        is_open = np.tile(~avoided[self._node_of], 2)
         open_edges = rows_at(self._edges, is_open.take(self._edges.target))
         return levels_from(sources[is_open[sources]], open_edges, len(is_open), self._device)
 

@@ -131,7 +131,8 @@ class _AddressFlow:
         # All that a library call writes depends on all that it reads, which makes for false short cuts.
         avoided = self._is_library & ~mask_of(ends, graph.node_count)
         avoided[graph.jumps.target[mask_of(starts, graph.node_count)[graph.jumps.source]]] = False
-        witnesses = Flows(graph.reversed(), ends, starts, lacks, self._program.device, [avoided]).witnesses
+        flows = Flows(graph.reversed(), ends, starts, lacks, self._program.device)
+        witnesses = flows.witnesses_from(np.arange(len(ends), dtype=np.uint32), where(flows.is_reached), [avoided])
         paths = defaultdict(list)
         for start, steps in witnesses.items():
             paths[target.item(start)].append([step.node for step in reversed(steps)])

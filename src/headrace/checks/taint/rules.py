@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
+from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.formats import Dialect
 from headrace.memory.toml_tables import Table, nearest, read_document
 
@@ -24,7 +25,7 @@ _EXAMPLES = {
 _WRITING = ("functions", "to", "size", "replaces", "number", "format", "dialect")
 _KEYS = {
     "rule": ("id", "cwe", "message"),
-    "source": (*_WRITING, "variables", "rules", "message"),
+    "source": (*_WRITING, "variables", "rules", "message", "kind", "descriptor"),
     "sink": ("functions", "rules", "from", "into", "number", "format", "dialect"),
     "propagator": (*_WRITING, "from", "cleans"),
     "sanitizer": ("functions", "to", "rules"),
@@ -84,6 +85,9 @@ class Entry:
     into: Selector | None
     """The buffer that a sink may overflow."""
     is_built_in: bool
+    kind: SourceKind
+    descriptor: Selector | None
+    """The descriptor or stream that a source reads. Where it is known how that was opened, that decides the kind."""
 
     def applies_to(self, rule: str) -> bool:
         return not self.rules or rule in self.rules
@@ -100,6 +104,7 @@ class Entry:
             size=tuple(map(moved, self.size)),
             format=self.format and moved(self.format),
             into=self.into and moved(self.into),
+            descriptor=self.descriptor and moved(self.descriptor),
         )
 
 
@@ -150,6 +155,9 @@ def _entry(table: Table, role: Role, rules: Collection[str]) -> Entry:
     dialects = [each.value for each in Dialect]
     if (dialect := table.get("dialect", "printf")) not in dialects:
         raise table.error("dialect", f"is {dialect!r}. Use {nearest(dialect, dialects)}.")
+    kinds = [each.value for each in SourceKind]
+    if (kind := table.get("kind", SourceKind.NETWORK.value)) not in kinds:
+        raise table.error("kind", f"is {kind!r}. Use {nearest(kind, kinds)}.")
     if "dialect" in table.values and "format" not in table.values:
         raise table.error("dialect", 'describes no format. Add one, such as `format = "arg1"`.')
     readable = ("arg", "input") if role is Role.SINK else ("arg",)
@@ -176,6 +184,8 @@ def _entry(table: Table, role: Role, rules: Collection[str]) -> Entry:
         dialect=Dialect(dialect),
         into=next(_selectors(table, "into", [table.get("into", "")] * ("into" in table.values), "arg"), None),
         is_built_in=table.path == _BUILT_IN,
+        kind=SourceKind(kind),
+        descriptor=next(iter(_arguments(table, "descriptor", most=1)), None),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, lookup, where
-from headrace.ops.relations import group, join, reachable
+from headrace.ops.relations import group, join, reachable, select
 
 
 class ValueFlow:
@@ -44,6 +44,12 @@ class ValueFlow:
         sources = uses.used[slots], variables[is_load], stored, uses.used[arguments], returned
         targets = uses.user[slots], accesses[is_load], variables[~is_load], parameters, calls
         return np.concatenate(sources), np.concatenate(targets)
+
+    @property
+    def moves(self) -> Words:
+        """The sources and the targets of the steps that leave a value as it is."""
+        edges, op = np.stack(self._edges), self._uses.values.op
+        return select(edges, (op[edges[1]] != Op.BINARY) & (op[edges[1]] != Op.ADDRESS))
 
     def leading_to(self, rows: Words) -> Mask:
         """For each value, whether it may become one of these."""
