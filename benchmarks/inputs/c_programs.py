@@ -1,5 +1,6 @@
 """Published C programs, each linked into one unoptimised bitcode file with debug information."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -80,7 +81,8 @@ def _configure_nginx(source: Path) -> tuple[set[Path], list[str]]:
     """Its default modules, without the one that needs PCRE. Only zlib's headers are used."""
     zlib = sources(ZLIB)
     options = f"--with-cc={CLANG}", f"--with-zlib={zlib}", "--without-pcre", "--without-http_rewrite_module"
-    run_tool(source / "configure", *options, folder=source)
+    if not (source / "objs" / "ngx_modules.c").exists():
+        run_tool(source / "configure", *options, folder=source)
     makefile = (source / "objs" / "Makefile").read_text()
     units = {source / unit for unit in re.findall(r"^\t+(\S+\.c)$", makefile, re.MULTILINE)}
     return units, [f"-I{source / folder}" for folder in dict.fromkeys(re.findall(r"-I (\S+)", makefile))]
@@ -90,7 +92,8 @@ def _make_curl(source: Path) -> Path:
     """The tool with all of libcurl, and no other library but zlib."""
     libraries = "ssl", "brotli", "zstd", "libpsl", "libgsasl", "libidn2", "librtmp", "nghttp2"
     options = "--disable-shared", "--disable-ldap", "--disable-manual", *(f"--without-{each}" for each in libraries)
-    run_tool(source / "configure", f"CC={CLANG}", *options, folder=source)
+    if not (source / "lib" / "curl_config.h").exists():
+        run_tool(source / "configure", f"CC={CLANG}", *options, folder=source)
     for part in ("lib", "src"):
         _make(source / part)
     return source / "src" / "curl"
@@ -153,7 +156,7 @@ def sources(program: Program) -> Path:
 
 def bitcode(program: Program) -> Path:
     """As clang leaves it: every local is still in memory."""
-    return cached(f"c/{program.name}", partial(_compile, program)) / "program.bc"
+    return cached(f"c/{program.name}", partial(compile_program, program, sources(program))) / "program.bc"
 
 
 def cmake_database(program: Program) -> Path:
@@ -173,8 +176,8 @@ def _unpack(program: Program, folder: Path) -> None:
         shutil.copytree(next(contents.glob(program.root)), folder, dirs_exist_ok=True)
 
 
-def _compile(program: Program, folder: Path) -> None:
-    source = sources(program)
+def compile_program(program: Program, source: Path, folder: Path) -> None:
+    """Writes `program.bc` to the folder. `source` is the program's sources, or a copy with some units edited."""
     if program.make:
         shutil.copy(f"{program.make(source)}.0.0.preopt.bc", folder / "program.bc")
         return
@@ -182,8 +185,14 @@ def _compile(program: Program, folder: Path) -> None:
     units = [unit for unit in sorted(found) if unit.name not in program.left_out]
     if program.driver:
         units.append(DRIVERS / program.driver)
-    with TemporaryDirectory() as scratch:
-        outputs = [Path(scratch) / f"{unit.stem}.bc" for unit in units]
-        for unit, output in zip(units, outputs, strict=True):
-            run_tool(CLANG, *_BITCODE_FLAGS, *program.flags, *flags, unit, "-o", output)
-        run_tool("llvm-link-19", *outputs, "-o", folder / "program.bc")
+    outputs = [_compile_unit(program, unit, flags) for unit in units]
+    run_tool("llvm-link-19", *outputs, "-o", folder / "program.bc")
+
+
+def _compile_unit(program: Program, unit: Path, flags: list[str]) -> Path:
+    """The result is kept under a digest of the unit's text, so that an edited copy of the program shares the rest."""
+    digest = hashlib.sha256(unit.read_bytes()).hexdigest()[:16]
+    output = cached(f"c/units/{program.name}", lambda folder: None) / f"{unit.stem}-{digest}.bc"
+    if not output.exists():
+        run_tool(CLANG, *_BITCODE_FLAGS, *program.flags, *flags, unit, "-o", output)
+    return output

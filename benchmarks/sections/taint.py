@@ -1,32 +1,26 @@
-"""The generated suite beside Clang's taint checker, and Lua and SQLite beside SVF's time for the call graph alone."""
+"""The generated suite beside Clang's taint checker, and then published programs."""
 
-import json
 import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks.c_commands import run_command
 from benchmarks.clang_analyzer import CHECKER, tainted_places
-from benchmarks.inputs.c_programs import CLANG, LUA, PROGRAMS, SQLITE, Program, bitcode
+from benchmarks.inputs.c_programs import CLANG
 from benchmarks.inputs.taint_suite import FLOWS, SINKS, SOURCES, Case, build_with_probe, cases, input_reaches_probe
-from benchmarks.printing import Target, at_least, print_table, print_targets, under
-from benchmarks.svf import run_svf
-from benchmarks.timing import ROUNDS, Process
+from benchmarks.printing import Target, print_table, print_targets
+from benchmarks.sections.taint_programs import run_programs
 from benchmarks.workspace import BenchmarkError
 from headrace import c
 
-MOST_FLAGGED_PERCENT = 10
-SPEEDUP_GOAL = 4
-MEGABYTES_GOAL = 2000
+MOST_FLAGGED_PERCENT = 2
 PLAINEST_FLOW = "result"
-LUA_SINKS = ("fopen", "dlopen")
 
 
 @dataclass(frozen=True)
@@ -36,7 +30,7 @@ class Score:
 
 
 def run() -> None:
-    print_targets([*_run_suite(list(cases())), *_run_programs()])
+    print_targets([*_run_suite(list(cases())), *run_programs()])
 
 
 def _run_suite(suite: list[Case]) -> list[Target]:
@@ -102,39 +96,3 @@ def _flagged_by_clang(case: Case, files: list[Path]) -> bool:
 def _counts(suite: list[Case], score: Score) -> tuple[int, int, int, int]:
     faulty, twins = ({case for case in suite if case.is_faulty == label} for label in (True, False))
     return len(faulty), len(faulty & score.flagged), len(twins), len(twins & score.flagged)
-
-
-def _run_programs() -> list[Target]:
-    results = {}
-    for program in PROGRAMS:
-        print(f"following input in {program.name}", file=sys.stderr)
-        results[program] = run_command("taint", bitcode(program), statuses=(0, 1))
-    print_table(
-        f"Taint: whole process, best of {ROUNDS}, from unoptimised bitcode, with only kernels cached\n"
-        "SVF: one run, for the call graph alone",
-        ("program", "findings", "process s", "peak MB", "SVF s", "SVF MB"),
-        [
-            (
-                *(program.title, len(json.loads(process.output)["findings"]), process.seconds, process.peak_megabytes),
-                *(run_svf(program).seconds, run_svf(program).peak_megabytes),
-            )
-            for program, process in results.items()
-        ],
-    )
-    return [target for result in results.items() for target in _targets(*result)]
-
-
-def _targets(program: Program, process: Process) -> Iterator[Target]:
-    if program is LUA:
-        reached = {
-            finding["sink"]
-            for finding in json.loads(process.output)["findings"]
-            if any("`getenv`" in source["message"] for source in finding["sources"])
-        }
-        for sink in LUA_SINKS:
-            yield Target(
-                f"lua: the environment reaches {sink}", "yes" if sink in reached else "no", "yes", sink in reached
-            )
-    if program is SQLITE:
-        yield at_least("sqlite: against SVF", run_svf(program).seconds / process.seconds, SPEEDUP_GOAL, "x")
-        yield under("sqlite: peak memory", process.peak_megabytes, MEGABYTES_GOAL, " MB")
