@@ -55,7 +55,7 @@ def document(*arguments, status=1, form="json"):
 def test_text_shows_each_step_with_its_line():
     result = run("taint", "src")
     assert (result.exit_code, result.stderr) == (1, "")
-    assert result.stdout.startswith("error[command-injection]: input from ")
+    assert result.stdout.startswith("warning[command-injection]: input from ")
     assert "(CWE-78)\n  --> src/app.c:4:5 in launch\n  1. src/app.c:7:20 in main: " in result.stdout
     assert "in main: passed to `launch`\n       launch(editor);\n       ^^^^^^\n" in result.stdout
     assert "\n1 finding in 2 functions; " in result.stdout
@@ -125,6 +125,37 @@ def test_a_bad_file_is_refused_before_the_program_is_loaded(monkeypatch, option,
     (error,) = document(option, "given", status=2)["errors"]
     assert error.startswith("given")
     assert message in error
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cure"),
+    [
+        ("--rule", "comand-injection", "Use `command-injection`."),
+        ("--sources", "argv,net", "'net' is no kind of input. Use one or more of network,file,"),
+        ("--min-severity", "high", "choose from"),
+    ],
+)
+def test_a_wrong_value_is_refused_before_the_program_is_loaded(monkeypatch, option, value, cure):
+    monkeypatch.delattr(c, "load")
+    result = run("taint", "src", option, value)
+    assert result.exit_code == 2
+    assert cure in result.stderr
+
+
+def test_only_what_is_shown_sets_the_exit_status():
+    assert document("--min-severity", "error", status=0)["stats"]["not_shown"]["warning"] == 1
+
+
+def test_a_narrowed_run_keeps_the_fingerprints_and_passes_its_baseline_on():
+    more = "printf(line); // headrace: ignore[path-traversal]\nsystem(line);\n"
+    edit("    return 0;", f"char *line = editor;\n{more}char read[9]; line = fgets(read, 9, stdin);\n{more}")
+    run("taint", "src", "-o", "all.json")
+    last = json.loads(Path("all.json").read_text())["findings"][-2]
+    narrowed = "--rule", "format-string", "--sources", "file,stdin"
+    report = document(*narrowed)
+    assert (report["findings"][-1]["fingerprint"], report["warnings"]) == (last["fingerprint"], [])
+    run("taint", "src", *narrowed, "--baseline", "all.json", "-o", "next.json")
+    assert document("--baseline", "next.json", status=0)["stats"]["baselined"] == 5
 
 
 @pytest.mark.parametrize("option", ["--rule-file", "--baseline"])

@@ -10,14 +10,14 @@ REPORT = {
     "schema": 1,
     "errors": [],
     "findings": [{"fingerprint": "a:1"}],
-    "baseline": {"version": 1, "hidden": ["b:1"]},
+    "baseline": {"version": 2, "hidden": ["b:1"], "unlisted": ["c:1@note"]},
 }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_report_is_read_however_it_was_saved(tmp_path, encoding):
     (path := tmp_path / "known.txt").write_text(json.dumps(REPORT, indent=1), encoding=encoding, newline="\r\n")
-    assert read_baseline(path).fingerprints == {"a:1", "b:1"}
+    assert read_baseline(path).entries == {"a:1", "b:1", "c:1@note"}
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,9 @@ def test_a_report_is_read_however_it_was_saved(tmp_path, encoding):
         ({"runs": [{"tool": {"driver": {"name": "other"}}, "results": []}]}, "no report of Headrace's"),
         (json.loads(sarif.render_failure("no compiler")), "the run that wrote this baseline failed"),
         (REPORT | {"schema": 2}, "`schema` is 2"),
-        (REPORT | {"baseline": {"version": 2}, "findings": [{}]}, "has version 2, and this Headrace reads 1"),
+        (REPORT | {"baseline": {"version": 3}, "findings": [{}]}, "has version 3, and this Headrace reads 1 to 2"),
         (REPORT | {"baseline": {"version": 1, "hidden": [[]]}}, "a list of strings in `hidden`"),
+        (REPORT | {"baseline": {"version": 2, "hidden": [], "unlisted": "a"}}, "a list of strings in"),
         (REPORT | {"findings": [{"fingerprint": "a:1"}, 7]}, "finding 2 of the baseline has no fingerprint"),
     ],
 )

@@ -13,7 +13,7 @@ RULES = [
 
 
 def run_of(*results, **options):
-    log = json.loads(sarif.render(RULES, results, **options))
+    log = json.loads(b"".join(sarif.render(RULES, results, **options)))
     assert (log["version"], len(log["runs"])) == ("2.1.0", 1)
     return log["runs"][0]
 

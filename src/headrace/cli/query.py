@@ -188,7 +188,7 @@ def _write_report(report: QueryReport, options: Namespace) -> None:
         return
     if options.format == "sarif":
         default_file = os.path.relpath(options.inputs[0] if options.inputs else report.rule_file)
-        write_result(as_sarif.render(report, default_file), options.output)
+        write_blocks(lambda: as_sarif.render(report, default_file), options.output)
     else:
         write_blocks(lambda: as_text.render(report, with_rows=not options.output_dir), options.output)
     if options.profile:

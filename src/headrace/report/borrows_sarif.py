@@ -39,7 +39,8 @@ def render(report: Report, default_file: str, *, show_undecided: bool = False) -
     marks = baseline.fingerprints(_identity(finding) for _, finding in entries)
     results = [_result(*entry, mark, default_file) for entry, mark in zip(entries, marks, strict=True)]
     rules = {finding.code or finding.rule: _rule(finding) for _, finding in entries}
-    return sarif.render([rules[key] for key in sorted(rules)], results, errors=report.errors, warnings=report.warnings)
+    log = sarif.render([rules[key] for key in sorted(rules)], results, errors=report.errors, warnings=report.warnings)
+    return b"".join(log).decode()
 
 
 def _identity(finding: Finding) -> list[str | None]:

@@ -1,14 +1,15 @@
 """Results of any analysis as SARIF 2.1.0, with what GitHub code scanning asks for."""
 
-import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePath
 from urllib.parse import quote
 
 from headrace.escaping import printable
+from headrace.report.document import OneLine, json_blocks
 
 TOOL = "Headrace"
 FINGERPRINT = "primaryLocationLineHash"
@@ -31,6 +32,8 @@ class Rule:
     cwe: int | None = None
     help_uri: str | None = None
     tags: tuple[str, ...] = ()
+    security_severity: float | None = None
+    """Up to 10. GitHub calls 4 and above medium, and 7 and above high. It reads this of a rule, never of a result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,29 +61,35 @@ class Result:
     related: Sequence[Location] = ()
     flow: Sequence[Location] = ()
     level: str = "error"
+    rank: int | None = None
+    """From 0 to 100, the most urgent."""
+
+
+_Locate = Callable[[Location], dict[str, object]]
 
 
 def render(
     rules: Sequence[Rule],
-    results: Sequence[Result],
+    results: Iterable[Result],
     *,
     errors: Sequence[str] = (),
     warnings: Sequence[str] = (),
     properties: Mapping[str, object] | None = None,
-) -> str:
+) -> Iterator[bytes]:
     """Each result's rule must be among `rules`. Any error marks the run as unsuccessful."""
     index = {rule.id: number for number, rule in enumerate(rules)}
-    listed = [_result(result, index[result.rule]) for result in results]
+    locate = cache(_location)
+    listed = (_result(result, index[result.rule], locate) for result in results)
     return _log(_run(rules, errors, warnings) | {"results": listed, "properties": properties or {}})
 
 
 def render_failure(error: str) -> str:
     """It has no `results`: an empty list would say that nothing was found, and close every open alert."""
-    return _log(_run([], [error], []))
+    return b"".join(_log(_run([], [error], []))).decode()
 
 
-def _log(run: dict[str, object]) -> str:
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+def _log(run: dict[str, object]) -> Iterator[bytes]:
+    return json_blocks({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def _run(rules: Sequence[Rule], errors: Sequence[str], warnings: Sequence[str]) -> dict[str, object]:
@@ -102,6 +111,7 @@ def _run(rules: Sequence[Rule], errors: Sequence[str], warnings: Sequence[str]) 
 def _rule(rule: Rule) -> dict[str, object]:
     tags = dict.fromkeys([*rule.tags, *(["security", f"external/cwe/cwe-{rule.cwe:03}"] if rule.cwe else [])])
     link = rule.help_uri or (rule.cwe and f"https://cwe.mitre.org/data/definitions/{rule.cwe}.html")
+    score = {"security-severity": f"{rule.security_severity:.1f}"} if rule.security_severity else {}
     return {
         "id": rule.id,
         "shortDescription": {"text": _escaped(rule.title)},
@@ -109,11 +119,11 @@ def _rule(rule: Rule) -> dict[str, object]:
         "help": {"text": _escaped(rule.help)},
         **({"helpUri": link} if link else {}),
         "defaultConfiguration": {"level": "error"},
-        "properties": {"tags": list(tags)},
+        "properties": {"tags": list(tags), **score},
     }
 
 
-def _result(result: Result, rule_index: int) -> dict[str, object]:
+def _result(result: Result, rule_index: int, locate: _Locate) -> dict[str, object]:
     related = [each for each in result.related if each.file][:_MOST_RELATED]
     # GitHub shows a related location only where the message links to it.
     links = ", ".join(f"[{_link_text(each)}]({number})" for number, each in enumerate(related[:_MOST_LINKS], 1))
@@ -121,24 +131,27 @@ def _result(result: Result, rule_index: int) -> dict[str, object]:
         "ruleId": result.rule,
         "ruleIndex": rule_index,
         "level": result.level,
+        **({} if result.rank is None else {"rank": result.rank}),
         "message": {"text": _escaped(result.message) + (f" See {links}." if links else "")},
-        "locations": [_location(result.location)],
+        "locations": [locate(result.location)],
         "partialFingerprints": {FINGERPRINT: result.fingerprint},
     }
     if related:
-        fields["relatedLocations"] = [{"id": number, **_location(each)} for number, each in enumerate(related, 1)]
+        fields["relatedLocations"] = [
+            OneLine.of({"id": number, **locate(each)}) for number, each in enumerate(related, 1)
+        ]
     if steps := [each for each in result.flow if each.file]:
-        fields["codeFlows"] = [_flow(steps)]
+        fields["codeFlows"] = [_flow(steps, locate)]
     return fields
 
 
-def _flow(steps: list[Location]) -> dict[str, object]:
+def _flow(steps: list[Location], locate: _Locate) -> dict[str, object]:
     flow: dict[str, object] = {}
     if (extra := len(steps) - _MOST_STEPS) > 0:
         flow["message"] = {"text": f"{extra:,} steps in the middle are left out."}
         steps = steps[: _MOST_STEPS // 2] + steps[-_MOST_STEPS // 2 :]
     base = min(step.depth for step in steps)
-    locations = [{"location": _location(step), "nestingLevel": step.depth - base} for step in steps]
+    locations = [OneLine.of({"location": locate(step), "nestingLevel": step.depth - base}) for step in steps]
     return flow | {"threadFlows": [{"locations": locations}]}
 
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from headrace.c import example
+from headrace.checks.taint.findings import Severity, SourceKind
 from headrace.report.taint import as_html
 from tests.browser import browser, open_page  # noqa: F401
 from tests.c.projects import project, write  # noqa: F401
@@ -12,7 +13,7 @@ from tests.report.taint.reports import finding, report_of, step
 
 FILES = {name: "".join(f"{name[0]}{line}();\n" for line in range(1, 501)) for name in ("a.c", "b.c")}
 FINDINGS = [
-    finding(step("a.c", 2), step("a.c", 150), step("b.c", 400), others=[step("b.c", 7)]),
+    finding(step("a.c", 2), step("a.c", 150), step("b.c", 400), others=[step("b.c", 7)], severity=Severity.ERROR),
     finding(step("b.c", 1), step("b.c", 9), rule="format-string"),
 ]
 
@@ -66,6 +67,33 @@ def test_the_keyboard_alone_steps_filters_and_changes_findings(show):
     for key in ("Enter", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
     expect_line(page, "b9();")
+
+
+def test_menus_filter_findings_that_are_grouped_by_route_with_the_worst_first(show):
+    source, call = step("a.c", 1), step("a.c", 8, is_guessed=True)
+    worst = {"severity": Severity.ERROR, "source_kind": SourceKind.NETWORK, "caller": call}
+    many = [step("b.c", line) for line in range(1, 150)]
+    page = show(
+        [
+            finding(source, step("a.c", 2)),
+            finding(step("a.c", 3), step("a.c", 4), source_kind=SourceKind.ARGV),
+            finding(source, step("a.c", 5), rule="format-string"),
+            finding(step("a.c", 7), call, step("b.c", 9, function="launch"), others=many, **worst),
+        ]
+    )
+    entries = page.locator("#findings a")
+    expect(entries).to_contain_text(["called from a.c:8", "a.c:2 ", "a.c:5 ", "a.c:4 "])
+    expect(page.locator("#findings h2")).to_contain_text(["2 findings on one route"])
+    expect(page.get_by_role("status")).to_have_text("4 findings on 3 routes")
+    expect(page.locator(".steps .guessed")).to_contain_text(["2. goes on guessed"])
+    expect(page.locator("main")).to_contain_text("And 50 more.")
+    for count in (3, 4):
+        page.get_by_role("button", name="2 findings on one route").click()
+        expect(entries).to_have_count(count)
+    for menu, value, count in [("Severity", "warning", 3), ("Source kind", "file", 2), ("Rule", "format-string", 1)]:
+        page.get_by_role("combobox", name=menu).select_option(value)
+        expect(entries).to_have_count(count)
+    expect(page.locator("#findings [aria-current]")).to_contain_text("a.c:5 ")
 
 
 def test_a_link_reaches_any_of_many_findings_and_a_stale_one_the_first(show):

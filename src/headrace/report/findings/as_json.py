@@ -5,14 +5,16 @@ from collections.abc import Callable
 from headrace.report import baseline
 from headrace.report.findings.triage import FindingsReport, Found
 
-_OF_SUPPRESSED = "rule", "function", "file", "line", "column"
+_OF_SUPPRESSED = "rule", "function", "file", "line", "column", "caller"
 
 
 def findings(report: FindingsReport[Found], members: Callable[[Found], dict[str, object]]) -> dict[str, object]:
     return {
         "findings": [members(finding) | {"fingerprint": mark} for mark, finding in report.findings.items()],
-        "suppressed": [{key: getattr(finding, key) for key in _OF_SUPPRESSED} for finding in report.suppressed],
-        "baseline": baseline.stored(report.hidden),
+        "suppressed": [
+            {key: each[key] for key in _OF_SUPPRESSED if key in each} for each in map(members, report.suppressed)
+        ],
+        "baseline": baseline.stored(report.hidden, report.unlisted),
     }
 
 

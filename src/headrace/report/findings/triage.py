@@ -1,11 +1,10 @@
-"""Decides which findings a report shows: those that no comment suppresses and no baseline holds."""
+"""What a report of findings shows, and what comments and a baseline leave out of it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Generic, Protocol, TypeVar
 
-from headrace.report.baseline import Baseline, fingerprints
 from headrace.report.findings.comments import code_of, ignored_rules
 from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
@@ -41,58 +40,57 @@ class FindingsReport(Generic[Found]):
     hidden: list[str] = field(default_factory=list)
     """The fingerprints of those that the baseline holds."""
     suppressed: list[Found] = field(default_factory=list)
+    unlisted: list[str] = field(default_factory=list)
+    """What else the report holds as a baseline, for findings that its options leave out."""
 
     @property
     def summary(self) -> str:
         scope = f" in {counted(self.outcome.functions, 'function')}" if self.outcome.functions else ""
-        parts = [counted(len(self.findings), "finding") + scope]
-        if self.hidden:
-            parts.append(f"{len(self.hidden):,} hidden by the baseline")
-        if self.suppressed:
-            parts.append(f"{len(self.suppressed):,} suppressed by a comment")
-        return self.outcome.summary(", ".join(parts))
+        return self.outcome.summary(", ".join([counted(len(self.findings), "finding") + scope, *self.left_out()]))
+
+    def left_out(self) -> list[str]:
+        counts = {"hidden by the baseline": len(self.hidden), "suppressed by a comment": len(self.suppressed)}
+        return [f"{count:,} {why}" for why, count in counts.items() if count]
 
 
 Report = TypeVar("Report", bound=FindingsReport[Any])
 
 
-def identity_by_line(finding: PlacedFinding, sources: Sources) -> Identity:
+def identity_by_line(at: Place, sources: Sources) -> Identity:
     """Nothing that moves with an edit elsewhere or with the working directory: no line number, path or folder."""
-    code = code_of(sources.line(finding.file, finding.line) or "")
-    return finding.rule, PurePath(finding.file or "").name, finding.function, code
+    return PurePath(at.file or "").name, at.function, code_of(sources.line(at.file, at.line) or "")
 
 
-def triage(
+def ignored_at(at: Place, sources: Sources) -> list[str]:
+    return ignored_rules(sources.line(at.file, at.line) or "")
+
+
+def apply_comments(
     report: Report,
     findings: Iterable[Found],
-    baseline: Baseline | None,
     is_rule: Callable[[str], bool],
-    identity: Callable[[Found, Sources], Identity] = identity_by_line,
-) -> Report:
-    """Enters the findings in the report.
+    caller: Callable[[Found], Place | None] = lambda _: None,
+) -> tuple[Report, list[Found]]:
+    """Enters the findings that a comment on their line or their caller's suppresses, and gives the rest.
 
-    A comment on a finding's line gets a warning unless a name `is_rule`. The others may be another command's.
+    Such a comment gets a warning unless a name `is_rule`. The others may be another command's.
     """
-    baseline, sources = baseline or Baseline(), report.sources
     kept: list[Found] = []
     suppressed: list[Found] = []
-    warnings = list(baseline.warnings)
+    warnings = []
     for finding in findings:
-        ignored = ignored_rules(sources.line(finding.file, finding.line) or "")
-        if not any(map(is_rule, ignored)):
-            warnings += [_unknown_rule(name, finding) for name in ignored]
-        (suppressed if finding.rule in ignored else kept).append(finding)
-    marked = dict(zip(fingerprints(identity(finding, sources) for finding in kept), kept, strict=True))
-    return replace(
-        report,
-        findings={mark: finding for mark, finding in marked.items() if mark not in baseline.fingerprints},
-        hidden=[mark for mark in marked if mark in baseline.fingerprints],
-        suppressed=suppressed,
-        outcome=report.outcome.warned(warnings),
-    )
+        is_suppressed = False
+        places: list[Place | None] = [finding, caller(finding)]
+        for at in filter(None, places):
+            ignored = ignored_at(at, report.sources)
+            is_suppressed |= finding.rule in ignored
+            if not any(map(is_rule, ignored)):
+                warnings += [_unknown_rule(name, finding.rule, at) for name in ignored]
+        (suppressed if is_suppressed else kept).append(finding)
+    return replace(report, suppressed=suppressed, outcome=report.outcome.warned(warnings)), kept
 
 
-def _unknown_rule(name: str, finding: PlacedFinding) -> str:
+def _unknown_rule(name: str, rule: str, at: Place) -> str:
     cause = f"the unknown rule `{name}`" if name else "no rule"
-    cure = f"To suppress the finding here, write `headrace: ignore[{finding.rule}]`"
-    return f"{place(finding.file, finding.line)}: the comment names {cause}. {cure}"
+    cure = f"To suppress the finding here, write `headrace: ignore[{rule}]`"
+    return f"{place(at.file, at.line)}: the comment names {cause}. {cure}"

@@ -1,5 +1,6 @@
 """A query's findings for code scanning services and editors."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace.report import sarif
@@ -7,7 +8,7 @@ from headrace.report.findings.as_sarif import location, log
 from headrace.report.query.results import QueryReport
 
 
-def render(report: QueryReport, default_file: str) -> str:
+def render(report: QueryReport, default_file: str) -> Iterator[bytes]:
     """A finding with no file is put in `default_file`."""
     name, file = report.rule_file.stem, report.rule_file.name
     rule = sarif.Rule(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.relations.columns import Cost, Evaluation, Tuples
 from headrace.relations.rules import Declaration, RuleProgram, Type
-from headrace.report.baseline import Baseline
-from headrace.report.findings.triage import FindingsReport, Identity, identity_by_line, triage
+from headrace.report.baseline import Baseline, fingerprints
+from headrace.report.findings.triage import FindingsReport, Identity, apply_comments, identity_by_line
 from headrace.report.outcome import Outcome
 from headrace.report.sources import Sources
 
@@ -58,8 +58,9 @@ def query_report(
         findings = [Finding(rule_file.stem, _message(rules.declarations[FINDING], row)) for row in rows]
     else:
         findings = [Finding(rule_file.stem, at.message, at.function, at.file, at.line, at.column) for at in placed]
+    baseline = baseline or Baseline()
     report = QueryReport(
-        outcome,
+        outcome.warned(baseline.warnings),
         sources,
         rule_file=rule_file,
         declarations=rules.declarations,
@@ -68,7 +69,10 @@ def query_report(
         costs=evaluation.costs,
     )
     # A comment may name a rule of taint or of another query, so only an empty name is known to be wrong.
-    return triage(report, findings, baseline, is_rule=bool, identity=_identity)
+    report, kept = apply_comments(report, findings, is_rule=bool)
+    marked = dict(zip(fingerprints(_identity(finding, sources) for finding in kept), kept, strict=True))
+    new = {mark: finding for mark, finding in marked.items() if not baseline.holds(mark)}
+    return replace(report, findings=new, hidden=[mark for mark in marked if mark not in new])
 
 
 def _message(declaration: Declaration, row: list[int | str]) -> str:
@@ -81,4 +85,4 @@ def _message(declaration: Declaration, row: list[int | str]) -> str:
 
 def _identity(finding: Finding, sources: Sources) -> Identity:
     """The message tells apart the findings of one line. Its `line 7` or `main.c:7` would move with other edits."""
-    return *identity_by_line(finding, sources), _LINE_NUMBER.sub(r"\1", finding.message)
+    return finding.rule, *identity_by_line(finding, sources), _LINE_NUMBER.sub(r"\1", finding.message)

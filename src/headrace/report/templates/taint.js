@@ -6,13 +6,24 @@ const main = document.querySelector("main");
 const sourcePane = document.getElementById("source");
 const CONTEXT = 200;
 const MOST_INDENTS = 6;
+const MOST_NAMES = 3;
 
+// Findings come the worst first, and routes are numbered in that order, so a group stands where its worst one would.
+data.findings.sort((one, other) => one.route - other.route);
 for (const finding of data.findings) {
   finding.stops = [...finding.path, ...finding.others].map((index) => data.steps[index]);
   finding.sink = finding.stops[finding.path.length - 1];
-  finding.text = [finding.rule, finding.message, finding.sink.function, place(finding.sink)].join(" ").toLowerCase();
+  finding.caller = data.steps[finding.caller];
+  const places = [finding.sink, finding.caller].filter(Boolean).map(where);
+  finding.text = [finding.rule, finding.message, ...places].join(" ").toLowerCase();
 }
 
+const filters = [
+  filter("severity", "Severity", "Any severity", data.severities),
+  filter("kind", "Source kind", "Any source", data.kinds),
+  filter("rule", "Rule", "Any rule", [...new Set(data.findings.map((finding) => finding.rule))].sort()),
+];
+const folded = new Set();
 let matching = data.findings;
 let shown = null;
 let position = 0;
@@ -34,14 +45,78 @@ function prose(message) {
   return message.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
 }
 
+function badge(text, level = "") {
+  return [element("span", { className: `badge ${level}` }, text), " "];
+}
+
+/** A menu of the values that findings have under `key`. */
+function filter(key, ariaLabel, any, values) {
+  const options = values.map((value) => {
+    const count = data.findings.filter((finding) => finding[key] === value).length;
+    return count && element("option", { value }, `${value} (${count.toLocaleString("en")})`);
+  });
+  return element("select", { key, ariaLabel, onchange: onFilter }, element("option", { value: "" }, any), options);
+}
+
+function onFilter() {
+  drawList();
+  if (matching.length && !matching.includes(shown)) go(address(matching[0]));
+}
+
 function drawList() {
   const words = search.value.toLowerCase().split(/\s+/);
-  matching = data.findings.filter((finding) => words.every((word) => finding.text.includes(word)));
-  document.getElementById("matches").textContent = counted(matching.length, "finding");
-  const entry = (finding) =>
-    element("a", { href: address(finding), finding }, finding.rule, element("span", { className: "muted" }, where(finding.sink)));
+  matching = data.findings.filter(
+    (finding) =>
+      filters.every((menu) => !menu.value || finding[menu.key] === menu.value) &&
+      words.every((word) => finding.text.includes(word)),
+  );
+  const groups = new Map(matching.map((finding) => [finding.route, []]));
+  for (const finding of matching) groups.get(finding.route).push(finding);
+  const routes = groups.size < matching.length ? ` on ${counted(groups.size, "route")}` : "";
+  document.getElementById("matches").textContent = counted(matching.length, "finding") + routes;
+  matching = matching.filter((finding) => !folded.has(finding.route) || finding === groups.get(finding.route)[0]);
+  const entry = (finding) => listEntry(finding, groups.get(finding.route));
   list.replaceChildren(growingList(matching, entry, Math.max(200, matching.indexOf(shown) + 50)));
   markCurrent(list, (link) => link.finding === shown);
+}
+
+function muted(text) {
+  return element("span", { className: "muted" }, text);
+}
+
+/** A click folds the group to its first finding. */
+function groupHeading(group) {
+  const { route, stops } = group[0];
+  const names = data.routes[route].filter(Boolean);
+  const through = names.length > MOST_NAMES ? ["…", ...names.slice(-MOST_NAMES)] : names;
+  function onclick() {
+    const top = list.scrollTop;
+    if (!folded.delete(route)) folded.add(route);
+    drawList();
+    list.scrollTop = top;
+    [...list.querySelectorAll("h2 button")].find((each) => each.route === route)?.focus();
+  }
+  const button = element(
+    "button",
+    { type: "button", ariaExpanded: `${!folded.has(route)}`, route, onclick },
+    `${counted(group.length, "finding")} on one route`,
+    muted(`from ${where(stops[0])}`),
+    names.length && muted(`through ${through.join(" → ")}`),
+  );
+  return element("h2", {}, button);
+}
+
+function listEntry(finding, group) {
+  const link = element(
+    "a",
+    { href: address(finding), finding },
+    badge(finding.severity, finding.severity),
+    finding.rule,
+    muted(where(finding.sink)),
+    finding.caller && muted(`called from ${where(finding.caller)}`),
+  );
+  if (group.length === 1) return link;
+  return element("div", { className: "grouped" }, finding === group[0] && groupHeading(group), link);
 }
 
 function markCurrent(parent, isCurrent) {
@@ -59,8 +134,8 @@ function drawFinding(finding) {
     const text = data.lines[step.file]?.[step.line];
     const link = element(
       "a",
-      { href: address(finding, index), index },
-      element("b", {}, index < count && `${index + 1}. `, prose(step.message)),
+      { href: address(finding, index), index, className: step.guessed ? "guessed" : "" },
+      element("b", {}, index < count && `${index + 1}. `, prose(step.message), " ", step.guessed && badge("guessed", "warning")),
       element("span", { className: "muted" }, where(step)),
       text && sourceLine(text, step.word?.[0] ?? null),
     );
@@ -68,10 +143,11 @@ function drawFinding(finding) {
     return element("li", {}, link);
   });
   const button = (id, label, by) => element("button", { id, type: "button", onclick: () => moveAlong(by) }, label);
-  const badges = [finding.rule, finding.cwe && `CWE-${finding.cwe}`].filter(Boolean);
+  const badges = [finding.rule, `${finding.kind} input`, finding.cwe && `CWE-${finding.cwe}`].filter(Boolean);
   main.replaceChildren(
     element("h1", {}, prose(finding.message)),
-    element("p", {}, badges.flatMap((text) => [element("span", { className: "badge" }, text), " "])),
+    element("p", {}, badge(finding.severity, finding.severity), badges.flatMap((text) => badge(text))),
+    finding.caller ? element("p", {}, `For the call at ${where(finding.caller)}.`) : "",
     element("div", { className: "controls" }, button("previous", "Previous step", -1), button("next", "Next step", 1)),
     element("p", { className: "muted" }, "Keys: ← and → for steps, p and n for findings."),
     element("ol", { className: "steps", ariaLabel: "Path" }, items.slice(0, count)),
@@ -79,6 +155,8 @@ function drawFinding(finding) {
   if (items.length > count) {
     const others = element("ul", { className: "steps", ariaLabel: "Other sources" }, items.slice(count));
     main.append(element("h2", {}, "Input also comes from"), others);
+    const rest = finding.sourceCount - 1 - finding.others.length;
+    if (rest > 0) main.append(element("p", { className: "muted" }, `And ${rest.toLocaleString("en")} more.`));
   }
   main.scrollTop = 0;
 }
@@ -163,7 +241,7 @@ const KEYS = {
 };
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || filters.includes(event.target)) return;
   if (event.target === search) {
     if (event.key === "Enter" && matching.length) go(address(matching[0]));
     if (event.key === "Enter" || event.key === "Escape") search.blur();
@@ -174,6 +252,7 @@ function onKey(event) {
 }
 
 if (data.findings.length) {
+  document.getElementById("filters").append(...filters);
   search.oninput = drawList;
   document.onkeydown = onKey;
   window.onhashchange = show;
