@@ -13,7 +13,9 @@ from tests.c.projects import project  # noqa: F401
 from tests.cli.running import run
 from tests.tools import require_tool
 
-VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
+STORED = Path(__file__).with_name("stored")
+# Version 2 is only of baselines, and the tests of taint's triage read it.
+VERSIONS = [STORED / "1"]
 PROGRAM = ("relay.c", "--models", "models.toml")
 TAINT = ("taint", *PROGRAM, "--rule-file", "rules.toml")
 SCAN = ("scan", "projects.txt", "--analysis", "callgraph", "--analysis", "taint", "--analysis", "borrowck")

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -42,9 +43,17 @@ def fingerprint(line="system(command);", file="src/app.c", function="launch", ru
     return mark
 
 
-def test_fingerprints_stay_as_users_have_stored_them():
+def test_fingerprints_of_version_1_stay_as_users_have_stored_them():
     assert fingerprint() == fingerprint(file="../elsewhere/app.c") == "42710b2ab92e3370:1"
-    assert list(wrapped("launch(a);").findings) == ["42710b2ab92e3370:1/df0c5113e387ca03:1"]
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "baseline.sarif"])
+def test_a_stored_baseline_of_version_2_hides_its_callers_and_its_note(name):
+    calls, sink = [step("main.c", 1), step("main.c", 2)], step("src/app.c", 1, function="launch")
+    findings = [*(finding(call, sink, caller=call) for call in calls), finding(calls[0], severity=Severity.NOTE)]
+    known = read_baseline(Path(__file__).parents[2] / "release/stored/2" / name)
+    report = report_of(findings, WRAPPER | {"main.c": "launch(a);\nlaunch(b);"}, known)
+    assert len(report.hidden) == 3
 
 
 def test_a_baseline_hides_old_callers_wherever_they_move_and_no_new_one(saved):
