@@ -35,7 +35,8 @@ SINKS = {
     "memmove": ("unbounded-copy", "{ char small[8]; memmove(small, SAFE, atoi(TEXT)); }"),
 }
 _HEADERS = (
-    "ctype fcntl pthread setjmp stdarg stdint stdio stdlib string sys/socket syslog unistd wchar".split()  # noqa: SIM905
+    *("ctype", "fcntl", "pthread", "search", "setjmp", "stdarg", "stdint", "stdio", "stdlib", "string"),
+    *("sys/socket", "syslog", "unistd", "wchar"),
 )
 PRELUDE = (
     "#define _GNU_SOURCE\n"

@@ -70,6 +70,21 @@ def conversions(text: str, dialect: Dialect) -> dict[int, Conversion] | None:
 
 
 @lru_cache(maxsize=4096)
+def lengths(text: str, dialect: Dialect) -> dict[int, Conversion]:
+    """The arguments that give a width, or the precision of a string. Each is a count of characters to write."""
+    found: dict[int, Conversion] = {}
+    following = 0
+    for parts in (match.groupdict() for match in _PATTERNS[dialect].finditer(text)):
+        for part in ("star", "precision"):
+            if star := parts.get(part):
+                if part == "star" or parts["letter"] == "s":
+                    found[following if star == "*" else int(star[1:-1]) - 1] = UNKNOWN
+                following += star == "*"
+        following += parts["letter"] not in ("%", "m")
+    return found
+
+
+@lru_cache(maxsize=4096)
 def fixed_length(text: str, dialect: Dialect) -> int:
     """How many characters the format writes besides those of its arguments."""
     if dialect is Dialect.SCANF:

@@ -12,8 +12,10 @@ from headrace.checks.taint.effects import Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
+from headrace.checks.taint.links import without_own_executable
 from headrace.checks.taint.overflows import ENOUGH, Overflows
 from headrace.checks.taint.rules import INPUT, RESULT, Role
+from headrace.checks.taint.streams import MemoryStreams
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
@@ -48,6 +50,7 @@ class _Builder:
         self._uses = uses = self._regions.uses
         self._graph, self._accesses = GraphBuilder(uses), AccessLog()
         self._expressions, self._decoding = Expressions(uses), find_decoding(uses)
+        self._streams = MemoryStreams(self._regions, program.calls)
         self._buffers = Buffers(self._regions, self._expressions)
 
         readers = [each.rows for role in (Role.SINK, Role.PROPAGATOR) for each in bindings.calls[role]]
@@ -67,14 +70,15 @@ class _Builder:
         add_library(graph, accesses, regions, program.calls, program.models, self._bindings.matches.has_result_rule)
         end_strings(graph, accesses, regions, program.calls)
         self._add_distances()
+        graph.add_operands(*self._decoding.digit_searches)
 
         for binding in bound[Role.PROPAGATOR]:
-            self._add_propagator(binding)
+            self._add_propagator(self._streams.without_file_writes(binding))
         for binding in bound[Role.SANITIZER]:
             effects.clean(binding)
         sources = [source for binding in bound[Role.SOURCE] for source in self._add_source(binding)]
         sinks = [sink for binding in bound[Role.SINK] for sink in self._add_sink(binding, sources)]
-        sources += map(self._add_value_source, self._bindings.values)
+        sources = [*self._streams.inputs(sources), *map(self._add_value_source, self._bindings.values)]
 
         sdg = build_graph(graph, accesses, regions, program.calls, program.device)
         limits = concatenated(self._limits)
@@ -99,10 +103,12 @@ class _Builder:
         self._effects.write(binding, nodes)
 
     def _add_source(self, binding: Binding) -> list[Endpoint]:
+        binding = without_own_executable(self._uses, binding)
         entry, rows = binding.entry, binding.rows
         if all(each.kind == "parameter" for each in entry.outputs):
             return []
         self._effects.write(binding, nodes := self._graph.statement_nodes(rows))
+        self._streams.add_reads(self._graph, self._accesses, rows, nodes)
         if entry.is_number and entry.size and RESULT in entry.outputs:
             # A size that is computed at run time gives the limit 0, so that the count is taken to fit anywhere.
             self._limits.append(NumberLimits(rows, sizes_of(self._uses.values, rows, entry)))

@@ -13,19 +13,37 @@ from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.externals import Sites, external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.effects import RESULT, WORD, AccessPath, Assign, Copy, Model, Root, Store, without_result
+from headrace.memory.effects import (
+    RESULT,
+    WORD,
+    AccessPath,
+    Assign,
+    Copy,
+    Model,
+    Read,
+    Root,
+    Store,
+    Write,
+    without_result,
+)
 from headrace.memory.models import Models
 from headrace.ops.arrays import Mask, Words
+from headrace.ops.tables import rows_at
+
+_SHARED_STATE = ("libevent", "openssl", "memory_stream")
+"""Each stands for all handles or buffers of its kind, so input in one would taint every other. Pointers carry it."""
 
 
 def add_library(
     graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, models: Models, has_result_rule: Mask
 ) -> None:
-    """Taint goes wherever a model sends a pointer, and along its copies.
+    """Taint goes wherever a model sends a pointer or `derived` data, and along its copies.
 
     For the functions under `has_result_rule`, a rule replaces what the model says about the result.
     """
-    hidden: dict[str, Words] = defaultdict(graph.global_nodes)
+    shared, hidden = regions.lowered.externals.shared, defaultdict[str, Words](graph.global_nodes)
+    handles = [node for path, node in shared.items() if path.root is Root.STATE and path.name in _SHARED_STATE]
+    regions.is_constant[regions.objects(regions.set_of(np.array(handles, np.uint32)))[0]] = True
     for sites in external_sites(graph, accesses, regions, calls, models):
         has_rule = has_result_rule[sites.callees] & sites.is_certain
         _add_effects(sites[~has_rule], sites.model, hidden)
@@ -47,6 +65,10 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
             case Assign(target, value) if target.root is Root.HIDDEN:
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
                 graph.context_insensitive.add(nodes, hidden[target.name])
+            case Store(pointer, value) if value.root is Root.DERIVED:
+                _add_data(sites, model, nodes := graph.statement_nodes(rows), hidden)
+                sizes = (each.size for each in model if isinstance(each, Write) and each.pointer == pointer)
+                sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, next(sizes, WORD)))
             case Store(pointer, value):
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
                 sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, WORD))
@@ -71,6 +93,18 @@ def _flow(sites: Sites, path: AccessPath, nodes: Words, hidden: dict[str, Words]
     elif path.root is Root.CALLBACK:
         # What a callback returns arrives as the result of the call that set it off.
         sites.graph.local.add(sites.rows, nodes)
+
+
+def _add_data(sites: Sites, model: Model, nodes: Words, hidden: dict[str, Words]) -> None:
+    """Gives each call's node the taint of its arguments other than sizes, and of what the model reads behind them."""
+    sizes = [each for effect in model if isinstance(effect, Read | Write) and (each := effect.size)]
+    given = pick(sites.uses, sites.rows, Selector("arg", is_onward=True))
+    given = rows_at(given, ~np.isin(given.position, [position for size in sizes for position in size.positions]))
+    read_arguments(sites.graph, sites.accesses, sites.regions, given, nodes[given.call])
+    for effect in model:
+        if isinstance(effect, Read) and effect.pointer.root is Root.ARGUMENT:
+            _flow(sites, effect.pointer, nodes, hidden)
+            sites.access(Access.READ, nodes, sites.pointees(effect.pointer, effect.size))
 
 
 def _add_intrinsics(sites: Sites) -> None:

@@ -46,7 +46,7 @@ def data_operands(uses: Uses, decoding: Decoding) -> Mask:
 
     An index or a condition only chooses a value, and a tainted pointer says nothing of what is stored through it.
     """
-    translates = decoding.is_digit_lookup | mask_of(_case_lookups(uses), len(uses.values))
+    translates = decoding.is_translation | mask_of(_case_lookups(uses), len(uses.values))
     is_index = (uses.user_op == Op.ADDRESS) & ~uses.is_first & ~translates[uses.user]
     chooses, first_chooses = (mask_of(np.array(ops), len(Op))[uses.user_op] for ops in (_CHOOSES, _FIRST_CHOOSES))
     is_data: Mask = ~(is_index | chooses | uses.is_first & first_chooses)
