@@ -71,6 +71,14 @@ void scattered(int peer) {
     system(unread);
 }
 
+void beside(int peer) {
+    char command[8] = "date";
+    struct { char text[64], *handler; } packet = {"", command};
+    readv(peer, &(struct iovec){packet.text, sizeof packet.text}, 1);
+    system(packet.text); // command-injection
+    system(packet.handler);
+}
+
 void names(void) {
     char target[64] = "", installed[64] = "", line[64];
     struct dirent **entries;

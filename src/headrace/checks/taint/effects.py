@@ -4,6 +4,7 @@ A tainted pointer means that all it leads to is tainted, as with the result of `
 its value is, or if the string that it points to is.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,19 @@ from headrace.checks.taint.ranges import CONSTANT
 from headrace.checks.taint.rules import Selector
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.externals import reach
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import Mask, Words, mask_of
+from headrace.memory.effects import Move, Read, Write
+from headrace.memory.models import Models
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.tables import rows_at
 
 TEXT_SINKS = ""
 """Stands among the ids of rules for every sink that a number cannot harm."""
 _POINTERS_DEEP = 2
-"""From a `va_list` to the arguments, and on to their strings."""
+"""Where no model says how far: from a `va_list` to the arguments, and on to their strings."""
 
 
 class Barrier(NamedTuple):
@@ -36,18 +40,32 @@ class Barrier(NamedTuple):
 
 
 def read_arguments(
-    graph: GraphBuilder, accesses: AccessLog, regions: Regions, given: Arguments, nodes: Words, is_behind: bool = False
+    graph: GraphBuilder,
+    accesses: AccessLog,
+    regions: Regions,
+    given: Arguments,
+    nodes: Words,
+    depths: Numbers | None = None,
 ) -> None:
-    """Each argument, and the string that it points to, flows into its node."""
+    """Each argument and the string that it points to flow into its node, and what lies so many pointers further."""
     graph.add_operands(nodes, given.slot)
     pointers, nodes = given.value[given.is_pointer], nodes[given.is_pointer]
     addresses, readers = regions.addresses(pointers), graph.auxiliary_nodes(given.row[given.is_pointer])
     graph.local.add(readers, nodes)
-    accesses.add(Access.READ, readers, addresses, reach(regions.uses.values, pointers) if is_behind else 1)
-    for _ in range(_POINTERS_DEEP if is_behind else 0):
-        addresses, which = regions.dereference(addresses)
-        nodes = nodes[which]
-        accesses.add(Access.READ, nodes, addresses, 1)
+    accesses.add(Access.READ, readers, addresses, 1 if depths is None else reach(regions.uses.values, pointers))
+    if depths is not None:
+        for behind, which in _behind(regions, addresses, depths[given.is_pointer]):
+            accesses.add(Access.READ, nodes[which], behind, 1)
+
+
+def _behind(regions: Regions, addresses: AddressSets, depths: Numbers) -> Iterator[tuple[AddressSets, Words]]:
+    """What each further pointer leads to, and the index of the address that it lies behind."""
+    origins = np.arange(len(depths), dtype=np.uint32)
+    for level in range(depths.max(initial=0)):
+        goes_on = depths[origins] > level
+        addresses, which = regions.dereference(addresses[goes_on])
+        origins = origins[goes_on][which]
+        yield addresses, origins
 
 
 class Effects:
@@ -56,12 +74,14 @@ class Effects:
         graph: GraphBuilder,
         accesses: AccessLog,
         regions: Regions,
+        models: Models,
         buffers: Buffers,
         becomes_text: Mask,
         tested_lengths: Numbers,
     ) -> None:
         self._graph, self._accesses, self._regions, self._uses = graph, accesses, regions, regions.uses
         self._buffers, self._becomes_text, self._tested_lengths = buffers, becomes_text, tested_lengths
+        self._models = models
         self.barriers: list[Barrier] = []
 
     def read(self, given: Arguments, selector: Selector, nodes: Words) -> None:
@@ -74,7 +94,19 @@ class Effects:
             barriers = self._barriers(given.row[is_escaped], frozenset(["sql-injection"]))
             self._graph.local.add(barriers, targets[is_escaped])
             targets[is_escaped] = barriers
-        read_arguments(self._graph, self._accesses, self._regions, given, targets, selector.is_behind)
+        depths = self._depths(given.row, Read) if selector.is_behind else None
+        read_arguments(self._graph, self._accesses, self._regions, given, targets, depths)
+
+    def _depths(self, calls: Words, kind: type[Read | Write]) -> Numbers:
+        """How many pointers each call follows. A model knows that `readv` fills buffers, and goes no further."""
+
+        def depth_of(callee: int) -> int:
+            model = None if callee == NONE else self._models.find(self._uses.code.functions.symbols[callee])
+            paths = (effect.pointer for effect in model or () if isinstance(effect, kind))
+            deepest = max((sum(step.move is Move.CONTENTS for step in path.steps) for path in paths), default=0)
+            return deepest or _POINTERS_DEEP
+
+        return np.array(list(map(depth_of, self._uses.values.callee(calls).tolist())), np.int64)
 
     def read_distances(self, rows: Words, ends: Words) -> None:
         """Each of these numbers is computed from the string that its end points into."""
@@ -100,10 +132,8 @@ class Effects:
         entry, values, addresses = binding.entry, self._uses.values, self._regions.addresses(targets.value)
         replaces = entry.replaces & binding.is_certain[targets.call]
         if selector.is_behind:
-            for _ in range(_POINTERS_DEEP):
-                addresses, which = self._regions.dereference(addresses)
-                writers = writers[which]
-                self._accesses.add(Access.WEAK_WRITE, writers, addresses, 1, Phase.AFTER)
+            for behind, which in _behind(self._regions, addresses, self._depths(targets.row, Write)):
+                self._accesses.add(Access.WEAK_WRITE, writers[which], behind, 1, Phase.AFTER)
         elif entry.size:
             sizes = sizes_of(values, targets.row, entry)
             kinds = np.where(replaces & (sizes > 0), Access.WRITE, Access.WEAK_WRITE)

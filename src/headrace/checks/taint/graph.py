@@ -57,7 +57,13 @@ class _Builder:
         longest, numbers = find_limits(program, self._expressions, np.concatenate([uses.used[:0], *readers]))
         self._limits, self._overflows = [numbers], Overflows(self._expressions, self._buffers, longest)
         self._effects = Effects(
-            self._graph, self._accesses, self._regions, self._buffers, self._decoding.becomes_text, longest
+            self._graph,
+            self._accesses,
+            self._regions,
+            program.models,
+            self._buffers,
+            self._decoding.becomes_text,
+            longest,
         )
 
     def build(self) -> TaintGraph:
