@@ -1,16 +1,12 @@
 """The sizes of the buffers that pointers lead to."""
 
-from functools import cached_property
-
 import numpy as np
 
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.ranges import NO_LIMIT
-from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
+from headrace.llvm.code import OPEN_ENDED, Numbers
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.pointers.builder import Origin
-from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
 from headrace.ops.relations import number_rows
 
 
@@ -39,37 +35,15 @@ class Buffers:
         in_array = self._array_sizes(pointers)
         return np.where(in_array, in_array - 1, np.where(mask_of(which, len(sets)), longest, NO_LIMIT)[set_of])
 
-    def is_sized_at_run_time(self, pointers: Words) -> Mask:
-        """Whether each leads only to blocks whose size the program computed. Those are assumed to be large enough."""
+    def is_constant(self, pointers: Words) -> Mask:
+        """Whether each leads only to constants, as an entry of a table of string literals does."""
         sets = self._regions.addresses(pointers).sets
-        count, sized = self._regions.count(sets), self._regions.count(sets, self._has_computed_size)
-        is_sized: Mask = (sized > 0) & (sized == count)
-        return is_sized
-
-    @cached_property
-    def _has_computed_size(self) -> Mask:
-        """For each object. The first rule leaves out `new_session(socket)`, whose allocator gets a constant.
-
-        sized(call) :- may_allocate(call), callee(call, f), (!defined(f) ; allocates(f)).
-        sized(call) :- !takes_integer(call), callee(call, f), allocates(f).  // as `read_line()`
-        allocates(f) :- may_allocate(call), function(call, f).
-        may_allocate(call) :- returns_pointer(call), argument(call, value), !constant(value).
-        """
-        values, lowered, is_defined = self._values, self._regions.lowered, self._uses.code.functions.is_defined
-        calls = values.having(Op.CALL)
-        arguments, callees = arguments_of(values, calls), values.callee(calls)
-        given = self._uses.used[arguments.slot]
-        takes_integer = mask_of(arguments.call[values.kind[given] == Kind.INTEGER], len(calls))
-        may_allocate = mask_of(arguments.call[values.function[given] != NONE], len(calls))
-        may_allocate &= values.kind[calls] == Kind.POINTER
-        allocates = mask_of(values.function[calls[may_allocate]], len(is_defined))
-        is_sized = (values.op == Op.LOCAL) & (values.variable_size() == 0)
-        is_sized[calls] = may_allocate & lookup(allocates | ~is_defined, callees, True)
-        is_sized[calls] |= ~takes_integer & lookup(allocates, callees, False)
-        is_sized[calls] |= (values.kind[calls] != Kind.POINTER) & lookup(allocates | is_defined, callees, False)
-        is_allocated = np.isin(lowered.object_origin, (Origin.HEAP, Origin.LOCAL))
-        has_computed_size: Mask = is_allocated & lookup(is_sized, lowered.object_row, False)
-        return has_computed_size
+        count, constant = (
+            self._regions.count(sets),
+            self._regions.count(sets, self._regions.is_constant & self._regions.is_variable),
+        )
+        is_constant: Mask = (constant > 0) & (constant == count)
+        return is_constant
 
     def _block_sizes(self, pointers: Words) -> Numbers:
         """The constant size of the `malloc` or `calloc` that is each pointer's only value, or 0."""

@@ -13,8 +13,8 @@ from headrace.checks.taint.arguments import Arguments, pick, sizes_of
 from headrace.checks.taint.binding import Binding
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.formats import Carries, Dialect
-from headrace.checks.taint.ranges import CONSTANT
 from headrace.checks.taint.rules import Selector
+from headrace.checks.taint.validation import Validated
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.addresses import AddressSets
@@ -77,23 +77,25 @@ class Effects:
         models: Models,
         buffers: Buffers,
         becomes_text: Mask,
-        tested_lengths: Numbers,
+        validated: Validated,
     ) -> None:
         self._graph, self._accesses, self._regions, self._uses = graph, accesses, regions, regions.uses
-        self._buffers, self._becomes_text, self._tested_lengths = buffers, becomes_text, tested_lengths
         self._models = models
+        self._buffers, self._becomes_text, self._validated = buffers, becomes_text, validated
         self.barriers: list[Barrier] = []
 
     def read(self, given: Arguments, selector: Selector, nodes: Words) -> None:
         """The text of the arguments flows into the node of their call."""
-        given = rows_at(given, (given.carries >= Carries.ESCAPED) & (self._tested_lengths[given.slot] != CONSTANT))
+        given = rows_at(given, (given.carries >= Carries.ESCAPED) & ~self._validated.is_constant[given.slot])
         if not len(given.slot):
             return
         targets, is_escaped = nodes[given.call], given.carries == Carries.ESCAPED
-        if is_escaped.any():
-            barriers = self._barriers(given.row[is_escaped], frozenset(["sql-injection"]))
-            self._graph.local.add(barriers, targets[is_escaped])
-            targets[is_escaped] = barriers
+        harmless = [(rules, slots[given.slot]) for rules, slots in self._validated.harmless.items()]
+        for rules, is_harmless in [(frozenset(["sql-injection"]), is_escaped), *harmless]:
+            if is_harmless.any():
+                barriers = self._barriers(given.row[is_harmless], rules)
+                self._graph.local.add(barriers, targets[is_harmless])
+                targets[is_harmless] = barriers
         depths = self._depths(given.row, Read) if selector.is_behind else None
         read_arguments(self._graph, self._accesses, self._regions, given, targets, depths)
 
@@ -113,6 +115,12 @@ class Effects:
         readers = self._graph.statement_nodes(rows)
         self._accesses.add(Access.READ, readers, self._regions.addresses(ends), 1)
         self._graph.local.add(self._as_numbers(rows, readers, np.ones(len(rows), np.bool_)), rows)
+
+    def count(self, characters: Words, rows: Words) -> None:
+        """Each of these numbers counts up to a character."""
+        counters = self._barriers(rows, frozenset([TEXT_SINKS]))
+        self._graph.local.add(characters, counters)
+        self._graph.local.add(counters, rows)
 
     def write(self, binding: Binding, nodes: Words) -> None:
         """The node of each call flows into the entry's outputs."""

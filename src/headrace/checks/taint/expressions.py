@@ -119,10 +119,6 @@ class Expressions:
         names[compound] = np.where(steps == 0, bases, _hashed(bases, steps))
         return names
 
-    def length_names(self, pointers: Words) -> Names:
-        """The name that `strlen` of each pointer would have."""
-        return _hashed(self.names(pointers, MAX_DEPTH - 1), _LENGTH)
-
     def load_names(self, addresses: Words, sizes: Words) -> Names:
         """The name that a load from each address would have."""
         return _hashed(self.names(addresses, MAX_DEPTH - 1), _LOADED + sizes.astype(np.int64))

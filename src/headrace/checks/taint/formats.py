@@ -31,11 +31,25 @@ class Conversion:
     """The most characters of text that it moves to a buffer of the caller's."""
 
 
+@dataclass(frozen=True)
+class Piece:
+    """A part of what a format prints: so many characters, and those of any string that it takes."""
+
+    fewest: int
+    most: int
+    argument: int | None = None
+    precision: int | None = None
+    is_limited_by_argument: bool = False
+    """Whether the argument before the string is its precision."""
+    width_argument: int | None = None
+
+
+_LONGEST_NUMBER = 24
 UNKNOWN = Conversion(Carries.TEXT, NO_LIMIT)
 UNUSED = Conversion(Carries.NOTHING)
 
 _PRINTED = (
-    r"%(?:(?P<position>[0-9]{1,9})\$)?[-+ #0'I!,]*(?P<star>\*(?:[0-9]{1,9}\$)?)?[0-9]*"
+    r"%(?:(?P<position>[0-9]{1,9})\$)?[-+ #0'I!,]*(?P<star>\*(?:[0-9]{1,9}\$)?)?(?P<padded>[0-9]{0,9})[0-9]*"
     r"(?:\.(?:(?P<precision>\*(?:[0-9]{1,9}\$)?)|(?P<width>[0-9]{0,9})))?"
 )
 _PATTERNS = {
@@ -85,11 +99,28 @@ def lengths(text: str, dialect: Dialect) -> dict[int, Conversion]:
 
 
 @lru_cache(maxsize=4096)
-def fixed_length(text: str, dialect: Dialect) -> int:
-    """How many characters the format writes besides those of its arguments."""
-    if dialect is Dialect.SCANF:
-        return 0
-    return len(_PATTERNS[dialect].sub(lambda match: "%" * (match["letter"] == "%"), text))
+def printed_pieces(text: str) -> list[Piece] | None:
+    """The format's own text, and then its conversions. `None` if there is one that we do not know."""
+    if conversions(text, Dialect.PRINTF) is None:
+        return None
+    pattern, following = _PATTERNS[Dialect.PRINTF], 0
+    own = len(pattern.sub(lambda match: "%" * (match["letter"] == "%"), text))
+    pieces = [Piece(own, own)]
+    for match in (each for each in pattern.finditer(text) if each["letter"] not in ("%", "m")):
+        if match["star"] == "*":
+            pieces.append(Piece(0, 0, width_argument=following))
+        following += [match["star"], match["precision"]].count("*")
+        pieces.append(_printed_piece(match, int(match["position"]) - 1 if match["position"] else following))
+        following += 1
+    return pieces
+
+
+def _printed_piece(match: re.Match[str], argument: int) -> Piece:
+    padded = int(match["padded"] or 0)
+    if match["letter"] in ("s", "S"):
+        precision = None if match["width"] is None else int(match["width"] or 0)
+        return Piece(0, padded, argument, precision, match["precision"] == "*")
+    return Piece(max(padded, 1), max(padded, 1 if match["letter"] == "c" else _LONGEST_NUMBER))
 
 
 def _conversion(letter: str, parts: dict[str, str | None], dialect: Dialect) -> Conversion | None:

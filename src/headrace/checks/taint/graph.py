@@ -1,5 +1,6 @@
 """Builds the graph that tainted data flows along: the program's data dependences, and what the rules add at calls."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,16 +8,21 @@ import numpy as np
 from headrace.checks.taint.arguments import pick, sizes_of
 from headrace.checks.taint.binding import Binding, Bindings, Endpoint
 from headrace.checks.taint.buffers import Buffers
+from headrace.checks.taint.control_flow import ControlFlow
+from headrace.checks.taint.counters import find_counts
 from headrace.checks.taint.decoding import find_decoding
 from headrace.checks.taint.effects import Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.links import without_own_executable
-from headrace.checks.taint.overflows import ENOUGH, Overflows
+from headrace.checks.taint.overflows import Overflows
+from headrace.checks.taint.ranges import SOME_LIMIT
+from headrace.checks.taint.relations.analysis import Relations
 from headrace.checks.taint.rules import INPUT, RESULT, Role
 from headrace.checks.taint.streams import MemoryStreams
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
+from headrace.checks.taint.validation import find_validated
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.graph import GraphBuilder
@@ -44,6 +50,10 @@ def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGrap
     return _Builder(program, bindings).build()
 
 
+def _rows(bindings: Iterable[Binding]) -> Words:
+    return np.concatenate([np.empty(0, np.uint32), *(each.rows for each in bindings)])
+
+
 class _Builder:
     def __init__(self, program: AnalysedProgram, bindings: Bindings) -> None:
         self._program, self._bindings, self._regions = program, bindings, string_regions(program)
@@ -53,9 +63,13 @@ class _Builder:
         self._streams = MemoryStreams(self._regions, program.calls)
         self._buffers = Buffers(self._regions, self._expressions)
 
-        readers = [each.rows for role in (Role.SINK, Role.PROPAGATOR) for each in bindings.calls[role]]
-        longest, numbers = find_limits(program, self._expressions, np.concatenate([uses.used[:0], *readers]))
-        self._limits, self._overflows = [numbers], Overflows(self._expressions, self._buffers, longest)
+        self._flow = flow = ControlFlow(program.code, program.device)
+        sinks, propagators = bindings.calls[Role.SINK], bindings.calls[Role.PROPAGATOR]
+        copies = _rows(each for each in sinks if each.entry.into)
+        relations = Relations(program, flow, self._expressions, self._buffers, copies, bindings.matches.is_wrapper)
+        validated = find_validated(relations, self._expressions, self._buffers, flow, _rows([*sinks, *propagators]))
+        self._limits = [find_limits(program, self._expressions, flow)]
+        self._overflows = Overflows(uses, relations, len(copies))
         self._effects = Effects(
             self._graph,
             self._accesses,
@@ -63,7 +77,7 @@ class _Builder:
             program.models,
             self._buffers,
             self._decoding.becomes_text,
-            longest,
+            validated,
         )
 
     def build(self) -> TaintGraph:
@@ -77,6 +91,7 @@ class _Builder:
         end_strings(graph, accesses, regions, program.calls)
         self._add_distances()
         graph.add_operands(*self._decoding.digit_searches)
+        effects.count(*find_counts(self._expressions, self._flow))
 
         for binding in bound[Role.PROPAGATOR]:
             self._add_propagator(self._streams.without_file_writes(binding))
@@ -87,7 +102,7 @@ class _Builder:
         sources = [*self._streams.inputs(sources), *map(self._add_value_source, self._bindings.values)]
 
         sdg = build_graph(graph, accesses, regions, program.calls, program.device)
-        limits = concatenated(self._limits)
+        limits = concatenated([*self._limits, self._overflows.limits()])
         return TaintGraph(sdg, sources, sinks, effects.barriers, limits)
 
     def _add_distances(self) -> None:
@@ -116,8 +131,8 @@ class _Builder:
         self._effects.write(binding, nodes := self._graph.statement_nodes(rows))
         self._streams.add_reads(self._graph, self._accesses, rows, nodes)
         if entry.is_number and entry.size and RESULT in entry.outputs:
-            # A size that is computed at run time gives the limit 0, so that the count is taken to fit anywhere.
-            self._limits.append(NumberLimits(rows, sizes_of(self._uses.values, rows, entry)))
+            sizes = sizes_of(self._uses.values, rows, entry)
+            self._limits.append(NumberLimits(rows, np.where(sizes > 0, sizes, SOME_LIMIT)))
         return self._endpoints(binding, nodes, np.zeros(len(rows), np.int64))
 
     def _add_value_source(self, source: Endpoint) -> Endpoint:
@@ -131,15 +146,15 @@ class _Builder:
 
     def _add_sink(self, binding: Binding, sources: list[Endpoint]) -> list[Endpoint]:
         entry, rows = binding.entry, binding.rows
-        nodes, room = self._graph.statement_nodes(rows), self._overflows.room(rows, entry)
+        nodes, risks = self._graph.statement_nodes(rows), self._overflows.risks(rows, entry)
         for selector in entry.inputs:
             if selector == INPUT:
                 at, entering = np.array([(each.row, each.node) for each in sources], np.uint32).reshape(-1, 2).T.copy()
                 sources_at = group(len(self._uses.values), at, entering)
-                self._graph.local.add(*join(sources_at, rows[room != ENOUGH], nodes[room != ENOUGH]))
+                self._graph.local.add(*join(sources_at, rows[risks.may_overflow], nodes[risks.may_overflow]))
             else:
-                self._effects.read(self._overflows.dangerous(rows, entry, selector, room), selector, nodes)
-        return self._endpoints(binding, nodes, room)
+                self._effects.read(risks.among(pick(self._uses, rows, selector, entry)), selector, nodes)
+        return self._endpoints(binding, nodes, risks.room)
 
     def _endpoints(self, binding: Binding, nodes: Words, rooms: Numbers) -> list[Endpoint]:
         names = self._bindings.matches.names

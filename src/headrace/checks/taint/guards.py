@@ -1,4 +1,4 @@
-"""Guards: the control-flow edges along which a number has an upper limit, or a string equals a constant.
+"""Guards: the control-flow edges along which a number has an upper limit.
 
 The joins here are NumPy because, as rules, they take 8 times as long on SQLite and 25 times on a small program.
 """
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.checks.taint.expressions import MAX_DEPTH, Expressions, Names
-from headrace.checks.taint.ranges import CONSTANT, SOME_LIMIT
+from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.llvm.code import Kind, Numbers, Op
 from headrace.llvm.opcodes import Binary, Cast, Predicate
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
@@ -30,7 +30,6 @@ class Guards(NamedTuple):
     bound: Words
     """The other side of the comparison."""
     subject: Words
-    """The number, or the string whose length is limited."""
     name: Names
     limit: Numbers
 
@@ -44,12 +43,7 @@ class _Tests(NamedTuple):
     bound: Words
     subject: Words
     limit: Numbers
-    is_equality: Mask
     is_signed: Mask
-
-    def guards(self, chosen: Words, subject: Words, name: Names, limit: Numbers) -> Guards:
-        tests = rows_at(self, chosen)
-        return Guards(tests.function, tests.edge, tests.other_edge, tests.bound, subject, name, limit)
 
 
 class _Terms(NamedTuple):
@@ -61,11 +55,6 @@ class _Terms(NamedTuple):
     limit: Numbers
     is_natural: Mask
     """Whether it cannot be negative."""
-
-
-def find_guards(expressions: Expressions) -> Guards:
-    tests = _tests(expressions)
-    return concatenated([find(expressions, tests) for find in (_on_numbers, _on_equal_strings, _on_short_strings)])
 
 
 def _tests(expressions: Expressions) -> _Tests:
@@ -90,14 +79,12 @@ def _tests(expressions: Expressions) -> _Tests:
     is_strict = ~is_equality & (np.isin(predicate, _STRICT) == limits_if_true)
     is_constant = values.op[bound] == Op.INTEGER
     limit = np.where(is_constant, np.minimum(values.integer(bound) - is_strict, SOME_LIMIT), SOME_LIMIT)
-    # `strnlen(text, 16)` is never above 16, so `!= 16` means `< 16`.
-    is_at_cap = is_equality & (limit > 0) & (limit == _strnlen_caps(expressions, subject))
 
     # A branch takes its first edge if its condition holds.
-    is_first = limits_if_true ^ is_at_cap ^ is_negated[chosen]
+    is_first = limits_if_true ^ is_negated[chosen]
     first = edge_starts[values.block[branches]]
     edges, is_signed = (first + ~is_first, first + is_first), predicate >= Predicate.SGT
-    tests = _Tests(values.function[branches], *edges, bound, subject, limit - is_at_cap, is_equality, is_signed)
+    tests = _Tests(values.function[branches], *edges, bound, subject, limit, is_signed)
     is_limit = is_constant | ~is_equality & ~_is_counter(expressions, bound)
     return rows_at(tests, is_limit & (values.op[subject] != Op.INTEGER))
 
@@ -129,13 +116,6 @@ def _comparisons(expressions: Expressions, conditions: Words) -> tuple[Words, Ma
     return comparisons, is_negated
 
 
-def _strnlen_caps(expressions: Expressions, rows: Words) -> Numbers:
-    """The constant second argument of each call of `strnlen`, and 0 for any other row."""
-    is_call, caps = expressions.calls_of("strnlen")[rows], np.zeros(len(rows), np.int64)
-    caps[is_call] = expressions.values.integer(expressions.values.argument(rows[is_call], 1))
-    return caps
-
-
 def _is_counter(expressions: Expressions, rows: Words) -> Mask:
     """A counter is no bound: after `for (at = 0; at < length; at++)`, `length <= at` says nothing about `length`."""
     # counter(variable) :- assignment(variable, sum), add(sum, old, _), loads(old, variable).
@@ -146,7 +126,8 @@ def _is_counter(expressions: Expressions, rows: Words) -> Mask:
     return lookup(is_counter, expressions.variable[expressions.without_constants(rows)], False)
 
 
-def _on_numbers(expressions: Expressions, tests: _Tests) -> Guards:
+def find_guards(expressions: Expressions) -> Guards:
+    tests = _tests(expressions)
     terms = concatenated([*_terms(expressions, tests), _assigned_variables(expressions, tests)])
     # A negative `int` passes `length < 16` and then becomes a huge size. So a signed limit needs a second, lower test.
     words = np.stack([tests.function[terms.test], terms.name >> np.uint64(32), terms.name]).astype(np.uint32)
@@ -154,7 +135,8 @@ def _on_numbers(expressions: Expressions, tests: _Tests) -> Guards:
     lowest = np.full(len(expression), SOME_LIMIT)
     np.minimum.at(lowest, expression, terms.limit)
     is_exact = terms.is_natural | ~tests.is_signed[terms.test] | (lowest[expression] < terms.limit)
-    guards = tests.guards(terms.test, terms.row, terms.name, np.where(is_exact, terms.limit, SOME_LIMIT))
+    own, limit = rows_at(tests, terms.test), np.where(is_exact, terms.limit, SOME_LIMIT)
+    guards = Guards(own.function, own.edge, own.other_edge, own.bound, terms.row, terms.name, limit)
     return rows_at(guards, terms.limit >= 0)
 
 
@@ -206,22 +188,3 @@ def _is_natural(expressions: Expressions, rows: Words) -> Mask:
     is_bytes = (values.cast(rows) == Cast.ZEXT) | np.isin(values.operator(rows), (Binary.AND, Binary.OR))
     is_natural: Mask = (values.integer(rows, default=-1) >= 0) | is_length | is_bytes
     return is_natural
-
-
-def _on_equal_strings(expressions: Expressions, tests: _Tests) -> Guards:
-    """`strcmp(text, "constant") == 0`, with the constant on either side."""
-    uses, values = expressions.uses, expressions.values
-    test = where(tests.is_equality & (tests.limit == 0) & expressions.calls_of("strcmp", "strcasecmp")[tests.subject])
-    test = test[values.argument(tests.subject[test], 1) != NONE]
-    sides = np.concatenate([values.argument(tests.subject[test], position) for position in (0, 1)])
-    is_constant = mask_of(np.array(list(uses.code.texts), np.uint32), len(values))[uses.places(sides).base]
-    test, strings = np.tile(test, 2)[is_constant], np.roll(sides, len(test))[is_constant]
-    return tests.guards(test, strings, expressions.length_names(strings), np.full(len(test), CONSTANT))
-
-
-def _on_short_strings(expressions: Expressions, tests: _Tests) -> Guards:
-    """`strnlen(text, 16) < 16` limits `strlen(text)`."""
-    is_constant = expressions.values.op[tests.bound] == Op.INTEGER
-    test = where(is_constant & (tests.limit >= 0) & (tests.limit < _strnlen_caps(expressions, tests.subject)))
-    strings = expressions.values.argument(tests.subject[test], 0)
-    return tests.guards(test, strings, expressions.length_names(strings), tests.limit[test])

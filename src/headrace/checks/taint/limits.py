@@ -1,4 +1,6 @@
-"""The limits that a function's own tests put on its numbers and strings, at each place where it uses them.
+"""The limits that a function's own tests put on its numbers, at each place where it uses them.
+
+Input that passes such a place is harmless to a copy with that much room, however far away the copy is.
 
 Each tested expression becomes a variable of the interval analysis. A guard is a condition on it, and a write to the
 expression, or to any part of it, makes it unknown again.
@@ -10,16 +12,16 @@ import numpy as np
 
 from headrace.analysis.flow.intervals.language import Comparison, Operation, literal
 from headrace.analysis.flow.intervals.solver import integer_intervals
+from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.expressions import MAX_DEPTH, Expressions, Names
 from headrace.checks.taint.guards import Guards, find_guards
-from headrace.checks.taint.ranges import CONSTANT, NO_LIMIT, SOME_LIMIT, result_limits, table
+from headrace.checks.taint.ranges import NO_LIMIT, SOME_LIMIT, result_limits, table
+from headrace.checks.taint.relations.writers import written_arguments
 from headrace.graphs.graph import GraphBatch
-from headrace.llvm.code import Code, Kind, Numbers, Op
+from headrace.llvm.code import Kind, Numbers, Op
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import NEW, AccessPath, Root, argument, written_pointers
-from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
 from headrace.ops.relations import distinct, group, join, number_rows
@@ -45,25 +47,20 @@ class _Accesses(NamedTuple):
     variable: Words
 
 
-def find_limits(program: AnalysedProgram, expressions: Expressions, calls: Words) -> tuple[Numbers, NumberLimits]:
-    """The limit of each string that these calls are given, by operand, and the numbers that have a limit."""
-    uses, values = program.uses, program.values
+def find_limits(program: AnalysedProgram, expressions: Expressions, flow: ControlFlow) -> NumberLimits:
+    """The numbers that have a limit."""
+    values = program.values
     is_named = (values.op == Op.LOAD) | expressions.is_length | expressions.is_distance
     numbers = where(is_named & (values.kind == Kind.INTEGER))
-    strings = _pointer_arguments(uses, calls)
-    rows = np.concatenate([numbers, uses.user[strings]])
-    names = np.concatenate([expressions.names(numbers), expressions.length_names(uses.used[strings])])
-    of_number, of_string = np.split(_limits_at(program, expressions, rows, names), [len(numbers)])
-    longest = np.full(len(uses.used), NO_LIMIT)
-    longest[strings] = of_string
-    return longest, _after_arithmetic(uses, rows_at(NumberLimits(numbers, of_number), of_number < NO_LIMIT))
+    limits = _limits_at(program, expressions, flow, numbers)
+    return _after_arithmetic(program.uses, rows_at(NumberLimits(numbers, limits), limits < NO_LIMIT))
 
 
-def _limits_at(program: AnalysedProgram, expressions: Expressions, rows: Words, names: Names) -> Numbers:
+def _limits_at(program: AnalysedProgram, expressions: Expressions, flow: ControlFlow, rows: Words) -> Numbers:
     """The limit of each named expression, just before its instruction."""
     guards = find_guards(expressions)
     keys, guarded = np.unique(_keys(guards.function, guards.name), return_inverse=True)
-    key = _find(keys, _keys(program.values.function[rows], names))
+    key = _find(keys, _keys(program.values.function[rows], expressions.names(rows)))
     limits, tested = np.full(len(rows), NO_LIMIT), where(key != NONE)
     if not len(tested):
         return limits
@@ -77,12 +74,19 @@ def _limits_at(program: AnalysedProgram, expressions: Expressions, rows: Words, 
     for batch in range(int(batch_of.max()) + 1):
         chosen, is_own = tested[batch_of[key[tested]] == batch], batch_of[guarded] == batch
         reads = _Accesses(rows[chosen], variable_of[key[chosen]])
-        limits[chosen] = _solve(program, expressions, rows_at(guards, is_own), variable_of[guarded[is_own]], reads)
+        limits[chosen] = _solve(
+            program, expressions, flow, rows_at(guards, is_own), variable_of[guarded[is_own]], reads
+        )
     return limits
 
 
 def _solve(
-    program: AnalysedProgram, expressions: Expressions, guards: Guards, variables: Words, reads: _Accesses
+    program: AnalysedProgram,
+    expressions: Expressions,
+    flow: ControlFlow,
+    guards: Guards,
+    variables: Words,
+    reads: _Accesses,
 ) -> Numbers:
     """The limit at each read. `variables` has the one that each guard tests."""
     code, values = program.code, program.values
@@ -99,7 +103,7 @@ def _solve(
     conditions = np.concatenate(
         [
             table(guards.edge, variables, Comparison.LESS_EQUAL, literal(guards.limit)),
-            table(_edges_never_taken(code), literal(0), Comparison.EQUAL, literal(1)),
+            table(where(flow.stops[code.block_edges[0]]), literal(0), Comparison.EQUAL, literal(1)),
         ]
     )
     graphs = GraphBatch.from_edges(np.diff(code.functions.block_starts), np.transpose(code.block_edges))
@@ -144,7 +148,7 @@ def _writes(program: AnalysedProgram, expressions: Expressions, guards: Guards, 
     stores, calls = (rows[has_guard[values.function[rows]]] for rows in map(values.having, (Op.STORE, Op.CALL)))
     slots = _pointer_arguments(uses, calls)
     position = np.minimum(slots - values.operands.starts[uses.user[slots]] - 1, 62)
-    written = lookup(_written_arguments(uses, program.models), values.callee(uses.user[slots]), -1)
+    written = lookup(written_arguments(program.code, program.models), values.callee(uses.user[slots]), -1)
     slots = slots[written >> position & 1 != 0]
     calls = calls[lookup(program.code.functions.is_defined, values.callee(calls), True)]
     rows = np.concatenate([stores, uses.user[slots], calls])
@@ -154,27 +158,12 @@ def _writes(program: AnalysedProgram, expressions: Expressions, guards: Guards, 
     return _Accesses(row, variable)
 
 
-def _written_arguments(uses: Uses, models: Models) -> Numbers:
-    """For each function, a bit for each argument that it may write through."""
-    functions = uses.code.functions
-    masks = np.full(len(functions), -1)
-    for function in where(~functions.is_defined).tolist():
-        if (model := models.find(functions.symbols[function])) is not None:
-            masks[function] = 0
-            for pointer in written_pointers(model):
-                if pointer == argument(pointer.position):
-                    masks[function] |= 1 << min(pointer.position, 62)
-                elif pointer != NEW and pointer != AccessPath(Root.STATE, name=pointer.name):
-                    masks[function] = -1
-    return masks
-
-
 def _clamps(expressions: Expressions, guards: Guards, variables: Words, writes: _Accesses) -> Numbers:
     """The limit after each write. Only a clamp leaves one, as in `if (length > room) length = room;`."""
     # clamp(store) :- write(store, variable), guard(variable, bound, other_edge), edge_into(other_edge, store),
     #     (stores_constant(store) ; stores(store, bound)).
     code, values = expressions.uses.code, expressions.values
-    numbers = where((values.op[guards.subject] == Op.LOAD) & (guards.limit != CONSTANT))
+    numbers = where(values.op[guards.subject] == Op.LOAD)
     _, targets = code.block_edges
     failed_at = group(int(code.functions.block_starts[-1]), targets[guards.other_edge[numbers]], numbers)
     stores = where(values.op[writes.row] == Op.STORE)
@@ -187,15 +176,6 @@ def _clamps(expressions: Expressions, guards: Guards, variables: Words, writes: 
     limits = np.full(len(writes.row), NO_LIMIT)
     limits[write[is_clamp]] = np.where(constant >= 0, np.minimum(constant, SOME_LIMIT), SOME_LIMIT)[is_clamp]
     return limits
-
-
-def _edges_never_taken(code: Code) -> Words:
-    """The edges that follow a call of a function such as `die`, which exits without being declared to."""
-    values, (sources, _) = code.values, code.block_edges
-    returns = mask_of(values.function[values.having(Op.RETURN)], len(code.functions))
-    calls = values.having(Op.CALL)
-    calls = calls[lookup(code.functions.is_defined & ~returns, values.callee(calls), False)]
-    return where(mask_of(values.block[calls], int(code.functions.block_starts[-1]))[sources])
 
 
 def _after_arithmetic(uses: Uses, numbers: NumberLimits) -> NumberLimits:

@@ -1,112 +1,136 @@
-"""Decides which arguments of a copy may overflow its buffer."""
+"""Decides which arguments of a copy may overflow its buffer, caller by caller."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.checks.taint.arguments import Arguments, formats_of, pick
-from headrace.checks.taint.buffers import Buffers
-from headrace.checks.taint.expressions import MAX_DEPTH, Expressions
-from headrace.checks.taint.formats import Carries, fixed_length
-from headrace.checks.taint.ranges import NO_LIMIT, OPERATIONS, SOME_LIMIT, result_limits
-from headrace.checks.taint.rules import INPUT, Entry, Selector
-from headrace.llvm.code import Numbers, Op
-from headrace.llvm.opcodes import Binary, Cast
-from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.checks.taint.arguments import Arguments, pick
+from headrace.checks.taint.copies import Copy
+from headrace.checks.taint.fitting import ANY_LIMIT, FITS, NO_LIMIT_HELPS, Fitting, Verdict
+from headrace.checks.taint.limits import NumberLimits
+from headrace.checks.taint.ranges import NO_LIMIT
+from headrace.checks.taint.relations.analysis import Relations
+from headrace.checks.taint.relations.budget import OutOfStepsError
+from headrace.checks.taint.relations.terms import Term, ingredients
+from headrace.checks.taint.rules import INPUT, Entry
+from headrace.llvm.code import Kind, Numbers, Op
+from headrace.llvm.uses import Uses
+from headrace.ops.arrays import NONE, Mask, Words
 from headrace.ops.tables import rows_at
 
-ENOUGH = NONE
-"""As the room of a call: none of its buffers can overflow."""
+Chain = tuple[int, ...]
+"""The calls that lead to a function, the outermost first."""
+_CALLERS_DEEP = 3
+
+
+class Risks(NamedTuple):
+    """Of some calls of a sink."""
+
+    may_overflow: Mask
+    room: Numbers
+    """The limit that input must keep for the call to be safe, or 0 if any will do."""
+    suspects: set[int]
+    """The operands that may be too long."""
+
+    def among(self, given: Arguments) -> Arguments:
+        return rows_at(given, np.array([slot in self.suspects for slot in given.slot.tolist()], np.bool_))
 
 
 class Overflows:
-    def __init__(self, expressions: Expressions, buffers: Buffers, tested_lengths: Numbers) -> None:
-        """`tested_lengths` has, for each operand, the limit that the function's tests put on the string."""
-        self._uses, self._values, self._expressions = expressions.uses, expressions.values, expressions
-        self._buffers, self._tested_lengths = buffers, tested_lengths
+    def __init__(self, uses: Uses, relations: Relations, copy_count: int) -> None:
+        self._copy_count = copy_count
+        self._uses, self._relations, self._code = uses, relations, relations.code
+        self._limits: dict[int, int] = {}
+        self._safe_calls: set[int] = set()
+        self._unsafe_calls: set[int] = set()
 
-    def room(self, calls: Words, entry: Entry) -> Numbers:
-        """For each call of a sink, the bytes in the smallest buffer that it may overflow, or 0 if that is unknown."""
+    def risks(self, calls: Words, entry: Entry) -> Risks:
+        suspects = self._suspects(calls, entry)
+        risks = Risks(np.zeros(len(calls), np.bool_), np.zeros(len(calls), np.int64), set())
         if not entry.into:
-            return np.zeros(len(calls), np.int64)
+            risks.suspects.update(slot for each in suspects.values() for slot, _ in each)
+            return risks._replace(may_overflow=~risks.may_overflow)
         targets = pick(self._uses, calls, entry.into, entry)
-        room, smallest = self._buffers.room(targets.value), np.full(len(calls), ENOUGH, np.int64)
-        may_overflow = (targets.width == NO_LIMIT) | (room > 0) & (targets.width >= room)
-        # A buffer that input is read into was allocated before the length of that input was known.
-        if INPUT not in entry.inputs and len(unknown := where(room == 0)):
-            may_overflow[unknown] &= ~self._buffers.is_sized_at_run_time(targets.value[unknown])
-        np.minimum.at(smallest, targets.call[may_overflow], room[may_overflow])
-        return smallest
+        for index, call, target, width in np.column_stack(
+            [targets.call, targets.row, targets.value, targets.width]
+        ).tolist():
+            for slot, suspect in suspects[index] if width else ():
+                if (room := self._room(Copy(call, entry, target, suspect, width))) is not None:
+                    risks.may_overflow[index], risks.room[index] = True, room
+                    risks.suspects.add(slot)
+        return risks
 
-    def dangerous(self, calls: Words, entry: Entry, selector: Selector, room: Numbers) -> Arguments:
-        """The selected arguments of a sink, without those that are known to fit the room of their call."""
-        given = pick(self._uses, calls, selector, entry)
-        if not entry.into:
-            return given
-        given = rows_at(given, self._may_be_too_long(calls, entry, selector, given, room[given.call]))
-        if not entry.is_number or len(entry.inputs) > 1:
-            return given
-        fits = self._limits(given.value) <= room[given.call]
-        fits |= self._is_room_left(given.value, self._values.argument(given.row, entry.into.position))
-        return rows_at(given, ~fits)
+    def limits(self) -> NumberLimits:
+        """What was learnt on the way about single numbers. Without it, input would reach a copy by its safe callers."""
+        code = self._code
+        for call in self._safe_calls - self._unsafe_calls:
+            self._limits.update((each, 0) for each in code.arguments(call) if code.kind[each] == Kind.INTEGER)
+        return NumberLimits(np.array(list(self._limits), np.uint32), np.array(list(self._limits.values()), np.int64))
 
-    def _may_be_too_long(self, calls: Words, entry: Entry, selector: Selector, given: Arguments, room: Numbers) -> Mask:
-        is_text = given.is_pointer & (not selector.is_behind)
-        tested = np.where(is_text, self._tested_lengths[given.slot], NO_LIMIT)
-        longest, is_untested = np.minimum(given.width, tested), tested == NO_LIMIT
-        longest[is_text] = np.minimum(longest[is_text], self._buffers.longest(given.value[is_text]))
-        # A test of one string's length may already count the others, so only the sizes of untested arrays add up.
-        is_array = is_text & is_untested & (longest < SOME_LIMIT) & (given.carries >= Carries.ESCAPED)
-        if entry.format:
-            is_array &= given.position != entry.format.position
-        arrays = np.bincount(given.call, longest * is_array, len(calls))
-        fixed = np.array([fixed_length(text or "", entry.dialect) for text in formats_of(self._uses, calls, entry)])
-        written = np.where(is_array, arrays[given.call], longest) + fixed[given.call]
-        is_too_long = np.where(room > 0, written >= room, is_untested & (given.width == NO_LIMIT))
-        may_be_too_long: Mask = (room != ENOUGH) & (longest > 0) & is_too_long
-        return may_be_too_long
+    def _suspects(self, calls: Words, entry: Entry) -> dict[int, list[tuple[int, int]]]:
+        """For each call, the operands that input may come by, each with its value if that is a string."""
+        found: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for selector in entry.inputs:
+            if selector == INPUT:
+                found.update((index, [(NONE, NONE)]) for index in range(len(calls)))
+                continue
+            given = pick(self._uses, calls, selector, entry)
+            if entry.into:
+                is_literal = np.array([each in self._uses.code.texts for each in given.value.tolist()], np.bool_)
+                is_constant = is_literal | (self._uses.values.op[given.value] == Op.INTEGER)
+                given = rows_at(given, (given.width > 0) & ~is_constant)
+            strings = np.where(given.is_pointer & (not selector.is_behind), given.value, NONE)
+            for index, slot, string in zip(given.call.tolist(), given.slot.tolist(), strings.tolist(), strict=True):
+                found[index].append((slot, string))
+        return found
 
-    def _limits(self, rows: Words, depth: int = MAX_DEPTH) -> Numbers:
-        """The limit that each length has by the way it is computed, as in `count & 63`."""
-        if not depth or not len(rows):
-            return np.full(len(rows), NO_LIMIT)
-        values, rows = self._values, self._expressions.propagated(rows)
-        constant, lengths = values.integer(rows, default=-1), where(self._expressions.is_length[rows])
-        limits = np.where(constant >= 0, constant, NO_LIMIT)
-        limits[lengths] = self._buffers.longest(values.argument(rows[lengths], 0))
+    def _room(self, copy: Copy) -> int | None:
+        """The least room among the chains of callers with which the copy may overflow."""
+        self._relations.frames.budget.renew(self._copy_count)
+        rooms: list[int] = []
+        safe: list[int] = []
+        for chain, verdict in self._verdicts(copy, ()):
+            if verdict.room is None:
+                safe += chain[:1]
+                continue
+            rooms.append(verdict.room)
+            self._unsafe_calls.update(chain)
+            if verdict.length and verdict.room > NO_LIMIT_HELPS and copy.entry.is_number:
+                with suppress(OutOfStepsError):
+                    self._limit_stores(verdict.length, verdict.room)
+        if rooms and copy.entry.is_number:
+            self._safe_calls.update(safe)
+        return min(rooms, key=lambda room: NO_LIMIT if room == ANY_LIMIT else room, default=None)
 
-        # A number that is truncated to a `char` or a `short` may become negative, so it has no limit.
-        casts = where((values.op[rows] == Op.CAST) & (values.size[rows] >= 4))
-        inner = values.operand(rows[casts], 0)
-        is_narrow = (values.cast(rows[casts]) == Cast.ZEXT) & (values.size[inner] <= 2)
-        widest = np.where(is_narrow, np.where(values.size[inner] == 1, 0xFF, 0xFFFF), NO_LIMIT)
-        limits[casts] = np.minimum(self._limits(inner, depth - 1), widest)
+    def _verdicts(self, copy: Copy, chain: Chain, inner: Verdict = FITS) -> Iterator[tuple[Chain, Verdict]]:
+        """A chain grows only while the verdict depends on it. `inner` is the verdict without its first call."""
+        code, budget = self._code, self._relations.frames.budget
+        if budget.is_spent:
+            yield chain, inner._replace(length=None) if inner.needs_proof else FITS
+            return
+        verdict = Fitting(self._relations, copy, chain).verdict()
+        if budget.is_spent and inner.needs_proof:
+            verdict = inner._replace(depends_on_caller=False)
+        function = code.function[(*chain, copy.call)[0]]
+        callers = [each for each in code.callers[function] if each not in chain] if verdict.depends_on_caller else []
+        if not callers or code.is_entry_point[function]:
+            yield chain, verdict
+        elif len(chain) == _CALLERS_DEEP:
+            # Unless the copy needs a proof, a further caller may know more.
+            yield chain, verdict if verdict.needs_proof else FITS
+        for caller in callers if len(chain) < _CALLERS_DEEP else ():
+            yield from self._verdicts(copy, (caller, *chain), verdict)
 
-        binaries = where(np.isin(values.operator(rows), list(OPERATIONS)))
-        sides = (self._limits(values.operand(rows[binaries], side), depth - 1) for side in (0, 1))
-        limits[binaries] = result_limits(values.operator(rows[binaries]), *sides)
-        return limits
-
-    def _is_room_left(self, lengths: Words, buffers: Words) -> Mask:
-        """As in `strncat(line, text, sizeof line - strlen(line) - 1)`, or the same size for `line + strlen(line)`."""
-        values, expressions = self._values, self._expressions
-        rows, spare = self._plain(lengths), np.zeros(len(lengths), np.int64)
-        is_difference = values.operator(rows) == Binary.SUB
-        spare[is_difference] = values.integer(values.operand(rows[is_difference], 1))
-        rows[spare > 0] = values.operand(rows[spare > 0], 0)
-
-        is_left: Mask = (values.operator(rows) == Binary.SUB) & (buffers != NONE)
-        chosen = where(is_left)
-        rows, buffers, spare = rows[chosen], buffers[chosen], spare[chosen]
-        size, used = values.integer(values.operand(rows, 0)), expressions.names(self._plain(values.operand(rows, 1)))
-        index = expressions.index[buffers]
-        is_at_end = index != NONE
-        buffers[is_at_end] = values.operand(buffers[is_at_end], 0)
-        is_own_length = used == expressions.length_names(buffers)
-        is_own_length[is_at_end] &= expressions.names(self._plain(index[is_at_end])) == used[is_at_end]
-        # `strncat` writes a terminator beyond its limit.
-        needed, room = size - spare + ~is_at_end, self._buffers.room(buffers)
-        is_left[chosen] = is_own_length & (size > 0) & ((needed <= room) | (room == 0))
-        return is_left
-
-    def _plain(self, rows: Words) -> Words:
-        expressions = self._expressions
-        return expressions.without_cast(expressions.propagated(expressions.without_cast(rows)))
+    def _limit_stores(self, length: Term, room: int) -> None:
+        """A length may have been tested before it was stored in the member that the copy takes it from."""
+        relations = self._relations
+        for atom in ingredients(length) if length.atom else ():
+            for store in relations.stores_that_give(atom):
+                frame, stored = relations.frames.through((), store), self._code.operands[store][1]
+                prover = relations.prover([store])
+                value, known = frame.value(stored), prover.conditions.before(frame, store)
+                if all(prover.at_most_zero(each, known) for each in (value + length.constant - room, -value)):
+                    self._limits[stored] = min(room, self._limits.get(stored, room))

@@ -13,14 +13,10 @@ from headrace.ops.arrays import Words
 NO_LIMIT = GREATEST
 SOME_LIMIT = GREATEST - 1
 """There is a limit, but its value is not known."""
-CONSTANT = -1
-"""As the limit of a string's length: the string equals a constant."""
 
 OPERATIONS = {
     Binary.ADD: Operation.ADD,
     Binary.MUL: Operation.MULTIPLY,
-    Binary.AND: Operation.AND,
-    Binary.UREM: Operation.REMAINDER,
 }
 
 

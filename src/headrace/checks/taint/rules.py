@@ -26,7 +26,7 @@ _WRITING = ("functions", "to", "size", "replaces", "number", "format", "dialect"
 _KEYS = {
     "rule": ("id", "cwe", "message"),
     "source": (*_WRITING, "variables", "rules", "message", "kind", "descriptor"),
-    "sink": ("functions", "rules", "from", "into", "number", "format", "dialect"),
+    "sink": ("functions", "rules", "from", "into", "size", "number", "format", "dialect"),
     "propagator": (*_WRITING, "from", "cleans"),
     "sanitizer": ("functions", "to", "rules"),
 }
