@@ -9,7 +9,8 @@ pytestmark = pytest.mark.usefixtures("project")
 
 
 def test_a_copy_is_held_against_the_buffer_that_it_fills():
-    check("""
+    check("""#include <arpa/inet.h>
+#include <math.h>
 static size_t number(void) { return strtoul(getenv("NUMBER"), 0, 10); }
 static char *text(void) { return getenv("TEXT"); }
 
@@ -137,6 +138,24 @@ static void measured(void) {
     strcpy(small, strchr(name, '=') + 1);
 }
 
+struct client { char input[256]; size_t used; unsigned short length; };
+static unsigned word(const unsigned char *at) { return at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3]; }
+static void parsed(struct client *client) {
+    char same[256], small[32];
+    client->used += recv(0, client->input + client->used, sizeof client->input - client->used, 0);
+    char *end = memchr(client->input, '\\n', client->used);
+    if (!end) return;
+    memcpy(same, client->input, client->used);
+    memcpy(small, client->input, end - client->input); // unbounded-copy
+    recv(0, &client->length, 2, 0);
+    if (ntohs(client->length) < sizeof small) memcpy(small, same, ntohs(client->length));
+    int length = word(same);
+    if (length > 32) return;
+    memcpy(small, same, length); // unbounded-copy
+    if (length >= 0) memcpy(small, same, length);
+    memset(small, 0, lround(atof(same))); // unbounded-copy
+}
+
 static size_t least(size_t one, size_t other) { return one < other ? one : other; }
 static int fits(size_t length, size_t room) { if (length >= room) return 0; return 1; }
 static int is_short(const char *name) { return name && strlen(name) < 16; }
@@ -179,6 +198,7 @@ int main(int argc, char **argv) {
     void (*volatile steps[])() = {build, admit, serve};
     steps[0](&builder), steps[1](&request), steps[2](&request);
     bounds(argc), blocks(argc, argv), reads(), sums(argc), printed(), measured(), helpers();
+    parsed(calloc(1, sizeof(struct client)));
 }""")
 
 
@@ -235,6 +255,41 @@ static void loops(void) {
     system(name); // command-injection
 }
 
+static int has_only_letters(const char *name) {
+    int is_good = 1;
+    for (; *name; name++) if (!isalpha(*name)) is_good = 0;
+    return is_good;
+}
+static int ends_in_letter(const char *name) {
+    int is_good = 1;
+    for (; *name; name++) if (isalpha(*name)) is_good = 1; else is_good = 0;
+    return is_good;
+}
+static int is_host(const char *name) {
+    if (!*name) return 0;
+    for (size_t at = 0; name[at]; at++) {
+        unsigned char byte = name[at];
+        if (!isalnum(byte) && byte != '.') return 0;
+    }
+    return 1;
+}
+static void ping(const char *host) { char line[64]; snprintf(line, sizeof line, "ping %s", host); system(line); }
+static const char *checked(const char *name) { return is_name(name) ? name : 0; }
+static void replace(char *name, int with) { for (; *name; name++) if (!isalnum(*name)) *name = with; }
+static void helpers(void) {
+    char name[32];
+    fgets(name, sizeof name, stdin);
+    if (is_host(name)) ping(name);
+    if (has_only_letters(name)) system(name);
+    if (ends_in_letter(name)) system(name); // command-injection
+    const char *good = checked(name);
+    if (good) system(good);
+    replace(name, ';');
+    system(name); // command-injection
+    replace(name, '_');
+    system(name);
+}
+
 static void searches(void) {
     char *name = text();
     if (strspn(name, "abc.") == strlen(name)) system(name);
@@ -248,4 +303,4 @@ static void searches(void) {
     unlink(name);
 }
 
-int main(void) { lists(), loops(), searches(), run("ls"); }""")
+int main(void) { lists(), loops(), helpers(), searches(), run("ls"); }""")

@@ -56,6 +56,10 @@ class Fitting:
     def _known(self) -> Known:
         return self._prover.conditions.before(self._frame, self._copy.call)
 
+    @property
+    def _known_in_frame(self) -> Known:
+        return self._prover.conditions.in_frame(self._frame, self._copy.call)
+
     def verdict(self) -> Verdict:
         depends_on_caller = False
         try:
@@ -107,6 +111,10 @@ class Fitting:
         is_computed = size is not None and size.parts and not self._copy.entry.size
         if size and is_computed and not self._is_short(counts[0], offset, size, NOTHING) and not _may_be_cut(counts[0]):
             return Verdict(None, any(atom.origin is Origin.PARAMETER for atom in (counts[0] - size).atoms()))
+        self._frame.shared.budget.extend()
+        # Often a caller only supplies the sizes, and its own branches need not be read.
+        if self._chain and size and self._fits(extent, offset, size, all_of([self._known_in_frame, taken])):
+            return FITS
         known = all_of([self._known, taken])
         if size is not None and self._fits(extent, offset, size, known):
             return FITS
@@ -115,13 +123,13 @@ class Fitting:
         if self._copy.entry.size:
             return Verdict(ANY_LIMIT, is_outer)
         if size is None:
-            return Verdict(None if _is_tested(counts[0], start, known) else ANY_LIMIT, is_outer)
+            return Verdict(
+                None if _is_tested(counts[0], start, known) or _shares_source(counts[0], held) else ANY_LIMIT, is_outer
+            )
         if size.parts:
             return Verdict(NO_LIMIT_HELPS if self._is_short(counts[0], offset, size, known) else None, is_outer)
         # A limit on the way from the input counts only for what was out of sight here.
-        is_in_sight = not (is_outer or self._prover.has_given_up) and not any(
-            atom.origin in (Origin.WRITTEN, Origin.RETURNED) for atom in used
-        )
+        is_in_sight = not (is_outer or self._prover.has_given_up) and not any(map(_is_hidden, used))
         room = NO_LIMIT_HELPS if is_in_sight or offset.parts else max(size.constant - offset.constant, NO_LIMIT_HELPS)
         return Verdict(room, is_outer, counts[0], needs_proof=True)
 
@@ -184,6 +192,12 @@ class Fitting:
         return self._relations.is_assigned(atom)
 
 
+def _is_hidden(atom: Atom) -> bool:
+    """Whether code that was not looked into may have limited it. A byte is taken to be raw input."""
+    is_byte = atom.reader is not None and atom.frame.code.size[atom.row] == 1
+    return atom.origin in (Origin.WRITTEN, Origin.RETURNED) and not is_byte
+
+
 def _may_be_cut(length: Term) -> bool:
     """Whether it rests on the length of a text that may not have been written in full."""
     return any(atom.function in WOULD_BE_LENGTHS for atom in ingredients(length))
@@ -205,6 +219,16 @@ def _name(atom: Atom) -> Hashable:
             return atom.function or atom.frame.code.field[atom.frame.code.operands[atom.row][0]]
         pending += [each for term in step.inputs for each in term.atoms()]
     return atom.inputs[0]
+
+
+def _shares_source(count: Term, sizes: list[Term]) -> bool:
+    """Whether a member or a global variable that the count is loaded from also gave one of these sizes."""
+
+    def holders(term: Term) -> set[int]:
+        loads = [(atom.frame.code, atom.frame.code.operands[atom.row][0]) for atom in ingredients(term) if atom.reader]
+        return {address if code.field[address] == NONE else ~code.field[address] for code, address in loads}
+
+    return any(holders(count) & holders(size) for size in sizes)
 
 
 def _is_tested(count: Term, buffer: Atom, known: Known) -> bool:

@@ -1,6 +1,5 @@
 """Builds the graph that tainted data flows along: the program's data dependences, and what the rules add at calls."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,10 +49,6 @@ def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGrap
     return _Builder(program, bindings).build()
 
 
-def _rows(bindings: Iterable[Binding]) -> Words:
-    return np.concatenate([np.empty(0, np.uint32), *(each.rows for each in bindings)])
-
-
 class _Builder:
     def __init__(self, program: AnalysedProgram, bindings: Bindings) -> None:
         self._program, self._bindings, self._regions = program, bindings, string_regions(program)
@@ -65,9 +60,9 @@ class _Builder:
 
         self._flow = flow = ControlFlow(program.code, program.device)
         sinks, propagators = bindings.calls[Role.SINK], bindings.calls[Role.PROPAGATOR]
-        copies = _rows(each for each in sinks if each.entry.into)
+        copies = np.concatenate([uses.used[:0], *(each.rows for each in sinks if each.entry.into)])
         relations = Relations(program, flow, self._expressions, self._buffers, copies, bindings.matches.is_wrapper)
-        validated = find_validated(relations, self._expressions, self._buffers, flow, _rows([*sinks, *propagators]))
+        validated = find_validated(relations, self._expressions, self._buffers, flow, [*sinks, *propagators])
         self._limits = [find_limits(program, self._expressions, flow)]
         self._overflows = Overflows(uses, relations, len(copies))
         self._effects = Effects(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headrace.checks.taint.arguments import pick
+from headrace.checks.taint.binding import Binding
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.counters import exit_tests
@@ -21,8 +23,7 @@ from headrace.checks.taint.relations.proofs import possible_cases
 from headrace.checks.taint.relations.terms import Term
 from headrace.checks.taint.relations.writers import Path, Paths
 from headrace.llvm.code import Kind, Op
-from headrace.memory.dependence.statements import arguments_of
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, mask_of, where
 from headrace.ops.relations import group
 
 _HARMLESS_WITHOUT = {
@@ -47,12 +48,14 @@ class Validated(NamedTuple):
 
 
 def find_validated(
-    relations: Relations, expressions: Expressions, buffers: Buffers, flow: ControlFlow, calls: Words
+    relations: Relations, expressions: Expressions, buffers: Buffers, flow: ControlFlow, bindings: list[Binding]
 ) -> Validated:
-    """Among the arguments of these calls."""
+    """Among the arguments that these sinks and propagators read."""
     uses, values, search = expressions.uses, expressions.values, _Search(relations, expressions, buffers, flow)
-    slots = np.unique(arguments_of(values, calls).slot)
-    slots = slots[values.kind[uses.used[slots]] == Kind.POINTER]
+    read = ((each.rows, selector) for each in bindings for selector in each.entry.inputs if selector.kind == "arg")
+    slots = np.unique(np.concatenate([uses.used[:0], *(pick(uses, *each).slot for each in read)]))
+    # The length of a validated string is as dangerous as that of any other.
+    slots = slots[(values.kind[uses.used[slots]] == Kind.POINTER) & ~expressions.is_length[uses.user[slots]]]
     constant, harmless = [], defaultdict(list)
     for slot, call, pointer in zip(slots.tolist(), uses.user[slots].tolist(), uses.used[slots].tolist(), strict=True):
         relations.frames.budget.renew(len(slots))
@@ -102,6 +105,7 @@ class _Search:
         # Reading the branches costs much more than this first look.
         tested, here = self._tested(function, _CALLS_DEEP), (*chain, call)[0]
         if any(tested.get(path, here) < here for path in paths):
+            self._relations.frames.budget.extend()
             frame = self._relations.frames.through(chain, call)
             found = self._allowed(frame.contents.length(pointer, call), self._conditions.before(frame, call), 0)
         is_passed = all(code.op[path[0]] == Op.PARAMETER for path in paths) and not code.is_entry_point[function]
@@ -139,9 +143,9 @@ class _Search:
         return {path: row for row, path in sorted(found, reverse=True)}
 
     def _tested_by(self, call: int, depth: int) -> Paths:
-        """What a helper is given and tests, if its caller can tell the outcome."""
+        """What a helper is given and tests."""
         code, callee = self._code, self._code.callee(call)
-        if not code.is_helper(callee) or (code.kind[call] == Kind.VOID and not code.may_stop[callee]):
+        if not code.is_helper(callee):
             return frozenset()
         return frozenset(path for path in self._tested(callee, depth) if code.op[path[0]] == Op.PARAMETER)
 

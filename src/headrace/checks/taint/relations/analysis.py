@@ -17,6 +17,7 @@ from headrace.checks.taint.relations.terms import INFINITE, Atom, Origin, Term, 
 from headrace.checks.taint.relations.topics import Topics
 from headrace.checks.taint.relations.writers import Writers, written_arguments
 from headrace.llvm.code import Kind, Op
+from headrace.llvm.opcodes import Binary
 from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, where
@@ -45,6 +46,7 @@ class Relations:
         strings = given.compress(values.kind[given] == Kind.POINTER)
         self._longest = dict(zip(strings.tolist(), buffers.longest(strings).tolist(), strict=True))
 
+        self._fill_levels = _fill_levels(expressions)
         self._stores = values.having(Op.STORE)
         self._stored_members = values.field[values.address(self._stores)]
         self._stores_to_member, self._sizes_held = cache(self._find_stores), cache(self._find_sizes)
@@ -58,7 +60,7 @@ class Relations:
         def matters(row: int) -> bool:
             return code.function[row] not in functions or not wanted().isdisjoint(topics.of(row))
 
-        return Prover(Conditions(matters), self.frames.budget, self._longest_string)
+        return Prover(Conditions(matters), self.frames.budget, self._longest_string, self._capacity)
 
     def largest_object(self, pointer: int) -> int | None:
         """The bytes of the largest variable that an argument of a copy may lead into, if it leads only into such."""
@@ -102,9 +104,39 @@ class Relations:
             sizes += [each.size for each in found if each.size]
         return sizes
 
+    def _capacity(self, atom: Atom) -> int:
+        return self._fill_levels.get(self.code.field[self.code.operands[atom.row][0]], 0)
+
     def _longest_string(self, length: Atom) -> int:
         if (largest := self.largest_object(length.row)) is not None:
             return largest - 1
         found = starts(length.inputs[0])
         sizes = self.sizes_held(found[0]) if len(found) == 1 else []
         return max(each.most for each in sizes) - 1 if sizes and not any(each.parts for each in sizes) else INFINITE
+
+
+def _fill_levels(expressions: Expressions) -> dict[int, int]:
+    """The members that count the bytes in an array, with its size. They are believed never to pass that.
+
+    level(member, size) :- indexes(member, array), size(array, size), advanced(member), !assigned(member).
+    """
+    values = expressions.values
+
+    def member_loaded(rows: Words) -> Words:
+        rows = expressions.without_cast(rows)
+        members, is_load = np.full_like(rows, NONE), values.op[rows] == Op.LOAD
+        members[is_load] = values.field[values.address(rows[is_load])]
+        return members
+
+    stores = values.having(Op.STORE)
+    stores = stores[values.field[values.address(stores)] != NONE]
+    members, stored = values.field[values.address(stores)], expressions.without_cast(values.stored(stores))
+    is_advanced = np.isin(values.operator(stored), (Binary.ADD, Binary.SUB))
+    is_advanced[is_advanced] = member_loaded(values.operand(stored[is_advanced], 0)) == members[is_advanced]
+    counters = np.setdiff1d(members[is_advanced], members[~is_advanced & (values.op[stored] != Op.INTEGER)])
+
+    indexed = where((values.op == Op.ADDRESS) & (values.stride == 1) & (expressions.index != NONE))
+    arrays, indices = values.address(indexed), member_loaded(expressions.index[indexed])
+    sizes = np.maximum(values.decayed_size(arrays), values.room[arrays] * (values.element_size[arrays] == 1))
+    is_level = np.isin(indices, counters) & (sizes > 1)
+    return dict(sorted(zip(indices[is_level].tolist(), sizes[is_level].tolist(), strict=True)))

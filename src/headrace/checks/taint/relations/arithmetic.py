@@ -28,7 +28,7 @@ def converted(frame: Frame, row: int) -> Term:
         # Elsewhere the same byte is read without a sign.
         return frame.atom((inner, cast), row, inputs=(inner,), is_signed=True, high=inner.most // 2)
     elif cast == Cast.SEXT:
-        mark_signed(inner)
+        mark_operand_signed(frame, operand)
     elif cast == Cast.ZEXT and inner_size <= 2 and (atom := inner.atom) and not inner.constant:
         atom.low, atom.high = max(atom.low or 0, 0), min(atom.high, (1 << 8 * inner_size) - 1)
     return inner
@@ -37,6 +37,16 @@ def converted(frame: Frame, row: int) -> Term:
 def mark_signed(term: Term) -> None:
     for atom in term.atoms():
         atom.is_signed = True
+
+
+def mark_operand_signed(frame: Frame, row: int) -> None:
+    """Spares what was widened without its sign."""
+    code, op = frame.code, frame.code.op[row]
+    if op == Op.BINARY and code.detail[row] in (Binary.ADD, Binary.SUB):
+        for each in code.operands[row]:
+            mark_operand_signed(frame, each)
+    elif op != Op.CAST or code.detail[row] != Cast.ZEXT:
+        mark_signed(frame.value(row))
 
 
 def negated(frame: Frame, row: int, truth: Term) -> Term:
@@ -102,6 +112,7 @@ def computed(frame: Frame, row: int) -> Term:
             atom.facts = [own - right + 1]
             atom.low = 0 if all(each.low == 0 for each in left.atoms()) else -INFINITE
         elif operator in (Binary.OR, Binary.XOR) and (left + right).most < INFINITE:
-            atom.low, atom.high = 0, (left + right).most
+            atom.high = (left + right).most
+            atom.low = 0 if atom.high < 1 << 8 * code.size[row] - 1 else None
 
     return frame.atom((left, right, operator), row, describe, inputs=(left, right))

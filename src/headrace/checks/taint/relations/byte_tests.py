@@ -3,6 +3,7 @@
 import operator
 import string
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,12 +45,21 @@ _MOST_BLOCKS = 60
 """A loop that is longer than this does more than check."""
 
 
-def surviving_bytes(cursor: Atom, address: Term) -> int:
-    """A bit for each value of the byte at `address` with which the loop of this cursor may start another round."""
+class Flag(NamedTuple):
+    """A variable that a loop changes on a bad byte, and its value until then."""
+
+    variable: Atom
+    value: int
+
+
+def surviving_bytes(cursor: Atom, address: Term, flag: Flag | None) -> int:
+    """A bit for each value that the byte at `address` may have when the loop of this cursor starts another round."""
     code, run = cursor.frame.code, _Round(cursor, address)
     ends = [each for each in code.predecessors(cursor.block) if code.dominates(cursor.block, each)]
     survives = np.logical_or.reduce([run.takes(cursor.frame, each, cursor.block) for each in ends])
-    return int.from_bytes(np.packbits(survives, bitorder="little").tobytes(), "little")
+    if flag and flag.variable.block == cursor.block:
+        survives &= run.keeps(flag, ends)
+    return int.from_bytes(np.packbits(survives | run.stored, bitorder="little").tobytes(), "little")
 
 
 def _among(values: Numbers, characters: str) -> Numbers:
@@ -63,10 +73,26 @@ class _Round:
         self._address, self._every = address, np.ones(256, np.bool_)
         self._reaching: dict[tuple[Frame, int], Mask] = {(cursor.frame, cursor.block): self._every}
         self._values: dict[Atom, Numbers | None] = {}
+        self.stored = ~self._every
+        """The values that the round may put in the byte's place."""
+
+    def keeps(self, flag: Flag, ends: list[int]) -> Mask:
+        """Whether the flag may keep its value. Every value may, if the loop can also set it back."""
+        outcomes = []
+        for before in (flag.value, flag.value ^ 1):
+            self._values = {flag.variable: np.full(256, before)}
+            found = [self._term(case.value) for case in flag.variable.cases if case.predecessor in ends]
+            outcomes.append(self._every if len(found) != 1 or found[0] is None else found[0] == flag.value)
+        return self._every if outcomes[1].any() else outcomes[0]
 
     def takes(self, frame: Frame, source: int, target: int) -> Mask:
-        """Whether control may pass along the edge."""
+        """Whether control may pass along the edge, with the byte still in its place."""
         code, reaches = frame.code, self._reaches(frame, source)
+        for pointer, stored in (code.operands[each] for each in code.byte_stores_in[source]):
+            if frame.value(pointer) == self._address:
+                values = self._term(frame.value(stored))
+                self.stored = self._every if values is None else self.stored | np.isin(_BYTES, values[reaches] & 255)
+                return ~self._every
         if code.if_true[source] == NONE or (truth := self._term(frame.condition(source))) is None:
             return reaches
         takes: Mask = reaches & ((truth != 0) == (code.if_true[source] == target))

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import takewhile
 
-from headrace.checks.taint.relations.arithmetic import mark_signed
-from headrace.checks.taint.relations.characters import Characters
+from headrace.checks.taint.relations.budget import OutOfStepsError
+from headrace.checks.taint.relations.byte_tests import Flag
+from headrace.checks.taint.relations.characters import COMPARISONS, Characters
 from headrace.checks.taint.relations.frames import Frame
 from headrace.checks.taint.relations.knowledge import NOTHING, Known, all_of, any_of, at_most_zero
-from headrace.checks.taint.relations.terms import ZERO, Atom, Case, Origin, Term, Test, starts
+from headrace.checks.taint.relations.terms import ZERO, Atom, Case, Origin, Term, Test, ingredients, starts
+from headrace.llvm.code import Kind
 from headrace.llvm.opcodes import Predicate as P
 from headrace.ops.arrays import NONE
 
@@ -32,7 +34,7 @@ class Conditions:
 
     def before(self, frame: Frame, row: int) -> Known:
         """With what the callers knew at their calls."""
-        own = self._in_frame(frame, row)
+        own = self.in_frame(frame, row)
         return all_of([own, self.before(frame.caller, frame.call)]) if frame.caller else own
 
     def of_case(self, atom: Atom, case: Case) -> Known | None:
@@ -47,7 +49,7 @@ class Conditions:
         known_above = NONE if atom.frame.helpers_deep else atom.frame.code.dominator[atom.block]
         return all_of([way, edge, *self._since(atom.frame, case.predecessor, known_above)])
 
-    def _in_frame(self, frame: Frame, row: int) -> Known:
+    def in_frame(self, frame: Frame, row: int) -> Known:
         code, block = frame.code, frame.code.block[row]
         own = [self._on_entering(frame, block), *self._survived(frame, block, row)]
         return all_of(
@@ -65,11 +67,13 @@ class Conditions:
             yield from self._survived(frame, each, NONE)
 
     def _survived(self, frame: Frame, block: int, end: int) -> Iterator[Known]:
-        """What holds since the helpers that end the program on bad input have returned."""
+        """What holds since the helpers that end the program on bad input, or replace bad characters, have returned."""
         code = frame.code
         for call in code.calls_in[block]:
-            may_stop = call < end and (callee := code.callee(call)) != NONE and code.may_stop[callee]
-            if may_stop and self._matters(call) and (helper := frame.helper(call)):
+            if call >= end or (callee := code.callee(call)) == NONE:
+                continue
+            may_clean = self._characters is not None and code.kind[call] == Kind.VOID
+            if (code.may_stop[callee] or may_clean) and self._matters(call) and (helper := frame.helper(call)):
                 yield self._within(helper, code.block[helper.exit])
 
     def _find_on_entering(self, frame: Frame, block: int) -> Known:
@@ -100,15 +104,16 @@ class Conditions:
                 with frame.shared.budget:
                     predicate = P.NE if code.if_true[source] == target else P.EQ
                     self._on_edge[key] = self.assuming(Test(predicate, frame.condition(source), ZERO))
+            except OutOfStepsError:
+                del self._on_edge[key]
+                raise
             finally:
                 self._open, self._choices = outer
         return self._on_edge[key]
 
     def assuming(self, test: Test) -> Known | None:
-        predicate, left, right = test
-        if predicate in _MIRRORED:
-            predicate, left, right = _MIRRORED[P(predicate)], right, left
-        test, difference = Test(predicate, left, right), left - right
+        _, left, right = test = _normal(test)
+        difference = left - right
         if not difference.parts:
             return NOTHING if _holds(test) else None
         variable, other = (left, right) if left.parts else (right, left)
@@ -117,15 +122,13 @@ class Conditions:
             outcomes = [truth for truth in (0, 1) if _holds(_with(test, atom, Term(constant=truth)))]
             if len(outcomes) != 1:
                 return NOTHING if outcomes else None
-            return self.assuming(
-                atom.test if outcomes[0] else atom.test._replace(predicate=_OPPOSITE[P(atom.test.predicate)])
-            )
+            return self.assuming(atom.test if outcomes[0] else _negated(atom.test))
         chosen = self._through_cases(test, atom) if atom and atom.origin is Origin.CHOICE else NOTHING
         if chosen is None:
             return None
         if self._characters:
             return all_of([chosen, self._characters.assuming(test)])
-        return all_of([chosen, _on_numbers(test), _before_terminator(test)])
+        return all_of([chosen, _on_numbers(test), _before_terminator(test), _on_equal_strings(test)])
 
     def _through_cases(self, test: Test, atom: Atom) -> Known | None:
         """A test of a flag, or of what a helper returned, tells which way it got its value."""
@@ -151,8 +154,33 @@ class Conditions:
             found = any_of(map(by, atom.cases))
         finally:
             self._open.pop()
+        if not is_in_loop or found is None:
+            return found
         # A flag may have been set in an earlier round of its loop, when the numbers were others.
-        return Known(characters=found.characters) if is_in_loop and found else found
+        return all_of([Known(characters=found.characters), self._if_never_cleared(test, atom)])
+
+    def _if_never_cleared(self, test: Test, flag: Atom) -> Known:
+        """For `for (...) if (bad) ok = 0;`, which goes on to the end of the string either way."""
+        code, head = flag.frame.code, flag.block
+        after = [each for each in code.successors[head] if code.loop[each] != head]
+        assigned = {case.value for each in ingredients(flag.term) for case in each.cases if not case.value.parts}
+        passing = [each for each in assigned if _holds(_with(test, flag, each))]
+        if not self._characters or len(after) != 1 or code.if_true[head] == NONE or len(passing) != 1:
+            return NOTHING
+        ending = flag.frame.condition(head).atom
+        if code.predecessors(after[0]) != [head] or not (ending and ending.test):
+            return NOTHING
+        ends = ending.test if code.if_true[head] == after[0] else _negated(ending.test)
+        return self._characters.assuming(_normal(ends), Flag(flag, passing[0].constant))
+
+
+def _normal(test: Test) -> Test:
+    """With the lesser side on the left."""
+    return Test(_MIRRORED[P(test.predicate)], test.right, test.left) if test.predicate in _MIRRORED else test
+
+
+def _negated(test: Test) -> Test:
+    return test._replace(predicate=_OPPOSITE[P(test.predicate)])
 
 
 def _is_flag(atom: Atom, depth: int) -> bool:
@@ -194,11 +222,21 @@ def _on_numbers(test: Test) -> Known:
         # Only a value at the end of its range is ruled out.
         return at_most_zero(*(each + 1 for each in (difference, -difference) if each.most == 0))
     if predicate in (P.SLT, P.SLE):
-        mark_signed(difference)
         return at_most_zero(difference + (predicate == P.SLT))
     if any(not side.parts and side.constant < 0 for side in (left, right)):
         return NOTHING
+    if not left.parts and any(atom.is_signed and atom.low is None for atom in right.atoms()):
+        # A negative number is large too.
+        return NOTHING
     return at_most_zero(difference + (predicate == P.ULT), *([] if left.pointer else [-left]))
+
+
+def _on_equal_strings(test: Test) -> Known:
+    atom = test.left.atom
+    if test.predicate != P.EQ or test.right != ZERO or not atom or atom.function not in COMPARISONS:
+        return NOTHING
+    first, second = (atom.frame.contents.length(each, atom.row) for each in atom.frame.code.arguments(atom.row)[:2])
+    return at_most_zero(first - second, second - first)
 
 
 def _before_terminator(test: Test) -> Known:

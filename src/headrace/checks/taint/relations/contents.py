@@ -14,6 +14,7 @@ from headrace.ops.arrays import NONE
 if TYPE_CHECKING:
     from headrace.checks.taint.relations.frames import Frame
 
+_BLOCKS_IN_A_STEP = 4
 TEXT = 0
 """As the size of a place: it is a string, and its value is the length."""
 
@@ -48,7 +49,9 @@ class Contents:
     def before(self, row: int, place: Place) -> Term:
         if place.size == TEXT and (text := libc.literal(place.address) if place.address.parts else "") is not None:
             return Term(constant=len(text))
-        version = self._code.version_before(row, self._writers.versions(self._frame.function, place.paths))
+        versions = self._writers.versions(self._frame.function, place.paths)
+        self._frame.shared.budget.spend(len(versions.writes) // _BLOCKS_IN_A_STEP)
+        version = self._code.version_before(row, versions)
         if (key := (place.address, place.size, version)) not in self._found:
             with self._frame.shared.budget:
                 self._found[key] = self._of_version(version, place, row)

@@ -14,7 +14,7 @@ from headrace.checks.taint.relations.contents import Contents
 from headrace.checks.taint.relations.instructions import Instructions, Version
 from headrace.checks.taint.relations.terms import Atom, Case, Origin, Term, Test
 from headrace.checks.taint.relations.writers import Writers
-from headrace.llvm.code import OPEN_ENDED, Kind, Op
+from headrace.llvm.code import Kind, Op
 from headrace.llvm.opcodes import Predicate
 from headrace.ops.arrays import NONE
 
@@ -119,6 +119,8 @@ class Frame:
                 return arithmetic.computed(self, row)
             case Op.COMPARE if code.detail[row] >= Predicate.EQ:
                 test = Test(code.detail[row], self.value(operands[0]), self.value(operands[1]))
+                for each in operands if test.predicate >= Predicate.SGT else ():
+                    arithmetic.mark_operand_signed(self, each)
                 return self.unknown(row, test=test, low=0, high=1)
             case Op.CALL:
                 return self._result(row)
@@ -183,9 +185,7 @@ class Frame:
         whole = address.atom.size if address.atom and not address.constant else None
         if size <= 1 or whole == Term(constant=size):
             return address
-        # Code that is older than flexible members declares them a few bytes long.
-        is_flexible = size <= 8 and code.span[row] == OPEN_ENDED
-        return address if is_flexible else self.atom((address, size), row, inputs=(address,), size=Term(constant=size))
+        return self.atom((address, size), row, inputs=(address,), size=Term(constant=size))
 
     def _result(self, call: int) -> Term:
         code = self.code

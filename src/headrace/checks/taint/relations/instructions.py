@@ -78,6 +78,8 @@ class Instructions:
         self.stores_and_calls = Lists(group(len(functions), values.function[others], others))
         """By function, without the stores to plain variables."""
         self.calls_in = Lists(group(len(flow.last), values.block[calls], calls))
+        bytes_stored = stores[(values.size[values.stored(stores)] == 1) & ~uses.is_variable[addresses]]
+        self.byte_stores_in = Lists(group(len(flow.last), values.block[bytes_stored], bytes_stored))
         self.returns = Lists(group(len(functions), values.function[returns], returns))
         ends = flow.last[(flow.successors.counts == 0) & (values.op[flow.last] != Op.RETURN)]
         self.may_stop = column(mask_of(values.function[ends], len(functions)))

@@ -58,6 +58,8 @@ def result(frame: Frame, call: int, name: str) -> Term | None:
             return least_of(frame, call, length(0), given(1))
         case "umin" | "smin", 2:
             return least_of(frame, call, given(0), given(1))
+        case "ntohs" | "ntohl" | "htons" | "htonl" | "bswap", 1:
+            return frame.atom((given(0), name), call, inputs=(given(0),))
         case "strspn" | "strcspn", 2:
             return up_to(length(0))
         case ("expect", 2) | ("strcpy" | "strcat", 2) | ("strncpy" | "memcpy" | "fgets", 3):

@@ -26,8 +26,14 @@ class _Goal(NamedTuple):
 
 
 class Prover:
-    def __init__(self, conditions: Conditions, budget: Budget, longest: Callable[[Atom], int]) -> None:
-        """`longest` gives a limit for the length of a string, from the objects that it may lie in."""
+    def __init__(
+        self, conditions: Conditions, budget: Budget, longest: Callable[[Atom], int], capacity: Callable[[Atom], int]
+    ) -> None:
+        """`longest` gives a limit for the length of a string, from the objects that it may lie in.
+
+        `capacity` gives one for a member that counts the bytes in an array, or 0.
+        """
+        self._capacity = capacity
         self.conditions, self._longest, self._steps = conditions, longest, 0
         self._budget, self.has_given_up = budget, False
 
@@ -63,21 +69,24 @@ class Prover:
         if not term.parts or self._steps <= 0:
             return False
         met.update(dict.fromkeys(term.atoms()))
-        options = [(atom, factor, self._facts(atom, factor, by_atom, used)) for atom, factor in term.parts]
+        own = [fact for atom in term.atoms() for fact in atom.facts if fact not in used]
+        options = [
+            (atom, factor, self._facts(atom, factor, [*by_atom.get(atom, ()), *own], used))
+            for atom, factor in term.parts
+        ]
         atom, factor, facts = min(options, key=lambda each: len(each[2]) + (Term((each[:2],)).most < INFINITE))
-        for fact, own in facts if len(used) < _MOST_FACTS else ():
-            if self._follows(_reduced((term * abs(own)).plus(fact, -abs(factor))), by_atom, (*used, fact), met):
+        for fact, theirs in facts if len(used) < _MOST_FACTS else ():
+            if self._follows(_reduced((term * abs(theirs)).plus(fact, -abs(factor))), by_atom, (*used, fact), met):
                 return True
         most = Term(((atom, factor),)).most
         return most < INFINITE and self._follows(term.plus(atom.term, -factor) + most, by_atom, used, met)
 
-    def _facts(
-        self, atom: Atom, factor: int, by_atom: dict[Atom, list[Term]], used: tuple[Term, ...]
-    ) -> list[tuple[Term, int]]:
+    def _facts(self, atom: Atom, factor: int, facts: list[Term], used: tuple[Term, ...]) -> list[tuple[Term, int]]:
         """Those that limit the atom on the side that matters, each with the atom's factor there."""
-        facts = [*by_atom.get(atom, ()), *atom.facts]
         if atom.function == "strlen" and factor > 0:
             facts += self._within_array(atom)
+        elif atom.reader and factor > 0 and (capacity := self._capacity(atom)):
+            facts.append(atom.term - capacity)
         return [
             (fact, own) for fact in facts if (own := dict(fact.parts).get(atom, 0)) * factor > 0 and fact not in used
         ]

@@ -22,9 +22,9 @@ Path = tuple[int, ...]
 """
 Paths = frozenset[Path]
 
-_LONGEST_PATH = 5
-_CALLS_DEEP = 2
-"""A function that is further down than this is taken to write all that it is given."""
+_LONGEST_PATH, _MOST_PATHS = 5, 6
+_CALLS_DEEP, _MOST_USES = 2, 200
+"""A function that is further down or has more stores and calls than this, is taken to write all that it is given."""
 _RETURN_PART_OF_ARGUMENT = {
     *("strchr", "strrchr", "strchrnul", "strstr", "strcasestr", "strpbrk", "memchr", "memrchr", "memmem", "strtok"),
     *("strtok_r", "stpcpy", "mempcpy", "strcpy", "strcat", "strncpy", "memcpy", "fgets"),
@@ -37,7 +37,8 @@ class Writers:
         self._code, self._written_arguments = code, written_arguments
         self._of_variable: dict[int, Paths] = {}
         self._uses_by_root, self._may_write = cache(self._find_uses), cache(self._find_whether_writes)
-        self.versions = cache(self._find_versions)
+        self.versions, self._versions_of = cache(self._find_versions), cache(code.versions)
+        self._own_calls = cache(self._find_own_calls)
 
     def paths(self, pointer: int) -> Paths:
         """Of the memory that the pointer leads to."""
@@ -52,6 +53,11 @@ class Writers:
             found = frozenset((*path, NONE)[:_LONGEST_PATH] for path in self.paths(address))
         elif op == Op.CALL and code.library_name(pointer) in _RETURN_PART_OF_ARGUMENT and code.arguments(pointer):
             found = self.paths(code.arguments(pointer)[0])
+        elif op == Op.CALL and code.is_helper(callee := code.callee(pointer)):
+            found = self.in_caller(
+                self._union(code.returns[callee][0], code.operands[code.returns[callee][0]]), callee, pointer
+            )
+            found |= {(pointer, NONE)}
         elif op in (Op.PHI, Op.SELECT):
             found = self._union(pointer, code.operands[pointer][op == Op.SELECT :])
         else:
@@ -68,7 +74,7 @@ class Writers:
             # A pointer that is computed from itself, as in `node = node->next`, meets what was found so far.
             self._of_variable[holder] = frozenset()
             for pointer in pointers:
-                self._of_variable[holder] |= self.paths(pointer)
+                self._of_variable[holder] = _few(self._of_variable[holder] | self.paths(pointer))
         return self._of_variable[holder]
 
     def in_caller(self, paths: Paths, function: int, call: int) -> Paths:
@@ -94,19 +100,25 @@ class Writers:
         return frozenset(found)
 
     def _find_versions(self, function: int, paths: Paths) -> Versions:
-        return self._code.versions({row for path in paths for row in self._writers(function, path, _CALLS_DEEP)})
+        code = self._code
+        # In a huge function, asking the callees of each callee would cost more than all else.
+        is_huge = len(code.stores_and_calls[function]) > _MOST_USES
+        return self._versions_of(
+            frozenset(row for path in paths for row in self._writers(function, path, 1 if is_huge else _CALLS_DEEP))
+        )
 
     def _find_whether_writes(self, function: int, path: Path, depth: int) -> bool:
-        return not depth or next(self._writers(function, path, depth - 1), None) is not None
+        if not depth or len(self._code.stores_and_calls[function]) > _MOST_USES:
+            return True
+        return next(self._writers(function, path, depth - 1), None) is not None
 
     def _writers(self, function: int, path: Path, depth: int) -> Iterator[int]:
         code, root = self._code, path[0]
         if code.is_constant(root) and len(path) == 2:
             return
         has_escaped = False
-        for row, position, given in self._uses_by_root(function).get(root, ()):
-            if not _leads_to(given, path):
-                continue
+        uses = self._uses_by_root(function).get(root, {})
+        for given, (row, position) in ((each, use) for each in uses if _leads_to(each, path) for use in uses[each]):
             if code.op[row] == Op.STORE:
                 has_escaped |= position == 1 and code.op[root] == Op.LOCAL
                 if position == 0 and len(given) == len(path):
@@ -120,19 +132,26 @@ class Writers:
                 own = (code.first_row[callee] + position, *path[len(given) - 1 :])
                 if self._may_write(callee, own, depth):
                     yield row
-        for row in code.stores_and_calls[function] if has_escaped or code.op[root] == Op.GLOBAL else ():
-            if code.op[row] != Op.CALL or code.library_name(row):
-                continue
-            if has_escaped or (callee := code.callee(row)) == NONE or self._may_write(callee, path, depth):
-                yield row
+        if has_escaped or code.op[root] == Op.GLOBAL:
+            for callee, rows in self._own_calls(function).items():
+                if has_escaped or not depth or callee == NONE or self._may_write(callee, path, depth):
+                    yield from rows
 
-    def _find_uses(self, function: int) -> dict[int, list[tuple[int, int, Path]]]:
-        """By root: each store or call that is given a pointer, the position of that pointer, and its path."""
+    def _find_own_calls(self, function: int) -> dict[int, list[int]]:
+        """The calls that may run the program's own code, by callee."""
         code, found = self._code, defaultdict(list)
+        for row in code.stores_and_calls[function]:
+            if code.op[row] == Op.CALL and not code.library_name(row):
+                found[code.callee(row)].append(row)
+        return found
+
+    def _find_uses(self, function: int) -> dict[int, dict[Path, list[tuple[int, int]]]]:
+        """By root and path: each store or call that is given such a pointer, with the position of that."""
+        code, found = self._code, defaultdict[int, dict[Path, list[tuple[int, int]]]](dict)
         for row in code.stores_and_calls[function]:
             for position, pointer in enumerate(code.operands[row][code.op[row] == Op.CALL :]):
                 for path in self.paths(pointer) if code.kind[pointer] == Kind.POINTER else ():
-                    found[path[0]].append((row, position, path))
+                    found[path[0]].setdefault(path, []).append((row, position))
         return found
 
 
@@ -156,8 +175,19 @@ def written_arguments(code: Code, models: Models) -> Numbers:
     return masks
 
 
+def _few(paths: Paths) -> Paths:
+    """A pointer that is spelled in many ways stands for any member, and at last for the shortest of those ways."""
+    if len(paths) <= _MOST_PATHS:
+        return paths
+    vague = {(root, *[NONE] * len(members)) for root, *members in paths}
+    return frozenset(sorted(vague, key=lambda path: (len(path), path))[:_MOST_PATHS])
+
+
 def _leads_to(start: Path, path: Path) -> bool:
     """Whether the second may be the memory of the first, or be reached from there."""
     if len(start) > len(path) or start[0] != path[0]:
         return False
-    return all(one == other or NONE in (one, other) for one, other in zip(start, path, strict=False))
+    for one, other in zip(start, path, strict=False):
+        if one != other and one != NONE and other != NONE:
+            return False
+    return True
