@@ -54,6 +54,11 @@ class Overflows:
             risks.suspects.update(slot for each in suspects.values() for slot, _ in each)
             return risks._replace(may_overflow=~risks.may_overflow)
         targets = pick(self._uses, calls, entry.into, entry)
+        # A call without a prototype may lack arguments.
+        last = max(
+            each.position * (not each.is_onward) for each in (*entry.size, *entry.inputs, entry.format or entry.into)
+        )
+        targets = rows_at(targets, self._uses.values.argument(targets.row, last) != NONE)
         for index, call, target, width in np.column_stack(
             [targets.call, targets.row, targets.value, targets.width]
         ).tolist():

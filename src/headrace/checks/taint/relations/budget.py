@@ -6,7 +6,7 @@ _FEWEST_STEPS = 100
 _MOST_STEPS = 10_000
 _EXTENSION = 8
 """A question that has come upon something gets this many times its steps again."""
-_DEEPEST = 80
+_DEEPEST = 60
 """This keeps clear of Python's limit on recursion."""
 
 

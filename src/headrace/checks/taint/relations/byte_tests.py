@@ -110,7 +110,7 @@ class _Round:
     def _term(self, term: Term) -> Numbers | None:
         for atom in term.atoms():
             # `strchr("-_.", byte)` is a pointer, of which only the truth is used.
-            if atom.function == "strchr" and (listed := literal(atom.inputs[0])) is not None:
+            if atom.function == "strchr" and len(atom.inputs) == 2 and (listed := literal(atom.inputs[0])) is not None:
                 return None if (sought := self._term(atom.inputs[1])) is None else _among(sought, listed + "\0")
         if abs(term.constant) >= 1 << 32:
             return None

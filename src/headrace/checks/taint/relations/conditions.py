@@ -235,7 +235,9 @@ def _on_equal_strings(test: Test) -> Known:
     atom = test.left.atom
     if test.predicate != P.EQ or test.right != ZERO or not atom or atom.function not in COMPARISONS:
         return NOTHING
-    first, second = (atom.frame.contents.length(each, atom.row) for each in atom.frame.code.arguments(atom.row)[:2])
+    if len(atom.inputs) != 2:
+        return NOTHING
+    first, second = (atom.frame.contents.length(each, atom.row) for each in atom.frame.code.arguments(atom.row))
     return at_most_zero(first - second, second - first)
 
 

@@ -22,7 +22,7 @@ Path = tuple[int, ...]
 """
 Paths = frozenset[Path]
 
-_LONGEST_PATH, _MOST_PATHS = 5, 6
+_LONGEST_PATH, _MOST_PATHS, _COPIES_DEEP = 5, 6, 30
 _CALLS_DEEP, _MOST_USES = 2, 200
 """A function that is further down or has more stores and calls than this, is taken to write all that it is given."""
 _RETURN_PART_OF_ARGUMENT = {
@@ -36,6 +36,7 @@ class Writers:
         """`written_arguments` has, for each external function, a bit for each argument that it may write through."""
         self._code, self._written_arguments = code, written_arguments
         self._of_variable: dict[int, Paths] = {}
+        self._depth = 0
         self._uses_by_root, self._may_write = cache(self._find_uses), cache(self._find_whether_writes)
         self.versions, self._versions_of = cache(self._find_versions), cache(code.versions)
         self._own_calls = cache(self._find_own_calls)
@@ -73,8 +74,11 @@ class Writers:
         if holder not in self._of_variable:
             # A pointer that is computed from itself, as in `node = node->next`, meets what was found so far.
             self._of_variable[holder] = frozenset()
+            self._depth += 1
             for pointer in pointers:
-                self._of_variable[holder] = _few(self._of_variable[holder] | self.paths(pointer))
+                found = self.paths(pointer) if self._depth <= _COPIES_DEEP else {(holder, NONE)}
+                self._of_variable[holder] = _few(self._of_variable[holder] | found)
+            self._depth -= 1
         return self._of_variable[holder]
 
     def in_caller(self, paths: Paths, function: int, call: int) -> Paths:
