@@ -113,6 +113,6 @@ def pointer_constraints(node_count: int) -> Constraints:
     callees = Callees(nothing, no_mask, no_lists, nothing, nothing, no_mask, nothing, nothing)
     untyped, no_fits = np.full(len(objects) + OWN_OBJECTS * FIRST_STRUCT, UNTYPED, np.uint32), Fits(*[nothing] * 6)
     sizes, no_classes = np.zeros(FIRST_STRUCT, np.uint32), [FIRST_STRUCT] * 3
-    types = Types(untyped, untyped, sizes, no_fits, no_fits, len(objects), *no_classes)
+    types = Types(untyped, untyped, sizes, no_fits, np.empty((2, 0), np.uint32), no_fits, len(objects), *no_classes)
     flags, addresses = np.zeros(len(untyped), np.uint8), np.stack([8 * objects, objects])
     return Constraints(node_count, flags, addresses, pairs(node_count), accesses, sites, callees, types)

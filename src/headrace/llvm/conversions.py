@@ -54,6 +54,7 @@ class Conversions:
         """For each type, whether it is a complete struct or union."""
         self.is_scalar: Mask = np.isin(table.kind, (TypeKind.INTEGER, TypeKind.FLOAT, TypeKind.POINTER))
         self.is_pointer: Mask = table.kind == TypeKind.POINTER
+        self.is_function: Mask = table.kind == TypeKind.FUNCTION
         self.is_typed = shows_conversions(uses.code)
         self._slot = cache(lambda number: self._slot_at(types.places[number]))
         self._signature = np.full(len(table.kind), NONE, np.uint32)

@@ -9,6 +9,7 @@ from headrace.analysis.pointers.constraints import (
     FIRST_STRUCT,
     FOREIGN,
     LENT,
+    OF_COPY,
     READ_ONLY,
     SCALARS,
     UNBOUNDED,
@@ -68,14 +69,16 @@ def _access_views(tables: Tables, typing: Typing, scratch: Scratch, start: hr.u3
         is_loose = tables.objects[owner].type == BYTES or (
             group.kind != Access.CONTENTS and tables.objects[owner].flags & LENT == 0
         )
-    while link != NONE and not is_loose:
+    is_words = tables.objects[owner].type == SCALARS and group.moved != SCALARS
+    while link != NONE and (is_words or not is_loose):
         view = tables.links[link].view
-        if tables.objects[view].mark != scratch.progress[0].groups_begun:
-            node = tables.objects[view].contents
+        # An array of pointers that is visibly cast to a struct holds that struct's pointers, whatever their class.
+        is_cast = is_words and tables.links[link].is_overlay != 0
+        if tables.objects[view].mark != scratch.progress[0].groups_begun and (is_cast or not is_loose):
+            node, moved = tables.objects[view].contents, UNTYPED if is_cast else group.moved
             if group.kind != Access.CONTENTS:
                 # A pointer to a struct is also one to its first member.
-                span = UNBOUNDED if group.moved == UNTYPED else 0
-                node = class_node(tables, typing, view, 0, span, group.moved, is_store, False)
+                node = class_node(tables, typing, view, 0, UNBOUNDED if moved == UNTYPED else 0, moved, is_store, False)
             if not note(tables, scratch, node):
                 return False
             tables.objects[view].mark = scratch.progress[0].groups_begun
@@ -127,6 +130,8 @@ def access(tables: Tables, typing: Typing, scratch: Scratch, start: hr.u32) -> b
     location = follow_step(tables, typing, scratch, start, PLAIN)
     at = tables.locations[location]
     is_past = group.struct < FIRST_STRUCT and at.span != UNBOUNDED and hr.i32(at.offset) >= hr.i32(owner.size)
+    if group.how & OF_COPY != 0 and not _copy_views(tables, typing, number, is_store):
+        return False
     if at.stride != 1 and not is_past:
         return note(tables, scratch, node_at(tables, location, is_store))
     node = class_node(tables, typing, number, at.offset, at.span, group.moved, is_store, True)

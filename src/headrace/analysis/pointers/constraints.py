@@ -60,11 +60,12 @@ has the type `SCALARS`.
 """
 
 
-TO_TEXT, OF_PARAMETER, BY_OFFSET, OF_MEMBER, ESCAPES = (1 << bit for bit in range(5))
+TO_TEXT, OF_PARAMETER, BY_OFFSET, OF_MEMBER, OF_COPY, ESCAPES = (1 << bit for bit in range(6))
 """The flags in `Accesses.how`.
 
 - `TO_TEXT`: a conversion gives a pointer to characters.
 - `OF_PARAMETER`, `BY_OFFSET` and `OF_MEMBER`: its operand is a parameter, has had bytes added, or was a member.
+- `OF_COPY`: a load or a store is one word of a copy, which takes along the views of that memory.
 - `ESCAPES`: a `CONTENTS` collects what has escaped to unknown code.
 """
 
@@ -179,6 +180,8 @@ class Types:
     """Of the types up to the last struct. The classes of pointers follow those, and are only ever parts."""
     fits: Fits
     """In the order of `struct` and `whole`."""
+    downcasts: Words
+    """Structs, and those that begin with them and that the program casts them to."""
     parts: Fits
     """The structs and pointers that each struct consists of, itself among them, in the order of `whole`."""
     first_view: int

@@ -44,6 +44,8 @@ class Link:
     span: hr.u32
     view: hr.u32
     is_guessed: hr.u32
+    is_overlay: hr.u32
+    """Whether the view lies over pointers that are used as such, and so shares them."""
     sibling: hr.u32
 
 

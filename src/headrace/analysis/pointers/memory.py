@@ -27,6 +27,7 @@ from headrace.analysis.pointers.resolution import resolve
 from headrace.analysis.pointers.sets import dense_row
 from headrace.analysis.pointers.views import Use
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
+from headrace.ops.relations import pair_keys
 from headrace.ops.tables import concatenated
 
 
@@ -47,6 +48,7 @@ class Links(NamedTuple):
     span: Words
     view: Words
     is_guessed: Words
+    is_overlay: Words
 
 
 class Memory:
@@ -209,7 +211,9 @@ def _typing(types: Types, in_transit: Words) -> Typing:
     part_starts = parts.whole.searchsorted(np.arange(len(every) + 1)) + len(fits.struct)
     bounds = {"first_fit": fit_starts[:-1], "last_fit": fit_starts[1:]}
     bounds |= {"first_part": part_starts[:-1], "last_part": part_starts[1:]}
-    rows = hr.records(Fit, **dict(zip(Fits._fields, concatenated([fits, parts]), strict=True)))
+    listed = concatenated([fits, parts])
+    is_downcast = np.isin(pair_keys(listed.struct, listed.whole), pair_keys(*types.downcasts)) & (listed.offset == 0)
+    rows = hr.records(Fit, is_downcast=is_downcast, **dict(zip(Fits._fields, listed, strict=True)))
     is_base = mask_of(fits.struct[(fits.offset == 0) & (fits.limit == NONE) & (fits.struct != fits.whole)], len(every))
     return Typing(
         hr.records(

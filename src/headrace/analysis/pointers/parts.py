@@ -50,6 +50,7 @@ class Fit:
     stride: hr.u32
     span: hr.u32
     limit: hr.u32
+    is_downcast: hr.u32
 
 
 @hr.record
@@ -221,17 +222,27 @@ def copy_scalars(tables: Tables, typing: Typing, location: hr.u32, is_in: bool) 
 
 
 @hr.func
-def _send(tables: Tables, typing: Typing, start: hr.u32, struct: hr.u32, is_in: bool) -> bool:
-    """Joins the members of the struct that starts at the location to those in transit."""
-    transit = own_object(typing, struct, TRANSIT)
+def _join(tables: Tables, typing: Typing, start: hr.u32, fit: hr.u32, is_in: bool) -> bool:
+    """Joins the members of the struct that starts at the location to those in transit of a type that it fits."""
+    struct, transit = typing.fits[fit].struct, own_object(typing, typing.fits[fit].whole, TRANSIT)
     for part in range(typing.types[struct].first_part, typing.types[struct].last_part):
         place = typing.fits[part]
-        if place.struct >= len(typing.types):
+        if place.struct >= len(typing.types) and place.offset < typing.fits[fit].limit:
             if not has_room(tables):
                 return False
             own = take_step(tables, start, place.offset, place.stride, place.span, PLAIN)
             sent = locate(tables, transit, place.offset, place.stride, place.span, PLAIN)
             connect(tables, node_at(tables, own, is_in), node_at(tables, sent, not is_in), is_in)
+    return True
+
+
+@hr.func
+def _send(tables: Tables, typing: Typing, start: hr.u32, struct: hr.u32, is_in: bool) -> bool:
+    """A struct goes in transit as itself, and may be filled from any that begins as it does."""
+    for fit in range(typing.types[struct].first_fit, typing.types[struct].last_fit):
+        place = typing.fits[fit]
+        if place.offset == 0 and (is_in or place.whole == struct) and not _join(tables, typing, start, fit, is_in):
+            return False
     return True
 
 

@@ -150,13 +150,7 @@ def resolve(
         # What is indexed, or moved by bytes, must be the whole struct.
         if group.span == UNBOUNDED and group.struct >= FIRST_STRUCT:
             member = max(member, typing.types[group.struct].size - 1)
-        scratch.use[0] = Use(
-            group.struct,
-            member,
-            Access.CAST if group.kind == Access.CAST_SCALARS else group.kind,
-            group.how,
-            group.after,
-        )
+        scratch.use[0] = Use(group.struct, member, group.kind, group.how, group.after)
         mark(arena.items, group.before, scratch.before, 0xFFFFFFFF)
         for entry in range(group.after + HEADER, arena[group.after + END], 2):
             index = arena[entry]

@@ -4,7 +4,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.condensation import Condensation
-from headrace.analysis.pointers.constraints import FIRST_STRUCT, Access, Constraints, bind
+from headrace.analysis.pointers.constraints import FIRST_STRUCT, OF_COPY, Access, Constraints, bind
 from headrace.analysis.pointers.groups import Group
 from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
@@ -55,8 +55,10 @@ class _Solver:
         self.steps = hr.records(
             Group, kind=kind, offset=offset, stride=stride, span=span, struct=struct, moved=moved, how=how
         )
-        self.is_of_member = (struct >= FIRST_STRUCT) & np.isin(
-            kind, (Access.LOAD, Access.STORE, Access.SHIFT, Access.SHIFT_TO_STRUCT)
+        self.is_of_member = (
+            (struct >= FIRST_STRUCT)
+            & (how & OF_COPY == 0)
+            & np.isin(kind, (Access.LOAD, Access.STORE, Access.SHIFT, Access.SHIFT_TO_STRUCT))
         )
         ends = self.substituted[accesses.pointer], self.substituted[accesses.other]
         self.step, pointers, self.others = distinct(np.stack([step, *ends]))

@@ -124,9 +124,11 @@ def _next_link(tables: Tables, owner: hr.u32, struct: hr.u32, link: hr.u32) -> h
 
 
 @hr.func
-def _add_link(tables: Tables, owner: hr.u32, offset: hr.u32, span: hr.u32, view: hr.u32, is_guessed: bool) -> None:
+def _add_link(
+    tables: Tables, owner: hr.u32, offset: hr.u32, span: hr.u32, view: hr.u32, is_guessed: bool, is_overlay: bool
+) -> None:
     base = tables.objects[owner]
-    tables.links.append(Link(owner, offset, span, view, hr.u32(is_guessed), base.first_link))
+    tables.links.append(Link(owner, offset, span, view, hr.u32(is_guessed), hr.u32(is_overlay), base.first_link))
     base.first_link = tables.link_numbers.add(_digest(owner, tables.objects[view].type))
     base.flags |= RELINKED
 
@@ -148,15 +150,26 @@ def _overlay(tables: Tables, typing: Typing, owner: hr.u32, offset: hr.u32, span
 
 @hr.func
 def _link(
-    tables: Tables, typing: Typing, owner: hr.u32, offset: hr.u32, span: hr.u32, use: hr.In[Use], is_guessed: bool
+    tables: Tables,
+    typing: Typing,
+    owner: hr.u32,
+    offset: hr.u32,
+    span: hr.u32,
+    struct: hr.u32,
+    is_guessed: bool,
+    is_overlay: bool,
 ) -> bool:
     """Makes sure that these bytes have a view as the struct. False if room is short."""
     base = tables.objects[owner]
-    view, struct = NONE, use[0].struct
-    link = _next_link(tables, owner, struct, NONE)
+    view, link = NONE, _next_link(tables, owner, struct, NONE)
     while link != NONE:
         known = tables.links[link]
-        if known.offset == offset and known.span == span and known.is_guessed <= hr.u32(is_guessed):
+        if (
+            known.offset == offset
+            and known.span == span
+            and known.is_guessed <= hr.u32(is_guessed)
+            and known.is_overlay >= hr.u32(is_overlay)
+        ):
             return True
         view, link = known.view, _next_link(tables, owner, struct, link)
     if base.flags & LENT != 0:
@@ -164,8 +177,9 @@ def _link(
     is_new = view == NONE and FIRST_VIEW + typing.types[struct].views < OWN_OBJECTS
     if view == NONE:
         view = own_object(typing, struct, FIRST_VIEW + typing.types[struct].views if is_new else LATER_VIEWS)
-    is_overlay = use[0].kind == Access.CAST_INSIDE and base.size != 0
-    if (is_overlay and not _overlay(tables, typing, owner, offset, span, view)) or not has_room(tables):
+    if (is_overlay and base.size != 0 and not _overlay(tables, typing, owner, offset, span, view)) or not has_room(
+        tables
+    ):
         return False
     if is_new:
         typing.types[struct].views += 1
@@ -174,8 +188,8 @@ def _link(
     if base.first_link == NONE and base.size != 0 and owner < typing.first_view:
         _list_as_linked(tables, typing, owner)
     if base.type == BYTES and tables.objects[view].flags & OF_BYTES == 0:
-        _add_link(tables, own_object(typing, BYTES, TRANSIT), 0, UNBOUNDED, view, True)
-    _add_link(tables, owner, offset, span, view, is_guessed)
+        _add_link(tables, own_object(typing, BYTES, TRANSIT), 0, UNBOUNDED, view, True, False)
+    _add_link(tables, owner, offset, span, view, is_guessed, is_overlay)
     tables.objects[view].flags |= RELINKED | VIEWED | (OF_BYTES if base.type == BYTES else 0)
     return True
 
@@ -224,7 +238,7 @@ def list_uses(tables: Tables, typing: Typing, location: hr.u32, use: hr.In[Use],
     """Lists the locations at which the struct starts when the pointer is used as one. False if room is short."""
     at = tables.locations[location]
     owner = tables.objects[at.owner]
-    struct, kind = use[0].struct, use[0].kind
+    struct, kind = use[0].struct, Access.CAST if use[0].kind == Access.CAST_SCALARS else use[0].kind
     if owner.flags & FOREIGN != 0:
         found.append(location)
         return True
@@ -248,7 +262,7 @@ def list_uses(tables: Tables, typing: Typing, location: hr.u32, use: hr.In[Use],
             and owner.guessed_among != 0
             and (owner.guessed_among == use[0].among or typing.types[struct].has_pointers == 0)
         )
-        if is_as_sure and not is_bytes and owner.flags & ALLOCATED != 0 and location == at.owner:
+        if is_as_sure and not is_bytes and location == at.owner:
             # One call allocates for several types, or the memory is used again.
             is_bytes, is_guessed = True, True
         elif at.span != UNBOUNDED and at.offset < owner.size:
@@ -258,9 +272,8 @@ def list_uses(tables: Tables, typing: Typing, location: hr.u32, use: hr.In[Use],
             first, span = owner.size, OPEN_ENDED
         if (
             not is_guessed
-            and at.role != OPAQUE
             and at.owner >= typing.first_view
-            and (at.span == UNBOUNDED or hr.i32(at.offset) < 0)
+            and (at.span == UNBOUNDED or hr.i32(at.offset) < 0 or at.role == MEMBER)
         ):
             # The way back from a view, as from a block to the header before it.
             header = typing.types[struct].first_linked
@@ -276,8 +289,16 @@ def list_uses(tables: Tables, typing: Typing, location: hr.u32, use: hr.In[Use],
         is_linked = False
     if owner.flags & LENT != 0:
         is_linked = (kind == Access.RELOAD and use[0].how & OF_MEMBER == 0) or kind > Access.GUESS
-    if is_bytes and is_linked and not _link(tables, typing, at.owner, first, span, use, is_guessed):
-        return False
+    is_words = use[0].kind == Access.CAST_SCALARS and owner.type == SCALARS and owner.element > SCALARS
+    is_overlay = (kind == Access.CAST_INSIDE and owner.size != 0) or is_words
+    for fit in range(typing.types[struct].first_fit, typing.types[struct].last_fit if is_bytes and is_linked else 0):
+        # Bytes that are cast to a header may be cast on to a struct that the program derives from it.
+        whole = typing.fits[fit].whole
+        is_derived = typing.fits[fit].is_downcast != 0 and not (is_guessed and typing.types[whole].has_pointers != 0)
+        if (whole == struct or is_derived) and not _link(
+            tables, typing, at.owner, first, span, whole, is_guessed, is_overlay
+        ):
+            return False
     count = len(found)
     if is_bytes and owner.first_link != NONE:
         _list_views(tables, typing, at.owner, struct, found)

@@ -111,6 +111,9 @@ class Addresses:
         places = self._lowered.addressing.folded(at(pointers))
         op = self._values.op[places.base]
         is_direct, is_typed = (op == Op.LOCAL) | (op == Op.GLOBAL), self._lowered.struct_of[places.base] >= FIRST_STRUCT
+        # A struct that is indexed by anything but its own size is used as an array of scalars.
+        size = self._lowered.layouts.sizes[self._lowered.struct_of[places.base]]
+        is_typed &= (places.span != UNBOUNDED) | (places.stride % np.maximum(size, 1) == 0)
         addressing = self._lowered.addressing
         member = np.where(addressing.is_by_offset[places.base], addressing.type[places.base], np.uint32(VOID))
         sight = np.where(addressing.is_from_void[places.base] & ~is_typed, Sight.UNTYPED, 0).astype(np.uint32)

@@ -174,7 +174,8 @@ def _sight_needed(regions: Regions) -> Words:
     has_pointers = regions.lowered.constraints.types.has_pointers[memory.types[links.view]]
     is_reused = (links.is_guessed != 0) & (links.span == UNBOUNDED) & (memory.sizes[links.owner] != 0)
     guessed = np.where(memory.types[links.owner] == SCALARS, Sight.BLOCK, Sight.UNTYPED)
-    needed = np.where(links.is_guessed, guessed, Sight.BLOCK | Sight.UNTYPED)
+    cast = np.where((links.is_overlay != 0) & memory.holds_pointers[links.owner], 0, Sight.BLOCK | Sight.UNTYPED)
+    needed = np.where(links.is_guessed, guessed, cast)
     return np.where(has_pointers | is_reused, needed, 0).astype(np.uint32)
 
 

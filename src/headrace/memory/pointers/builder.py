@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, UNTYPED, Access, Accesses
+from headrace.analysis.pointers.constraints import COLLAPSED, OF_COPY, UNTYPED, Access, Accesses
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
 from headrace.llvm.uses import Places, Uses, at
 from headrace.memory.pointers.addressing import Addressing
@@ -138,7 +138,8 @@ class Builder:
         is_assigned = np.logical_and.reduce(
             [lookup(is_whole, each, False) | (each == NONE) & (size > 0) for each in declared]
         )
-        is_assigned |= not conversions.is_typed
+        is_pointer = np.logical_or.reduce([lookup(conversions.is_pointer, each, False) for each in declared])
+        is_assigned |= is_pointer & (size == self.width) | (not conversions.is_typed)
         for pointee in declared:
             unit = np.where(np.less_equal(unit, 1), lookup(self.uses.code.typing.types.size, pointee, 0), unit)
         words = -(-size // self.width)
@@ -165,7 +166,7 @@ class Builder:
             (target, Access.STORE, Access.COPY_IN),
         ):
             for kind, is_kind in ((of_struct, is_assigned[copy]), (of_bytes, ~is_assigned[copy])):
-                self.access(kind, places[copy].moved(*step)[is_kind], loaded[is_kind])
+                self.access(kind, places[copy].moved(*step)[is_kind], loaded[is_kind], OF_COPY)
 
     def drop_incomplete(self) -> None:
         copies, accesses = self.copies.rows, self.accesses.rows

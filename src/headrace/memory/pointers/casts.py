@@ -57,9 +57,14 @@ class _Changes:
         self.source[conversions.is_chosen | (values.op == Op.ADDRESS) | (values.op == Op.PARAMETER)] = UNTYPED
         loads = values.having(Op.LOAD)
         self._is_loaded = mask_of(loads[~builder.uses.is_variable[values.address(loads)]], len(values))
+        # A library's result is like what is read from its memory.
+        calls, callees_named = values.direct_calls()
+        calls = calls[~builder.uses.code.functions.is_defined[callees_named]]
+        is_lent = mask_of(calls[self.source[calls] >= FIRST_STRUCT], len(values))
         self.is_member = mask_of(loads[values.field[values.address(loads)] != NONE], len(values))
         self._may_be_loaded = self._untyped_from_memory(callees)
 
+        self._is_loaded |= is_lent
         is_explicit = addressing.is_converted | (self.source != UNTYPED) & (conversions.used_as == VOID)
         # Memory may have been written as any type, so what a load gives is narrowed to what it declares.
         is_narrowed = self._is_loaded & (self.source != UNTYPED) & ~is_explicit

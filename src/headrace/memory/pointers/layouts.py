@@ -56,6 +56,9 @@ class Layouts:
 
         casts = conversions.struct_casts.T.tolist()
         casts = [(one, other) for one, other in casts if _Part(other) not in self._parts(one)]
+        self.downcasts = self.number(
+            np.array([each for each in casts if self._is_base(*each)], np.uint32).reshape(-1, 2).T
+        )
         self._puns = [each for each in casts if not (self._is_base(*each) or self._is_base(*each[::-1]))]
 
     def number(self, types: Words) -> Words:

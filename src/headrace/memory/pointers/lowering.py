@@ -5,7 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, Access, Callees, Constraints, Sites, Types, bind
+from headrace.analysis.pointers.constraints import (
+    COLLAPSED,
+    EMPTY,
+    SCALARS,
+    UNTYPED,
+    Access,
+    Callees,
+    Constraints,
+    Sites,
+    Types,
+    bind,
+)
 from headrace.graphs.components import components_of
 from headrace.llvm.address_types import AddressTypes
 from headrace.llvm.conversions import Conversions
@@ -117,7 +128,12 @@ def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, 
         holders, objects = np.array(allocator.holders, np.uint32), callees.allocated[function : function + 1]
         builder.copies.add(objects, callees.allocated[list(allocator.callees)])
         if allocator.is_shifted:
-            builder.access(Access.SHIFT, anywhere_in(objects), objects := builder.nodes.add(function))
+            # A header lies outside the struct, as the bytes that follow it do.
+            moved, converted = builder.nodes.add([function, function])[:, None]
+            builder.access(Access.SHIFT, anywhere_in(objects), moved)
+            builder.accesses.add(Access.CAST, objects, converted, 0, 0, 0, SCALARS, UNTYPED, 0)
+            builder.accesses.add(Access.GUESS, converted, moved, 0, 0, 0, SCALARS, UNTYPED, 0)
+            objects = moved
         shown = builder.nodes.add(np.full_like(holders, function))
         if allocator.is_pool or allocator.resized != NONE:
             builder.copies.add(node_of[holders], shown)

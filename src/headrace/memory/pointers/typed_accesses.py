@@ -19,7 +19,7 @@ from headrace.llvm.source_types import VOID
 from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.casts import add_casts
 from headrace.memory.pointers.layouts import Layouts
-from headrace.ops.arrays import NONE, Words, lookup, where
+from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
 
 
 def add_types(builder: Builder, callees: Callees, layouts: Layouts, value_of: Words) -> Types:
@@ -39,6 +39,8 @@ def _classify_moves(builder: Builder, layouts: Layouts, value_of: Words) -> None
     addressing, conversions, accesses = builder.addressing, builder.addressing.conversions, builder.accesses.rows
     is_move = (accesses.kind == Access.LOAD) | (accesses.kind == Access.STORE)
     moves = where(is_move & ((accesses.struct < FIRST_STRUCT) | (accesses.stride == 1)))
+    # What a library keeps for itself has no class.
+    moves = moves[(value_of[accesses.pointer[moves]] != NONE) | (builder.nodes.rows.function[accesses.pointer[moves]] != NONE)]
     rows, pointers = value_of[accesses.other[moves]], value_of[accesses.pointer[moves]]
     declared, used_as = (lookup(each, rows, NONE) for each in (conversions.pointee, conversions.used_as))
     is_declared = (used_as == NONE) | ~accesses.is_store[moves] & (declared != NONE) & (declared != VOID)
@@ -46,6 +48,11 @@ def _classify_moves(builder: Builder, layouts: Layouts, value_of: Words) -> None
     # Where the value does not say, the address may.
     of_address = layouts.elements(lookup(addressing.type, pointers, NONE))
     moved = np.where(pointee == NONE, of_address, layouts.pointer_to(pointee * (pointee != NONE)))
+    # What is called is a function, whatever its place is declared to hold.
+    moved[
+        lookup(mask_of(builder.values.called(builder.values.having(Op.CALL)), len(builder.values)), rows, False)
+        & ~lookup(conversions.is_function, pointee, False)
+    ] = UNTYPED
     is_number = (lookup(builder.values.kind, rows, Kind.POINTER) != Kind.POINTER) | (moved == SCALARS)
     accesses.moved[moves] = np.where(is_number, SCALARS, moved * layouts.is_class(moved))
 
@@ -56,7 +63,7 @@ def _type_shifts(builder: Builder, layouts: Layouts, value_of: Words) -> None:
     if len(layouts.sizes) > FIRST_STRUCT:
         # With no type to go by, a computed pointer that is moved at all may be anywhere in its struct.
         is_lost = is_shift & (accesses.struct == UNTYPED) & (accesses.offset != 0)
-        is_lost &= lookup(values.function, results, NONE) != NONE
+        is_lost &= (lookup(values.function, results, NONE) != NONE) & (lookup(values.op, results, 0) != Op.BINARY)
         is_lost &= ~np.isin(lookup(values.op, value_of[accesses.pointer], Op.LOAD), (Op.LOCAL, Op.GLOBAL))
         accesses.offset[is_lost], accesses.stride[is_lost], accesses.span[is_lost] = 0, 1, UNBOUNDED
     is_to_struct = lookup(conversions.is_struct, lookup(conversions.pointee, results, NONE), False)
@@ -91,6 +98,7 @@ def _add_own_objects(builder: Builder, layouts: Layouts) -> Types:
         layouts.elements(declared),
         layouts.sizes.astype(np.uint32),
         layouts.fits(parts),
+        layouts.downcasts,
         parts,
         first_view,
         layouts.first_loose,
