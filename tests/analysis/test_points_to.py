@@ -68,7 +68,9 @@ def types_of(problem):
     first_view = len(problem.flags)
     of_object = words(problem.types.get(number, UNTYPED) for number in range(first_view + OWN_OBJECTS * len(sizes)))
     classes = len(sizes), len(sizes), len(sizes) + 1
-    return Types(of_object, np.zeros_like(of_object), sizes, fits, np.empty((2, 0), np.uint32), parts, first_view, *classes)
+    return Types(
+        of_object, np.zeros_like(of_object), sizes, fits, np.empty((2, 0), np.uint32), parts, first_view, *classes
+    )
 
 
 def constraints_of(problem):

@@ -1,8 +1,7 @@
 """Runs the C programs in `programs/`, and holds their call graphs to the calls that they made.
 
 A marked call must list every function that it called. Unoptimised, it must list no other, unless its line says
-`and others`. A line that says `needs offsets` casts between structs that nest the member differently, which the field
-filter does not follow.
+`and others`.
 """
 
 import functools
@@ -22,7 +21,7 @@ from tests.tools import require_tool
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the programs use ELF's and Linux's features")
 
 FOLDER = Path(__file__).with_name("programs")
-PORTABLE = ["initializers", "copies", "views", "calls", "allocation", "linked"]
+PORTABLE = ["initializers", "copies", "views", "reuse", "calls", "allocation", "linked"]
 PROGRAMS = [*PORTABLE, "callbacks"]
 COMMON_FLAGS = ["-w", "-fno-strict-aliasing", *(["-mcx16"] if platform.machine() == "x86_64" else [])]
 BUILDS = {
@@ -78,9 +77,9 @@ def saying(program, remark):
     return {number for number, line in enumerate(lines, 1) if line.endswith(f"// {remark}")}
 
 
-def missed(program, graph, scratch, excused=()):
+def missed(program, graph, scratch):
     found, called = listed(graph), observed(program, scratch)
-    return sorted(name for line in called.keys() - excused for name in called[line] - found[line] - found[None])
+    return sorted(name for line in called for name in called[line] - found[line] - found[None])
 
 
 def surplus(program, graph, scratch):
@@ -133,7 +132,7 @@ def test_no_call_is_missed_in_other_builds(program, build, scratch):
 def test_no_call_is_missed_once_every_object_has_lost_its_offsets(program, build, scratch, monkeypatch):
     monkeypatch.setattr(lowering, "Constraints", functools.partial(lowering.Constraints, most_locations=1))
     graph = c.load(bitcode(program, build, scratch)).call_graph() if build else from_source(program)
-    assert missed(program, graph, scratch, saying(program, "needs offsets")) == []
+    assert missed(program, graph, scratch) == []
 
 
 @pytest.mark.parametrize("program", ["linked", "views"])

@@ -56,7 +56,8 @@ def test_text_shows_each_step_with_its_line():
     result = run("taint", "src")
     assert (result.exit_code, result.stderr) == (1, "")
     assert result.stdout.startswith("warning[command-injection]: input from ")
-    assert "(CWE-78)\n  --> src/app.c:4:5 in launch\n  1. src/app.c:7:20 in main: " in result.stdout
+    head = "(CWE-78)\n  --> src/app.c:4:5 in launch\n      called from src/app.c:8:5 in main\n"
+    assert f"{head}  1. src/app.c:7:20 in main: " in result.stdout
     assert "in main: passed to `launch`\n       launch(editor);\n       ^^^^^^\n" in result.stdout
     assert "\n1 finding in 2 functions; " in result.stdout
 

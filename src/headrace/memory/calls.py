@@ -63,6 +63,12 @@ class Calls:
     def edges(self) -> CallEdges:
         return CallEdges(owners(self.callees.starts), self.callees.values)
 
+    def site_of(self, rows: Words) -> Words:
+        """The site of each call instruction."""
+        own = where(self.via == NONE)
+        sites: Words = own[self.row[own].searchsorted(rows)]
+        return sites
+
     def sites_of(self, functions: Words) -> CallEdges:
         """The instructions that may call these functions. Callbacks are left out."""
         return CallEdges(*join(self._sites_by_callee, functions, functions))

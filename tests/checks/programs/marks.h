@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 int printf(const char *, ...);
+void *aligned_alloc(size_t, size_t);
 void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *memcpy(void *, const void *, size_t), *memmove(void *, const void *, size_t), *memset(void *, int, size_t);
 

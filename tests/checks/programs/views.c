@@ -50,13 +50,13 @@ KIND(common_prefix) {
     destroy((void *)&text);
 }
 
-void print_grouped(struct text *text) { text[zero].print(HERE); } // needs offsets
+void print_grouped(struct text *text) { text[zero].print(HERE); }
 KIND(regrouped) {
     struct grouped grouped = {1, {regrouped_a, regrouped_b}};
     print_grouped((void *)&grouped);
 }
 
-void print_slotted(struct text *text) { text[zero].print(HERE); } // needs offsets
+void print_slotted(struct text *text) { text[zero].print(HERE); }
 KIND(slots) {
     struct slotted slotted;
     slotted.slots[one] = slots_a;

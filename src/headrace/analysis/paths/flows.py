@@ -81,7 +81,7 @@ class Flows:
         self._node_of = kept[np.argsort(graph.procedure[kept], kind="stable")]
         """For each node of `_graph`, its number in the graph that was given."""
         self._graph = graph.subgraph(self._node_of)
-        renamed = np.full(graph.node_count, NONE, np.uint32)
+        self._renamed = renamed = np.full(graph.node_count, NONE, np.uint32)
         renamed[self._node_of] = np.arange(len(kept))
         self._sources, self._sinks = renamed[sources], renamed if sinks is None else renamed[sinks]
         self._summaries = summarise(self._graph, device)
@@ -114,9 +114,9 @@ class Flows:
     @cached_property
     def witnesses(self) -> dict[int, list[Step]]:
         """For each sink that is reached, a path to it from the nearest source."""
-        return self.witnesses_from(np.arange(len(self._sources), dtype=np.uint32), where(self.is_reached))
+        return self._witnesses_from(np.arange(len(self._sources), dtype=np.uint32), where(self.is_reached))
 
-    def witnesses_from(self, sources: Words, sinks: Words, avoided: Sequence[Mask] = ()) -> dict[int, list[Step]]:
+    def _witnesses_from(self, sources: Words, sinks: Words, avoided: Sequence[Mask] = ()) -> dict[int, list[Step]]:
         """The same for some of the sources and sinks.
 
         A path keeps off the first of `avoided` that it can, except inside calls that it returns from.

@@ -302,6 +302,8 @@ def list_uses(tables: Tables, typing: Typing, location: hr.u32, use: hr.In[Use],
     count = len(found)
     if is_bytes and owner.first_link != NONE:
         _list_views(tables, typing, at.owner, struct, found)
+    if len(found) == count and owner.type == UNTYPED and owner.flags & (COLLAPSED | LENT) == COLLAPSED:
+        found.append(location)
     if len(found) == count:
         found.append(own_object(typing, struct, STRAY))
         tables.objects[own_object(typing, struct, STRAY)].flags |= VIEWED

@@ -5,7 +5,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from headrace.analysis.paths.flows import Flows
+from headrace.analysis.paths.routes import Routes
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph
 from headrace.checks.slices.data import add_data
 from headrace.checks.slices.line import Line, Span
@@ -131,7 +131,7 @@ class _AddressFlow:
         # All that a library call writes depends on all that it reads, which makes for false short cuts.
         avoided = self._is_library & ~mask_of(ends, graph.node_count)
         avoided[graph.jumps.target[mask_of(starts, graph.node_count)[graph.jumps.source]]] = False
-        flows = Flows(graph.reversed(), ends, starts, lacks, self._program.device)
+        flows = Routes(graph.reversed(), ends, starts, lacks, self._program.device)
         witnesses = flows.witnesses_from(np.arange(len(ends), dtype=np.uint32), where(flows.is_reached), [avoided])
         paths = defaultdict(list)
         for start, steps in witnesses.items():

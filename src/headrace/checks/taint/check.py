@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from headrace.checks.taint.binding import bind, match_functions, with_models_from_rules
 from headrace.checks.taint.findings import Finding, SourceKind
 from headrace.checks.taint.graph import build_taint_graph
+from headrace.checks.taint.guesses import find_guesses
 from headrace.checks.taint.narration import Narrator
+from headrace.checks.taint.origins import source_kinds
 from headrace.checks.taint.rules import Rule, RuleSet
-from headrace.checks.taint.search import find_flows
+from headrace.checks.taint.search import Source, find_flows
 from headrace.llvm.symbols import spellings
 from headrace.memory.program import AnalysedProgram
 
@@ -29,15 +31,19 @@ class TaintResult:
     """Each name in a rule file that the program lacks, with a similar one that it has."""
 
 
-def check_taint(program: AnalysedProgram, rules: RuleSet, kinds: Collection[SourceKind] = SourceKind) -> TaintResult:
+def check_taint(
+    program: AnalysedProgram, rules: RuleSet, kinds: Collection[SourceKind] = tuple(SourceKind)
+) -> TaintResult:
     """Only input of these kinds is followed, and only to the sinks of `rules.rules`."""
-    findings = [each for each in taint_findings(program, rules) if each.source_kind in kinds]
+    findings = taint_findings(program, rules, kinds)
     described = {name for entry in rules.entries for name in entry.functions}
     unknown = [symbol for symbol in program.unknown_externals if described.isdisjoint(spellings(symbol))]
     return TaintResult(findings, list(rules.rules.values()), unknown, list(_misspellings(program, rules)))
 
 
-def taint_findings(program: AnalysedProgram, rules: RuleSet) -> list[Finding]:
+def taint_findings(
+    program: AnalysedProgram, rules: RuleSet, kinds: Collection[SourceKind] = tuple(SourceKind)
+) -> list[Finding]:
     if not program.defined_functions:
         return []
     matches = match_functions(program, rules)
@@ -45,17 +51,23 @@ def taint_findings(program: AnalysedProgram, rules: RuleSet) -> list[Finding]:
     bindings = bind(program, matches)
     with program.stage("Following input"):
         graph = build_taint_graph(program, bindings)
-        flows = find_flows(program, graph, rules.rules.values())
-        findings = sorted(map(Narrator(program, matches, graph.sdg).finding, flows), key=_order)
+        every = map(Source, graph.sources, source_kinds(program, graph.sources))
+        guesses = find_guesses(program, matches, graph)
+        flows = find_flows(
+            program, graph, rules.rules.values(), [each for each in every if each.kind in kinds], guesses
+        )
+        findings = sorted(map(Narrator(program, matches, graph.sdg, guesses[0]).finding, flows), key=_order)
     # A macro, or a `static` function of a header, puts several calls in one place.
     first: dict[object, Finding] = {}
     for number, each in enumerate(findings):
-        first.setdefault((each.rule, each.file, each.line, each.column) if each.line else number, each)
+        caller = each.caller and (each.caller.file, each.caller.line, each.caller.column)
+        first.setdefault((each.rule, each.file, each.line, each.column, caller) if each.line else number, each)
     return list(first.values())
 
 
-def _order(finding: Finding) -> tuple[str, int, int, str, str, int]:
-    return finding.file or "", finding.line or 0, finding.column or 0, finding.function, finding.rule, len(finding.path)
+def _order(finding: Finding) -> tuple[str, int, int, str, str, int, int]:
+    place = finding.file or "", finding.line or 0, finding.column or 0
+    return *place, finding.function, finding.rule, list(SourceKind).index(finding.source_kind), len(finding.path)
 
 
 def _misspellings(program: AnalysedProgram, rules: RuleSet) -> Iterator[tuple[str, str]]:

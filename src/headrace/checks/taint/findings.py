@@ -22,6 +22,14 @@ class Severity(StrEnum):
     NOTE = "note"
 
 
+def severity_of(rule: str, kind: SourceKind) -> Severity:
+    """A program is meant to open the files that its own user names."""
+    if kind is SourceKind.NETWORK:
+        return Severity.ERROR
+    is_own_file = rule == "path-traversal" and kind in (SourceKind.ENVIRONMENT, SourceKind.ARGV)
+    return Severity.NOTE if is_own_file else Severity.WARNING
+
+
 @dataclass(frozen=True, slots=True)
 class PathStep:
     function: str | None

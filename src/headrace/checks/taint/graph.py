@@ -16,6 +16,7 @@ from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.links import without_own_executable
 from headrace.checks.taint.overflows import Overflows
+from headrace.checks.taint.pointers import clean_pointers
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.relations.analysis import Relations
 from headrace.checks.taint.rules import INPUT, RESULT, Role
@@ -96,7 +97,9 @@ class _Builder:
         sinks = [sink for binding in bound[Role.SINK] for sink in self._add_sink(binding, sources)]
         sources = [*self._streams.inputs(sources), *map(self._add_value_source, self._bindings.values)]
 
-        sdg = build_graph(graph, accesses, regions, program.calls, program.device)
+        effects.barriers.append(Barrier(None, clean_pointers(program, regions, self._bindings)))
+
+        sdg = build_graph(graph, accesses, regions, program.calls, program.device, by_content=True)
         limits = concatenated([*self._limits, self._overflows.limits()])
         return TaintGraph(sdg, sources, sinks, effects.barriers, limits)
 

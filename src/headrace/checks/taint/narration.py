@@ -7,17 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from headrace.analysis.paths.witnesses import Move, Step
-from headrace.checks.taint.binding import Endpoint, Matches
-from headrace.checks.taint.expressions import MAX_DEPTH
-from headrace.checks.taint.findings import Finding, PathStep
-from headrace.checks.taint.search import Flow
+from headrace.checks.taint.binding import Matches
+from headrace.checks.taint.findings import Finding, PathStep, SourceKind, severity_of
+from headrace.checks.taint.names import Names
+from headrace.checks.taint.search import Flow, Source
 from headrace.llvm.code import Op
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.sdg import DependenceGraph
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE
+from headrace.ops.arrays import NONE, Mask
 
 _KEPT, _RETURNED = "kept", "returned"
+_KINDS = {SourceKind.NETWORK: "the network", SourceKind.FILE: "a file", SourceKind.STDIN: "the user"}
 
 
 class _Path:
@@ -25,15 +26,19 @@ class _Path:
 
     def __init__(self, source: PathStep) -> None:
         self.steps, self.moves, self.depth = [source], [Move.START], 0
+        self.is_guessed = False
+        """Whether a guess has been passed since the last step."""
 
     def add(self, step: PathStep, move: Move = Move.START) -> None:
         """It replaces a statement on the same line. Nothing replaces a `START`."""
         if self.moves[-1] in (Move.LOCAL, Move.JUMP) and self.is_at(step):
             self.drop_last()
-        self.steps.append(step)
+        self.steps.append(replace(step, is_guessed=True) if self.is_guessed else step)
+        self.is_guessed = False
         self.moves.append(move)
 
     def drop_last(self) -> None:
+        self.is_guessed |= self.steps[-1].is_guessed
         del self.steps[-1], self.moves[-1]
 
     def is_at(self, step: PathStep) -> bool:
@@ -42,37 +47,57 @@ class _Path:
 
 
 class Narrator:
-    def __init__(self, program: AnalysedProgram, matches: Matches, sdg: DependenceGraph) -> None:
+    def __init__(self, program: AnalysedProgram, matches: Matches, sdg: DependenceGraph, is_guess: Mask) -> None:
         self._listing, self._values, self._calls = program.listing, program.values, program.calls
-        self._matches, self._sdg = matches, sdg
-        self._at = cache(self._new_step)
+        self._matches, self._sdg, self._is_guess, self._names = matches, sdg, is_guess, Names(program)
+        nodes, is_write = sdg.routed.origins[:2] if sdg.routed else (sdg.row[:0], sdg.is_actual[:0])
+        self._writes_text = dict(zip(nodes.tolist(), is_write.tolist(), strict=True))
+        self._at, self._source_steps = cache(self._new_step), dict[int, tuple[object, tuple[PathStep, ...]]]()
 
     def finding(self, flow: Flow) -> Finding:
-        rule, reaches = flow.rule, f"reaches {flow.rule.message} in `{flow.sink.name}`"
+        rule, reaches, kind = flow.rule, f"reaches {flow.rule.message} in `{flow.sink.name}`", flow.source.kind
         path = self._path(flow.witness, self._entering(flow.source))
         path.add(last := self._at(flow.sink.row, reaches, path.depth))
-        place = last.function or "", last.file, last.line, last.column
-        message, sources = f"{_origin(flow.source)} {reaches}", dict.fromkeys(map(self._entering, flow.sources))
-        return Finding(rule.id, rule.cwe, *place, message, flow.sink.name, tuple(path.steps), tuple(sources))
+        # Many findings have the same thousands of sources. The entry keeps the tuple alive, and so its `id` unique.
+        if id(flow.sources) not in self._source_steps:
+            self._source_steps[id(flow.sources)] = flow.sources, tuple(dict.fromkeys(map(self._entering, flow.sources)))
+        called = f"calls `{last.function}`"
+        return Finding(
+            rule=rule.id,
+            cwe=rule.cwe,
+            function=last.function or "",
+            file=last.file,
+            line=last.line,
+            column=last.column,
+            message=f"{_origin(flow.source)} {reaches}",
+            sink=flow.sink.name,
+            path=tuple(path.steps),
+            sources=self._source_steps[id(flow.sources)][1],
+            source_kind=kind,
+            severity=severity_of(rule.id, kind),
+            caller=None if flow.site == NONE else self._at(int(self._calls.row[flow.site]), called, path.depth - 1),
+        )
 
     def _new_step(self, row: int, message: str, depth: int) -> PathStep:
         function = self._values.owner(slice(row, row + 1)).item()
         name = None if function == NONE else self._listing.function_name(function)
         return PathStep(name, *self._listing.place(row), message, depth)
 
-    def _entering(self, source: Endpoint) -> PathStep:
-        return self._at(source.row, f"{_origin(source)} enters here", 0)
+    def _entering(self, source: Source) -> PathStep:
+        return self._at(source.endpoint.row, f"{_origin(source)} enters here", 0)
 
     def _path(self, witness: list[Step], source: PathStep) -> _Path:
         """One step for each line that does something, and for each call and return between them, up to the sink."""
         path, rows = _Path(source), self._sdg.row
         for before, step in pairwise(witness):
+            path.is_guessed |= bool(self._is_guess[before.node]) and not self._sdg.is_statement[before.node]
             if step is witness[-1]:
                 break
             if step.site is not None:
                 self._add_call(path, before, step, step.site)
-            elif self._sdg.is_statement[step.node] and self._values.line[rows[step.node]]:
-                self._add_statement(path, int(rows[step.node]), step.move)
+            elif self._sdg.is_statement[step.node] and self._values.line[row := int(rows[step.node])]:
+                path.is_guessed |= bool(self._is_guess[step.node])
+                self._add_statement(path, step.node, row, step.move)
         return path
 
     def _add_call(self, path: _Path, before: Step, step: Step, site: int) -> None:
@@ -96,7 +121,11 @@ class Narrator:
     def _function_of(self, step: Step) -> str:
         return f"`{self._listing.function_name(int(self._sdg.function[step.node]))}`"
 
-    def _add_statement(self, path: _Path, row: int, move: Move) -> None:
+    def _add_statement(self, path: _Path, node: int, row: int, move: Move) -> None:
+        if node in self._writes_text:
+            verb = "written to" if self._writes_text[node] else "read from"
+            path.add(self._at(row, f"{verb} {self._names.of_text(row)}", path.depth))
+            return
         message = self._describe(row, move)
         if (path.steps[-1].message, message) == (_KEPT, _RETURNED):
             # In a function with several `return`s, each stores its value for one that stands at the closing brace.
@@ -111,12 +140,12 @@ class Narrator:
         values, functions = self._values, self._listing.code.functions
         match int(values.op[row]):
             case Op.STORE:
-                if name := self._variable(address := self._first_operand(row)):
+                if name := self._names.of_place(address := self._names.first_operand(row)):
                     return f"stored in `{name}`"
-                return _KEPT if int(values.op[address]) == Op.LOCAL else "stored through a pointer"
+                return _KEPT if int(values.op[address]) == Op.LOCAL else f"stored {self._names.through(address)}"
             case Op.LOAD if move is Move.JUMP:
-                name = self._variable(self._first_operand(row))
-                return f"read from `{name}`" if name else "read through a pointer"
+                name = self._names.of_place(self._names.first_operand(row))
+                return f"read from `{name}`" if name else f"read {self._names.through(self._names.first_operand(row))}"
             case Op.CALL if (callee := values.callee(np.array([row], np.uint32)).item()) != NONE:
                 if is_intrinsic(functions.symbols[callee]):
                     return "copied"
@@ -126,18 +155,9 @@ class Narrator:
                 return _RETURNED
         return ""
 
-    def _variable(self, address: int) -> str | None:
-        """The name of the variable that the address lies in."""
-        for _ in range(MAX_DEPTH):
-            if int(self._values.op[address]) == Op.ADDRESS:
-                address = self._first_operand(address)
-        return self._listing.name(address)
 
-    def _first_operand(self, row: int) -> int:
-        operands = self._values.operands
-        return int(operands.values[operands.starts[row]])
-
-
-def _origin(source: Endpoint) -> str:
-    named = f"`{source.name}`"
-    return f"input from {source.entry.message} ({named})" if source.entry.message else f"input from {named}"
+def _origin(source: Source) -> str:
+    name, message = source.endpoint.name, source.endpoint.entry.message
+    if source.kind is not source.endpoint.entry.kind:
+        message = _KINDS[source.kind]
+    return f"input from {message} (`{name}`)" if message else f"input from `{name}`"

@@ -104,5 +104,5 @@ class _Descriptors:
             for each in where(~functions.is_defined).tolist()
             if not wanted.isdisjoint(spellings(functions.symbols[each]))
         ]
-        calls = program.calls.row[program.calls.sites_of(np.array(chosen, np.uint32)).site]
-        return calls[program.values.argument(calls, position) != NONE]
+        calls: Words = program.calls.row[program.calls.sites_of(np.array(chosen, np.uint32)).site]
+        return calls.compress(program.values.argument(calls, position) != NONE)

@@ -1,22 +1,31 @@
 """Finds the realisable paths from the sources of each rule to its sinks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
 
-from headrace.analysis.paths.flows import Flows
-from headrace.analysis.paths.witnesses import Step
+from headrace.analysis.paths.routes import Routes
+from headrace.analysis.paths.witnesses import Move, Step
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.effects import TEXT_SINKS
+from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.graph import TaintGraph
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.rules import Rule
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import group
+
+_THIN = 150
+"""The most values of a function that counts as a thin wrapper. That is some twenty lines."""
+
+
+class Source(NamedTuple):
+    endpoint: Endpoint
+    kind: SourceKind
 
 
 class Flow(NamedTuple):
@@ -24,40 +33,98 @@ class Flow(NamedTuple):
 
     rule: Rule
     sink: Endpoint
-    source: Endpoint
-    """The nearest source, where the witness starts."""
+    source: Source
+    """Where the witness starts: the nearest source of the most dangerous kind."""
     witness: list[Step]
-    sources: list[Endpoint]
-    """Every source that reaches the sink."""
+    sources: tuple[Source, ...]
+    """Every source that reaches the sink. Equal tuples are one object."""
+    site: int = NONE
+    """If the sink is in a thin wrapper, the call of it that the witness passes."""
 
 
 class _Query(NamedTuple):
-    sources: list[Endpoint]
+    sources: list[Source]
     sinks: list[tuple[Rule, Endpoint]]
     barriers: Words
 
 
-def find_flows(program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule]) -> Iterator[Flow]:
-    sources, sinks, count = graph.sources, graph.sinks, graph.sdg.supergraph.node_count
-    is_relevant = graph.sdg.supergraph.between(_nodes(sources), _nodes(sinks), program.device)
+def find_flows(
+    program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule], sources: Collection[Source], avoided: list[Mask]
+) -> Iterator[Flow]:
+    """A witness keeps off the first of the `avoided` sets of nodes that it can."""
+    ranks = list(SourceKind)
+    ranked, count = sorted(sources, key=lambda each: ranks.index(each.kind)), graph.sdg.supergraph.node_count
+    is_relevant = graph.sdg.supergraph.between(_starts(ranked), _nodes(graph.sinks), program.device)
     if not is_relevant.any():
         return
-    supergraph = graph.sdg.supergraph.without_edges_into(~is_relevant)
+    supergraph, functions = graph.sdg.supergraph.without_edges_into(~is_relevant), program.code.functions
+    is_thin = functions.body_ends - functions.body_starts <= _THIN
+    for query in _queries(graph, rules, ranked, [each for each in graph.sinks if is_relevant[each.node]], is_relevant):
+        sinks = _nodes(sink for _, sink in query.sinks)
+        routes = Routes(supergraph, _starts(query.sources), sinks, mask_of(query.barriers, count), program.device)
+        wrapped = where(routes.is_reached & is_thin[graph.sdg.function[sinks]]).tolist()
+        entrances = [(sink, each) for sink in wrapped for each in routes.entrances(sink)]
+        ends = np.append(sinks, np.array([each.node for _, each in entrances], np.uint32))
+        search = _Search(routes.with_sinks(ends), query.sources, len(ends), avoided)
 
-    for query in _queries(graph, rules, sources, [each for each in sinks if is_relevant[each.node]], is_relevant):
-        ends = _nodes(query.sources), _nodes(sink for _, sink in query.sinks)
-        flows = Flows(supergraph, *ends, mask_of(query.barriers, count), program.device)
-        source_at = {source.node: source for source in query.sources}
-        source, sink = np.ascontiguousarray(flows.pairs().T)
-        sources_of = group(len(query.sinks), sink, source)
-        for index, witness in flows.witnesses.items():
-            reaching = sources_of.values[sources_of.starts[index] : sources_of.starts[index + 1]].tolist()
-            nearest = source_at[witness[0].node]
-            yield Flow(*query.sinks[index], nearest, witness, [query.sources[each] for each in reaching])
+        by_call = defaultdict(list)
+        for end, (sink, entrance) in enumerate(entrances, start=len(sinks)):
+            if end in search.witnesses:
+                by_call[sink, entrance.site].append((end, entrance.steps))
+        for (sink, site), ways in by_call.items():
+            end, steps = min(ways, key=lambda way: search.rank(way[0]))
+            reaching = search.sources([each for each, _ in ways])
+            rule, endpoint = query.sinks[sink]
+            yield Flow(rule, endpoint, search.source(end), search.witnesses[end] + steps, reaching, site)
+        for sink in where(routes.is_reached).tolist():
+            witness = search.witnesses[sink]
+            if (sink, _open_call(witness)) not in by_call:
+                rule, endpoint = query.sinks[sink]
+                yield Flow(rule, endpoint, search.source(sink), witness, search.sources([sink]))
+
+
+class _Search:
+    """The witnesses and the sources of some ends. The sources must come with the most dangerous first."""
+
+    def __init__(self, routes: Routes, sources: list[Source], end_count: int, avoided: list[Mask]) -> None:
+        self._sources, self._avoided = sources, avoided
+        self._number = {node: number for number, node in enumerate(_starts(sources).tolist())}
+        source, end = np.ascontiguousarray(routes.pairs().T)
+        self._reaching, self._shared = group(end_count, end, source), dict[bytes, tuple[Source, ...]]()
+        self.witnesses: dict[int, list[Step]] = {}
+        kinds, ends = np.array([each.kind.value for each in sources]), where(self._reaching.counts > 0)
+        worst = kinds[self._reaching.values[self._reaching.starts[ends]]]
+        for kind in np.unique(worst).tolist():
+            self.witnesses |= routes.witnesses_from(where(kinds == kind), ends[worst == kind], avoided)
+
+    def source(self, end: int) -> Source:
+        return self._sources[self._number[self.witnesses[end][0].node]]
+
+    def rank(self, end: int) -> tuple[int, int, int]:
+        """Less is a better witness."""
+        nodes = [step.node for step in self.witnesses[end]]
+        crossed = sum(bool(each[nodes].any()) for each in self._avoided)
+        return list(SourceKind).index(self.source(end).kind), crossed, len(nodes)
+
+    def sources(self, ends: list[int]) -> tuple[Source, ...]:
+        numbers = np.unique(np.concatenate(list(map(self._reaching.of, ends))))
+        if (key := numbers.tobytes()) not in self._shared:
+            self._shared[key] = tuple(self._sources[each] for each in numbers.tolist())
+        return self._shared[key]
+
+
+def _open_call(witness: list[Step]) -> int | None:
+    """The site through which the path came into its last function, if it came by a call."""
+    depth = 0
+    for step in reversed(witness):
+        depth += (step.move is Move.RETURN) - (step.move is Move.CALL)
+        if depth < 0 or step.move is Move.JUMP:
+            return step.site
+    return None
 
 
 def _queries(
-    graph: TaintGraph, rules: Iterable[Rule], sources: list[Endpoint], sinks: list[Endpoint], is_relevant: Mask
+    graph: TaintGraph, rules: Iterable[Rule], sources: list[Source], sinks: list[Endpoint], is_relevant: Mask
 ) -> list[_Query]:
     """Sinks with the same sources and the same barriers are solved together, and so share their summaries."""
     queries: dict[tuple[tuple[bool, ...], bytes], _Query] = {}
@@ -66,7 +133,7 @@ def _queries(
         for sink in sinks:
             if sink.entry.applies_to(rule.id) and sink.entry.is_number == of_numbers:
                 by_room[sink.room if of_numbers else None].append((rule, sink))
-        applies = tuple(source.entry.applies_to(rule.id) for source in sources)
+        applies = tuple(source.endpoint.entry.applies_to(rule.id) for source in sources)
         for room, alike in by_room.items():
             barriers = _barriers(graph, rule, room)
             barriers = barriers[is_relevant[barriers]]
@@ -81,6 +148,10 @@ def _barriers(graph: TaintGraph, rule: Rule, room: int | None) -> Words:
     nodes = [each.nodes for each in graph.barriers if each.rules is None or keys & each.rules]
     small = graph.limits.row[:0] if room is None else graph.limits.row[graph.limits.limit <= (room or SOME_LIMIT)]
     return np.concatenate([*nodes, small])
+
+
+def _starts(sources: Iterable[Source]) -> Words:
+    return _nodes(each.endpoint for each in sources)
 
 
 def _nodes(ends: Iterable[Endpoint]) -> Words:

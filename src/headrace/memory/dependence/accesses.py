@@ -57,12 +57,19 @@ class VariableAccesses(NamedTuple):
     is_write: Words
 
 
+class Copies(NamedTuple):
+    """The nodes that read and write for each copy of memory, or for each piece of one."""
+
+    reader: Words
+    writer: Words
+
+
 class AccessLog:
     def __init__(self) -> None:
         self.memory = Table(MemoryAccesses)
         self.addresses: list[AddressSets] = []
         """Of the rows of `memory`, in batches."""
-        self.variables = Table(VariableAccesses)
+        self.variables, self.copies = Table(VariableAccesses), Table(Copies)
 
     def add(
         self,

@@ -13,7 +13,7 @@ from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Kind, Numbers, Op, Values
 from headrace.llvm.source_types import VOID
 from headrace.llvm.uses import Places, at
 from headrace.memory.pointers.lowering import Lowered
-from headrace.ops.arrays import Integers, Mask, Words, lookup, where
+from headrace.ops.arrays import NONE, Integers, Mask, Words, lookup, where
 from headrace.ops.relations import join, number_rows
 
 
@@ -45,11 +45,23 @@ class AddressSets:
     """The source's type of the member that it may reach by its offset through an opaque pointer, or `VOID`."""
     sight: Words
     """A `Sight`."""
+    pointer: Words
+    """The value that gives the address, or `NONE`."""
 
     @classmethod
     def of(cls, sets: Words) -> "AddressSets":
         zeros, is_any = np.zeros(len(sets), np.int64), np.zeros(len(sets), np.bool_)
-        return cls(sets, zeros, zeros, zeros, is_any, is_any, np.zeros_like(sets), np.full_like(sets, Sight.UNTYPED))
+        return cls(
+            sets,
+            zeros,
+            zeros,
+            zeros,
+            is_any,
+            is_any,
+            np.zeros_like(sets),
+            np.full_like(sets, Sight.UNTYPED),
+            np.full_like(sets, NONE),
+        )
 
     @classmethod
     def concatenated(cls, parts: list["AddressSets"]) -> "AddressSets":
@@ -67,7 +79,8 @@ class AddressSets:
         return replace(self, offset=self.offset + offsets)
 
     def columns(self) -> list[Integers]:
-        return [getattr(self, column.name) for column in fields(self)]
+        """Those that decide what is accessed."""
+        return [getattr(self, column.name) for column in fields(self) if column.name != "pointer"]
 
 
 class Locations(NamedTuple):
@@ -107,6 +120,10 @@ class Addresses:
         """Every location."""
         self.is_accessible: Mask = self.located.role != OPAQUE
 
+    def set_of_node(self, nodes: Words) -> Words:
+        """These are the solver's, as a clone has no value."""
+        return lookup(self.solution.sets, nodes, 0)
+
     def of(self, pointers: Words) -> AddressSets:
         places = self._lowered.addressing.folded(at(pointers))
         op = self._values.op[places.base]
@@ -118,7 +135,7 @@ class Addresses:
         member = np.where(addressing.is_by_offset[places.base], addressing.type[places.base], np.uint32(VOID))
         sight = np.where(addressing.is_from_void[places.base] & ~is_typed, Sight.UNTYPED, 0).astype(np.uint32)
         sight[addressing.is_word_in_bytes[pointers]] = Sight.WORD
-        kinds = is_direct, is_typed, member, sight
+        kinds = is_direct, is_typed, member, sight, pointers
         return AddressSets(self._used[pointers], places.offset, places.stride, places.span, *kinds)
 
     def locations(self, addresses: AddressSets, chosen: Words, is_wanted: Mask) -> Locations:

@@ -146,15 +146,21 @@ class Sites:
         exact, others = where(is_exact), where(~is_exact)
         to, start = (side.addresses[is_exact[side.call]] for side in (targets, sources))
         copy, offsets, widths = self.regions.split_copies(to, start, sizes[exact])
-        pieces = self.graph.statement_nodes(self.rows[exact[copy]])
-        self.accesses.add(Access.READ, pieces, start[copy].moved(offsets), widths)
+        readers, pieces = self._copy_nodes(self.rows[exact[copy]])
+        self.accesses.add(Access.READ, readers, start[copy].moved(offsets), widths)
         self.accesses.add(Access.WRITE, pieces, to[copy].moved(offsets), widths)
 
-        nodes = np.full(count, NONE, np.uint32)
-        nodes[others] = self.graph.statement_nodes(self.rows[others])
-        self.access(Access.READ, nodes, rows_at(sources, ~is_exact[sources.call]))
+        readers, nodes = np.full((2, count), NONE, np.uint32)
+        readers[others], nodes[others] = self._copy_nodes(self.rows[others])
+        self.access(Access.READ, readers, rows_at(sources, ~is_exact[sources.call]))
         self.access(Access.WEAK_WRITE, nodes, rows_at(targets, ~is_exact[targets.call]))
         return np.concatenate([pieces, nodes[others]]), np.concatenate([exact[copy], others])
+
+    def _copy_nodes(self, rows: Words) -> tuple[Words, Words]:
+        readers, writers = self.graph.auxiliary_nodes(rows), self.graph.statement_nodes(rows)
+        self.graph.local.add(readers, writers)
+        self.accesses.copies.add(readers, writers)
+        return readers, writers
 
 
 def reach(values: Values, pointers: Words, *, is_one: bool = False) -> Numbers:

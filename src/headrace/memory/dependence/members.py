@@ -28,6 +28,7 @@ class StructMembers:
     def __init__(self, layouts: Layouts) -> None:
         self._layouts, self._model = layouts, layouts.model
         self._bounds, self._offsets = cache(self._find_bounds), cache(self._find_offsets)
+        self._scalars = cache(self._find_scalars)
 
     def bounds(self, structs: Words) -> Multimap:
         """Where the scalars of these structs, and the arrays of them, start and end."""
@@ -41,6 +42,18 @@ class StructMembers:
     def offsets_of(self, struct: int, member: int) -> list[int]:
         """Where the struct has a scalar that may be accessed as this one of the source's types."""
         return self._offsets(self._layouts.source_type(struct), member)
+
+    def pointers(self, structs: Words) -> tuple[Multimap, Multimap]:
+        """Where these structs have a pointer, and where they have one that shares no union with anything else."""
+        found = [(each, *self._scalars(self._layouts.source_type(each))) for each in structs.tolist()]
+        some, only = (
+            np.array(rows, np.uint32).reshape(-1, 2).T.copy()
+            for rows in (
+                [(each, at) for each, pointers, _ in found for at in pointers],
+                [(each, at) for each, pointers, others in found for at in pointers - others],
+            )
+        )
+        return group(len(self._layouts.sizes), *some), group(len(self._layouts.sizes), *only)
 
     def is_open(self, structs: Words) -> Mask:
         """Whether each ends in an array of no declared length, so that it is no element of an array itself."""
@@ -59,6 +72,17 @@ class StructMembers:
             elif self._may_be_used_as(element, wanted):
                 found.append(start)
         return found
+
+    def _find_scalars(self, struct: int) -> tuple[set[int], set[int]]:
+        """The offsets of its pointers, and of its other scalars."""
+        model, pointers, others = self._model, set[int](), set[int]()
+        for member in model.members(struct):
+            element, start = model.element(member.type), min(member.start // 8, OPEN_ENDED)
+            is_pointer = model.kind[element] == TypeKind.POINTER
+            inner = self._scalars(element) if self._is_struct(element) else ({0}, set()) if is_pointer else (set(), {0})
+            for found, offsets in zip((pointers, others), inner, strict=True):
+                found.update(min(start + each, OPEN_ENDED) for each in sorted(offsets)[:_MOST_OFFSETS])
+        return pointers, others
 
     def _may_be_used_as(self, scalar: int, wanted: int) -> bool:
         model = self._model

@@ -8,12 +8,13 @@ from headrace import lang as hr
 from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog, MemoryAccesses, adds_data
+from headrace.memory.dependence.accesses import Access, AccessLog
 from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.externals import add_foreign_accesses
 from headrace.memory.dependence.flow_sensitive import add_region_accesses, add_region_parameters
-from headrace.memory.dependence.footprints import Footprints, find_footprints
+from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
+from headrace.memory.dependence.insensitive import InsensitiveMemory, Routed
 from headrace.memory.dependence.mod_ref import mod_ref
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
@@ -33,6 +34,10 @@ class DependenceGraph:
     """Whether the node is work that its instruction does. An auxiliary node only passes a value on."""
     is_actual: Mask
     """Whether it is the actual-in or actual-out node of a region: memory going into or out of a call."""
+    regions: Regions
+    routed: Routed | None
+    object: Words
+    """For the node of a flow-insensitive region, its object. Else `NONE`."""
 
 
 def build_graph(
@@ -41,18 +46,21 @@ def build_graph(
     regions: Regions,
     calls: Calls,
     device: hr.Device,
+    *,
+    by_content: bool = False,
 ) -> DependenceGraph:
+    """`by_content` chooses how flow-insensitive memory is joined, as `insensitive.py` says."""
     add_foreign_accesses(accesses, regions)
-    memory = accesses.memory.rows
-    footprints = find_footprints(
-        regions, AddressSets.concatenated(accesses.addresses), memory.size, memory.kind != Access.READ
-    )
+    memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
+    footprints = find_footprints(regions, addresses, memory.size, memory.kind != Access.READ)
     effects = mod_ref(regions, calls, footprints, graph.nodes.rows.function[memory.node], memory.kind != Access.READ)
 
     region_nodes = _add_region_nodes(graph, regions)
-    is_readable = effects.is_flow_insensitive
-    is_writable = is_readable & ~regions.is_constant[regions.object_of]
-    _add_flow_insensitive(graph, memory, footprints, region_nodes, is_readable, is_writable)
+    insensitive, routed = InsensitiveMemory(graph, regions, region_nodes, effects.is_flow_insensitive), None
+    if by_content:
+        routed = insensitive.add_by_content(accesses, addresses, footprints, calls, device)
+    else:
+        insensitive.add_all(accesses, footprints)
 
     add_region_accesses(graph, accesses, regions, footprints, effects)
     actuals = add_region_parameters(graph, accesses, regions.uses, calls, effects, region_nodes)
@@ -60,8 +68,11 @@ def build_graph(
 
     function, row, is_statement = graph.nodes.rows
     edges = graph.local.rows, graph.call_edges.rows, graph.return_edges.rows, graph.context_insensitive.rows
+    object_of = np.full(len(row), NONE, np.uint32)
+    object_of[region_nodes] = regions.object_of
     supergraph = InterproceduralGraph(function, *edges)
-    return DependenceGraph(supergraph, function, row, is_statement != 0, mask_of(actuals, len(row)))
+    is_actual = mask_of(actuals, len(row))
+    return DependenceGraph(supergraph, function, row, is_statement != 0, is_actual, regions, routed, object_of)
 
 
 def _add_region_nodes(graph: GraphBuilder, regions: Regions) -> Words:
@@ -71,36 +82,6 @@ def _add_region_nodes(graph: GraphBuilder, regions: Regions) -> Words:
     definitions = graph.nodes.add(NONE, lowered.object_row[objects[is_global]], True)
     graph.context_insensitive.add(definitions, nodes[is_global])
     return nodes
-
-
-def _add_flow_insensitive(
-    graph: GraphBuilder,
-    memory: MemoryAccesses,
-    footprints: Footprints,
-    region_nodes: Words,
-    is_readable: Mask,
-    is_writable: Mask,
-) -> None:
-    """Every write of these regions flows into the region's node, and that into every read.
-
-    The edges go through a node for each footprint. Direct ones would number accesses times regions.
-    """
-    kind, node, members = memory.kind[footprints.access], memory.node[footprints.access], footprints.members
-
-    def edges(is_chosen: Mask, is_open: Mask) -> list[tuple[Words, Words]]:
-        """From regions to footprints, and from those to the chosen accesses."""
-        footprint, footprint_nodes = footprints.footprint[is_chosen], graph.global_nodes(footprints.count)
-        used = rows_at(members, is_open[members.region] & mask_of(footprint, footprints.count)[members.footprint])
-        is_linked = mask_of(used.footprint, footprints.count)[footprint]
-        return [
-            (region_nodes[used.region], footprint_nodes[used.footprint]),
-            (footprint_nodes[footprint[is_linked]], node[is_chosen][is_linked]),
-        ]
-
-    for source, target in edges(kind == Access.READ, is_readable):
-        graph.context_insensitive.add(source, target)
-    for target, source in edges(adds_data(kind), is_writable):
-        graph.context_insensitive.add(source, target)
 
 
 def _link_variables(graph: GraphBuilder, accesses: AccessLog, uses: Uses, device: hr.Device) -> None:

@@ -65,7 +65,10 @@ def choose_clones(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
     passed = np.concatenate([fresh, generic, text, loads])
     kept = kept[function[kept] != NONE]
     has_reason = mask_of(
-        function[np.concatenate([passed[is_returned[passed]], generic[is_stored[generic]], kept])], count
+        function[
+            np.concatenate([passed[is_returned[passed]], generic[is_stored[generic]], text[is_stored[text]], kept])
+        ],
+        count,
     )
 
     # A caller that hands such a value on needs its own context too.
@@ -84,6 +87,9 @@ def choose_clones(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
         values.function[is_returned[: len(values)] & (values.kind == Kind.POINTER) & (values.function != NONE)], count
     )
     is_unlimited |= mask_of(function[kept], count)
+    # Types cannot tell two strings apart either.
+    makes_text = mask_of(function[fresh[is_returned[fresh]]], count)
+    is_unlimited |= makes_text & (lookup(builder.uses.code.typing.types.size, results, 0) == 1)
     return _within_limits(
         direct.caller, direct.callee, hands_on, has_reason & is_allowed, is_allowed, is_unlimited, sizes.tolist()
     )

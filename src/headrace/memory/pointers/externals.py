@@ -69,6 +69,8 @@ class Externals(NamedTuple):
     """For each function, whether it is used and has neither a body nor a model."""
     calls_back_at_once: Mask
     """For each function, whether all its callbacks are immediate."""
+    returns_first: Mask
+    """For each function, whether its result is only ever a pointer into the object of its first argument."""
     shared: dict[AccessPath, int]
     """The nodes of `UNKNOWN`, of `PLUG_IN` and of the library's named objects."""
     pointers: dict[AccessPath, Table[PathNodes]]
@@ -81,7 +83,7 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
     calls, callee = values.direct_calls()
     calls_of = group(len(functions), callee, calls)
     by_model = models.group(functions.symbols, ~functions.is_defined & (is_taken | (calls_of.counts > 0)))
-    is_immediate = np.zeros(len(functions), np.bool_)
+    is_immediate, returns_first = np.zeros((2, len(functions)), np.bool_)
     shared = _Shared(builder, callees, outside, is_taken, models, [*by_model])
     none = np.full(1, NONE, np.uint32)
     _Calls(shared, none, none, none, arguments_of(builder, calls[:0]), none, none).apply(models.initial)
@@ -92,6 +94,8 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
         passed, results, no_rest = arguments_of(builder, rows), builder.results_of(rows), np.full_like(rows, NONE)
         _Calls(shared, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
         is_immediate[members] = {each.is_immediate for each in model or () if isinstance(each, Callback)} == {True}
+        given = {each.value.split()[0] for each in model or () if isinstance(each, Assign) and each.target == RESULT}
+        returns_first[members] = given == {argument(0)}
 
     for model, members in moving.items():
         if len(taken := members[is_taken[members]]):
@@ -109,6 +113,7 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
     return Externals(
         is_unknown,
         is_immediate,
+        returns_first,
         named | {UNKNOWN: int(outside.unknown[0]), PLUG_IN: int(shared.plug_in[0])},
         dict(shared.pointers),
     )

@@ -216,7 +216,8 @@ def _add_arithmetic(builder: Builder) -> None:
         reads_flags = masks & is_constant & (constant >= 0) & (constant <= _LARGEST_FLAG_MASK)
         changes_tag = is_bitwise & (np.where(masks, ~constant, constant) & -builder.width == 0)
         offset = np.select([adds, subtracts], [constant, -constant], 0)
-        is_exact = is_constant & (changes_tag | (adds | subtracts) & (offset % 4 == 0))
+        # What is less than a word may be a tag, which a mask takes off again.
+        is_exact = is_constant & (changes_tag | (adds | subtracts) & (offset % builder.width == 0))
         places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, UNBOUNDED))
         flows = (
             applies

@@ -30,8 +30,9 @@ from headrace.memory.pointers.externals import Externals, add_externals
 from headrace.memory.pointers.instructions import add_instructions
 from headrace.memory.pointers.layouts import Layouts
 from headrace.memory.pointers.outside import add_outside_memory, add_user
+from headrace.memory.pointers.shortcuts import add_shortcuts
 from headrace.memory.pointers.typed_accesses import add_types
-from headrace.memory.pointers.wrappers import clone_wrappers
+from headrace.memory.pointers.wrappers import Clones, clone_wrappers
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import Multimap, group, join
 from headrace.ops.tables import rows_at
@@ -54,6 +55,7 @@ class Lowered:
 
     The nodes that `externals` names follow the values.
     """
+    clones: Clones
     object_origin: Words
     object_row: Words
     """The value that declares or allocates each object, or `NONE`."""
@@ -92,9 +94,11 @@ def lower(
     outside_nodes = len(values) + where(builder.nodes.rows.function[len(values) :] == NONE)
     outside_nodes = np.setdiff1d(outside_nodes, builder.sites.rows.allocation)
 
-    with_clones, node_of, original = clone_wrappers(builder, callees, is_taken)
+    with_clones, node_of, clones = clone_wrappers(builder, callees, is_taken)
+    value_of = np.full(builder.nodes.count, NONE, np.uint32)
+    value_of[: len(values)], value_of[clones.node] = np.arange(len(values)), clones.value
+    with_clones, value_of = add_shortcuts(builder, with_clones, value_of)
     _bind_direct_calls(builder, with_clones)
-    value_of = np.where(original < len(values), original, np.uint32(NONE))
     layouts = Layouts(types.model, conversions, builder.width)
     typing = add_types(builder, callees, layouts, value_of)
     _show_allocations(builder, callees, allocators, node_of)
@@ -108,18 +112,19 @@ def lower(
     takes_cast[is_call] = ~conversions.is_cast_call(indirect.row[is_call])
     constraints, renamed = _constraints(builder, callees, takes_cast, typing)
     _widen_cyclic_shifts(constraints)
-    objects, node_of, structs = builder.objects.rows, renamed[node_of], layouts.number(builder.addressing.type)
-    parts = (
-        objects.origin,
-        objects.row,
-        indirect,
-        renamed[outside_nodes],
-        externals,
-        builder.addressing,
-        layouts,
-        structs,
+    return Lowered(
+        constraints=constraints,
+        node_of=renamed[node_of],
+        clones=clones._replace(node=renamed[clones.node]),
+        object_origin=builder.objects.rows.origin,
+        object_row=builder.objects.rows.row,
+        sites=indirect,
+        outside_nodes=renamed[outside_nodes],
+        externals=externals,
+        addressing=builder.addressing,
+        layouts=layouts,
+        struct_of=layouts.number(builder.addressing.type),
     )
-    return Lowered(constraints, node_of, *parts)
 
 
 def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, Allocator], node_of: Words) -> None:

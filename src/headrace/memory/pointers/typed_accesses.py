@@ -40,7 +40,9 @@ def _classify_moves(builder: Builder, layouts: Layouts, value_of: Words) -> None
     is_move = (accesses.kind == Access.LOAD) | (accesses.kind == Access.STORE)
     moves = where(is_move & ((accesses.struct < FIRST_STRUCT) | (accesses.stride == 1)))
     # What a library keeps for itself has no class.
-    moves = moves[(value_of[accesses.pointer[moves]] != NONE) | (builder.nodes.rows.function[accesses.pointer[moves]] != NONE)]
+    moves = moves[
+        (value_of[accesses.pointer[moves]] != NONE) | (builder.nodes.rows.function[accesses.pointer[moves]] != NONE)
+    ]
     rows, pointers = value_of[accesses.other[moves]], value_of[accesses.pointer[moves]]
     declared, used_as = (lookup(each, rows, NONE) for each in (conversions.pointee, conversions.used_as))
     is_declared = (used_as == NONE) | ~accesses.is_store[moves] & (declared != NONE) & (declared != VOID)

@@ -1,6 +1,6 @@
 """Gives each direct call of an allocator's wrapper its own clone of the wrapper, and so its own heap object."""
 
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,18 @@ from headrace.ops.relations import Multimap, group, join
 from headrace.ops.tables import Rows, Table, rows_at
 
 
-def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[Callees, Words, Words]:
-    """Binds calls to clones, which become further callees. Gives those, and for each node the union of its clones
-    and the node that it is a clone of.
+class Clones(NamedTuple):
+    """The values of cloned functions, each with its node in the clone for one call."""
+
+    value: Words
+    call: Words
+    node: Words
+    is_replaced: Words
+    """Whether the function runs only as its clones."""
+
+
+def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[Callees, Words, Clones]:
+    """Binds calls to clones, which become further callees. Gives those, and for each node the union of its clones.
 
     `is_taken` marks the functions that may run other than by a direct call.
     """
@@ -44,17 +53,14 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
     builder.copies.add(nodes.originals, union_of[nodes.originals])
 
     # Each round clones the wrappers that the previous round's clones call.
-    pending, original = (
-        where(lookup(is_wrapper, sites.callee, False)),
-        [np.arange(builder.nodes.count, dtype=np.uint32)],
-    )
+    pending, clones = where(lookup(is_wrapper, sites.callee, False)), Table(Clones)
     outermost_call = sites.row[pending]
     while len(pending):
         wrappers = builder.sites.rows.callee[pending]
         builder.sites.rows.callee[pending] = len(callees.result) + np.arange(len(pending))
-        new, old, _ = nodes.clone(wrappers)
+        new, old, clone = nodes.clone(wrappers)
         builder.copies.add(new, union_of[old])
-        original.append(old)
+        clones.add(old, builder.sites.rows.row[pending[clone]], new, is_replaced[wrappers[clone]])
         new, _, clone = objects.clone(wrappers)
         is_heap = builder.objects.rows.origin[new] == Origin.HEAP
         builder.objects.rows.row[new[is_heap]] = outermost_call[clone[is_heap]]
@@ -66,7 +72,7 @@ def clone_wrappers(builder: Builder, callees: Callees, is_taken: Mask) -> tuple[
         callees = _with_clones(callees, wrappers, nodes)
         is_nested = lookup(is_wrapper, builder.sites.rows.callee[new], False)
         pending, outermost_call = new[is_nested], outermost_call[clone[is_nested]]
-    return callees, union_of, np.concatenate(original)
+    return callees, union_of, rows_at(clones.rows, clones.rows.value < len(builder.values))
 
 
 class _Template(Generic[Rows]):

@@ -21,7 +21,7 @@ static void serve_status(struct request *request) {
     struct text command = {0};
     text_add_string(&command, "du -s ");
     text_add_string(&command, request->root);
-    popen(command.bytes, "r"); // false alarm: command-injection
+    popen(command.bytes, "r");
 }
 
 static void serve_account(struct request *request) {
