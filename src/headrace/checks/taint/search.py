@@ -1,13 +1,16 @@
 """Finds the realisable paths from the sources of each rule to its sinks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import compress, product
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial, reduce
+from itertools import chain, compress, product
 from typing import NamedTuple
 
 import numpy as np
 
+from headrace import lang as hr
 from headrace.analysis.paths.routes import Routes
+from headrace.analysis.paths.supergraph import InterproceduralGraph
 from headrace.analysis.paths.witnesses import Move, Step
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.effects import TEXT_SINKS
@@ -16,7 +19,7 @@ from headrace.checks.taint.graph import TaintGraph
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.rules import Rule
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group
 
 _THIN = 150
@@ -53,34 +56,60 @@ def find_flows(
 ) -> Iterator[Flow]:
     """A witness keeps off the first of the `avoided` sets of nodes that it can."""
     ranks = list(SourceKind)
-    ranked, count = sorted(sources, key=lambda each: ranks.index(each.kind)), graph.sdg.supergraph.node_count
+    ranked = sorted(sources, key=lambda each: ranks.index(each.kind))
     is_relevant = graph.sdg.supergraph.between(_starts(ranked), _nodes(graph.sinks), program.device)
     if not is_relevant.any():
         return
-    supergraph, functions = graph.sdg.supergraph.without_edges_into(~is_relevant), program.code.functions
-    is_thin = functions.body_ends - functions.body_starts <= _THIN
-    for query in _queries(graph, rules, ranked, [each for each in graph.sinks if is_relevant[each.node]], is_relevant):
-        sinks = _nodes(sink for _, sink in query.sinks)
-        routes = Routes(supergraph, _starts(query.sources), sinks, mask_of(query.barriers, count), program.device)
-        wrapped = where(routes.is_reached & is_thin[graph.sdg.function[sinks]]).tolist()
-        entrances = [(sink, each) for sink in wrapped for each in routes.entrances(sink)]
-        ends = np.append(sinks, np.array([each.node for _, each in entrances], np.uint32))
-        search = _Search(routes.with_sinks(ends), query.sources, len(ends), avoided)
+    functions, sinks = program.code.functions, [each for each in graph.sinks if is_relevant[each.node]]
+    is_wrapped = lookup(functions.body_ends - functions.body_starts <= _THIN, graph.sdg.function, False)
+    solve = partial(_solve, graph.sdg.supergraph.without_edges_into(~is_relevant), is_wrapped, avoided, program.device)
+    for queries in _queries(graph, rules, ranked, sinks, is_relevant):
+        yield from _solve_alike(queries, solve)
 
-        by_call = defaultdict(list)
-        for end, (sink, entrance) in enumerate(entrances, start=len(sinks)):
-            if end in search.witnesses:
-                by_call[sink, entrance.site].append((end, entrance.steps))
-        for (sink, site), ways in by_call.items():
-            end, steps = min(ways, key=lambda way: search.rank(way[0]))
-            reaching = search.sources([each for each, _ in ways])
-            rule, endpoint = query.sinks[sink]
-            yield Flow(rule, endpoint, search.source(end), search.witnesses[end] + steps, reaching, site)
-        for sink in where(routes.is_reached).tolist():
-            witness = search.witnesses[sink]
-            if (sink, _open_call(witness)) not in by_call:
-                rule, endpoint = query.sinks[sink]
-                yield Flow(rule, endpoint, search.source(sink), witness, search.sources([sink]))
+
+def _solve_alike(queries: list[_Query], solve: Callable[[_Query], list[list[Flow]]]) -> Iterator[Flow]:
+    """These differ in their barriers alone. A sink that is reached alike with all and with the fewest is settled."""
+    if len(queries) > 3:
+        sinks, barriers = [sink for each in queries for sink in each.sinks], [each.barriers for each in queries]
+        most, fewest = (
+            solve(_Query(queries[0].sources, sinks, reduce(merge, barriers))) for merge in (np.union1d, np.intersect1d)
+        )
+        is_open = [_reaching(one) != _reaching(other) for one, other in zip(most, fewest, strict=True)]
+        yield from chain.from_iterable(flows for flows, each in zip(most, is_open, strict=True) if not each)
+        answers = iter(is_open)
+        queries = [each._replace(sinks=[sink for sink in each.sinks if next(answers)]) for each in queries]
+    for query in queries:
+        yield from chain.from_iterable(solve(query) if query.sinks else ())
+
+
+def _reaching(flows: list[Flow]) -> dict[int, tuple[Source, ...]]:
+    return {each.site: each.sources for each in flows}
+
+
+def _solve(
+    graph: InterproceduralGraph, is_wrapped: Mask, avoided: list[Mask], device: hr.Device, query: _Query
+) -> list[list[Flow]]:
+    """The flows into each sink."""
+    sinks = _nodes(sink for _, sink in query.sinks)
+    routes = Routes(graph, _starts(query.sources), sinks, mask_of(query.barriers, graph.node_count), device)
+    wrapped = where(routes.is_reached & is_wrapped[sinks]).tolist()
+    entrances = [(sink, each) for sink in wrapped for each in routes.entrances(sink)]
+    ends = np.append(sinks, np.array([each.node for _, each in entrances], np.uint32))
+    search = _Search(routes.with_sinks(ends), query.sources, len(ends), avoided)
+
+    by_call, flows = defaultdict(list), [list[Flow]() for _ in query.sinks]
+    for end, (sink, entrance) in enumerate(entrances, start=len(sinks)):
+        if end in search.witnesses:
+            by_call[sink, entrance.site].append((end, entrance.steps))
+    for (sink, site), ways in by_call.items():
+        (rule, endpoint), (end, steps) = query.sinks[sink], min(ways, key=lambda way: search.rank(way[0]))
+        reaching = search.sources([each for each, _ in ways])
+        flows[sink].append(Flow(rule, endpoint, search.source(end), search.witnesses[end] + steps, reaching, site))
+    for sink in where(routes.is_reached).tolist():
+        (rule, endpoint), witness = query.sinks[sink], search.witnesses[sink]
+        if (sink, _open_call(witness)) not in by_call:
+            flows[sink].append(Flow(rule, endpoint, search.source(sink), witness, search.sources([sink])))
+    return flows
 
 
 class _Search:
@@ -125,9 +154,9 @@ def _open_call(witness: list[Step]) -> int | None:
 
 def _queries(
     graph: TaintGraph, rules: Iterable[Rule], sources: list[Source], sinks: list[Endpoint], is_relevant: Mask
-) -> list[_Query]:
-    """Sinks with the same sources and the same barriers are solved together, and so share their summaries."""
-    queries: dict[tuple[tuple[bool, ...], bytes], _Query] = {}
+) -> list[list[_Query]]:
+    """Sinks with the same sources and barriers are one query. Queries with the same sources are listed together."""
+    queries: dict[tuple[bool, tuple[bool, ...]], dict[bytes, _Query]] = defaultdict(dict)
     for rule, of_numbers in product(rules, (False, True)):
         by_room = defaultdict(list)
         for sink in sinks:
@@ -138,8 +167,8 @@ def _queries(
             barriers = _barriers(graph, rule, room)
             barriers = barriers[is_relevant[barriers]]
             query = _Query(list(compress(sources, applies)), [], barriers)
-            queries.setdefault((applies, barriers.tobytes()), query).sinks.extend(alike)
-    return [query for query in queries.values() if query.sources]
+            queries[of_numbers, applies].setdefault(barriers.tobytes(), query).sinks.extend(alike)
+    return [list(each.values()) for (_, applies), each in queries.items() if any(applies)]
 
 
 def _barriers(graph: TaintGraph, rule: Rule, room: int | None) -> Words:

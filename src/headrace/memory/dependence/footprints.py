@@ -155,12 +155,19 @@ def _views_in_structs(regions: Regions, found: Locations, ranges: Ranges, sight:
     """Addresses, and the views that lie over the bytes that they reach in a struct."""
     memory, links = regions.solution.memory, regions.solution.memory.links
     inside = where(memory.sizes[links.owner] != 0)
-    link, row = join(group(len(memory.sizes), links.owner[inside], inside), found.object)
+    rows = where(mask_of(links.owner[inside], len(memory.sizes))[found.object])
+    # Many addresses reach the same bytes, and an object may have many links to one view.
+    columns = found.object, ranges.begin, ranges.end, found.stride != 1, sight[found.address]
+    kind_of, (owner, begin, end, is_placed, seen) = number_rows(
+        np.stack([each[rows] for each in columns], dtype=np.int64)
+    )
+    link, kind = join(group(len(memory.sizes), links.owner[inside], inside), owner.astype(np.uint32))
     first = links.offset[link].astype(np.int64)
-    meets = (first < ranges.end[row]) & (ranges.begin[row] <= first + links.span[link])
-    is_overlay = (first < memory.sizes[links.owner[link]]) & (found.stride[row] != 1) & (links.is_guessed[link] == 0)
-    meets &= _sees(sight[found.address[row]], _sight_needed(regions)[link]) | is_overlay
-    return np.stack([found.address[row[meets]], links.view[link[meets]]])
+    meets = (first < end[kind]) & (begin[kind] <= first + links.span[link])
+    is_overlay = (first < memory.sizes[links.owner[link]]) & (is_placed[kind] != 0) & (links.is_guessed[link] == 0)
+    meets &= _sees(seen[kind].astype(np.uint32), _sight_needed(regions)[link]) | is_overlay
+    views = group(len(owner), *distinct(np.stack([kind[meets], links.view[link[meets]]])))
+    return np.stack(join(views, kind_of, found.address[rows])[::-1])
 
 
 def _sees(sight: Words, needed: Words) -> Mask:

@@ -21,7 +21,7 @@ from headrace.ops.tables import Table, concatenated, rows_at
 
 MOST_PER_OBJECT = 4000
 """An object is flow-insensitive if its regions have more accesses than this, or pass through more calls."""
-_MOST_IN_ALL = 1_000_000
+_MOST_IN_ALL = 200_000
 """The same for all objects together. The costliest give way."""
 
 

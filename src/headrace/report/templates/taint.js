@@ -202,7 +202,8 @@ function marked(text, start, end) {
 }
 
 function show() {
-  const [id, number] = location.hash.slice(1).split("/");
+  // The fingerprint of a finding with a caller has a slash too.
+  const [, id, number] = location.hash.match(/^#?(.*?)(?:\/(\d+))?$/);
   const finding = data.findings.find((each) => each.id === id) ?? data.findings[0];
   const hadFocus = document.activeElement.closest(".steps, .listing");
   position = finding.id === id && finding.stops[number - 1] ? number - 1 : 0;
