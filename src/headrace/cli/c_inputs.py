@@ -41,7 +41,7 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
         "--no-type-filter",
         action="store_false",
         dest="type_filter",
-        help="keep targets whatever their signature or struct field, for code that calls through mismatched casts",
+        help="use no types at all, for code that reads memory as another type with no cast; gives far more targets",
     )
     add_device_option(parser)
 

@@ -167,7 +167,8 @@ def _views_in_structs(regions: Regions, found: Locations, ranges: Ranges, sight:
     is_overlay = (first < memory.sizes[links.owner[link]]) & (is_placed[kind] != 0) & (links.is_guessed[link] == 0)
     meets &= _sees(seen[kind].astype(np.uint32), _sight_needed(regions)[link]) | is_overlay
     views = group(len(owner), *distinct(np.stack([kind[meets], links.view[link[meets]]])))
-    return np.stack(join(views, kind_of, found.address[rows])[::-1])
+    view, address = join(views, kind_of, found.address[rows])
+    return np.stack([address, view])
 
 
 def _sees(sight: Words, needed: Words) -> Mask:

@@ -27,11 +27,12 @@ NO_TARGET = {
     ),
     "never-set": Explanation(
         "no function's address reaches the pointer",
-        "It may be a hook that stays null. If other code sets it, add that to the inputs, or name it with --entry.",
+        "It may be a hook that stays null. If other code sets it, add that to the inputs, or name it with --entry. "
+        "If it is stored as another type, use --no-type-filter.",
     ),
     "filtered": Explanation(
         "functions reach the pointer, but the type filter removed them all",
-        "If the code calls through a mismatched cast, use --no-type-filter.",
+        "If the pointer changes its type with no cast, as in a union, use --no-type-filter.",
     ),
 }
 """By the values of `NoTarget`."""
