@@ -27,7 +27,7 @@ from headrace.ops.arrays import NONE, Mask, mask_of, where
 from headrace.ops.relations import group
 
 _HARMLESS_WITHOUT = {
-    "command-injection": [bits(";|&$`")],
+    "command-injection": [bits(";|&$`\n")],
     "format-string": [bits("%")],
     "path-traversal": [bits("/"), TWO_DOTS],
     "sql-injection": [bits("'")],
