@@ -297,6 +297,7 @@ static void searches(void) {
     if (!name[strcspn(name, "%")]) printf(name);
     if (strspn(name, "abc")) system(name); // command-injection
     if (!strpbrk(name, ";|&$`<>\\n")) system(name);
+    if (!strpbrk(name, ";|&$`<>")) system(name); // command-injection
     if (!strpbrk(name, ";|&$`<>\\n")) unlink(name); // path-traversal
     if (!strchr(name, ';')) system(name); // command-injection
     if (strstr(name, "..")) return;
