@@ -132,7 +132,10 @@ class Narrator:
             path.steps[-1] = replace(path.steps[-1], message=_RETURNED)
         elif message:
             step = self._at(row, message, path.depth)
-            if path.moves[-1] is Move.CALL or not path.is_at(step):
+            if self._is_guess[node] and self._values.op[row] == Op.CALL:
+                # The reader must see which call is guessed, even if its line has other steps.
+                path.add(step)
+            elif path.moves[-1] is Move.CALL or not path.is_at(step):
                 path.add(step, move)
 
     def _describe(self, row: int, move: Move) -> str:

@@ -29,19 +29,20 @@ _CGI_VARIABLE = re.compile(
 """A web server sets these from the request. `HTTP_PROXY` is far more often a user's own setting."""
 
 
-def source_kinds(program: AnalysedProgram, sources: list[Endpoint]) -> list[SourceKind]:
+def source_kinds(program: AnalysedProgram, sources: list[Endpoint]) -> list[list[SourceKind]]:
+    """The kinds that each may give, the most dangerous first."""
     values, opened = program.values, _Descriptors(program)
 
-    def kind_of(source: Endpoint) -> SourceKind:
+    def kinds_of(source: Endpoint) -> list[SourceKind]:
         entry, call = source.entry, np.array([source.row], np.uint32)
         if source.callee == NONE:
-            return entry.kind
+            return [entry.kind]
         if entry.descriptor:
-            return opened.kind_of(values.argument(call, entry.descriptor.position).item()) or entry.kind
+            return opened.kinds_of(values.argument(call, entry.descriptor.position).item()) or [entry.kind]
         is_named = entry.kind is SourceKind.ENVIRONMENT and (name := values.argument(call, 0).item()) != NONE
-        return SourceKind.NETWORK if is_named and opened.may_name_request(name) else entry.kind
+        return [SourceKind.NETWORK if is_named and opened.may_name_request(name) else entry.kind]
 
-    return list(map(kind_of, sources))
+    return list(map(kinds_of, sources))
 
 
 class _Descriptors:
@@ -71,13 +72,13 @@ class _Descriptors:
         requests = [row for row in code.texts if _CGI_VARIABLE.fullmatch(code.string(row) or "")]
         self._is_request = self._reached(np.array(requests, np.uint32))
 
-    def kind_of(self, descriptor: int) -> SourceKind | None:
-        """The most dangerous that it may be, or nothing if it is not known where it was opened."""
+    def kinds_of(self, descriptor: int) -> list[SourceKind]:
+        """Empty if it is not known where it was opened."""
         if descriptor == NONE:
-            return None
+            return []
         if self._program.values.integer(np.array([descriptor], np.uint32), -1).item() == 0:
-            return SourceKind.STDIN
-        return next((kind for kind, is_opened in self._is_opened.items() if is_opened[descriptor]), None)
+            return [SourceKind.STDIN]
+        return [kind for kind, is_opened in self._is_opened.items() if is_opened[descriptor]]
 
     def may_name_request(self, name: int) -> bool:
         return bool(self._is_request[name])
