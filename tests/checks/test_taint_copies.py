@@ -305,3 +305,16 @@ static void searches(void) {
 }
 
 int main(void) { lists(), loops(), helpers(), searches(), run("ls"); }""")
+
+
+def test_a_terminator_at_the_end_that_nested_helpers_return_keeps_the_string():
+    check("""char *append(char *to, char *from) { while (*from) *to++ = *from++; return to; }
+char *add(char *to, char *from) { return append(to, from); }
+char *add_word(char *to, char *from) { return add(to, from); }
+int main(void) {
+    char given[99], fixed[99];
+    *add_word(given, getenv("WORD")) = 0;
+    *add_word(fixed, "date") = 0;
+    system(given); // command-injection
+    system(fixed);
+}""")

@@ -50,7 +50,11 @@ def add_shortcuts(builder: Builder, callees: Callees, value_of: Words) -> tuple[
     edges = np.hstack([local, [passed, called]])
     forward, backward = group(len(function), *edges), group(len(function), *edges[::-1])
     is_between = reachable(forward, parameters[returns]) & reachable(backward, results[returns.any(axis=0)])
-    is_moved = reachable(forward, shifts.other[is_between[shifts.other]])[results[callee[is_short]]]
+    is_moved = np.zeros(len(called), np.bool_)
+    for _ in range(_DEPTH):
+        # A pointer is also moved by a call that moves it.
+        moved = np.append(shifts.other, called[is_moved])
+        is_moved = reachable(forward, moved[is_between[moved]])[results[callee[is_short]]]
     builder.copies.add(passed[~is_moved], called[~is_moved])
     builder.access(Access.SHIFT, anywhere_in(passed[is_moved]), called[is_moved])
 
