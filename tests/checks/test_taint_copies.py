@@ -318,3 +318,12 @@ int main(void) {
     system(given); // command-injection
     system(fixed);
 }""")
+
+
+def test_a_whole_string_is_not_taken_to_fit_a_buffer_that_comes_from_far_up():
+    check("""void first(char *to) { strcpy(to, getenv("NAME")); } // unbounded-copy
+void second(char *to) { first(to); }
+void third(char *to) { second(to); }
+void fourth(char *to) { third(to); }
+void fifth(char *to) { fourth(to); }
+int main(void) { char name[8]; fifth(name); }""")

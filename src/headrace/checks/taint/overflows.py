@@ -124,8 +124,9 @@ class Overflows:
         if not callers or code.is_entry_point[function]:
             yield chain, verdict
         elif len(chain) == _CALLERS_DEEP:
-            # Unless the copy needs a proof, a further caller may know more.
-            yield chain, verdict if verdict.needs_proof else FITS
+            # A further caller may know more of a length that is given. Nothing bounds a string that is copied whole.
+            unproven = FITS if copy.entry.is_number else Verdict(ANY_LIMIT)
+            yield chain, verdict if verdict.needs_proof else unproven
         for caller in callers if len(chain) < _CALLERS_DEEP else ():
             yield from self._verdicts(copy, (caller, *chain), verdict)
 
