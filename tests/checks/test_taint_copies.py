@@ -327,3 +327,15 @@ void third(char *to) { second(to); }
 void fourth(char *to) { third(to); }
 void fifth(char *to) { fourth(to); }
 int main(void) { char name[8]; fifth(name); }""")
+
+
+def test_a_callee_that_shortens_its_copy_of_a_struct_leaves_the_string_long():
+    check("""struct note { char text[64]; };
+void clear(struct note note) { strcpy(note.text, ""); }
+int main(void) {
+    char small[8];
+    struct note note;
+    strncpy(note.text, getenv("NOTE"), 63);
+    clear(note);
+    strcpy(small, note.text); // unbounded-copy
+}""")

@@ -127,6 +127,9 @@ class Writers:
                 has_escaped |= position == 1 and code.op[root] == Op.LOCAL
                 if position == 0 and len(given) == len(path):
                     yield row
+            elif len(given) == len(path) and code.number[row] >> min(position, 63) & 1:
+                # The argument is `byval`, so the callee has a copy.
+                continue
             elif (callee := code.callee(row)) == NONE:
                 yield row
             elif not code.is_defined[callee]:
