@@ -49,3 +49,8 @@ def portable_kernels():
         for name, kernel in package_kernels().items()
         if not name.startswith(CPU_ONLY_MODULES) and "[u64]" not in name
     }
+
+
+def inlinable_kernels():
+    """The kernel that resolves accesses runs only on `cpu`, which keeps its functions. Inlined, it takes gigabytes."""
+    return {name: kernel for name, kernel in package_kernels().items() if ".pointers.resolution." not in name}

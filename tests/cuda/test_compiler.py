@@ -9,9 +9,9 @@ from headrace.backends.cuda.libraries import Nvrtc
 from tests.cuda.emulator import bindings
 from tests.cuda.kernels import shift
 from tests.lang.support import define, kernel_source
-from tests.package_kernels import package_kernels
+from tests.package_kernels import inlinable_kernels
 
-KERNELS = package_kernels()
+KERNELS = inlinable_kernels()
 FUTURE = 990
 
 

@@ -12,7 +12,7 @@ from headrace.ir.passes import STAGES
 from tests.ir.support import INCREMENT, ONE, OUT, U32, ZERO, add, call, function, program, when
 from tests.ir.test_limits import WRAPPERS, chain, counted_source, nest
 from tests.lang.support import define, kernel_source, run
-from tests.package_kernels import package_kernels
+from tests.package_kernels import inlinable_kernels
 
 FIND = """
     @hr.func
@@ -217,7 +217,7 @@ def test_100_000_source_statements():
 
 
 def test_the_packages_kernels_optimise_to_valid_programs():
-    for name, kernel in package_kernels().items():
+    for name, kernel in inlinable_kernels().items():
         assert staged(kernel.program).functions == (), name
 
 

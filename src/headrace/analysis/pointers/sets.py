@@ -175,7 +175,8 @@ def _compact(
                 end = _add(row, new.arena.items, end, arena[entry], arena[entry + 1] ^ replaced)
                 while replaced != 0:
                     start = replacement[32 * arena[entry] + hr.trailing_zeros(replaced)]
-                    end = _add(row, new.arena.items, end, start // 32, hr.u32(start != NONE) << start)
+                    if start != NONE:
+                        end = _add(row, new.arena.items, end, start // 32, 1 << start)
                     replaced &= replaced - 1
             new.moved[old // 4] = 0 if end == len(new.arena) + HEADER else _intern(new, end, row)
         renamed[index] = 0 if old == 0 else new.moved[old // 4]
