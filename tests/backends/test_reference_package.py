@@ -13,11 +13,13 @@ from headrace import analysis, ops
 from headrace.analysis import loan_conflicts, merge_call_edges
 from headrace.analysis.flow.lattice_sweeps import sweeps
 from headrace.backends.reference.memory import Memory
+from headrace.checks.slices.distances import line_distances
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, Problem
 from headrace.ir.operators import NUMBERS
 from headrace.llvm.bitcode import read_unit
+from headrace.ops.arrays import NONE
 from headrace.ops.call import Call
 from headrace.ops.declaration import ArrayOp
 from headrace.rust.example import check_example
@@ -131,6 +133,13 @@ def borrow_check(device, rng):
     for oracles in (random_oracles(0, "mixed", 20), random_oracles(0, "mixed", 2, scale=12)):
         with tempfile.TemporaryDirectory() as folder:
             check_oracles(oracles, Path(folder), device)
+
+
+@workload
+def slice_distances(device, rng):
+    graph = mock.Mock(node_count=20, tables=[rng.integers(0, 20, (2, 50), dtype=np.uint32)])
+    line_of = np.append(rng.integers(0, 6, 12), np.full(8, NONE)).astype(np.uint32)
+    line_distances(graph, np.ones(20, np.bool_), line_of, line_of[:2].copy(), 6)
 
 
 @workload
