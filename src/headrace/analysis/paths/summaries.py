@@ -4,6 +4,7 @@ A procedure's entries are the bits of one gen/kill problem, so a round solves al
 only those that gained a summary edge.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import NONE, Words, ranges, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, ranges, starts_of, where
 from headrace.ops.relations import PairSet, distinct_values, pair_keys
 from headrace.ops.tables import Table, rows_at
 
@@ -29,30 +30,68 @@ class Summaries(NamedTuple):
     """From 1. The callee's `entry` reaches its `exit` by local edges and by summaries of earlier rounds."""
 
 
-def summarise(graph: InterproceduralGraph, device: hr.Device) -> Summaries:
-    """The graph's nodes must be ordered by procedure."""
-    # same_level(E, E) :- call(_, E, _).
-    # same_level(E, Y) :- same_level(E, X), (local(X, Y) ; summary(X, Y)).
-    # summary(A, R)    :- call(A, E, S), same_level(E, X), return(X, R, S).
-    calls = rows_at(graph.calls, np.argsort(graph.calls.target, kind="stable"))
-    call_starts = starts_of(np.bincount(calls.target, minlength=graph.node_count))
-    returns = rows_at(graph.returns, np.argsort(pair_keys(graph.returns.source, graph.returns.site)))
-    return_keys = pair_keys(returns.source, returns.site)
+class Summariser:
+    """Finds the summaries of paths that avoid the closed nodes. The graph's nodes must be ordered by procedure."""
 
-    procedures, summaries, known = _Procedures(graph), Table(Summaries), PairSet()
-    waiting, round_number = procedures.with_entries_and_exits, 0
-    while len(waiting):
-        round_number += 1
-        entry, exit_ = procedures.newly_connected(waiting, device)
-        call, pair = ranges(call_starts[entry], call_starts[entry + 1], "summary edges")
-        keys = pair_keys(exit_[pair], calls.site[call])
-        back, match = ranges(return_keys.searchsorted(keys), return_keys.searchsorted(keys, "right"), "summary edges")
-        new = known.add(calls.source[call[match]], returns.target[back])
-        (source, entry, site), (exit_, target, _) = rows_at(calls, call[match[new]]), rows_at(returns, back[new])
-        summaries.add(source, target, site, entry, exit_, round_number)
-        procedures.add_edges(Edges(source, target))
-        waiting = distinct_values(graph.procedure[source])
-    return summaries.rows
+    # same_level(E, E) :- call(_, E, _), !closed(E).
+    # same_level(E, Y) :- same_level(E, X), (local(X, Y) ; summary(X, Y)), !closed(Y).
+    # summary(A, R)    :- call(A, E, S), same_level(E, X), return(X, R, S).
+
+    def __init__(self, graph: InterproceduralGraph, closed: Words, is_late: Mask | None, device: hr.Device) -> None:
+        """The summaries of the sites under `is_late` are held back until they are opened."""
+        self._is_late, self._late = is_late, list[Summaries]()
+        self._procedure, self._device = graph.procedure, device
+        self._calls = rows_at(graph.calls, np.argsort(graph.calls.target, kind="stable"))
+        self._call_starts = starts_of(np.bincount(self._calls.target, minlength=graph.node_count))
+        self._returns = rows_at(graph.returns, np.argsort(pair_keys(graph.returns.source, graph.returns.site)))
+        self._return_keys = pair_keys(self._returns.source, self._returns.site)
+        self._procedures, self._found, self._known = _Procedures(graph, closed), Table(Summaries), PairSet()
+        self.rounds = 0
+        self._solve(self._procedures.with_entries_and_exits)
+
+    @property
+    def summaries(self) -> Summaries:
+        return self._found.rows
+
+    def opened(self, nodes: Words, *, with_sites: bool = False) -> "Summariser":
+        """The same with these closed nodes open. Only the procedures that this changes are solved again."""
+        other = copy(self)
+        other._procedures, other._found, other._known = (
+            self._procedures.opened(nodes),
+            Table(Summaries),
+            copy(self._known),
+        )
+        other._found.add(*self.summaries)
+        other._late, changed = [] if with_sites else list(self._late), [nodes]
+        if with_sites:
+            other._is_late, other.rounds = None, other.rounds + 1
+            changed += [other._add(each) for each in self._late]
+        other._solve(distinct_values(self._procedure[np.concatenate(changed)]))
+        return other
+
+    def _solve(self, waiting: Words) -> None:
+        calls, returns, what = self._calls, self._returns, "summary edges"
+        while len(waiting):
+            self.rounds += 1
+            entry, exit_ = self._procedures.newly_connected(waiting, self._device)
+            call, pair = ranges(self._call_starts[entry], self._call_starts[entry + 1], what)
+            keys = pair_keys(exit_[pair], calls.site[call])
+            back, match = ranges(
+                self._return_keys.searchsorted(keys), self._return_keys.searchsorted(keys, "right"), what
+            )
+            (source, entry, site), (exit_, target, _) = rows_at(calls, call[match]), rows_at(returns, back)
+            found = Summaries(source, target, site, entry, exit_, site)
+            if self._is_late is not None:
+                self._late.append(rows_at(found, self._is_late[site]))
+                found = rows_at(found, ~self._is_late[site])
+            waiting = distinct_values(self._procedure[self._add(found)])
+
+    def _add(self, found: Summaries) -> Words:
+        """Gives the sources of those that are new."""
+        new = rows_at(found, self._known.add(found.source, found.target))
+        self._found.add(*new[:-1], self.rounds)
+        self._procedures.add_edges(Edges(new.source, new.target))
+        return new.source
 
 
 def _runs(starts: Words, chosen: Words) -> tuple[Words, Words]:
@@ -63,12 +102,13 @@ def _runs(starts: Words, chosen: Words) -> tuple[Words, Words]:
 class _Procedures:
     """The graphs of the procedures, with chains contracted to their heads."""
 
-    def __init__(self, graph: InterproceduralGraph) -> None:
+    def __init__(self, graph: InterproceduralGraph, closed: Words) -> None:
         self._count = int(graph.procedure.max(initial=0)) + 1
-        inflows = np.concatenate([graph.calls.target, graph.returns.target])
+        inflows = np.concatenate([graph.calls.target, graph.returns.target, closed])
         self._head_of, is_head, edges = contract_chains(graph.local, graph.node_count, inflows)
         self._node_starts, self._edges = self._starts(graph.procedure[is_head]), Table(Edges)
         self._edges.add(*edges)
+        self._is_open = ~mask_of(self._head_of[closed], int(self._node_starts[-1]))
 
         self._entries, exits = distinct_values(graph.calls.target), distinct_values(graph.returns.source)
         holder = graph.procedure[self._entries]
@@ -82,6 +122,13 @@ class _Procedures:
     def _starts(self, procedures: Words) -> Words:
         return starts_of(np.bincount(procedures, minlength=self._count))
 
+    def opened(self, nodes: Words) -> "_Procedures":
+        other = copy(self)
+        other._is_open = self._is_open | mask_of(self._head_of[nodes], len(self._is_open))
+        other._is_connected, other._edges = self._is_connected.copy(), Table(Edges)
+        other._edges.add(*self._edges.rows)
+        return other
+
     def add_edges(self, summaries: Edges) -> None:
         self._edges.add(self._head_of[summaries.source], self._head_of[summaries.target])
 
@@ -93,10 +140,12 @@ class _Procedures:
         node_of, bit_of = np.full(self._node_starts[-1], NONE, np.uint32), np.empty_like(self._entries)
         node_of[nodes], bit_of[entries] = np.arange(len(nodes)), np.arange(len(entries))
         edges = rows_at(self._edges.rows, node_of.take(self._edges.rows.source) != NONE)
+        edges = rows_at(edges, self._is_open.take(edges.target))
         graphs = PackedGraphs(node_starts, node_of.take(edges))
 
         pairs, _ = _runs(self._pair_starts, chosen)
         pairs = pairs.compress(~self._is_connected.take(pairs))
+        entries = entries.compress(self._is_open[self._head_of[self._entries[entries]]])
         seeds = np.stack([bit_of[entries], node_of[self._head_of[self._entries[entries]]]])
         questions = np.stack([bit_of[self._pair_entry[pairs]], node_of[self._head_of[self._pair_exit[pairs]]]])
         answers = np.zeros(len(pairs), np.bool_)

@@ -49,12 +49,14 @@ class Expander:
     Its edges are the summaries, followed by the local edges.
     """
 
-    def __init__(self, graph: InterproceduralGraph, summaries: Summaries, node_of: Words) -> None:
+    def __init__(self, graph: InterproceduralGraph, summaries: Summaries, node_of: Words, opened_in: Words) -> None:
+        """`opened_in` has for each node the round after which paths may enter it, or `NONE`."""
         self._summaries, self._node_of = summaries, node_of
         self._edges = concatenated([Edges(summaries.source, summaries.target), graph.local])
         leaving = group(graph.node_count, self._edges.source)
         self._edge_at, self._successors = leaving.values, Lists(leaving.starts, self._edges.target[leaving.values])
-        self._rounds = np.concatenate([summaries.round, np.zeros_like(graph.local.source)])[leaving.values]
+        self._rounds = np.concatenate([summaries.round, np.zeros_like(graph.local.source)])
+        self._rounds = np.maximum(self._rounds, opened_in[self._edges.target])[leaving.values]
         self._search = new_search(graph.node_count, with_paths=True)
         self._paths: dict[tuple[int, int], list[int]] = {}
 

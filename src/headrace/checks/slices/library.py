@@ -62,7 +62,7 @@ def _add_effects(sites: Sites, model: Model, hidden: dict[str, Words], thin: boo
     for effect in model:
         match effect:
             case Copy():
-                nodes, call = sites.add_copy(effect)
+                (_, nodes), call = sites.add_copy(effect)
                 if not thin:
                     graph.local.add(rows[call], nodes)
             case Store(pointer):

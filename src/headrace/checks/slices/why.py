@@ -5,7 +5,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from headrace.analysis.paths.routes import Routes
+from headrace.analysis.paths.routes import Costs, Doubts, Network, Search
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph
 from headrace.checks.slices.data import add_data
 from headrace.checks.slices.line import Line, Span
@@ -57,6 +57,10 @@ def _no_call(program: AnalysedProgram, at: Span, line_of: Words) -> InputError:
         return InputError(f"{at} has no call, and its file has none through a pointer. Name a line that has one.")
     nearest = min(lines, key=lambda each: abs(each - at.first))
     return InputError(f"{at} has no call. The nearest one through a pointer is at {at.file}:{nearest}.")
+
+
+_DETOUR = 1 << 16
+"""How many steps a path may take to keep off a library call."""
 
 
 class _AddressFlow:
@@ -131,11 +135,12 @@ class _AddressFlow:
         # All that a library call writes depends on all that it reads, which makes for false short cuts.
         avoided = self._is_library & ~mask_of(ends, graph.node_count)
         avoided[graph.jumps.target[mask_of(starts, graph.node_count)[graph.jumps.source]]] = False
-        flows = Routes(graph.reversed(), ends, starts, lacks, self._program.device)
-        witnesses = flows.witnesses_from(np.arange(len(ends), dtype=np.uint32), where(flows.is_reached), [avoided])
-        paths = defaultdict(list)
-        for start, steps in witnesses.items():
-            paths[target.item(start)].append([step.node for step in reversed(steps)])
+        backward, device, paths = graph.reversed(), self._program.device, defaultdict(list)
+        doubts = Doubts(where(avoided), np.zeros(len(self._program.calls.row), np.bool_))
+        network = Network(backward, backward.between(ends, starts, device, lacks), ends[:0], doubts, device)
+        routes = Search(network, ends[:0]).cheapest(ends, np.zeros_like(ends), Costs(doubt=_DETOUR))
+        for start in where(routes.costs(starts) != NONE).tolist():
+            paths[target.item(start)].append([step.node for step in reversed(routes.witness(starts.item(start)))])
         for index, choices in paths.items():
             path, function = min(choices, key=lambda each: (avoided[each].any(), len(each))), targets[index]
             is_true = np.isin(np.compress(self._is_value[path], path), values[holding.of(index)]).all()

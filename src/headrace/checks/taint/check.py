@@ -4,19 +4,15 @@ import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from headrace.checks.taint.binding import bind, match_functions, with_models_from_rules
 from headrace.checks.taint.findings import Finding, SourceKind
 from headrace.checks.taint.graph import build_taint_graph
 from headrace.checks.taint.guesses import find_guesses
 from headrace.checks.taint.narration import Narrator
-from headrace.checks.taint.origins import source_kinds
 from headrace.checks.taint.rules import Rule, RuleSet
-from headrace.checks.taint.search import Source, find_flows
+from headrace.checks.taint.search import find_flows
 from headrace.llvm.symbols import spellings
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import mask_of
 
 _LIKENESS = 0.85
 """How similar two names must be for one to count as a misspelling of the other."""
@@ -54,15 +50,9 @@ def taint_findings(
     bindings = bind(program, matches)
     with program.stage("Following input"):
         graph = build_taint_graph(program, bindings)
-        possible = list(zip(graph.sources, source_kinds(program, graph.sources), strict=True))
-        possible.sort(key=lambda each: len(each[1]))
-        sources = [Source(source, each[0]) for source, each in possible if each[0] in kinds]
-        # A path rather starts where the input is surely of its kind than at a descriptor that may be anything.
-        doubtful = np.array([source.node for source, each in possible if len(each) > 1], np.uint32)
-        guesses = find_guesses(program, matches, graph)
-        avoided = [each | mask_of(doubtful, len(each)) for each in guesses if len(doubtful)] + guesses
-        flows = find_flows(program, graph, rules.rules.values(), sources, avoided)
-        findings = sorted(map(Narrator(program, matches, graph.sdg, guesses[0]).finding, flows), key=_order)
+        sources, guesses = [each for each in graph.sources if each.kind in kinds], find_guesses(program, matches, graph)
+        flows = find_flows(program, graph, rules.rules.values(), sources, guesses)
+        findings = sorted(map(Narrator(program, matches, graph, guesses).finding, flows), key=_order)
     # A macro, or a `static` function of a header, puts several calls in one place.
     first: dict[object, Finding] = {}
     for number, each in enumerate(findings):

@@ -10,11 +10,13 @@ from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.counters import find_counts
 from headrace.checks.taint.decoding import find_decoding
-from headrace.checks.taint.effects import Barrier, Effects
+from headrace.checks.taint.effects import TEXT_SINKS, Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.links import without_own_executable
+from headrace.checks.taint.numbers import plain_numbers
+from headrace.checks.taint.origins import Origins, Source
 from headrace.checks.taint.overflows import Overflows
 from headrace.checks.taint.pointers import clean_pointers
 from headrace.checks.taint.ranges import SOME_LIMIT
@@ -25,6 +27,7 @@ from headrace.checks.taint.strings import data_operands, end_strings, string_reg
 from headrace.checks.taint.validation import find_validated
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.carriers.routing import Routing, route
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.sdg import DependenceGraph, build_graph
 from headrace.memory.dependence.statements import add_calls, add_loads_and_stores, add_operations
@@ -39,7 +42,10 @@ _SEARCHES = ("strchr", "strrchr", "strchrnul", "strstr", "strcasestr", "strpbrk"
 @dataclass(frozen=True)
 class TaintGraph:
     sdg: DependenceGraph
-    sources: list[Endpoint]
+    routing: Routing
+    sources: list[Source]
+    doubtful: Words
+    """The nodes at which input may also be of a less dangerous kind."""
     sinks: list[Endpoint]
     barriers: list[Barrier]
     limits: NumberLimits
@@ -98,10 +104,18 @@ class _Builder:
         sources = [*self._streams.inputs(sources), *map(self._add_value_source, self._bindings.values)]
 
         effects.barriers.append(Barrier(None, clean_pointers(program, regions, self._bindings)))
+        effects.barriers.append(Barrier(frozenset([TEXT_SINKS]), plain_numbers(regions, self._decoding.becomes_text)))
+        origins = Origins(program, self._expressions, graph)
+        kinds = [each for source in sources for each in origins.sources(source)]
 
-        sdg = build_graph(graph, accesses, regions, program.calls, program.device, by_content=True)
+        calls, device, routings = program.calls, program.device, list[Routing]()
+        sdg = build_graph(
+            graph, accesses, regions, calls, device, lambda each: routings.append(route(each, calls, device))
+        )
         limits = concatenated([*self._limits, self._overflows.limits()])
-        return TaintGraph(sdg, sources, sinks, effects.barriers, limits)
+        return TaintGraph(
+            sdg, routings[0], kinds, np.array(origins.doubtful, np.uint32), sinks, effects.barriers, limits
+        )
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

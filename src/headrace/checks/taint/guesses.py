@@ -1,33 +1,69 @@
-"""The nodes at which a path rests on a guess."""
+"""Where a path rests on a guess, and so which of several paths a finding shows.
+
+Shared memory forgets who wrote it and when. In a large program, nearly all input reaches nearly every call by some
+long way through it. So the measure of a path is its *passes* through such memory, and a guess counts as several.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+from headrace.analysis.paths.routes import Costs, Doubts
 from headrace.checks.taint.binding import Matches
+from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.graph import TaintGraph
 from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import Mask, lookup, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 
 _FEW = 8
 """A pointer to more objects than this, or a call with more targets, may well not lead to the one that a path takes."""
+_PASSES_PER_GUESS = 3
+"""One of `n` objects counts as `log2(n)` passes, and so as this many at least."""
+_PASS_FOR_KINDS, _PASS_FOR_PATHS = 1 << 20, 32
+"""What a pass costs, where a step costs 1. Length has no say in the kind of a finding, but some in its path."""
+_SURE_DETOUR = 1 << 10
+"""How many steps a path may take to keep off an unknown function, or a descriptor of several kinds."""
 
 
-def find_guesses(program: AnalysedProgram, matches: Matches, graph: TaintGraph) -> list[Mask]:
-    """All guesses, and then those that a path should keep off even if it cannot keep off all."""
-    sdg, calls, count = graph.sdg, program.calls, len(graph.sdg.row)
+@dataclass(frozen=True)
+class Guesses:
+    is_guess: Mask
+    is_vague: Mask
+    """For each node, whether it is a guess itself, and whether its way into or out of shared memory is one."""
+    doubts: Doubts
+    of_kinds: Costs
+    of_paths: Costs
+
+
+def source_cost(kind: SourceKind) -> int:
+    """A kind yields to the next milder one only if its path is worse by more than a guess."""
+    return list(SourceKind).index(kind) * (_PASSES_PER_GUESS * _PASS_FOR_KINDS + _PASS_FOR_KINDS // 4)
+
+
+def find_guesses(program: AnalysedProgram, matches: Matches, graph: TaintGraph) -> Guesses:
+    sdg, calls, count, routing = graph.sdg, program.calls, len(graph.sdg.row), graph.routing
     is_unknown = program.lowered.externals.is_unknown.copy()
     is_unknown[[function for _, functions in matches.entries for function in functions]] = False
     is_opaque = lookup(mask_of(calls_to(calls, is_unknown), len(program.values)), sdg.row, False) & sdg.is_statement
-    entering = sdg.supergraph.calls
-    is_one_of_many = mask_of(entering.source[calls.callees.counts[entering.site] > _FEW], count)
 
-    is_vague = [
-        mask_of(each.node[sdg.regions.count(each.addresses.sets, sdg.regions.has_regions) > _FEW], count)
-        for each in sdg.routed or ()
-    ]
-    memory = sdg.regions.solution.memory
+    vagueness, memory = np.zeros(count, np.uint32), sdg.regions.solution.memory
+    vagueness[routing.scratch] = _PASSES_PER_GUESS
+    np.maximum.at(vagueness, routing.accessing, _passes(sdg.regions.count(routing.sets, sdg.regions.has_regions)))
     views = np.append(memory.links.view, memory.transit_of(memory.links.view))
     is_shared_view = lookup(np.bincount(views, minlength=len(memory.flags)) > _FEW, sdg.object, False)
-    # Text often goes through a pointer that may reach many buffers. Other data seldom does.
-    is_unlikely = is_opaque | is_vague[1] | is_shared_view
-    return [is_unlikely | is_one_of_many | is_vague[0], is_unlikely]
+    detours = (is_opaque | mask_of(graph.doubtful, count)) * np.uint32(_SURE_DETOUR)
+
+    def costs(one_pass: int, entering: Words | int) -> Costs:
+        guess, ends = np.uint32(_PASSES_PER_GUESS * one_pass), (sdg.function != NONE) * np.uint32(one_pass // 2)
+        return Costs(
+            int(guess), (is_shared_view * guess + entering).astype(np.uint32), vagueness * np.uint32(one_pass) + ends
+        )
+
+    is_guess = is_opaque | is_shared_view | mask_of(routing.borrowed, count)
+    doubts = Doubts(routing.borrowed, calls.callees.counts > _FEW)
+    return Guesses(is_guess, vagueness > 0, doubts, costs(_PASS_FOR_KINDS, 0), costs(_PASS_FOR_PATHS, detours))
+
+
+def _passes(counts: Words) -> Words:
+    return np.log2(np.where(counts > _FEW, counts, 1)).astype(np.uint32)

@@ -9,7 +9,7 @@ from headrace.checks.taint.effects import read_arguments
 from headrace.checks.taint.rules import Selector
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog
+from headrace.memory.dependence.accesses import Access, AccessLog, PointerMoves
 from headrace.memory.dependence.externals import Sites, external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
@@ -62,6 +62,8 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
         match effect:
             case Assign(target, value) if target == RESULT:
                 _flow(sites, value, rows, hidden)
+                returned = sites.pointees(value)
+                sites.accesses.returned_pointers.append(PointerMoves(rows[returned.call], returned.addresses))
             case Assign(target, value) if target.root is Root.HIDDEN:
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
                 graph.context_insensitive.add(nodes, hidden[target.name])
@@ -72,10 +74,11 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
             case Store(pointer, value):
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
                 sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, WORD))
+                sites.add_stored_pointers(nodes, effect)
             case Copy(_, source):
                 copied, call = sites.add_copy(effect)
                 _flow(sites, source, nodes := graph.statement_nodes(rows), hidden)
-                graph.local.add(nodes[call], copied)
+                graph.local.add(nodes[call], copied.reader)
 
 
 def _flow(sites: Sites, path: AccessPath, nodes: Words, hidden: dict[str, Words]) -> None:

@@ -51,6 +51,7 @@ class Names:
 
     def _base(self, address: int) -> int:
         for _ in range(LONGEST_CHAIN):
-            if self._values.op[address] == Op.ADDRESS:
-                address = self.first_operand(address)
+            if self._values.op.item(address) != Op.ADDRESS:
+                break
+            address = self.first_operand(address)
         return address

@@ -9,13 +9,16 @@ import numpy as np
 from headrace.analysis.paths.witnesses import Move, Step
 from headrace.checks.taint.binding import Matches
 from headrace.checks.taint.findings import Finding, PathStep, SourceKind, severity_of
+from headrace.checks.taint.graph import TaintGraph
+from headrace.checks.taint.guesses import Guesses
 from headrace.checks.taint.names import Names
-from headrace.checks.taint.search import Flow, Source
+from headrace.checks.taint.origins import Source
+from headrace.checks.taint.search import Flow
 from headrace.llvm.code import Op
 from headrace.llvm.symbols import is_intrinsic
-from headrace.memory.dependence.sdg import DependenceGraph
+from headrace.memory.dependence.carriers.pointer_flow import Role
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask
+from headrace.ops.arrays import NONE
 
 _KEPT, _RETURNED = "kept", "returned"
 _KINDS = {SourceKind.NETWORK: "the network", SourceKind.FILE: "a file", SourceKind.STDIN: "the user"}
@@ -47,16 +50,17 @@ class _Path:
 
 
 class Narrator:
-    def __init__(self, program: AnalysedProgram, matches: Matches, sdg: DependenceGraph, is_guess: Mask) -> None:
+    def __init__(self, program: AnalysedProgram, matches: Matches, graph: TaintGraph, guesses: Guesses) -> None:
         self._listing, self._values, self._calls = program.listing, program.values, program.calls
-        self._matches, self._sdg, self._is_guess, self._names = matches, sdg, is_guess, Names(program)
-        nodes, is_write = sdg.routed.origins[:2] if sdg.routed else (sdg.row[:0], sdg.is_actual[:0])
-        self._writes_text = dict(zip(nodes.tolist(), is_write.tolist(), strict=True))
+        self._matches, self._sdg, self._is_guess, self._names = matches, graph.sdg, guesses.is_guess, Names(program)
+        self._carried = graph.routing.carried
+        self._is_vague, self._is_doubtful = guesses.is_vague, guesses.doubts.is_site
         self._at, self._source_steps = cache(self._new_step), dict[int, tuple[object, tuple[PathStep, ...]]]()
 
     def finding(self, flow: Flow) -> Finding:
         rule, reaches, kind = flow.rule, f"reaches {flow.rule.message} in `{flow.sink.name}`", flow.source.kind
-        path = self._path(flow.witness, self._entering(flow.source))
+        first = [step.node for step in flow.witness].index(flow.source.endpoint.node)
+        path = self._path(flow.witness[first:], self._entering(flow.source))
         path.add(last := self._at(flow.sink.row, reaches, path.depth))
         # Many findings have the same thousands of sources. The entry keeps the tuple alive, and so its `id` unique.
         if id(flow.sources) not in self._source_steps:
@@ -91,9 +95,11 @@ class Narrator:
         path, rows = _Path(source), self._sdg.row
         for before, step in pairwise(witness):
             path.is_guessed |= bool(self._is_guess[before.node]) and not self._sdg.is_statement[before.node]
+            path.is_guessed |= step.move is Move.JUMP and bool(self._is_vague[before.node] or self._is_vague[step.node])
             if step is witness[-1]:
                 break
             if step.site is not None:
+                path.is_guessed |= bool(self._is_doubtful[step.site])
                 self._add_call(path, before, step, step.site)
             elif self._sdg.is_statement[step.node] and self._values.line[row := int(rows[step.node])]:
                 path.is_guessed |= bool(self._is_guess[step.node])
@@ -122,10 +128,11 @@ class Narrator:
         return f"`{self._listing.function_name(int(self._sdg.function[step.node]))}`"
 
     def _add_statement(self, path: _Path, node: int, row: int, move: Move) -> None:
-        if node in self._writes_text:
-            verb = "written to" if self._writes_text[node] else "read from"
-            path.add(self._at(row, f"{verb} {self._names.of_text(row)}", path.depth))
-            return
+        if len(nodes := self._carried.node) and nodes[0] <= node <= nodes[-1]:
+            _, role, value, is_written = (each.item(node - nodes[0]) for each in self._carried)
+            if role != Role.STORE or (is_written and self._values.op[row] == Op.STORE):
+                self._add_carried(path, row, role, value, bool(is_written))
+                return
         message = self._describe(row, move)
         if (path.steps[-1].message, message) == (_KEPT, _RETURNED):
             # In a function with several `return`s, each stores its value for one that stands at the closing brace.
@@ -137,6 +144,21 @@ class Narrator:
                 path.add(step)
             elif path.moves[-1] is Move.CALL or not path.is_at(step):
                 path.add(step, move)
+
+    def _add_carried(self, path: _Path, row: int, role: int, value: int, is_written: bool) -> None:
+        """A write goes back to where its pointer came from, and reads come forward from there."""
+        what = "what this call is given" if value == NONE else self._names.of_text(value)
+        if role == Role.STORE:
+            name = self._names.of_place(self._names.first_operand(row))
+            path.add(
+                self._at(row, f"written to {what}, which is stored {f'in `{name}`' if name else 'here'}", path.depth)
+            )
+        elif role == Role.OVERLAY:
+            path.add(self._at(row, f"{what} is used as another type", path.depth))
+        else:
+            step = self._at(row, f"{'written to' if is_written else 'read from'} {what}", path.depth)
+            if not path.is_at(step) or (is_written and path.moves[-1] is not Move.START):
+                path.add(step)
 
     def _describe(self, row: int, move: Move) -> str:
         """What the instruction does to the data, or nothing if that is not worth a step."""

@@ -8,27 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace import lang as hr
-from headrace.analysis.paths.routes import Routes
-from headrace.analysis.paths.supergraph import InterproceduralGraph
+from headrace.analysis.paths.routes import Network, Routes, Search
 from headrace.analysis.paths.witnesses import Move, Step
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.effects import TEXT_SINKS
 from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.graph import TaintGraph
+from headrace.checks.taint.guesses import Guesses, source_cost
+from headrace.checks.taint.origins import Source
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.rules import Rule
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
-from headrace.ops.relations import group
+from headrace.ops.arrays import NONE, Mask, Words, lookup, where
+from headrace.ops.relations import distinct_values, group
 
 _THIN = 150
 """The most values of a function that counts as a thin wrapper. That is some twenty lines."""
-
-
-class Source(NamedTuple):
-    endpoint: Endpoint
-    kind: SourceKind
 
 
 class Flow(NamedTuple):
@@ -37,10 +32,10 @@ class Flow(NamedTuple):
     rule: Rule
     sink: Endpoint
     source: Source
-    """Where the witness starts: the nearest source of the most dangerous kind."""
+    """Where the witness starts: see `guesses.py`."""
     witness: list[Step]
     sources: tuple[Source, ...]
-    """Every source that reaches the sink. Equal tuples are one object."""
+    """Every source of that kind, or a milder one, that reaches the sink. Equal tuples are one object."""
     site: int = NONE
     """If the sink is in a thin wrapper, the call of it that the witness passes."""
 
@@ -52,19 +47,20 @@ class _Query(NamedTuple):
 
 
 def find_flows(
-    program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule], sources: Collection[Source], avoided: list[Mask]
+    program: AnalysedProgram, graph: TaintGraph, rules: Iterable[Rule], sources: Collection[Source], guesses: Guesses
 ) -> Iterator[Flow]:
-    """A witness keeps off the first of the `avoided` sets of nodes that it can."""
     ranks = list(SourceKind)
-    ranked = sorted(sources, key=lambda each: ranks.index(each.kind))
+    doubtful = set(graph.doubtful.tolist())
+    ranked = sorted(sources, key=lambda each: (ranks.index(each.kind), each.start in doubtful))
     is_relevant = graph.sdg.supergraph.between(_starts(ranked), _nodes(graph.sinks), program.device)
-    if not is_relevant.any():
-        return
     functions, sinks = program.code.functions, [each for each in graph.sinks if is_relevant[each.node]]
+    if not (groups := _queries(graph, rules, ranked, sinks, is_relevant)):
+        return
+    blocked = np.concatenate([each.barriers for queries in groups for each in queries])
+    network = Network(graph.sdg.supergraph, is_relevant, blocked, guesses.doubts, program.device)
     is_wrapped = lookup(functions.body_ends - functions.body_starts <= _THIN, graph.sdg.function, False)
-    solve = partial(_solve, graph.sdg.supergraph.without_edges_into(~is_relevant), is_wrapped, avoided, program.device)
-    for queries in _queries(graph, rules, ranked, sinks, is_relevant):
-        yield from _solve_alike(queries, solve)
+    for queries in groups:
+        yield from _solve_alike(queries, partial(_solve, network, guesses, is_wrapped))
 
 
 def _solve_alike(queries: list[_Query], solve: Callable[[_Query], list[list[Flow]]]) -> Iterator[Flow]:
@@ -86,60 +82,52 @@ def _reaching(flows: list[Flow]) -> dict[int, tuple[Source, ...]]:
     return {each.site: each.sources for each in flows}
 
 
-def _solve(
-    graph: InterproceduralGraph, is_wrapped: Mask, avoided: list[Mask], device: hr.Device, query: _Query
-) -> list[list[Flow]]:
+def _solve(network: Network, guesses: Guesses, is_wrapped: Mask, query: _Query) -> list[list[Flow]]:
     """The flows into each sink."""
-    sinks = _nodes(sink for _, sink in query.sinks)
-    routes = Routes(graph, _starts(query.sources), sinks, mask_of(query.barriers, graph.node_count), device)
-    wrapped = where(routes.is_reached & is_wrapped[sinks]).tolist()
-    entrances = [(sink, each) for sink in wrapped for each in routes.entrances(sink)]
+    sinks, initial = _nodes(sink for _, sink in query.sinks), [source_cost(each.kind) for each in query.sources]
+    search = Search(network, query.barriers)
+    routes = search.cheapest(_starts(query.sources), np.array(initial, np.uint32), guesses.of_kinds)
+    reached = where(routes.costs(sinks) != NONE).tolist()
+    entrances = [(sink, each) for sink in reached if is_wrapped[sinks[sink]] for each in search.entrances(sinks[sink])]
     ends = np.append(sinks, np.array([each.node for _, each in entrances], np.uint32))
-    search = _Search(routes.with_sinks(ends), query.sources, len(ends), avoided)
+    costs, witnesses = routes.costs(ends).tolist(), _Witnesses(search, routes, guesses, query.sources, ends)
 
     by_call, flows = defaultdict(list), [list[Flow]() for _ in query.sinks]
     for end, (sink, entrance) in enumerate(entrances, start=len(sinks)):
-        if end in search.witnesses:
+        if costs[end] != NONE:
             by_call[sink, entrance.site].append((end, entrance.steps))
     for (sink, site), ways in by_call.items():
-        (rule, endpoint), (end, steps) = query.sinks[sink], min(ways, key=lambda way: search.rank(way[0]))
-        reaching = search.sources([each for each, _ in ways])
-        flows[sink].append(Flow(rule, endpoint, search.source(end), search.witnesses[end] + steps, reaching, site))
-    for sink in where(routes.is_reached).tolist():
-        (rule, endpoint), witness = query.sinks[sink], search.witnesses[sink]
+        (rule, endpoint), (end, steps) = query.sinks[sink], min(ways, key=lambda way: costs[way[0]])
+        source, witness, sources = witnesses.find(end, [each for each, _ in ways])
+        flows[sink].append(Flow(rule, endpoint, source, witness + steps, sources, site))
+    for sink in reached:
+        (rule, endpoint), (source, witness, sources) = query.sinks[sink], witnesses.find(sink, [sink])
         if (sink, _open_call(witness)) not in by_call:
-            flows[sink].append(Flow(rule, endpoint, search.source(sink), witness, search.sources([sink])))
+            flows[sink].append(Flow(rule, endpoint, source, witness, sources))
     return flows
 
 
-class _Search:
-    """The witnesses and the sources of some ends. The sources must come with the most dangerous first."""
+class _Witnesses:
+    """The sources must come with the most dangerous first."""
 
-    def __init__(self, routes: Routes, sources: list[Source], end_count: int, avoided: list[Mask]) -> None:
-        self._sources, self._avoided = sources, avoided
-        self._number = {node: number for number, node in enumerate(_starts(sources).tolist())}
-        source, end = np.ascontiguousarray(routes.pairs().T)
-        self._reaching, self._shared = group(end_count, end, source), dict[bytes, tuple[Source, ...]]()
-        self.witnesses: dict[int, list[Step]] = {}
-        kinds, ends = np.array([each.kind.value for each in sources]), where(self._reaching.counts > 0)
-        worst = kinds[self._reaching.values[self._reaching.starts[ends]]]
-        for kind in np.unique(worst).tolist():
-            self.witnesses |= routes.witnesses_from(where(kinds == kind), ends[worst == kind], avoided)
+    def __init__(self, search: Search, routes: Routes, guesses: Guesses, sources: list[Source], ends: Words) -> None:
+        self._search, self._routes, self._guesses, self._sources, self._ends = search, routes, guesses, sources, ends
+        self._by_start, self._of_kind = {each.start: each for each in sources}, dict[SourceKind, Routes]()
+        self._first = {each.kind: number for number, each in reversed(list(enumerate(sources)))}
+        source, end = np.ascontiguousarray(routes.pairs(ends).T)
+        self._reaching, self._shared = group(len(ends), end, source), dict[bytes, tuple[Source, ...]]()
 
-    def source(self, end: int) -> Source:
-        return self._sources[self._number[self.witnesses[end][0].node]]
-
-    def rank(self, end: int) -> tuple[int, int, int]:
-        """Less is a better witness."""
-        nodes = [step.node for step in self.witnesses[end]]
-        crossed = sum(bool(each[nodes].any()) for each in self._avoided)
-        return list(SourceKind).index(self.source(end).kind), crossed, len(nodes)
-
-    def sources(self, ends: list[int]) -> tuple[Source, ...]:
-        numbers = np.unique(np.concatenate(list(map(self._reaching.of, ends))))
-        if (key := numbers.tobytes()) not in self._shared:
+    def find(self, end: int, alike: list[int]) -> tuple[Source, list[Step], tuple[Source, ...]]:
+        """The source and the witness of an end, and the sources, no more dangerous, that reach any of `alike`."""
+        kind = self._by_start[self._routes.start(self._ends.item(end))].kind
+        if kind not in self._of_kind:
+            starts = _starts(each for each in self._sources if each.kind is kind)
+            self._of_kind[kind] = self._search.cheapest(starts, np.zeros_like(starts), self._guesses.of_paths)
+        witness = self._of_kind[kind].witness(self._ends.item(end))
+        numbers = distinct_values(np.concatenate(list(map(self._reaching.of, alike))))
+        if (key := (numbers := numbers[numbers >= self._first[kind]]).tobytes()) not in self._shared:
             self._shared[key] = tuple(self._sources[each] for each in numbers.tolist())
-        return self._shared[key]
+        return self._by_start[witness[0].node], witness, self._shared[key]
 
 
 def _open_call(witness: list[Step]) -> int | None:
@@ -168,7 +156,7 @@ def _queries(
             barriers = barriers[is_relevant[barriers]]
             query = _Query(list(compress(sources, applies)), [], barriers)
             queries[of_numbers, applies].setdefault(barriers.tobytes(), query).sinks.extend(alike)
-    return [list(each.values()) for (_, applies), each in queries.items() if any(applies)]
+    return [list(each.values()) for (_, applies), each in queries.items() if any(applies) and each]
 
 
 def _barriers(graph: TaintGraph, rule: Rule, room: int | None) -> Words:
@@ -180,7 +168,7 @@ def _barriers(graph: TaintGraph, rule: Rule, room: int | None) -> Words:
 
 
 def _starts(sources: Iterable[Source]) -> Words:
-    return _nodes(each.endpoint for each in sources)
+    return np.array([each.start for each in sources], np.uint32)
 
 
 def _nodes(ends: Iterable[Endpoint]) -> Words:

@@ -64,12 +64,24 @@ class Copies(NamedTuple):
     writer: Words
 
 
+class PointerMoves(NamedTuple):
+    node: Words
+    pointers: AddressSets
+
+    @staticmethod
+    def concatenated(parts: list["PointerMoves"]) -> "PointerMoves":
+        nodes, pointers = zip(*parts, PointerMoves(none := np.empty(0, np.uint32), AddressSets.of(none)), strict=True)
+        return PointerMoves(np.concatenate(nodes), AddressSets.concatenated(list(pointers)))
+
+
 class AccessLog:
     def __init__(self) -> None:
         self.memory = Table(MemoryAccesses)
         self.addresses: list[AddressSets] = []
         """Of the rows of `memory`, in batches."""
         self.variables, self.copies = Table(VariableAccesses), Table(Copies)
+        self.stored_pointers, self.returned_pointers = list[PointerMoves](), list[PointerMoves]()
+        """What library calls store and return, by the node that writes and by the call."""
 
     def add(
         self,

@@ -47,6 +47,10 @@ class AddressSets:
     """A `Sight`."""
     pointer: Words
     """The value that gives the address, or `NONE`."""
+    depth: Words
+    """How many pointers are loaded on the way from that value."""
+    struct: Words
+    """The solver's number for the struct that it is meant to access, or 0."""
 
     @classmethod
     def of(cls, sets: Words) -> "AddressSets":
@@ -61,6 +65,8 @@ class AddressSets:
             np.zeros_like(sets),
             np.full_like(sets, Sight.UNTYPED),
             np.full_like(sets, NONE),
+            np.zeros_like(sets),
+            np.zeros_like(sets),
         )
 
     @classmethod
@@ -80,7 +86,7 @@ class AddressSets:
 
     def columns(self) -> list[Integers]:
         """Those that decide what is accessed."""
-        return [getattr(self, column.name) for column in fields(self) if column.name != "pointer"]
+        return [getattr(self, column.name) for column in fields(self) if column.name not in ("pointer", "depth")]
 
 
 class Locations(NamedTuple):
@@ -135,8 +141,23 @@ class Addresses:
         member = np.where(addressing.is_by_offset[places.base], addressing.type[places.base], np.uint32(VOID))
         sight = np.where(addressing.is_from_void[places.base] & ~is_typed, Sight.UNTYPED, 0).astype(np.uint32)
         sight[addressing.is_word_in_bytes[pointers]] = Sight.WORD
-        kinds = is_direct, is_typed, member, sight, pointers
+        kinds = (
+            is_direct,
+            is_typed,
+            member,
+            sight,
+            pointers,
+            np.zeros_like(pointers),
+            self._lowered.struct_of[places.base] * is_typed,
+        )
         return AddressSets(self._used[pointers], places.offset, places.stride, places.span, *kinds)
+
+    def rest_of_struct(self, pointers: Words) -> Numbers:
+        """The bytes from each member that is no array to the end of the struct that it is in, or `OPEN_ENDED`."""
+        places, values = self._lowered.addressing.folded(at(pointers)), self._values
+        rest = self._lowered.layouts.sizes[self._lowered.struct_of[places.base]] - places.offset
+        is_member = (places.offset > 0) & ~places.stride.astype(np.bool_) & (values.element_size[pointers] == 0)
+        return np.where(is_member & (rest > 0) & (values.room[pointers] > 0), rest, OPEN_ENDED)
 
     def locations(self, addresses: AddressSets, chosen: Words, is_wanted: Mask) -> Locations:
         """Where the chosen addresses lead from the wanted locations of their sets."""

@@ -9,18 +9,31 @@ import numpy as np
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op, Values
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
+from headrace.memory.dependence.accesses import Access, AccessLog, Copies, Phase, PointerMoves, adds_data
 from headrace.memory.dependence.addresses import AddressSets, Sight
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.statements import arguments_of
-from headrace.memory.effects import ONE, UNKNOWN, AccessPath, Copy, Model, Move, Read, Root, Size, Write, is_allocator
+from headrace.memory.effects import (
+    ONE,
+    UNKNOWN,
+    AccessPath,
+    Copy,
+    Model,
+    Move,
+    Read,
+    Root,
+    Size,
+    Store,
+    Write,
+    is_allocator,
+)
 from headrace.memory.models import Models
 from headrace.memory.pointers.externals import PLUG_IN, is_given, size_at
 from headrace.memory.pointers.outside import outside_object
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import group, join, pair_keys
-from headrace.ops.tables import rows_at
+from headrace.ops.tables import concatenated, rows_at
 
 _PLUG_IN_MODEL = Read(AccessPath(Root.ONWARD), None), Write(AccessPath(Root.ONWARD), None, False)
 """A plug-in accesses what it is handed. It gets at the rest through the program's functions."""
@@ -81,7 +94,8 @@ class Sites:
         return size_at(self.uses, self.rows, size)[0]
 
     def pointees_of(self, pointers: Words, call: Words, size: Size | None = None) -> Pointees:
-        return Pointees(self.regions.addresses(pointers), reach(self.uses.values, pointers, is_one=size == ONE), call)
+        addresses, room = self.regions.addresses(pointers), reach(self.uses.values, pointers, is_one=size == ONE)
+        return Pointees(addresses, np.minimum(room, self.regions.places.rest_of_struct(pointers)), call)
 
     def dereference(self, pointees: Pointees) -> Pointees:
         """Where the pointers that are stored in those objects lead."""
@@ -101,6 +115,10 @@ class Sites:
         else:
             nodes, call = self._nodes(base)
             addresses, room = _held_by(self.regions, nodes), np.full(len(call), OPEN_ENDED)
+            if base.root is Root.ARGUMENT:
+                depth = sum(step.move in (Move.LOAD, Move.CONTENTS) for step in base.steps)
+                pointers = self.uses.values.argument(self.rows[call], base.position)
+                addresses = replace(addresses, pointer=pointers, depth=np.full_like(pointers, depth))
         for step in steps:
             room = np.full(len(call), OPEN_ENDED)
             is_inside = step.move is Move.INSIDE
@@ -134,7 +152,15 @@ class Sites:
         """Each call's node accesses that call's pointees."""
         self.accesses.add(kind, nodes[pointees.call], pointees.addresses, pointees.reach)
 
-    def add_copy(self, effect: Copy) -> tuple[Words, Words]:
+    def add_stored_pointers(self, nodes: Words, effect: Store) -> None:
+        """Records what each call's node stores. New memory is whatever lies there afterwards."""
+        stored = self.pointees(effect.value)
+        if effect.value.root is Root.NEW:
+            stored = self.dereference(self.pointees(effect.pointer))
+            stored = stored._replace(addresses=AddressSets.of(stored.addresses.sets))
+        self.accesses.stored_pointers.append(PointerMoves(nodes[stored.call], stored.addresses))
+
+    def add_copy(self, effect: Copy) -> tuple[Copies, Words]:
         """Gives the nodes that the data passes through, and the index of each one's call."""
         count, sizes = len(self.rows), self.bytes_of(effect.size)
         targets, sources = (self.pointees(each, effect.size) for each in (effect.pointer, effect.source))
@@ -145,22 +171,26 @@ class Sites:
         # A copy of known size between known places goes member by member, and replaces what was there.
         exact, others = where(is_exact), where(~is_exact)
         to, start = (side.addresses[is_exact[side.call]] for side in (targets, sources))
+        to, start = (
+            replace(one, struct=np.where(one.struct, one.struct, other.struct))
+            for one, other in ((to, start), (start, to))
+        )
         copy, offsets, widths = self.regions.split_copies(to, start, sizes[exact])
-        readers, pieces = self._copy_nodes(self.rows[exact[copy]])
-        self.accesses.add(Access.READ, readers, start[copy].moved(offsets), widths)
-        self.accesses.add(Access.WRITE, pieces, to[copy].moved(offsets), widths)
+        pieces = self._copy_nodes(self.rows[exact[copy]])
+        self.accesses.add(Access.READ, pieces.reader, start[copy].moved(offsets), widths)
+        self.accesses.add(Access.WRITE, pieces.writer, to[copy].moved(offsets), widths)
 
         readers, nodes = np.full((2, count), NONE, np.uint32)
         readers[others], nodes[others] = self._copy_nodes(self.rows[others])
         self.access(Access.READ, readers, rows_at(sources, ~is_exact[sources.call]))
         self.access(Access.WEAK_WRITE, nodes, rows_at(targets, ~is_exact[targets.call]))
-        return np.concatenate([pieces, nodes[others]]), np.concatenate([exact[copy], others])
+        return concatenated([pieces, Copies(readers[others], nodes[others])]), np.concatenate([exact[copy], others])
 
-    def _copy_nodes(self, rows: Words) -> tuple[Words, Words]:
+    def _copy_nodes(self, rows: Words) -> Copies:
         readers, writers = self.graph.auxiliary_nodes(rows), self.graph.statement_nodes(rows)
         self.graph.local.add(readers, writers)
         self.accesses.copies.add(readers, writers)
-        return readers, writers
+        return Copies(readers, writers)
 
 
 def reach(values: Values, pointers: Words, *, is_one: bool = False) -> Numbers:

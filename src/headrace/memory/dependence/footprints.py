@@ -18,7 +18,7 @@ from headrace.llvm.source_types import VOID
 from headrace.memory.dependence.addresses import AddressSets, Locations, Sight
 from headrace.memory.dependence.regions import Ranges, Regions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import distinct, group, join, number_rows
+from headrace.ops.relations import distinct, group, holds, join, number_rows
 from headrace.ops.tables import concatenated, rows_at
 
 
@@ -38,11 +38,23 @@ class Footprints:
     footprint: Words
     """These two pair each access with both of its footprints."""
     members: Members
+    struct: Words
+    """For each footprint, as in `AddressSets`."""
 
     @property
     def access_counts(self) -> Words:
         """For each member, how many accesses have its footprint."""
         return np.bincount(self.footprint, minlength=self.count).astype(np.uint32)[self.members.footprint]
+
+    def touch(self, is_wanted: Mask) -> Mask:
+        """For each access, whether it may touch one of the wanted regions."""
+        has_one = mask_of(self.members.footprint[is_wanted[self.members.region]], self.count)
+        return mask_of(self.access[has_one[self.footprint]], len(self.access) // 2)
+
+    def touched(self, accesses: Words, region_count: int) -> Mask:
+        """For each region, whether one of these accesses may touch it."""
+        is_used = mask_of(self.footprint[mask_of(accesses, len(self.access))[self.access]], self.count)
+        return mask_of(self.members.region[is_used[self.members.footprint]], region_count)
 
     def touching(self, is_wanted: Mask) -> tuple[Words, Members]:
         """Each access of one of the wanted regions, and that member of its footprint."""
@@ -51,7 +63,9 @@ class Footprints:
         return access, rows_at(self.members, member)
 
 
-def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask) -> Footprints:
+def find_footprints(
+    regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask, *, with_views: bool = True
+) -> Footprints:
     """No object may be cut after this."""
     solution, located = regions.solution, regions.places.located
     has_regions, is_collapsed = regions.has_regions[located.owner], solution.is_collapsed[located.owner]
@@ -60,8 +74,8 @@ def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words, is_w
 
     # An access with a single location may be certain to cover a region, which takes its offset to tell.
     is_single = solution.sizes(addresses.sets) == 1
-    by_set, (sets, is_shared, sight, member, writes) = number_rows(
-        np.stack([addresses.sets, ~is_single, addresses.sight, addresses.member, is_write])
+    by_set, (sets, is_shared, sight, member, writes, struct) = number_rows(
+        np.stack([addresses.sets, ~is_single, addresses.sight, addresses.member, is_write, addresses.struct])
     )
     by_address, kinds = number_rows(
         np.stack([*addresses.columns(), sizes, is_write], dtype=np.uint32, casting="unsafe")
@@ -105,6 +119,11 @@ def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words, is_w
             exact._replace(footprint=exact.footprint + len(sets)),
         ]
     )
+    footprint = np.concatenate([by_set, by_address + len(sets)])
+    if not with_views:
+        return Footprints(
+            len(sets) + len(example), np.tile(every, 2), footprint, members, np.append(struct, addresses.struct)
+        )
     viewed = np.hstack(
         [
             _views_of_bytes(regions, sets, sight),
@@ -113,8 +132,22 @@ def find_footprints(regions: Regions, addresses: AddressSets, sizes: Words, is_w
         ]
     )
     members = _with_views(regions, members, viewed.astype(np.uint32), np.append(writes != 0, is_write[example]))
-    footprint = np.concatenate([by_set, by_address + len(sets)])
-    return Footprints(len(sets) + len(example), np.tile(every, 2), footprint, members)
+    return Footprints(
+        len(sets) + len(example), np.tile(every, 2), footprint, members, np.append(struct, addresses.struct)
+    )
+
+
+def without_lookalikes(regions: Regions, footprints: Footprints) -> Footprints:
+    """Where an access has a struct of its own type to go to, it leaves those alone that only begin alike."""
+    memory, members, related = regions.solution.memory, footprints.members, regions.lowered.layouts.related
+    struct, objects = footprints.struct[members.footprint], regions.object_of[members.region]
+    chosen = where((struct != 0) & (memory.sizes[objects] != 0))
+    is_own = holds(related, struct[chosen], memory.types[objects[chosen]])
+    has_own = mask_of(members.footprint[chosen[is_own]], footprints.count)
+    is_served = mask_of(footprints.access[has_own[footprints.footprint]], len(footprints.access))
+    is_needed = mask_of(footprints.footprint[~is_served[footprints.access]], footprints.count)
+    alike = chosen[~is_own & ~is_needed[members.footprint[chosen]]]
+    return replace(footprints, members=rows_at(members, ~mask_of(alike, len(struct))))
 
 
 def _anywhere(found: Locations, is_chosen: Mask) -> Locations:

@@ -57,6 +57,15 @@ class GraphBuilder:
         """New auxiliary nodes outside all functions, for context-insensitive edges."""
         return self.function_nodes(np.full(count, NONE))
 
+    def add_edges(self, source: Words, target: Words, site: ArrayLike, is_return: ArrayLike) -> None:
+        """Of any kind. One with a site is a call or a return, and one with an end outside all functions forgets."""
+        function, (sites, returns) = self.nodes.rows.function, np.broadcast_arrays(site, is_return, source)[:2]
+        is_jump = (function[source] == NONE) | (function[target] == NONE)
+        self.context_insensitive.add(source[is_jump], target[is_jump])
+        self.local.add(*(each[(sites == NONE) & ~is_jump] for each in (source, target)))
+        for edges, is_chosen in (self.call_edges, ~returns), (self.return_edges, returns):
+            edges.add(*(each[is_chosen & (sites != NONE) & ~is_jump] for each in (source, target, sites)))
+
     def add_all_to_all(self, sources: Words, targets: Words) -> None:
         """Each target depends on every source, wherever they are, by way of one new node."""
         node = self.global_nodes()

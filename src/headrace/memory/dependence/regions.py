@@ -5,6 +5,7 @@ are learnt from how the program addresses the object. All elements of an array o
 first. An array of characters is never cut, so a string lies in one region.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -122,7 +123,8 @@ class Regions:
         which, (names,) = number_rows(addresses.sets[None])
         sets, index_of = self._contents
         found, address = join(self.solution.images(names, index_of), which)
-        return AddressSets.of(sets[found]), address
+        pointer, depth = addresses.pointer[address], addresses.depth[address] + np.uint32(1)
+        return replace(AddressSets.of(sets[found]), pointer=pointer, depth=depth), address
 
     def ranges(self, found: Locations, sizes: ArrayLike) -> Ranges:
         """What an access of that many bytes may touch from each location."""

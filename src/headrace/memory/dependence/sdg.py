@@ -1,5 +1,6 @@
 """Finishes a system dependence graph: turns the recorded accesses into edges from writes to reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from headrace.memory.dependence.externals import add_foreign_accesses
 from headrace.memory.dependence.flow_sensitive import add_region_accesses, add_region_parameters
 from headrace.memory.dependence.footprints import find_footprints
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.insensitive import InsensitiveMemory, Routed
+from headrace.memory.dependence.insensitive import InsensitiveMemory
 from headrace.memory.dependence.mod_ref import mod_ref
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
@@ -35,7 +36,6 @@ class DependenceGraph:
     is_actual: Mask
     """Whether it is the actual-in or actual-out node of a region: memory going into or out of a call."""
     regions: Regions
-    routed: Routed | None
     object: Words
     """For the node of a flow-insensitive region, its object. Else `NONE`."""
 
@@ -46,22 +46,16 @@ def build_graph(
     regions: Regions,
     calls: Calls,
     device: hr.Device,
-    *,
-    by_content: bool = False,
+    join: Callable[[InsensitiveMemory], object] = InsensitiveMemory.add_all,
 ) -> DependenceGraph:
-    """`by_content` chooses how flow-insensitive memory is joined, as `insensitive.py` says."""
+    """`join` adds the edges of flow-insensitive memory."""
     add_foreign_accesses(accesses, regions)
     memory, addresses = accesses.memory.rows, AddressSets.concatenated(accesses.addresses)
     footprints = find_footprints(regions, addresses, memory.size, memory.kind != Access.READ)
     effects = mod_ref(regions, calls, footprints, graph.nodes.rows.function[memory.node], memory.kind != Access.READ)
 
     region_nodes = _add_region_nodes(graph, regions)
-    insensitive, routed = InsensitiveMemory(graph, regions, region_nodes, effects.is_flow_insensitive), None
-    if by_content:
-        routed = insensitive.add_by_content(accesses, addresses, footprints, calls, device)
-    else:
-        insensitive.add_all(accesses, footprints)
-
+    join(InsensitiveMemory(graph, regions, accesses, addresses, footprints, region_nodes, effects.is_flow_insensitive))
     add_region_accesses(graph, accesses, regions, footprints, effects)
     actuals = add_region_parameters(graph, accesses, regions.uses, calls, effects, region_nodes)
     _link_variables(graph, accesses, regions.uses, device)
@@ -72,7 +66,7 @@ def build_graph(
     object_of[region_nodes] = regions.object_of
     supergraph = InterproceduralGraph(function, *edges)
     is_actual = mask_of(actuals, len(row))
-    return DependenceGraph(supergraph, function, row, is_statement != 0, is_actual, regions, routed, object_of)
+    return DependenceGraph(supergraph, function, row, is_statement != 0, is_actual, regions, object_of)
 
 
 def _add_region_nodes(graph: GraphBuilder, regions: Regions) -> Words:

@@ -42,6 +42,10 @@ class Addressing:
         )
         self.struct = np.where(lookup(conversions.is_struct, self.type, False), self.type, np.uint32(NONE))
 
+        members = uses.code.typing.members
+        is_followed = (members.owner[:-1] == members.owner[1:]) & (members.bit_offset[:-1] < members.bit_offset[1:])
+        self._followed = set(members.type[:-1][is_followed].tolist())
+        """The types that some struct has another member after."""
         rows = values.having(Op.ADDRESS)
         self._element, self._length = np.zeros((2, len(values)), np.uint32)
         """Of the array that each `ADDRESS` starts, in bytes, or 0."""
@@ -106,7 +110,7 @@ class Addressing:
         """For each value, whether it is the address of a scalar member, or visibly that of a struct plus some bytes."""
 
     def _member_array(self, places: TypedPlaces) -> tuple[int, int]:
-        """An array that ends its struct may be longer than it is declared."""
+        """An array that ends its struct may be longer than it is declared, unless that struct lies amid others."""
         model = self._model
         if (
             len(places) != 1
@@ -117,8 +121,9 @@ class Addressing:
             return 0, 0
         if place.path[-1].type != place.type:
             return 0, 0
-        is_last = place.path[-1] is model.members(place.path[-1].owner)[-1]
-        size = min(model.size[model.element(place.type)], OPEN_ENDED)
+        owner, size = place.path[-1].owner, min(model.size[model.element(place.type)], OPEN_ENDED)
+        is_last = place.path[-1] is model.members(owner)[-1]
+        is_last &= model.size[place.type] <= size or owner not in self._followed
         return size, OPEN_ENDED if is_last else min(model.size[place.type], OPEN_ENDED)
 
     def folded(self, places: Places, *, is_passed_on: bool = False) -> Places:

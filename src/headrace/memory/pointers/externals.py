@@ -71,6 +71,9 @@ class Externals(NamedTuple):
     """For each function, whether all its callbacks are immediate."""
     returns_first: Mask
     """For each function, whether its result is only ever a pointer into the object of its first argument."""
+    returns_new: Mask
+    returns_held: Mask
+    """And whether it is only ever a new object, or only ever leads where a pointer does that an argument points to."""
     shared: dict[AccessPath, int]
     """The nodes of `UNKNOWN`, of `PLUG_IN` and of the library's named objects."""
     pointers: dict[AccessPath, Table[PathNodes]]
@@ -83,7 +86,7 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
     calls, callee = values.direct_calls()
     calls_of = group(len(functions), callee, calls)
     by_model = models.group(functions.symbols, ~functions.is_defined & (is_taken | (calls_of.counts > 0)))
-    is_immediate, returns_first = np.zeros((2, len(functions)), np.bool_)
+    is_immediate, returns_first, returns_new, returns_held = np.zeros((4, len(functions)), np.bool_)
     shared = _Shared(builder, callees, outside, is_taken, models, [*by_model])
     none = np.full(1, NONE, np.uint32)
     _Calls(shared, none, none, none, arguments_of(builder, calls[:0]), none, none).apply(models.initial)
@@ -95,7 +98,13 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
         _Calls(shared, values.function[rows], rows, callee, passed, no_rest, results).apply(model)
         is_immediate[members] = {each.is_immediate for each in model or () if isinstance(each, Callback)} == {True}
         given = {each.value.split()[0] for each in model or () if isinstance(each, Assign) and each.target == RESULT}
-        returns_first[members] = given == {argument(0)}
+        returns_first[members], returns_new[members] = (
+            given == {argument(0)},
+            given == {NEW} and not any(isinstance(each, Store) for each in model or ()),
+        )
+        returns_held[members] = bool(given) and all(
+            each.root is Root.ARGUMENT and len(each.steps) == 1 for each in given
+        )
 
     for model, members in moving.items():
         if len(taken := members[is_taken[members]]):
@@ -114,6 +123,8 @@ def add_externals(builder: Builder, callees: Callees, outside: Outside, models: 
         is_unknown,
         is_immediate,
         returns_first,
+        returns_new,
+        returns_held,
         named | {UNKNOWN: int(outside.unknown[0]), PLUG_IN: int(shared.plug_in[0])},
         dict(shared.pointers),
     )

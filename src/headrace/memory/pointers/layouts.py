@@ -1,7 +1,7 @@
 """Says where each struct may be found in each type of object: as a part of it, or by a cast that the program makes."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property
 from itertools import permutations, takewhile
 from math import gcd
 from typing import NamedTuple
@@ -54,6 +54,7 @@ class Layouts:
         ).tolist()
         self._parts = cache(self._find_parts)
 
+        self._casts = conversions.struct_casts
         casts = conversions.struct_casts.T.tolist()
         casts = [(one, other) for one, other in casts if _Part(other) not in self._parts(one)]
         self.downcasts = self.number(
@@ -97,13 +98,19 @@ class Layouts:
         ]
         return parts._replace(struct=np.where(number == SCALARS, pointers, number), whole=self.number(parts.whole))
 
-    def fits(self, parts: Fits) -> Fits:
+    @cached_property
+    def related(self) -> Words:
+        """The pairs of structs of which one holds the other, or holds one that the program casts to it."""
+        fits = self.fits(self.parts(), shown=self._casts)
+        return distinct(np.hstack([[fits.struct, fits.whole], [fits.whole, fits.struct]]))
+
+    def fits(self, parts: Fits, shown: Words | None = None) -> Fits:
         # fit(Whole, Struct, At) :- part(Whole, Struct, At).
         # fit(Whole, Struct, At + Inner) :- part(Whole, Part, At), alias(Part, Other), part(Other, Struct, Inner).
         count, fits = len(self.sizes), Table(Fits)
         fits.add(*(parts := rows_at(parts, parts.struct < count)))
 
-        one, other, limit = self._aliases()
+        one, other, limit = self._aliases(shown)
         alias, row = join(group(count, one), parts.struct)
         outer = rows_at(parts, row)._replace(struct=other[alias], limit=limit[alias])
         inner, row = join(group(count, parts.whole), outer.struct)
@@ -115,9 +122,11 @@ class Layouts:
         fits.add(inner.struct, outer.whole, outer.offset + inner.offset, stride, span, limit)
         return distinct_rows(fits.rows)
 
-    def _aliases(self) -> Words:
+    def _aliases(self, shown: Words | None) -> Words:
         """Pairs of structs of which one may be used as the other, and for how many bytes."""
         pairs = [(one, other, limit) for (one, other), limit in self._common_initial_sequences().items()]
+        if shown is not None:
+            pairs = [(one, other, NONE) for each in shown.T.tolist() for one, other in (each, each[::-1])]
         # A struct that is cast to an unrelated one, as an address is to `struct sockaddr`, may be cast on to a third.
         source, target = np.array(self._puns + [each[::-1] for each in self._puns], np.uint32).reshape(-1, 2).T.copy()
         component, count = components_of(group(len(self._number), source, target))

@@ -4,10 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from headrace.llvm.code import Op
+from headrace.llvm.code import Kind, Op, Values
+from headrace.llvm.opcodes import Binary, Cast
 from headrace.llvm.uses import Uses
-from headrace.ops.arrays import NONE, Mask, Words, lookup, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join, reachable, select
+
+
+def distances(values: Values) -> Words:
+    """The subtractions of a pointer."""
+    rows = where(values.operator() == Binary.SUB)
+    return rows.compress(values.cast(values.operand(rows, 1)) == Cast.PTRTOINT)
 
 
 class ValueFlow:
@@ -59,6 +66,16 @@ class ValueFlow:
         """For each value, whether one of these may become it, by way of values that `may_pass`."""
         source, target = self._edges
         return reachable(group(len(may_pass), source[may_pass[source]], target[may_pass[source]]), rows)
+
+    @cached_property
+    def is_address_number(self) -> Mask:
+        """For each value, whether it is an integer that may be made of a pointer. A distance is none."""
+        values, is_variable = self._uses.values, self._uses.is_variable
+        is_number = (values.kind == Kind.INTEGER) & (values.size >= self._uses.code.pointer_size)
+        is_number &= ~mask_of(distances(values), len(values))
+        is_made = self.leading_from(where(values.cast() == Cast.PTRTOINT), is_number | is_variable)
+        is_made &= is_number
+        return is_made
 
     @cached_property
     def is_followed(self) -> Mask:

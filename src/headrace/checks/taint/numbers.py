@@ -1,0 +1,54 @@
+"""The integers that are surely no characters, and so harmless to a sink of text."""
+
+import re
+
+import numpy as np
+
+from headrace.llvm.code import Kind, Op
+from headrace.llvm.conversions import Conversions
+from headrace.llvm.opcodes import Binary
+from headrace.llvm.uses import Uses
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.statements import arguments_of
+from headrace.memory.pointers.value_flow import ValueFlow, distances
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+
+_PRINTS_CHARACTER = re.compile(r"%[^A-Za-z%]*l?[cC]")
+_WIDEST_CHARACTER = 4
+
+
+def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
+    """Distances, decimal numbers that are being parsed, wide members, and what is printed as digits."""
+    uses, values, conversions = regions.uses, regions.uses.values, regions.lowered.addressing.conversions
+    is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number
+    is_wide, is_member = values.size > _WIDEST_CHARACTER, values.field != NONE
+    loads, stores, products = values.having(Op.LOAD), values.having(Op.STORE), where(values.operator() == Binary.MUL)
+    members = loads[is_member[values.address(loads)] & is_wide[loads] & (regions.set_of(loads) == 0)]
+    decimals = [products[values.integer(values.operand(products, each)) == 10] for each in (0, 1)]
+    rows = np.concatenate([members, distances(values), *decimals])
+    rows = np.append(rows[~becomes_text[rows]], _printed_as_digits(uses, conversions))
+
+    # `%n` stores a count through a variadic argument, and any other such argument may be text.
+    address, stored = values.address(stores), values.stored(stores)
+    is_count = is_member[address] & is_wide[stored] | conversions.is_chosen[address] & (values.size[stored] > 1)
+    return np.append(rows[is_number[rows]], stores[is_count & is_number[stored]])
+
+
+def _printed_as_digits(uses: Uses, conversions: Conversions) -> Words:
+    """The variadic arguments of the program's own functions, unless one is a `char` or a format may have a `%c`."""
+    values, functions, (calls, callees) = uses.values, uses.code.functions, uses.values.direct_calls()
+    fixed = functions.parameter_count[callees]
+    chosen = where(functions.is_defined[callees] & (values.operands.counts[calls] > fixed + 1) & (fixed > 0))
+    calls, fixed = calls[chosen], fixed[chosen]
+    last = values.operands.values[values.operands.starts[calls] + fixed]
+    is_text = (lookup(uses.code.typing.types.size, conversions.pointee[last], 1) == 1) & (
+        values.kind[last] == Kind.POINTER
+    )
+    formats = map(uses.code.string, last.tolist())
+    is_plain = np.array([each is not None and not _PRINTS_CHARACTER.search(each) for each in formats], np.bool_)
+    call, position, slot = arguments_of(values, calls)
+    casts = values.having(Op.CAST)
+    is_character = mask_of(casts[values.size[values.operand(casts, 0)] == 1], len(values))[uses.used[slot]]
+    is_printed = (is_plain[call] | ~is_text[call] & ~is_character) & (position >= fixed[call])
+    is_printed = mask_of(slot[is_printed], len(uses.used))
+    return where(mask_of(uses.used[is_printed], len(values)) & ~mask_of(uses.used[~is_printed], len(values)))

@@ -1,0 +1,156 @@
+"""What each pointer is computed from, without going through memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from headrace import lang as hr
+from headrace.llvm.code import Kind, Op
+from headrace.llvm.opcodes import Cast
+from headrace.memory.calls import Calls
+from headrace.memory.dependence.regions import Regions
+from headrace.memory.dependence.statements import arguments_of, internal_calls
+from headrace.memory.pointers.builder import Origin
+from headrace.memory.pointers.outside import outside_object
+from headrace.memory.pointers.value_flow import ValueFlow
+from headrace.memory.versions import link_versions
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
+from headrace.ops.relations import group, join
+from headrace.ops.tables import Table, rows_at
+
+
+class Move(NamedTuple):
+    source: Words
+    target: Words
+    at: Words
+    """The instruction that uses the source."""
+    site: Words
+    """The call that it enters or leaves, or `NONE`."""
+    is_return: Words
+
+
+class Moves:
+    """Its nodes are the values, and then the phis of plain variables."""
+
+    def __init__(self, regions: Regions, calls: Calls, device: hr.Device) -> None:
+        self._regions, self._calls, self._uses, values = regions, calls, regions.uses, regions.uses.values
+        self._moves, self.function = Table(Move), values.function
+        flow, made = ValueFlow(regions.uses), values.operand(where(values.cast() == Cast.INTTOPTR), 0)
+        self.is_address_number: Mask = flow.is_address_number & flow.leading_to(made)
+        """For each value, whether it is an integer between a pointer and the one that is made of it again."""
+        self._is_pointer = (values.kind == Kind.POINTER) | self.is_address_number
+        self._add_instructions()
+        self._add_variables(device)
+        self._add_calls()
+        self.is_listed = self._add_variadic_arguments()
+        """For each value, whether it leads to a `va_list` or its arguments. It stands for each of those pointers."""
+        self.rows = self._moves.rows
+        self.is_new, self.is_given = self._new_pointers(), self._from_outside()
+        """For each value, whether it may be the address of new memory, and whether outside code may supply it."""
+
+    def _add(self, sources: Words, targets: Words) -> None:
+        self._moves.add(sources, targets, targets, NONE, False)
+
+    def _add_instructions(self) -> None:
+        uses, values, op = self._uses, self._uses.values, self._uses.user_op
+        is_chosen = (
+            np.isin(op, (Op.PHI, Op.SELECT, Op.CAST, Op.BINARY))
+            & self._is_pointer[uses.used]
+            & self._is_pointer[uses.user]
+        )
+        slots = where(((op == Op.ADDRESS) & uses.is_first | is_chosen) & (values.block[uses.user] != NONE))
+        self._add(uses.used[slots], uses.user[slots])
+        calls, callees = values.direct_calls()
+        calls = calls[self._regions.lowered.externals.returns_first[callees] & (values.argument(calls, 0) != NONE)]
+        self._add(values.argument(calls, 0), calls)
+
+    def _add_variables(self, device: hr.Device) -> None:
+        uses, values = self._uses, self._uses.values
+        rows, variables = uses.variable_accesses
+        is_write = values.op[rows] == Op.STORE
+        wanted = where(mask_of(variables[~is_write & self._is_pointer[rows]], len(values))[variables])
+        rows, is_write = rows[wanted], is_write[wanted]
+        (source, target), phi_function = link_versions(uses, rows, variables[wanted], is_write, device)
+        nodes = np.concatenate([rows, len(values) + np.arange(len(phi_function), dtype=np.uint32)])
+        self.function, held = np.concatenate([self.function, phi_function]), nodes.copy()
+        held[where(is_write)] = values.stored(rows[is_write])
+        self._moves.add(
+            held[source], nodes[target], np.append(rows, np.full_like(phi_function, NONE))[source], NONE, False
+        )
+
+    def _add_calls(self) -> None:
+        """An allocator is not entered. It gives a new block, or the one that it resizes."""
+        uses, values, calls, functions = self._uses, self._uses.values, self._calls, self._uses.code.functions
+        callees, (site, callee) = self._regions.lowered.constraints.callees, self._direct_edges()
+        call, position, slot = arguments_of(values, calls.row[site])
+        is_resized = position == callees.resized[callee[call]]
+        self._add(uses.used[slot[is_resized]], uses.user[slot[is_resized]])
+
+        is_entered = functions.is_defined[callee] & ~callees.allocates[callee]
+        is_passed = is_entered[call] & (position < functions.parameter_count[callee[call]])
+        call, position, slot = call[is_passed], position[is_passed], slot[is_passed]
+        parameters = functions.body_starts[callee[call]] + position
+        self._moves.add(uses.used[slot], parameters, uses.user[slot], site[call], False)
+        returns = where((uses.user_op == Op.RETURN) & self._is_pointer[uses.used])
+        by_function = group(len(functions), values.function[uses.user[returns]], returns)
+        slot, site = join(by_function, callee[is_entered], site[is_entered])
+        self._moves.add(uses.used[slot], calls.row[site], uses.user[slot], site, True)
+
+    def _direct_edges(self) -> tuple[Words, Words]:
+        """The calls that are no callbacks."""
+        edges = self._calls.edges
+        return rows_at(edges, self._calls.via[edges.site] == NONE)
+
+    def _new_pointers(self) -> Mask:
+        lowered, (site, callee) = self._regions.lowered, self._direct_edges()
+        allocates = lowered.constraints.callees.allocates[callee] | lowered.externals.returns_new[callee]
+        is_local: Mask = (self._uses.values.op == Op.LOCAL) & ~self._uses.is_variable
+        return is_local | mask_of(self._calls.row[site[allocates]], len(is_local))
+
+    def _from_outside(self) -> Mask:
+        """The results of outside code, and what a library or a user passes."""
+        values, calls, functions, regions = self._uses.values, self._calls, self._uses.code.functions, self._regions
+        site, callee = self._direct_edges()
+        is_foreign = ~functions.is_defined[callee] & calls.is_indirect[site]
+        is_foreign &= ~regions.lowered.constraints.callees.allocates[callee]
+        outside = np.array([outside_object(self._uses.code, name) for name in ("unknown", "user")])
+        results = calls.row[calls.may_be_external & (calls.via == NONE)]
+        results = results[regions.count(regions.set_of(results), mask_of(outside, len(regions.has_regions))) > 0]
+        results = np.append(results, calls.row[site[is_foreign]])
+        parameters, (site, callee) = values.having(Op.PARAMETER), internal_calls(self._uses, calls)
+        user = mask_of(np.array([outside_object(self._uses.code, "user")]), len(regions.has_regions))
+        is_given = regions.count(regions.set_of(parameters), user) > 0
+        is_given &= mask_of(calls.entry_points, len(functions))[values.function[parameters]]
+        is_given |= mask_of(callee[calls.via[site] != NONE], len(functions))[values.function[parameters]]
+        return mask_of(np.append(results, parameters[is_given]), len(values))
+
+    def _add_variadic_arguments(self) -> Mask:
+        uses, values, calls, functions = self._uses, self._uses.values, self._calls, self._uses.code.functions
+        is_start = np.array([each.startswith("llvm.va_start") for each in functions.symbols], np.bool_)
+        starts = calls.row[calls.sites_of(where(is_start)).site]
+        lists = uses.places(values.argument(starts, 0)).base
+        is_copy = np.array([each.startswith("llvm.va_copy") for each in functions.symbols], np.bool_)
+        copies = calls.row[calls.sites_of(where(is_copy)).site]
+        every = np.append(lists, uses.places(values.argument(copies, 0)).base)
+        is_listed = self._leading_only_to(np.append(starts, every)) | mask_of(every, len(values))
+        slots = where(uses.is_first & (uses.user_op == Op.LOAD) & (is_listed & ~uses.is_variable)[uses.used])
+        self._add(uses.used[slots], uses.user[slots])
+        self._moves.add(values.argument(copies, 1), uses.places(values.argument(copies, 0)).base, copies, NONE, False)
+
+        site, callee = self._direct_edges()
+        site, which = join(group(len(functions), callee, site), values.function[starts])
+        call, position, slot = arguments_of(values, calls.row[site])
+        is_rest = position >= functions.parameter_count[values.function[starts[which[call]]]]
+        call, slot = (each[is_rest & (values.kind[uses.used[slot]] == Kind.POINTER)] for each in (call, slot))
+        self._moves.add(uses.used[slot], lists[which[call]], uses.user[slot], site[call], False)
+        return is_listed
+
+    def _leading_only_to(self, rows: Words) -> Mask:
+        """The pointers to the objects of these values and to no other of the program's."""
+        values, regions, lowered = self._uses.values, self._regions, self._regions.lowered
+        is_wanted = np.isin(lowered.object_row, rows)
+        is_other = ~is_wanted & np.isin(lowered.object_origin, (Origin.GLOBAL, Origin.LOCAL, Origin.HEAP))
+        pointers = where((values.kind == Kind.POINTER) & (values.function != NONE))
+        sets = regions.addresses(pointers).sets
+        has_one = regions.count(sets, is_wanted) > 0
+        return mask_of(pointers[has_one][regions.count(sets[has_one], is_other) == 0], len(values))
