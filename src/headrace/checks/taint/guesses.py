@@ -23,7 +23,7 @@ _PASSES_PER_GUESS = 3
 _PASS_FOR_KINDS, _PASS_FOR_PATHS = 1 << 20, 32
 """What a pass costs, where a step costs 1. Length has no say in the kind of a finding, but some in its path."""
 _SURE_DETOUR = 1 << 10
-"""How many steps a path may take to keep off an unknown function, or a descriptor of several kinds."""
+"""How many steps a path may take to keep off an unknown function."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,13 @@ def find_guesses(program: AnalysedProgram, matches: Matches, graph: TaintGraph) 
     np.maximum.at(vagueness, routing.accessing, _passes(sdg.regions.count(routing.sets, sdg.regions.has_regions)))
     views = np.append(memory.links.view, memory.transit_of(memory.links.view))
     is_shared_view = lookup(np.bincount(views, minlength=len(memory.flags)) > _FEW, sdg.object, False)
-    detours = (is_opaque | mask_of(graph.doubtful, count)) * np.uint32(_SURE_DETOUR)
+    detours = is_opaque * np.uint32(_SURE_DETOUR)
+    is_unsure = is_shared_view | mask_of(graph.doubtful, count)
 
     def costs(one_pass: int, entering: Words | int) -> Costs:
         guess, ends = np.uint32(_PASSES_PER_GUESS * one_pass), (sdg.function != NONE) * np.uint32(one_pass // 2)
         return Costs(
-            int(guess), (is_shared_view * guess + entering).astype(np.uint32), vagueness * np.uint32(one_pass) + ends
+            int(guess), (is_unsure * guess + entering).astype(np.uint32), vagueness * np.uint32(one_pass) + ends
         )
 
     is_guess = is_opaque | is_shared_view | mask_of(routing.borrowed, count)

@@ -14,6 +14,7 @@ from headrace.memory.dependence.externals import Sites, external_sites
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.effects import (
+    ONE,
     RESULT,
     WORD,
     AccessPath,
@@ -66,6 +67,7 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
                 sites.accesses.returned_pointers.append(PointerMoves(rows[returned.call], returned.addresses))
             case Assign(target, value) if target.root is Root.HIDDEN:
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
+                sites.access(Access.READ, nodes, sites.pointees(value, ONE))
                 graph.context_insensitive.add(nodes, hidden[target.name])
             case Store(pointer, value) if value.root is Root.DERIVED:
                 _add_data(sites, model, nodes := graph.statement_nodes(rows), hidden)

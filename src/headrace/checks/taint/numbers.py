@@ -18,20 +18,26 @@ _WIDEST_CHARACTER = 4
 
 
 def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
-    """Distances, decimal numbers that are being parsed, wide members, and what is printed as digits."""
+    """Distances, wide members, floats, and what is printed as digits.
+
+    Also a product with anything but a power of two, as in a hash or a decimal number.
+    """
     uses, values, conversions = regions.uses, regions.uses.values, regions.lowered.addressing.conversions
     is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number
     is_wide, is_member = values.size > _WIDEST_CHARACTER, values.field != NONE
     loads, stores, products = values.having(Op.LOAD), values.having(Op.STORE), where(values.operator() == Binary.MUL)
     members = loads[is_member[values.address(loads)] & is_wide[loads] & (regions.set_of(loads) == 0)]
-    decimals = [products[values.integer(values.operand(products, each)) == 10] for each in (0, 1)]
-    rows = np.concatenate([members, distances(values), *decimals])
+    factors = (values.integer(values.operand(products, each)) for each in (0, 1))
+    scaled = [products[each & (each - 1) != 0] for each in factors]
+    rows = np.concatenate([members, distances(values), *scaled])
     rows = np.append(rows[~becomes_text[rows]], _printed_as_digits(uses, conversions))
 
     # `%n` stores a count through a variadic argument, and any other such argument may be text.
     address, stored = values.address(stores), values.stored(stores)
     is_count = is_member[address] & is_wide[stored] | conversions.is_chosen[address] & (values.size[stored] > 1)
-    return np.append(rows[is_number[rows]], stores[is_count & is_number[stored]])
+    sums, floats = where(values.operator() == Binary.ADD), loads[values.kind[loads] == Kind.FLOAT]
+    digits = [sums[values.integer(values.operand(sums, each)) == ord("0")] for each in (0, 1)]
+    return np.concatenate([rows[is_number[rows]], stores[is_count & is_number[stored]], floats, *digits])
 
 
 def _printed_as_digits(uses: Uses, conversions: Conversions) -> Words:

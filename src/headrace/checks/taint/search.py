@@ -78,8 +78,8 @@ def _solve_alike(queries: list[_Query], solve: Callable[[_Query], list[list[Flow
         yield from chain.from_iterable(solve(query) if query.sinks else ())
 
 
-def _reaching(flows: list[Flow]) -> dict[int, tuple[Source, ...]]:
-    return {each.site: each.sources for each in flows}
+def _reaching(flows: list[Flow]) -> dict[int, SourceKind]:
+    return {each.site: each.source.kind for each in flows}
 
 
 def _solve(network: Network, guesses: Guesses, is_wrapped: Mask, query: _Query) -> list[list[Flow]]:

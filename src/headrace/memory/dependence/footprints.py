@@ -21,6 +21,9 @@ from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
 from headrace.ops.relations import distinct, group, holds, join, number_rows
 from headrace.ops.tables import concatenated, rows_at
 
+_LOCATIONS_AT_ONCE = 500_000
+"""This changes only how much memory is taken."""
+
 
 class Members(NamedTuple):
     footprint: Words
@@ -67,6 +70,21 @@ def find_footprints(
     regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask, *, with_views: bool = True
 ) -> Footprints:
     """No object may be cut after this."""
+    kind, (sets, *_) = number_rows(np.stack([addresses.sets, addresses.sight, is_write]))
+    batch = (np.cumsum(regions.solution.sizes(sets), dtype=np.int64) // _LOCATIONS_AT_ONCE)[kind]
+    footprint, members, structs, count = np.empty((2, len(sizes)), np.uint32), [], [], 0
+    for number in range(batch.max(initial=0) + 1):
+        chosen = where(batch == number)
+        found = _find(regions, addresses[chosen], sizes[chosen], is_write[chosen], with_views)
+        footprint[:, chosen] = found.footprint.reshape(2, -1) + count
+        members.append(found.members._replace(footprint=found.members.footprint + count))
+        structs.append(found.struct)
+        count += found.count
+    access = np.tile(np.arange(len(sizes), dtype=np.uint32), 2)
+    return Footprints(count, access, footprint.ravel(), concatenated(members), np.concatenate(structs))
+
+
+def _find(regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask, with_views: bool) -> Footprints:
     solution, located = regions.solution, regions.places.located
     has_regions, is_collapsed = regions.has_regions[located.owner], solution.is_collapsed[located.owner]
     is_uncut = (np.bincount(regions.object_of, minlength=len(regions.has_regions)) == 1)[located.owner]

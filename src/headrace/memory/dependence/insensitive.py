@@ -1,13 +1,14 @@
 """The edges of flow-insensitive memory: every write of such a region flows into its node, and that into every read."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace.memory.dependence.accesses import Access, AccessLog, adds_data
 from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.tables import rows_at
 
 
@@ -72,6 +73,22 @@ class InsensitiveMemory:
             used = rows_at(members, is_touched & mask_of(footprint, footprints.count)[members.footprint])
             is_linked, node_of = mask_of(used.footprint, footprints.count), np.full(footprints.count, NONE, np.uint32)
             node_of[is_linked] = self.graph.global_nodes(int(is_linked.sum()))
-            source = np.append(region_nodes[used.region], node_of[footprint[is_linked[footprint]]])
-            target = np.append(node_of[used.footprint], node[is_linked[footprint]])
+            # Large footprints overlap, so the regions that lie in just the same ones share their edges.
+            signature = np.zeros(len(region_nodes), np.uint64)
+            np.add.at(signature, used.region, _seeds(footprints.count)[used.footprint])
+            regions = where(mask_of(used.region, len(signature)))
+            _, first, alike, counts = np.unique(signature[regions], True, True, True)
+            hub_of, is_shared = region_nodes.copy(), counts[alike] > 1
+            hubs = np.full(len(first), NONE, np.uint32)
+            hubs[counts > 1] = self.graph.global_nodes(int((counts > 1).sum()))
+            hub_of[regions[is_shared]] = hubs[alike[is_shared]]
+            used = rows_at(used, mask_of(regions[first], len(signature))[used.region])
+
+            linked = is_linked[footprint]
+            source = np.concatenate([region_nodes[regions[is_shared]], hub_of[used.region], node_of[footprint[linked]]])
+            target = np.concatenate([hub_of[regions[is_shared]], node_of[used.footprint], node[linked]])
             self.graph.context_insensitive.add(*((target, source) if writes else (source, target)))
+
+
+def _seeds(count: int) -> NDArray[np.uint64]:
+    return np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64)

@@ -59,6 +59,8 @@ class Lowered:
     object_origin: Words
     object_row: Words
     """The value that declares or allocates each object, or `NONE`."""
+    object_function: Words
+    """The function that makes each object, or `NONE`."""
     sites: CallSites
     """Where in the program the sites of the constraints are."""
     outside_nodes: Words
@@ -118,6 +120,7 @@ def lower(
         clones=clones._replace(node=renamed[clones.node]),
         object_origin=builder.objects.rows.origin,
         object_row=builder.objects.rows.row,
+        object_function=builder.objects.rows.function,
         sites=indirect,
         outside_nodes=renamed[outside_nodes],
         externals=externals,

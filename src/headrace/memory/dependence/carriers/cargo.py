@@ -29,8 +29,8 @@ class Cargoes:
         is_counter &= (lookup(types.size, pointee, 0) > 1) & (values.op != Op.CALL)
         self.own[is_counter] = 0
         is_cast = is_converted & is_struct & (self.own != Cargo.TEXT) & (declared & Cargo.TEXT != 0)
-        self.is_overlay: Mask = is_cast | is_counter
-        """Whether it lays a struct or a number over what may be text."""
+        self.is_overlay: Mask = is_cast
+        """Whether it lays a struct over what may be text."""
         self.is_over_text: Mask = is_cast & (declared == Cargo.TEXT) & ~addressing.is_by_offset
         """Whether that surely is text."""
 

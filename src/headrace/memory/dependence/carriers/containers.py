@@ -113,8 +113,8 @@ class Containers:
                 return Cargo.POINTERS if model.size[target] == 1 else self._cargo_of(target) & Cargo.POINTERS
             case TypeKind.STRUCT if self.is_handle[pointee]:
                 return Cargo.POINTERS
-            case TypeKind.STRUCT if pointee not in self._pools:
-                return self._as_array(pointee) or self._as_container(pointee)
+            case TypeKind.STRUCT:
+                return self._as_array(pointee) or (NOTHING if pointee in self._pools else self._as_container(pointee))
         return NOTHING
 
     def _as_array(self, struct: int) -> Cargo:

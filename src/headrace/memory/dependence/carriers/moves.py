@@ -84,6 +84,8 @@ class Moves:
         callees, (site, callee) = self._regions.lowered.constraints.callees, self._direct_edges()
         call, position, slot = arguments_of(values, calls.row[site])
         is_resized = position == callees.resized[callee[call]]
+        self.is_resized = mask_of(uses.user[slot[is_resized]], len(values))
+        """For each value, whether it is such a call."""
         self._add(uses.used[slot[is_resized]], uses.user[slot[is_resized]])
 
         is_entered = functions.is_defined[callee] & ~callees.allocates[callee]

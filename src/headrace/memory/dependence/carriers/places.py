@@ -77,7 +77,7 @@ class Places:
         self._write(accesses[chosen], nodes, self._owns(addresses[chosen], nodes))
 
         # A struct in registers, or an integer, may put there any pointer that the points-to analysis found.
-        chosen = where((cargo != 0) & (values.kind[stored] != Kind.POINTER))
+        chosen = where((cargo != 0) & np.isin(values.kind[stored], (Kind.INTEGER, Kind.AGGREGATE, Kind.VECTOR)))
         is_number = values.kind[stored[chosen]] == Kind.INTEGER
         chosen = chosen[~is_number | regions.lowered.addressing.conversions.may_hold_pointer(addresses[chosen])]
         held, which = regions.dereference(self._memory.addresses[accesses[chosen]])

@@ -15,11 +15,12 @@ from headrace.memory.dependence.carriers.cargo import Cargoes
 from headrace.memory.dependence.carriers.containers import BOTH, Cargo, Containers
 from headrace.memory.dependence.carriers.moves import Move, Moves
 from headrace.memory.dependence.carriers.states import Link
-from headrace.memory.dependence.footprints import Footprints, find_footprints, without_lookalikes
+from headrace.memory.dependence.footprints import Footprints, Members, find_footprints, without_lookalikes
 from headrace.memory.dependence.regions import Regions
+from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import number_rows
-from headrace.ops.tables import Table, rows_at
+from headrace.ops.tables import Table, concatenated, rows_at
 
 _HALVINGS = 6
 """Each halves the length of a chain. This changes only the time that is taken."""
@@ -95,6 +96,8 @@ class PointerFlow:
 
         _, source, target, _, site, _ = self.links.rows
         self._root = _roots(self.nodes.count, source, target, (site == NONE) & ~np.isin(target, where(is_overlay)))
+        is_listed = (site != NONE) & np.isin(target, where(self.moves.is_listed & (values.op == Op.LOCAL)))
+        self.links.rows.kind[is_listed] = Link.LIST
         self.links.keep(self._root[target] == target)
         self.links.rows.source[:] = self._root[self.links.rows.source]
 
@@ -123,15 +126,27 @@ class PointerFlow:
 
     def footprints(self, origins: Words, is_write: Mask, *, with_views: bool) -> Footprints:
         """Of one access at each origin."""
-        _, _, value, _, _, sets, extent = rows_at(self.nodes.rows, origins)
+        role, _, value, _, _, sets, extent = rows_at(self.nodes.rows, origins)
+        is_resized = (role == Role.NEW) & lookup(self.moves.is_resized, value, False)
         of_values = self.regions.addresses(np.where(value == NONE, np.uint32(0), value))
         either = AddressSets.concatenated([of_values, AddressSets.of(sets)])
         addresses = either[np.arange(len(origins)) + len(origins) * (value == NONE)]
-        addresses = replace(addresses, sets=sets, sight=addresses.sight | np.uint32(Sight.BLOCK))
+        addresses = replace(addresses, sets=sets * ~is_resized, sight=addresses.sight | np.uint32(Sight.BLOCK))
         room = lookup(self._values.room, value, 0)
         sizes = np.select([extent > 0, room > 0], [extent, room], np.uint32(OPEN_ENDED))
         found = find_footprints(self.regions, addresses, sizes, is_write, with_views=with_views)
-        return without_lookalikes(self.regions, found)
+        return self._with_own_blocks(without_lookalikes(self.regions, found), where(is_resized), value[is_resized])
+
+    def _with_own_blocks(self, found: Footprints, accesses: Words, calls: Words) -> Footprints:
+        """A resized block's set holds all that it may have been. Its origin is only for what its function makes."""
+        lowered, object_of = self.regions.lowered, self.regions.object_of
+        maker = np.where(lowered.object_origin == Origin.HEAP, lowered.object_function, np.uint32(NONE))[object_of]
+        regions, count = where(maker != NONE), len(self.regions.uses.code.functions)
+        members = Members(maker[regions] + np.uint32(found.count), regions, *np.zeros((2, len(regions)), np.bool_))
+        footprint = found.footprint.copy()
+        footprint[accesses] = self._values.function[calls] + np.uint32(found.count)
+        struct = np.append(found.struct, np.zeros(count, np.uint32))
+        return Footprints(found.count + count, found.access, footprint, concatenated([found.members, members]), struct)
 
     def _add_value_moves(self, moves: Move) -> Words:
         """Gives for each value the cargo that its moves do not supply."""

@@ -126,11 +126,16 @@ class _Router:
         copy = copy_of[memory.node]
         is_data |= (copy != NONE) & ~memory.footprints.touch(contents.has_pointers & ~contents.has_data)
         is_data &= kind != Kind.POINTER
+        # A block that is resized stays the same object, with each member in its place.
+        allocates = self._regions.lowered.constraints.callees.allocates
+        moves = memory.moves_data & ~(
+            (copy != NONE) & lookup(allocates, lookup(values.function, memory.row, NONE), False)
+        )
         reads_text = mask_of(memory.node[(cargo & Cargo.TEXT != 0) | is_data], memory.node_count)[readers]
         for layer, is_moved, fed in (Cargo.TEXT, kind != Kind.POINTER, True), (Cargo.POINTERS, ~is_data, ~reads_text):
             between, is_fed = graph.statement_nodes(graph.nodes.rows.row[writers]), np.broadcast_to(fed, readers.shape)
             graph.local.add(np.append(readers[is_fed], between), np.append(between[is_fed], writers))
-            yield layer, np.where(copy == NONE, memory.node, lookup(between, copy, NONE)), is_moved & memory.moves_data
+            yield layer, np.where(copy == NONE, memory.node, lookup(between, copy, NONE)), is_moved & moves
 
     def _add_accesses(self, cargo: Cargo, nodes: Words, is_moved: Mask) -> None:
         memory, addresses, contents = self._memory, self._memory.addresses, self._contents
@@ -178,25 +183,17 @@ class _Router:
 
     def _join_origins(self, ends: _Ends, expanded: Expanded) -> None:
         """Views are left out, since an overlay shows where one is really used."""
-        memory, contents, regions, (state, origins) = (
-            self._memory,
-            self._contents,
-            self._regions,
-            self._expansion.split(ends.fact),
-        )
+        memory, contents, (state, origins) = self._memory, self._contents, self._expansion.split(ends.fact)
         nodes, is_write, role = expanded.nodes_of(ends.fact), ends.is_input == 0, self._flow.nodes.rows.role[origins]
         found = self._flow.footprints(origins, is_write, with_views=False)
         is_text, is_new = np.array([each.cargo == Cargo.TEXT for each in STATES])[state], role == Role.NEW
-        struct = lookup(regions.lowered.addressing.struct, self._flow.nodes.rows.value[origins], NONE)
-        is_counter = (role == Role.OVERLAY) & (struct == NONE)
-        is_slot = contents.has_pointers & ~(contents.has_data & contents.is_in_struct) & ~contents.is_apart
-        # What is resized may be the old memory, but that is an origin itself.
-        is_block = np.isin(regions.lowered.object_origin, (Origin.HEAP, Origin.LOCAL))[regions.object_of]
+        is_overlaid = (role == Role.OVERLAY) & is_write
+        is_slot = contents.has_pointers & ~contents.has_data & ~contents.is_apart
         for is_chosen, is_open, stored, loaded in (
-            (is_text & ~is_new & ~is_counter, contents.has_data, memory.stored, self._loaded),
-            (is_counter, contents.has_data & ~contents.is_in_struct, memory.stored, self._loaded),
+            (is_text & ~is_new & ~is_overlaid, contents.has_data, memory.stored, self._loaded),
+            (is_overlaid, contents.has_data & contents.is_in_struct, self._loaded, self._loaded),
             (~is_text & ~is_new, is_slot, memory.stored, self._loaded),
-            (is_text & is_new, contents.has_data & is_block & ~contents.is_in_record, self._loaded, memory.stored),
+            (is_text & is_new, contents.has_data & ~contents.is_in_record, self._loaded, memory.stored),
             (~is_text & is_new, is_slot & ~contents.is_in_record, self._loaded, memory.stored),
         ):
             memory.add(found, nodes, is_write, is_chosen, is_open, stored, loaded)

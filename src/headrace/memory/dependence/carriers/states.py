@@ -14,6 +14,8 @@ class Link(IntEnum):
     """How a pointer flows from one node to another."""
 
     MOVE = auto()
+    LIST = auto()
+    """Into a `va_list`. Few functions write through one, and those to some of its arguments only."""
     STORE = auto()
     FETCH = auto()
     """Into a place, and out of one."""
@@ -121,7 +123,7 @@ def _forward(link: Link, state: State) -> list[State]:
     match link, state.way:
         case Link.MOVE, Way.RECORD:
             return [state]
-        case Link.MOVE | Link.STORE | Link.STORE_OWNED | Link.FETCH, Way.READ | Way.SOUGHT:
+        case Link.MOVE | Link.LIST | Link.STORE | Link.STORE_OWNED | Link.FETCH, Way.READ | Way.SOUGHT:
             return [state]
         case Link.LOAD, Way.READ | Way.SOUGHT:
             return [state.inner, state] if is_deepest and state.way is Way.READ else [state.inner]
@@ -137,11 +139,13 @@ def _forward(link: Link, state: State) -> list[State]:
 
 
 def _backward(link: Link, state: State) -> tuple[State | None, bool]:
-    """Also whether that takes an owner to have written to a buffer which it borrowed."""
+    """Also whether that takes a function to have written to a buffer which it only borrowed."""
     written = state._replace(way=Way.WRITTEN)
     match link, state.way:
         case Link.MOVE, Way.WRITTEN | Way.OWNED:
             return state, False
+        case Link.LIST, Way.WRITTEN | Way.OWNED:
+            return state, True
         case Link.STORE | Link.STORE_OWNED, Way.WRITTEN:
             return state, False
         case Link.FETCH, Way.WRITTEN | Way.OWNED:
