@@ -12,12 +12,12 @@ from headrace.analysis.paths.routes import Costs, Doubts
 from headrace.checks.taint.binding import Matches
 from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.graph import TaintGraph
+from headrace.llvm.code import Op
+from headrace.memory.dependence.carriers.pointer_flow import FEW, Role
 from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 
-_FEW = 8
-"""A pointer to more objects than this, or a call with more targets, may well not lead to the one that a path takes."""
 _PASSES_PER_GUESS = 3
 """One of `n` objects counts as `log2(n)` passes, and so as this many at least."""
 _PASS_FOR_KINDS, _PASS_FOR_PATHS = 1 << 20, 32
@@ -49,22 +49,38 @@ def find_guesses(program: AnalysedProgram, matches: Matches, graph: TaintGraph) 
 
     vagueness, memory = np.zeros(count, np.uint32), sdg.regions.solution.memory
     vagueness[routing.scratch] = _PASSES_PER_GUESS
-    np.maximum.at(vagueness, routing.accessing, _passes(sdg.regions.count(routing.sets, sdg.regions.has_regions)))
+    passes = _passes(sdg.regions.count(routing.sets, sdg.regions.has_regions))
+    np.maximum.at(vagueness, routing.accessing, np.where(routing.is_member, np.minimum(passes, 1), passes))
     views = np.append(memory.links.view, memory.transit_of(memory.links.view))
-    is_shared_view = lookup(np.bincount(views, minlength=len(memory.flags)) > _FEW, sdg.object, False)
+    is_shared_view = lookup(np.bincount(views, minlength=len(memory.flags)) > FEW, sdg.object, False)
     detours = is_opaque * np.uint32(_SURE_DETOUR)
-    is_unsure = is_shared_view | mask_of(graph.doubtful, count)
+    called = [each.endpoint for each in graph.sources if each.endpoint.callee != NONE]
+    nodes, rows = np.array([(each.node, each.row) for each in called], np.uint32).reshape(-1, 2).T
+    is_one_of_several = mask_of(nodes[~calls.is_certain[calls.site_of(rows)]], count)
+    is_unsure = is_shared_view | is_one_of_several | mask_of(graph.doubtful, count)
+
+    carried = routing.carried
+    is_alias = mask_of(
+        carried.node[
+            carried.is_written
+            & (carried.role == Role.STORE)
+            & (lookup(program.values.op, sdg.row[carried.node], Op.CALL) == Op.STORE)
+        ],
+        count,
+    )
 
     def costs(one_pass: int, entering: Words | int) -> Costs:
         guess, ends = np.uint32(_PASSES_PER_GUESS * one_pass), (sdg.function != NONE) * np.uint32(one_pass // 2)
         return Costs(
-            int(guess), (is_unsure * guess + entering).astype(np.uint32), vagueness * np.uint32(one_pass) + ends
+            int(guess),
+            (is_unsure * guess + is_alias * np.uint32(one_pass) + entering).astype(np.uint32),
+            vagueness * np.uint32(one_pass) + ends,
         )
 
     is_guess = is_opaque | is_shared_view | mask_of(routing.borrowed, count)
-    doubts = Doubts(routing.borrowed, calls.callees.counts > _FEW)
+    doubts = Doubts(routing.borrowed, calls.callees.counts > FEW)
     return Guesses(is_guess, vagueness > 0, doubts, costs(_PASS_FOR_KINDS, 0), costs(_PASS_FOR_PATHS, detours))
 
 
 def _passes(counts: Words) -> Words:
-    return np.log2(np.where(counts > _FEW, counts, 1)).astype(np.uint32)
+    return np.log2(np.where(counts > FEW, counts, 1)).astype(np.uint32)

@@ -12,15 +12,17 @@ from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, Site
 from headrace.checks.taint.binding import Endpoint
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.findings import SourceKind
+from headrace.graphs.components import components_of
 from headrace.llvm.code import Op
+from headrace.llvm.source_types import TypeKind
 from headrace.llvm.symbols import spellings
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Mask, Words, where
-from headrace.ops.relations import number_rows
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+from headrace.ops.relations import group, number_rows
 
-_RESULT = -1
+_RESULT, _INT_BYTES = -1, 4
 _OPENERS = {
     SourceKind.NETWORK: {_RESULT: "socket accept accept4", 3: "socketpair"},
     SourceKind.FILE: {_RESULT: "open openat creat mkstemp fopen freopen tmpfile popen gzopen", 0: "pipe pipe2"},
@@ -136,13 +138,14 @@ class _Descriptors:
         moved, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
         moved[is_store] = values.stored(moved[is_store])
         self._fields = number_rows(values.field[None])[0] + np.uint32(len(values))
+        self._pointees, count = self._pointers_to_descriptors(first := int(self._fields.max(initial=0)) + 1)
         place = self._place(uses.used[slots])
         in_memory = np.where(is_store, [moved, place], [place, moved])[:, place != NONE]
         self.reopened = reopened = self._calls(_REOPENERS, 0)
-        source, target = np.hstack([ValueFlow(uses).moves, in_memory, [values.argument(reopened, 0), reopened]])
-        function = np.append(
-            values.function, np.full(int(self._fields.max(initial=0)) + 1 - len(values), NONE, np.uint32)
+        source, target = np.hstack(
+            [ValueFlow(uses).moves, in_memory, self._through_pointers(), [values.argument(reopened, 0), reopened]]
         )
+        function = np.append(values.function, np.full(first + count - len(values), NONE, np.uint32))
         is_jump = (function[source] == NONE) | (function[target] == NONE)
         # A helper such as `xfdopen` gives each caller its own descriptor back.
         slots, parameters = ValueFlow(uses).passed
@@ -183,8 +186,36 @@ class _Descriptors:
     def _reached(self, nodes: Words) -> Mask:
         return reached_from(self._flow, nodes[nodes != NONE], self._program.device)
 
+    def _pointers_to_descriptors(self, first: int) -> tuple[Words, int]:
+        """For each pointer to an `int`, a node that it shares with those it is passed to or from. Also their count."""
+        uses, types, pointee = (
+            self._program.uses,
+            self._program.code.typing.types,
+            self._program.lowered.addressing.conversions.pointee,
+        )
+        is_pointer = (lookup(types.kind, pointee, 0) == TypeKind.INTEGER) & (
+            lookup(types.size, pointee, 0) == _INT_BYTES
+        )
+        is_pointer &= ~uses.is_variable
+        moves, variables = ValueFlow(uses).moves, uses.variable_accesses
+        is_passed = is_pointer | mask_of(variables[1][is_pointer[variables[0]]], len(is_pointer))
+        moves = moves[:, is_passed[moves].all(axis=0)]
+        component, count = components_of(group(len(is_passed), *np.hstack([moves, moves[::-1]])))
+        return np.where(mask_of(moves.ravel(), len(is_passed)), component + np.uint32(first), np.uint32(NONE)), count
+
+    def _through_pointers(self) -> Words:
+        """Joins each variable or member to the pointers that are made of its address."""
+        addresses = where(self._pointees != NONE)
+        pairs = np.stack([self._named_place(addresses), self._pointees[addresses]])
+        pairs = pairs[:, (pairs[0] != NONE) & ~self._program.uses.is_variable[addresses]]
+        return np.hstack([pairs, pairs[::-1]])
+
     def _place(self, addresses: Words) -> Words:
-        """The node of the member or the variable that each lies in, or `NONE`."""
+        """The node of what each leads to, or `NONE`."""
+        named = self._named_place(addresses)
+        return np.where(named == NONE, self._pointees[self._program.uses.places(addresses).base], named)
+
+    def _named_place(self, addresses: Words) -> Words:
         values, base = self._program.values, self._program.uses.places(addresses).base
         variable = np.where(np.isin(values.op[base], (Op.LOCAL, Op.GLOBAL)), base, np.uint32(NONE))
         return np.where(values.field[addresses] != NONE, self._fields[addresses], variable)

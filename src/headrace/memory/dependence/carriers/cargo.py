@@ -23,10 +23,10 @@ class Cargoes:
         self.own, declared = self._of(pointee), self._of(conversions.pointee)
         """By the type that it is used as."""
 
-        # A counter that a callback gets as a `void *` has nothing to do with the text that other callbacks get.
+        # A counter that a callback gets as a `void *`, or a `%n` as its argument, has nothing to do with text there.
         is_struct, is_converted = addressing.struct != NONE, addressing.is_converted
-        is_counter = is_converted & ~is_struct & (conversions.pointee == VOID) & (self.own == Cargo.TEXT)
-        is_counter &= (lookup(types.size, pointee, 0) > 1) & (values.op != Op.CALL)
+        is_counter = is_converted & ~is_struct & ((conversions.pointee == VOID) | conversions.is_chosen)
+        is_counter &= (self.own == Cargo.TEXT) & (lookup(types.size, pointee, 0) > 1) & (values.op != Op.CALL)
         self.own[is_counter] = 0
         is_cast = is_converted & is_struct & (self.own != Cargo.TEXT) & (declared & Cargo.TEXT != 0)
         self.is_overlay: Mask = is_cast
@@ -52,7 +52,7 @@ class Cargoes:
         ways = [(containers.ways.get(struct), offset) for struct, offset in members.T.tolist()]
         is_inside = np.array([each is not None for each, _ in ways], np.bool_)[member]
         is_way = np.array([offset in (each or ()) for each, offset in ways], np.bool_)[member]
-        is_member = is_inside | (values.field[rows] != NONE) & (self.own[values.address(rows)] != Cargo.POINTERS)
+        is_member = is_inside | (values.field[rows] != NONE) & np.isin(self.own[values.address(rows)], (0, BOTH))
         self.is_apart = mask_of(rows[is_member & ~is_way], len(values))
         """Whether it is the address of a member that its base does not carry."""
 

@@ -18,7 +18,7 @@ from headrace.llvm.type_model import Member
 from headrace.llvm.uses import Uses
 from headrace.memory.pointers.lowering import Lowered
 from headrace.memory.pointers.value_flow import distances
-from headrace.ops.arrays import NONE, Words, where
+from headrace.ops.arrays import NONE, Words, lookup, where
 from headrace.ops.relations import distinct, group, number_rows
 
 
@@ -42,6 +42,8 @@ def members_at(uses: Uses, lowered: Lowered, addresses: Words) -> Words:
     """The struct and the offset of the member that each address selects. The struct is `NONE` if it selects none."""
     values, members = uses.values, np.full((2, len(addresses)), NONE, np.uint32)
     is_member = (values.op[addresses] == Op.ADDRESS) & (uses.code.typing.evidence.index_count[addresses] > 1)
+    is_array = np.array([each.is_array for each in uses.code.typing.layouts], np.bool_)
+    is_member &= ~lookup(is_array, uses.code.typing.evidence.layout[addresses], False)
     rows = addresses[is_member]
     members[0, is_member], members[1, is_member] = lowered.addressing.struct[values.address(rows)], values.offset(rows)
     return members
@@ -115,7 +117,23 @@ class Containers:
                 return Cargo.POINTERS
             case TypeKind.STRUCT:
                 return self._as_array(pointee) or (NOTHING if pointee in self._pools else self._as_container(pointee))
+            case TypeKind.UNION:
+                return self._as_variant(pointee)
         return NOTHING
+
+    def _as_variant(self, union: int) -> Cargo:
+        """A string or a number."""
+        model = self._model
+        parts = [each.type for each in model.members(union)]
+        lengths = {
+            self._length(each) if self._cargo_of(each) == Cargo.POINTERS else 0
+            for each in parts
+            if model.kind[each] == TypeKind.POINTER
+        }
+        if lengths - {_UNTYPED} != {1} or any(map(self._is_link, model.members(union))):
+            return NOTHING
+        self._lengths[union], self.ways[union] = 1, {0}
+        return Cargo.POINTERS
 
     def _as_array(self, struct: int) -> Cargo:
         """An array of bytes with at most a number beside it, as a hash or a counted string is."""

@@ -174,7 +174,7 @@ class Places:
     def _add_bulk_copies(self, reads: Words, writes: Words) -> None:
         """Of unknown length. Each member of a struct goes to the same member of any that such a copy fills."""
         flow, regions, footprints = self._flow, self._flow.regions, self._memory.footprints
-        is_member = self._contents.has_pointers & self._contents.is_in_struct
+        is_member = self._contents.has_pointers & (self._contents.is_in_record | self._contents.is_apart)
         sources, targets = (where(footprints.touched(each, len(is_member)) & is_member) for each in (reads, writes))
         both, types = np.append(sources, targets), regions.solution.memory.types[regions.object_of]
         member, members = number_rows(np.stack([types[both], regions.extents()[0][both].astype(np.uint32)]))
@@ -206,14 +206,17 @@ class Places:
             ~is_new & (nodes.cargo[origins] != BOTH),
             ~contents.is_apart & ~contents.is_in_record,
         )
-        for is_chosen, hold, fill, read, filled, is_open in (
-            (is_typed, Link.HOLD, Link.FILL, self._loaded, self._stored, ~contents.is_apart),
-            (~is_typed & ~is_new, Link.HOLD, Link.FILL, self._loaded, self._stored, outside_records),
-            (is_new, Link.HOLD_NEW, Link.FILL_NEW, self._stored, self._loaded, outside_records),
+        # As with text, a store that may go to many objects is not taken to reach the pointers that each was made as.
+        is_vague = flow.is_vague(nodes.sets[origins])
+        for is_chosen, hold, fill, read, is_open in (
+            (is_typed, Link.HOLD, Link.FILL, self._loaded, ~contents.is_apart),
+            (~is_typed & ~is_new, Link.HOLD, Link.FILL, self._loaded, outside_records),
+            (is_new, Link.HOLD_NEW, Link.FILL_NEW, self._stored, outside_records),
         ):
-            chosen = where(is_chosen)
-            self._read(found, chosen, origins[chosen], hold, read, is_open)
-            self._fill(found, chosen + count, origins[chosen], fill, filled, is_open & self._is_writable)
+            self._read(found, chosen := where(is_chosen), origins[chosen], hold, read, is_open)
+            for places, is_filling in (self._loaded, is_new | is_vague), (self._stored, ~is_new & ~is_vague):
+                chosen = where(is_chosen & is_filling)
+                self._fill(found, chosen + count, origins[chosen], fill, places, is_open & self._is_writable)
 
     def _read(
         self, found: Footprints, accesses: Words, nodes: Words, kind: Link, places: Words, is_open: Mask | bool = True

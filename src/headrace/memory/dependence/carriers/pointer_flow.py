@@ -22,6 +22,8 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import number_rows
 from headrace.ops.tables import Table, concatenated, rows_at
 
+FEW = 8
+"""A pointer to more objects than this, or a call with more targets, may well not lead to the one that a path takes."""
 _HALVINGS = 6
 """Each halves the length of a chain. This changes only the time that is taken."""
 
@@ -89,7 +91,7 @@ class PointerFlow:
             np.select([is_overlay, self.is_fetched], [Role.OVERLAY, Role.LOAD], Role.VALUE),
             regions.set_of(rows),
         )
-        sets[is_overlay] = regions.addresses(where(is_overlay)).sets
+        sets[is_overlay], sets[self.moves.is_listed] = regions.addresses(where(is_overlay)).sets, 0
         self.nodes.add(role, values.function, rows, rows, self._gives | is_overlay * np.uint32(Cargo.TEXT), sets, 0)
         self.nodes.add(Role.VALUE, self.moves.function[len(values) :], NONE, NONE, BOTH, 0, 0)
         self._add_origins(self._add_value_moves(moves))
@@ -106,6 +108,9 @@ class PointerFlow:
         root = np.where(lookup(self._gives, pointers, 0) & cargo, lookup(self._root, pointers, NONE), np.uint32(NONE))
         return np.where(lookup(self.nodes.rows.role, root, Role.ADDRESS) == Role.ADDRESS, np.uint32(NONE), root)
 
+    def is_vague(self, sets: Words) -> Mask:
+        return np.greater(self.regions.count(sets, self.regions.has_regions), FEW)
+
     def link(self, kind: ArrayLike, source: Words, target: Words, cargo: ArrayLike) -> None:
         self.links.add(kind, source, target, cargo, NONE, False)
 
@@ -115,7 +120,8 @@ class PointerFlow:
 
     def add_uses(self, role: Role, pointers: Words, at: Words, cargo: ArrayLike, *, is_whole: bool = False) -> Words:
         """A new node for each pointer as an instruction uses it. `is_whole` takes all of a record as a container."""
-        nodes = self.nodes.add(role, self._values.function[at], pointers, at, cargo, self.regions.set_of(pointers), 0)
+        sets = self.regions.set_of(pointers) * ~self.moves.is_listed[pointers]
+        nodes = self.nodes.add(role, self._values.function[at], pointers, at, cargo, sets, 0)
         moves, wanted = (
             Move(pointers, nodes, at, np.full_like(at, NONE), np.zeros_like(at)),
             self.nodes.rows.cargo[nodes],
@@ -163,6 +169,7 @@ class PointerFlow:
         lacking = gives[moves.target] & ~gives[moves.source]
         lacking *= self.regions.set_of(nodes.value[moves.source]) != 0
         is_own = (moves.site == NONE) & (gives[moves.target] != BOTH)
+        is_own &= ~lookup((values.block == NONE) & (values.op != Op.PARAMETER), nodes.value[moves.source], False)
         passed = rows_at(moves, ~is_own)
         self._add_stand_ins(passed, lacking[~is_own], lookup(self.cargoes.leading, nodes.value[passed.source], 0))
         is_unset = ~mask_of(moves.target, len(gives))[: len(values)] & ~self.is_fetched & ~self.moves.is_address_number

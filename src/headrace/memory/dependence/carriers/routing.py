@@ -19,7 +19,7 @@ from headrace.memory.dependence.carriers.expansion import Expanded, Expansion
 from headrace.memory.dependence.carriers.places import Places
 from headrace.memory.dependence.carriers.pointer_flow import PointerFlow, Role
 from headrace.memory.dependence.carriers.states import OWNED, RECORD, STATES, State, Way, access_state
-from headrace.memory.dependence.footprints import without_lookalikes
+from headrace.memory.dependence.footprints import Footprints, without_lookalikes
 from headrace.memory.dependence.insensitive import InsensitiveMemory
 from headrace.memory.pointers.builder import Origin
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
@@ -42,6 +42,8 @@ class Routing(NamedTuple):
     accessing: Words
     sets: Words
     """The nodes that access shared memory by a points-to set, and those sets."""
+    is_member: Mask
+    """Whether each only loads or stores a member, so that at least the struct is sure."""
     borrowed: Words
     """As in `Expanded`."""
     scratch: Words
@@ -147,7 +149,7 @@ class _Router:
         is_held = contents.has_data if cargo == Cargo.TEXT else contents.has_pointers
         is_copied = is_held if cargo == Cargo.TEXT else is_held & ~contents.has_data
         for is_chosen, is_open in (is_direct & is_own, is_held), (is_direct & ~is_own, is_copied):
-            memory.add(memory.footprints, nodes, memory.is_write, is_chosen, is_open, memory.stored, self._loaded)
+            self._join(memory.footprints, nodes, memory.is_write, addresses.sets, is_chosen, is_open)
         self._direct.append(
             np.stack([nodes, addresses.sets])[:, is_direct & ~addresses.is_typed & ~addresses.is_direct]
         )
@@ -187,16 +189,30 @@ class _Router:
         nodes, is_write, role = expanded.nodes_of(ends.fact), ends.is_input == 0, self._flow.nodes.rows.role[origins]
         found = self._flow.footprints(origins, is_write, with_views=False)
         is_text, is_new = np.array([each.cargo == Cargo.TEXT for each in STATES])[state], role == Role.NEW
-        is_overlaid = (role == Role.OVERLAY) & is_write
+        is_overlaid, sets = (role == Role.OVERLAY) & is_write, self._flow.nodes.rows.sets[origins]
         is_slot = contents.has_pointers & ~contents.has_data & ~contents.is_apart
-        for is_chosen, is_open, stored, loaded in (
-            (is_text & ~is_new & ~is_overlaid, contents.has_data, memory.stored, self._loaded),
-            (is_overlaid, contents.has_data & contents.is_in_struct, self._loaded, self._loaded),
-            (~is_text & ~is_new, is_slot, memory.stored, self._loaded),
-            (is_text & is_new, contents.has_data & ~contents.is_in_record, self._loaded, memory.stored),
-            (~is_text & is_new, is_slot & ~contents.is_in_record, self._loaded, memory.stored),
-        ):
-            memory.add(found, nodes, is_write, is_chosen, is_open, stored, loaded)
+        memory.add(
+            found, nodes, is_write, is_overlaid, contents.has_data & contents.is_in_struct, self._loaded, self._loaded
+        )
+        for is_chosen, is_open in (is_text & ~is_overlaid, contents.has_data), (~is_text, is_slot):
+            self._join(found, nodes, is_write, sets, is_chosen & ~is_new, is_open)
+            memory.add(
+                found,
+                nodes,
+                is_write,
+                is_chosen & is_new,
+                is_open & ~contents.is_in_record,
+                self._loaded,
+                memory.stored,
+            )
+
+    def _join(
+        self, found: Footprints, nodes: Words, is_write: Mask, sets: Words, is_chosen: Mask, is_open: Mask
+    ) -> None:
+        """A write that may go to many objects is not taken to reach the pointers that each of them was made as."""
+        memory, is_vague = self._memory, is_write & self._flow.is_vague(sets)
+        memory.add(found, nodes, is_write, is_chosen & ~is_vague, is_open, memory.stored, self._loaded)
+        memory.add(found, nodes, is_write, is_chosen & is_vague, is_open, self._loaded, self._loaded)
 
     def _describe(self, expanded: Expanded) -> Routing:
         pointers, links, uses = self._flow.nodes.rows, self._flow.links.rows, self._regions.uses
@@ -208,11 +224,13 @@ class _Router:
         returned = links.source[links.is_return != 0]
         returned = returned[(pointers.role[returned] == Role.ADDRESS) & (pointers.value[returned] != NONE)]
         scratch = returned[uses.values.op[uses.places(pointers.value[returned]).base] == Op.GLOBAL]
+        is_member = np.isin(pointer, accessing) & ~is_written
         accessing, accessed = np.hstack([*self._direct, [nodes, sets[pointer]]])
         return Routing(
             Carried(nodes, self._expansion.roles(expanded.facts), pointers.value[pointer], is_written),
             accessing,
             accessed,
+            np.append(np.zeros(len(accessing) - len(nodes), np.bool_), is_member),
             expanded.borrowed,
             nodes[np.isin(pointer, scratch)],
         )
