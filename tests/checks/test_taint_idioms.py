@@ -217,3 +217,40 @@ def test_each_of_hundreds_of_tested_variables_keeps_its_own_limit():
         for each in range(600)
     )
     check(f"int main(int argc, char **argv) {{\nchar small[16];\n{copies}}}")
+
+
+def test_a_constant_selects_the_entry_of_a_table():
+    check("""
+    static const char *search(const char *text) { system(text); return text; } // command-injection
+    static const char *maintain(const char *text) { system(text); return "date"; }
+    static const char *report(const char *text) { popen(text, "r"); return "date"; } // command-injection
+    static const struct { int kind; const char *(*run)(const char *); } table[] = {{0, search}, {1, maintain}};
+    static const char *(*const others[])(const char *) = {search, report};
+    static const char *dispatch(int kind, const char *text) { return table[kind].run(text); }
+    static const char *choose(int kind, const char *text) { return others[kind](text); }
+    int main(int argc, char **argv) {
+        system(dispatch(0, argv[1])); // command-injection
+        system(dispatch(1, "sync"));
+        system(choose(1, argv[1]));
+        choose(argc, argv[1]);
+    }""")
+
+
+def test_a_write_replaces_a_block_only_if_there_is_one_of_it():
+    check("""
+    static char *all[2];
+    static void make(int at) { all[at] = malloc(64); }
+    static void once(void) {
+        char *line = malloc(64);
+        fgets(line, 64, stdin), strcpy(line, "date");
+        system(line);
+    }
+    int main(void) {
+        char *each[2];
+        for (int at = 0; at < 2; at++) each[at] = malloc(64), make(at);
+        fgets(each[0], 64, stdin), strcpy(each[1], "date");
+        system(each[0]); // command-injection
+        fgets(all[0], 64, stdin), strcpy(all[1], "date");
+        system(all[0]); // command-injection
+        once(), once();
+    }""")

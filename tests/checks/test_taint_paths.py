@@ -87,3 +87,18 @@ def test_copies_into_buffers_of_many_sizes_each_get_their_own_sources():
         {copies}}}
     int main(int argc, char **argv) {{ argc > 1 ? small() : large(), fill(); }}""")
     assert [(each.line, len(each.sources)) for each in found] == [(5, 2), (6, 1), (7, 1)]
+
+
+def test_a_reading_helper_gives_each_caller_the_kind_of_its_descriptor():
+    found = findings("""static void fill(int from, char *line) { read(from, line, 8); }
+    static FILE *wrap(int from) { return fdopen(from, "r"); }
+    static void dial(int ends[2]) { ends[0] = socket(2, 1, 0); }
+    int main(void) {
+        char a[9], b[9], c[9];
+        int ends[2];
+        dial(ends), wrap(ends[0]);
+        fill(ends[0], a), system(a);
+        fill(open("log", O_RDONLY), b), system(b);
+        fgets(c, 8, wrap(open("log", O_RDONLY))), system(c);
+    }""")
+    assert [(each.source_kind, each.path[0].line) for each in found] == [("network", 1), ("file", 1), ("file", 10)]

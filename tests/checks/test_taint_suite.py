@@ -7,15 +7,17 @@ import re
 from collections import defaultdict
 
 import pytest
+from numpy.random import default_rng
 
 from benchmarks.inputs.taint_suite import FLOWS, PRELUDE, SINKS, SOURCES, build_with_probe, cases, input_reaches_probe
 from headrace import c
+from headrace.memory.dependence import mod_ref
 from tests.c.projects import project, write  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("project")
 FUNCTION = re.compile(r"^(?:static|void|int) [\w *]*?(\w+)\(\w", re.MULTILINE)
 SUITE = list(cases(1))
-FLAGGED_TWINS = {"computed_element", "global_reassigned", "heap_overwritten", "static_local"}
+FLAGGED_TWINS = {"computed_element", "global_reassigned", "static_local"}
 """docs/taint.md gives the cause of each."""
 
 
@@ -41,14 +43,22 @@ def test_the_round_covers_the_suite():
 
 
 @pytest.mark.parametrize("is_faulty", [True, False], ids=["faulty", "twins"])
-def test_running_confirms_each_label_and_the_analysis_agrees(is_faulty, project):  # noqa: F811
+def test_running_confirms_each_label_and_the_analysis_agrees(is_faulty, project, monkeypatch):  # noqa: F811
     chosen = [case for case in SUITE if case.is_faulty == is_faulty]
     files = join(chosen)
     build_with_probe([project / name for name in files], program := project / "probed")
     assert [case.name for at, case in enumerate(chosen) if input_reaches_probe(program, str(at)) != is_faulty] == []
 
-    found = {(each.file, each.line, each.rule) for each in c.load(files).taint()}
-    flagged = {
+    loaded = c.load(files)
+    assert flagged_flows(loaded, chosen) == (set(FLOWS) if is_faulty else FLAGGED_TWINS)
+    # In a large program, some or all of the memory is flow-insensitive.
+    for share in (0.5, 1) * is_faulty:
+        monkeypatch.setattr(mod_ref, "_too_costly", lambda cost, at=share: default_rng(1).random(len(cost)) < at)
+        assert flagged_flows(loaded, chosen) == set(FLOWS)
+
+
+def flagged_flows(program, chosen):
+    found = {(each.file, each.line, each.rule) for each in program.taint()}
+    return {
         case.flow for case in chosen if (f"{case.name}/{case.sink_place[0]}", case.sink_place[1], case.rule) in found
     }
-    assert flagged == (set(FLOWS) if is_faulty else FLAGGED_TWINS)

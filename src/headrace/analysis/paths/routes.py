@@ -1,5 +1,6 @@
 """The cheapest realisable paths, for several searches of one graph that block different nodes."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.paths.phases import Part, Phases
+from headrace.analysis.paths.specialisation import Selection, specialise
 from headrace.analysis.paths.summaries import Summariser
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph
 from headrace.analysis.paths.witnesses import Expander, Move, Step
@@ -47,18 +49,34 @@ class Network:
     """A part of a graph, with the summaries that all its searches share. Each may block some of the `blocked` nodes."""
 
     def __init__(
-        self, graph: InterproceduralGraph, is_kept: Mask, blocked: Words, doubts: Doubts, device: hr.Device
+        self,
+        graph: InterproceduralGraph,
+        is_kept: Mask,
+        blocked: Words,
+        doubts: Doubts,
+        device: hr.Device,
+        selections: Iterable[Selection] = (),
     ) -> None:
-        self.part, self.device, self.is_doubtful_site = Part(graph, is_kept), device, doubts.is_site
+        """No path may start or end in a procedure that has a selection."""
+        whole, node_of, self.site_of = specialise(graph, len(doubts.is_site), selections)
+        self.part, self.device = Part(whole, is_kept[node_of]), device
+        self.part.node_of = node_of[self.part.node_of]
         self.is_blocked, self.is_doubt = self.part.mask_of(blocked), self.part.mask_of(doubts.nodes)
-        self.summariser = Summariser(self.part.graph, where(self.is_blocked | self.is_doubt), doubts.is_site, device)
+        self.is_doubtful_site = is_late = doubts.is_site[self.site_of]
+        self.summariser = Summariser(self.part.graph, where(self.is_blocked | self.is_doubt), is_late, device)
+
+    def told(self, steps: list[Step]) -> list[Step]:
+        """The same steps with the sites of the whole graph."""
+        return [
+            each if each.site is None else Step(each.node, each.move, self.site_of.item(each.site)) for each in steps
+        ]
 
 
 class Search:
     """The network without some blocked nodes. Its callers name nodes by their numbers in the whole graph."""
 
     def __init__(self, network: Network, blocked: Words) -> None:
-        self._network, self.part = network, network.part
+        self.network, self.part = network, network.part
         self._is_closed = is_closed = self.part.mask_of(blocked)
         sure = network.summariser.opened(where(network.is_blocked & ~is_closed & ~network.is_doubt))
         summaries = sure.opened(where(network.is_doubt & ~is_closed), with_sites=True).summaries
@@ -68,7 +86,7 @@ class Search:
 
     def cheapest(self, sources: Words, initial: Words, costs: Costs) -> "Routes":
         """`initial` has what a path costs at each source."""
-        graph, network, node_of, doubt = self._graph, self._network, self.part.node_of, np.uint32(costs.doubt)
+        graph, network, node_of, doubt = self._graph, self.network, self.part.node_of, np.uint32(costs.doubt)
         entering = network.is_doubt * doubt + np.uint32(1)
         if costs.entering is not None:
             entering += costs.entering[node_of]
@@ -105,12 +123,18 @@ class Search:
                 while (edge := onward[at]) != NONE:
                     self.expander.expand(edge, steps)
                     at = self._inner.target.item(edge)
-                found.append(Entrance(calls.site.item(call), node_of.item(calls.source[call]), steps))
+                found.append(
+                    Entrance(
+                        self.network.site_of.item(calls.site[call]),
+                        node_of.item(calls.source[call]),
+                        self.network.told(steps),
+                    )
+                )
         return found
 
     @cached_property
     def expander(self) -> Expander:
-        network = self._network
+        network = self.network
         opened_in = np.where(network.is_doubt, self._sure_rounds, network.is_blocked * network.summariser.rounds)
         return Expander(self._graph, self._summaries, self.part.node_of, opened_in.astype(np.uint32))
 
@@ -148,7 +172,8 @@ class Routes:
 
     def witness(self, node: int) -> list[Step]:
         search = self._search
-        return search.phases.steps_to(self._end(node), self._arrival, search.expander, search.part.node_of)
+        steps = search.phases.steps_to(self._end(node), self._arrival, search.expander, search.part.node_of)
+        return search.network.told(steps)
 
     def pairs(self, nodes: Words) -> Words:
         """The indices of each source and of each of these nodes that it reaches, ordered by the latter."""

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from headrace.analysis.paths.specialisation import Selection
 from headrace.checks.taint.arguments import pick, sizes_of
 from headrace.checks.taint.binding import Binding, Bindings, Endpoint
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.counters import find_counts
 from headrace.checks.taint.decoding import find_decoding
+from headrace.checks.taint.dispatch import find_selections
 from headrace.checks.taint.effects import TEXT_SINKS, Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
@@ -50,6 +52,7 @@ class TaintGraph:
     barriers: list[Barrier]
     limits: NumberLimits
     """A number is a barrier for the sinks that have at least that much room."""
+    selections: list[Selection]
 
 
 def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGraph:
@@ -113,9 +116,8 @@ class _Builder:
             graph, accesses, regions, calls, device, lambda each: routings.append(route(each, calls, device))
         )
         limits = concatenated([*self._limits, self._overflows.limits()])
-        return TaintGraph(
-            sdg, routings[0], kinds, np.array(origins.doubtful, np.uint32), sinks, effects.barriers, limits
-        )
+        doubtful, selections = np.array(origins.doubtful, np.uint32), list(find_selections(program, self._expressions))
+        return TaintGraph(sdg, routings[0], kinds, doubtful, sinks, effects.barriers, limits, selections)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

@@ -57,8 +57,14 @@ def find_flows(
     if not (groups := _queries(graph, rules, ranked, sinks, is_relevant)):
         return
     blocked = np.concatenate([each.barriers for queries in groups for each in queries])
-    network = Network(graph.sdg.supergraph, is_relevant, blocked, guesses.doubts, program.device)
-    is_wrapped = lookup(functions.body_ends - functions.body_starts <= _THIN, graph.sdg.function, False)
+    is_thin = functions.body_ends - functions.body_starts <= _THIN
+    is_wrapped, holders = (
+        lookup(is_thin, graph.sdg.function, False),
+        set(graph.sdg.function[_nodes(graph.sinks)].tolist()),
+    )
+    holders |= set(graph.sdg.function[_nodes(each.endpoint for each in sources)].tolist())
+    selections = [each for each in graph.selections if is_thin[each.procedure] and each.procedure not in holders]
+    network = Network(graph.sdg.supergraph, is_relevant, blocked, guesses.doubts, program.device, selections)
     for queries in groups:
         yield from _solve_alike(queries, partial(_solve, network, guesses, is_wrapped))
 

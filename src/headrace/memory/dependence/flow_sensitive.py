@@ -38,10 +38,11 @@ def add_region_accesses(
 
 
 def _has_several_instances(regions: Regions, effects: ModRef) -> Mask:
-    """The regions that a recursion passes into the function that makes them. A write replaces only one instance."""
+    """The regions that may already be there when their function makes them. A write replaces only one instance."""
     passed = rows_at(effects.formals, effects.actuals.formal)
     maker = lookup(regions.uses.values.function, regions.lowered.object_row, NONE)[regions.object_of]
-    return mask_of(passed.region[maker[passed.region] == passed.function], len(maker))
+    is_passed = mask_of(passed.region[maker[passed.region] == passed.function], len(maker))
+    return np.logical_or(is_passed, effects.outlives[regions.object_of])
 
 
 def add_region_parameters(

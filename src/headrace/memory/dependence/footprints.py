@@ -119,7 +119,7 @@ def _find(regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask
     is_lost &= ~(
         (size > 0) & (sizes[found.address] >= size) & (sizes[found.address] < OPEN_ENDED) & (found.stride == 0)
     )
-    is_certain = is_single[found.address] & regions.is_variable[found.object] & ~is_lost
+    is_certain = is_single[found.address] & regions.is_single[found.object] & ~is_lost
     exact = _members(
         regions, found, in_found := regions.ranges(_anywhere(found, is_lost), sizes[found.address]), is_certain
     )
@@ -175,7 +175,7 @@ def _anywhere(found: Locations, is_chosen: Mask) -> Locations:
 def _members(regions: Regions, found: Locations, ranges: Ranges, is_certain: Mask) -> Members:
     """A footprint for each address."""
     region, which = regions.overlapping(found.object, ranges.begin, ranges.end)
-    # A heap object stands for many blocks, and a region of an array of structs for many elements.
+    # A region of an array of structs stands for many elements.
     is_certain = (is_certain & ranges.is_exact & ~ranges.is_element)[which]
     starts, ends = regions.extents()
     is_covered = is_certain & (starts[region] >= ranges.begin[which]) & (ends[region] <= ranges.end[which])

@@ -44,6 +44,8 @@ class ModRef:
     """Each function with each flow-sensitive region that it may modify or refer to, once."""
     actuals: Actuals
     """The calls that pass each of those."""
+    outlives: Mask
+    """For each object, whether it is a block that may still be there when the function that made it runs again."""
 
 
 class _Passed(NamedTuple):
@@ -103,7 +105,8 @@ def mod_ref(regions: Regions, calls: Calls, footprints: Footprints, function: Wo
     formal, (holder, region) = number_rows(np.stack([effects.function, effects.region]))
     formals = Effects(holder, region, mask_of(formal[effects.is_modified], len(region)))
     formal = pair_keys(holder, region).searchsorted(pair_keys(passed.callee, passed.region)).astype(np.uint32)
-    return ModRef(is_insensitive, formals, Actuals(*distinct(np.stack([passed.site, formal]))))
+    actuals = Actuals(*distinct(np.stack([passed.site, formal])))
+    return ModRef(is_insensitive, formals, actuals, _outliving(regions, calls, object_of[region], is_global))
 
 
 def _spread_to_callers(
@@ -158,6 +161,18 @@ def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_g
     given = _Visibility(regions, is_global, len(functions), values.function[parameters], regions.set_of(parameters))
     objects = regions.object_of[effects.region]
     return objects.compress(given.holds(effects.function, objects))
+
+
+def _outliving(regions: Regions, calls: Calls, objects: Words, is_global: Mask) -> Mask:
+    """Those of these blocks that their maker's caller can get at. Nothing calls `main`."""
+    values, lowered, count = regions.uses.values, regions.lowered, len(regions.uses.code.functions)
+    blocks = distinct_values(objects[regions.is_single[objects] & ~regions.is_variable[objects]])
+    maker, returns = lowered.object_function[blocks], values.having(Op.RETURN)
+    ends = np.append(values.having(Op.PARAMETER), values.operand(returns[values.operands.counts[returns] > 0], 0))
+    ends = ends[lookup(mask_of(maker, count), values.function[ends], False)]
+    is_seen = _Visibility(regions, is_global, count, values.function[ends], regions.set_of(ends)).holds(maker, blocks)
+    is_called = mask_of(np.append(calls.callees.values, np.setdiff1d(calls.entry_points, calls.main)), count)
+    return mask_of(blocks[is_seen & is_called[maker]], len(is_global))
 
 
 def _too_costly(cost: NDArray[np.number]) -> Mask:

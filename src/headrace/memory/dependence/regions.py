@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headrace.analysis.pointers.solution import Solution
+from headrace.graphs.components import components_of
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.addresses import Addresses, AddressSets, Locations
@@ -78,6 +79,17 @@ class Regions:
         offsets, objects = join(self.members.bounds(distinct_values(types)), types, structs)
         self._cut(objects, offsets.astype(np.int64))
         self._cut_around_accesses()
+
+    @cached_property
+    def is_single(self) -> Mask:
+        """For each object, whether one run of its function makes at most one. A constructor may make several."""
+        values, (sources, targets), lowered = self.uses.values, self.uses.code.block_edges, self.lowered
+        component, count = components_of(group(int(self.uses.code.functions.block_starts[-1]), sources, targets))
+        is_looping = mask_of(component[sources[component[sources] == component[targets]]], count)[component]
+        is_once = ~lookup(is_looping, lookup(values.block, lowered.object_row, NONE), True)
+        is_once &= lookup(values.function, lowered.object_row, NONE) == lowered.object_function
+        is_single: Mask = self.is_variable | is_once & (lowered.object_origin == Origin.HEAP)
+        return is_single
 
     @property
     def object_of(self) -> Words:
