@@ -18,18 +18,18 @@ from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.links import without_own_executable
 from headrace.checks.taint.numbers import plain_numbers
-from headrace.checks.taint.origins import Origins, Source
 from headrace.checks.taint.overflows import Overflows
 from headrace.checks.taint.pointers import clean_pointers
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.relations.analysis import Relations
 from headrace.checks.taint.rules import INPUT, RESULT, Role
+from headrace.checks.taint.sources import Source, SourceKinds
 from headrace.checks.taint.streams import MemoryStreams
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
 from headrace.checks.taint.validation import find_validated
 from headrace.llvm.code import Numbers, Op
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
-from headrace.memory.dependence.carriers.routing import Routing, route
+from headrace.memory.dependence.carriers.routing import Router, Routing
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.sdg import DependenceGraph, build_graph
 from headrace.memory.dependence.statements import add_calls, add_loads_and_stores, add_operations
@@ -108,16 +108,14 @@ class _Builder:
 
         effects.barriers.append(Barrier(None, clean_pointers(program, regions, self._bindings)))
         effects.barriers.append(Barrier(frozenset([TEXT_SINKS]), plain_numbers(regions, self._decoding.becomes_text)))
-        origins = Origins(program, self._expressions, graph)
-        kinds = [each for source in sources for each in origins.sources(source)]
+        kinds = SourceKinds(program, self._expressions, graph)
+        starts = [each for source in sources for each in kinds.sources(source)]
 
-        calls, device, routings = program.calls, program.device, list[Routing]()
-        sdg = build_graph(
-            graph, accesses, regions, calls, device, lambda each: routings.append(route(each, calls, device))
-        )
-        limits = concatenated([*self._limits, self._overflows.limits()])
-        doubtful, selections = np.array(origins.doubtful, np.uint32), list(find_selections(program, self._expressions))
-        return TaintGraph(sdg, routings[0], kinds, doubtful, sinks, effects.barriers, limits, selections)
+        router = Router(program.calls, program.device)
+        sdg = build_graph(graph, accesses, regions, program.calls, program.device, router.join)
+        limits, doubtful = concatenated([*self._limits, self._overflows.limits()]), np.array(kinds.doubtful, np.uint32)
+        selections = list(find_selections(program, self._expressions))
+        return TaintGraph(sdg, router.routing, starts, doubtful, sinks, effects.barriers, limits, selections)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

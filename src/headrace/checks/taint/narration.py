@@ -12,8 +12,8 @@ from headrace.checks.taint.findings import Finding, PathStep, SourceKind, severi
 from headrace.checks.taint.graph import TaintGraph
 from headrace.checks.taint.guesses import Guesses
 from headrace.checks.taint.names import Names
-from headrace.checks.taint.origins import Source
 from headrace.checks.taint.search import Flow
+from headrace.checks.taint.sources import Source
 from headrace.llvm.code import Op
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.carriers.pointer_flow import Role

@@ -6,7 +6,6 @@ from headrace.analysis.pointers.constraints import FIRST_STRUCT, FOREIGN, LENT
 from headrace.checks.taint.binding import Binding, Bindings
 from headrace.checks.taint.rules import RESULT, Role
 from headrace.llvm.code import Kind, Op
-from headrace.llvm.opcodes import Cast
 from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.value_flow import ValueFlow
@@ -34,29 +33,21 @@ def clean_pointers(program: AnalysedProgram, regions: Regions, bindings: Binding
     is_result[
         memory.links.view[(is_result & (memory.flags & LENT == 0))[memory.links.owner] & (memory.links.is_guessed == 0)]
     ] = True
-    has_pointers = (memory.sizes != 0) & lowered.constraints.types.has_pointers[memory.types].astype(np.bool_)
-    is_input = is_result & (memory.flags & (LENT | FOREIGN) == 0) & ~has_pointers | regions.solution.reachable(
-        is_given, uses.used[:0]
-    )
+    is_input = is_result & (memory.flags & (LENT | FOREIGN) == 0) | regions.solution.reachable(is_given, uses.used[:0])
     structs = where(
         (lowered.struct_of >= FIRST_STRUCT) & (values.kind == Kind.POINTER) & np.isin(values.op, (Op.LOAD, Op.CAST))
     )
     sets = regions.set_of(structs)
     structs = structs[(regions.count(sets, is_input) == 0) & (sets != 0)]
-    # What is added to an address only chooses a place, as an index does.
-    flow, is_sum = ValueFlow(uses), (uses.user_op == Op.BINARY)
-    is_added = (
-        is_sum
-        & (flow.is_address_number & flow.leading_to(values.operand(where(values.cast() == Cast.INTTOPTR), 0)))[
-            uses.user
-        ]
-    )
-    is_index = mask_of(uses.used[is_added], len(values)) & ~mask_of(uses.used[~is_added], len(values))
-    structs = np.append(
-        structs,
-        where(is_index & (regions.set_of(np.arange(len(values), dtype=np.uint32)) == 0) & (values.block != NONE)),
-    )
-    return np.append(structs, where(is_fresh & (values.op == Op.RETURN)))
+    return np.concatenate([structs, where(is_fresh & (values.op == Op.RETURN)), _offsets(regions)])
+
+
+def _offsets(regions: Regions) -> Words:
+    """What is only added to an address that is held as an integer. It chooses a place, as an index does."""
+    uses, values = regions.uses, regions.uses.values
+    is_added = (uses.user_op == Op.BINARY) & ValueFlow(uses).is_between_pointers[uses.user]
+    rows = where(mask_of(uses.used[is_added], len(values)) & ~mask_of(uses.used[~is_added], len(values)))
+    return rows.compress((regions.set_of(rows) == 0) & (values.block[rows] != NONE))
 
 
 def _filled_pointers(program: AnalysedProgram, binding: Binding) -> Words:

@@ -15,9 +15,9 @@ from headrace.checks.taint.effects import TEXT_SINKS
 from headrace.checks.taint.findings import SourceKind
 from headrace.checks.taint.graph import TaintGraph
 from headrace.checks.taint.guesses import Guesses, source_cost
-from headrace.checks.taint.origins import Source
 from headrace.checks.taint.ranges import SOME_LIMIT
 from headrace.checks.taint.rules import Rule
+from headrace.checks.taint.sources import Source
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, where
 from headrace.ops.relations import distinct_values, group

@@ -101,16 +101,22 @@ class Layouts:
     @cached_property
     def related(self) -> Words:
         """The pairs of structs of which one holds the other, or holds one that the program casts to it."""
-        fits = self.fits(self.parts(), shown=self._casts)
+        cast = [(one, other, NONE) for each in self._casts.T.tolist() for one, other in (each, each[::-1])]
+        fits = self._fits(self.parts(), cast)
         return distinct(np.hstack([[fits.struct, fits.whole], [fits.whole, fits.struct]]))
 
-    def fits(self, parts: Fits, shown: Words | None = None) -> Fits:
+    def fits(self, parts: Fits) -> Fits:
+        return self._fits(
+            parts, [(one, other, limit) for (one, other), limit in self._common_initial_sequences().items()]
+        )
+
+    def _fits(self, parts: Fits, alike: list[tuple[int, int, int]]) -> Fits:
         # fit(Whole, Struct, At) :- part(Whole, Struct, At).
         # fit(Whole, Struct, At + Inner) :- part(Whole, Part, At), alias(Part, Other), part(Other, Struct, Inner).
         count, fits = len(self.sizes), Table(Fits)
         fits.add(*(parts := rows_at(parts, parts.struct < count)))
 
-        one, other, limit = self._aliases(shown)
+        one, other, limit = self._aliases(alike)
         alias, row = join(group(count, one), parts.struct)
         outer = rows_at(parts, row)._replace(struct=other[alias], limit=limit[alias])
         inner, row = join(group(count, parts.whole), outer.struct)
@@ -122,11 +128,8 @@ class Layouts:
         fits.add(inner.struct, outer.whole, outer.offset + inner.offset, stride, span, limit)
         return distinct_rows(fits.rows)
 
-    def _aliases(self, shown: Words | None) -> Words:
-        """Pairs of structs of which one may be used as the other, and for how many bytes."""
-        pairs = [(one, other, limit) for (one, other), limit in self._common_initial_sequences().items()]
-        if shown is not None:
-            pairs = [(one, other, NONE) for each in shown.T.tolist() for one, other in (each, each[::-1])]
+    def _aliases(self, pairs: list[tuple[int, int, int]]) -> Words:
+        """These and all further pairs of structs of which one may be used as the other, and for how many bytes."""
         # A struct that is cast to an unrelated one, as an address is to `struct sockaddr`, may be cast on to a third.
         source, target = np.array(self._puns + [each[::-1] for each in self._puns], np.uint32).reshape(-1, 2).T.copy()
         component, count = components_of(group(len(self._number), source, target))

@@ -78,6 +78,14 @@ class ValueFlow:
         return is_made
 
     @cached_property
+    def is_between_pointers(self) -> Mask:
+        """For each value, whether it is such an integer, and a pointer may be made of it again."""
+        values = self._uses.values
+        is_between = self.leading_to(values.operand(where(values.cast() == Cast.INTTOPTR), 0))
+        is_between &= self.is_address_number
+        return is_between
+
+    @cached_property
     def is_followed(self) -> Mask:
         """For each value, whether the program loads from it, stores to it or calls it. A handle is only passed on."""
         uses, op = self._uses, self._uses.user_op

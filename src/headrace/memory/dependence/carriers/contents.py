@@ -3,7 +3,7 @@
 import numpy as np
 
 from headrace.analysis.pointers.constraints import UNTYPED
-from headrace.memory.dependence.carriers.containers import Containers
+from headrace.memory.dependence.carriers.containers import Cargo, Containers
 from headrace.memory.dependence.regions import Regions
 from headrace.ops.arrays import Mask, Words, mask_of, where
 from headrace.ops.relations import Multimap, distinct_values, group, join
@@ -31,6 +31,10 @@ class Contents:
         self.is_in_struct: Mask = is_struct[object_of]
         records = types[np.array([each not in containers.ways for each in sources], np.bool_)]
         self.is_in_record: Mask = mask_of(records, len(layouts.sizes))[memory.types[object_of]] & self.is_in_struct
+
+        holders = types[containers.cargo[sources] != Cargo.TEXT]
+        self.is_text: Mask = ~(mask_of(holders, len(layouts.sizes))[memory.types[object_of]] & self.is_in_struct)
+        """Whether its object may be used as text."""
 
     def _at(self, offsets: Multimap) -> Mask:
         """The regions at these offsets of each type."""

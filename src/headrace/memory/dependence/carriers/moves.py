@@ -6,7 +6,6 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.llvm.code import Kind, Op
-from headrace.llvm.opcodes import Cast
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.statements import arguments_of, internal_calls
@@ -35,9 +34,7 @@ class Moves:
     def __init__(self, regions: Regions, calls: Calls, device: hr.Device) -> None:
         self._regions, self._calls, self._uses, values = regions, calls, regions.uses, regions.uses.values
         self._moves, self.function = Table(Move), values.function
-        flow, made = ValueFlow(regions.uses), values.operand(where(values.cast() == Cast.INTTOPTR), 0)
-        self.is_address_number: Mask = flow.is_address_number & flow.leading_to(made)
-        """For each value, whether it is an integer between a pointer and the one that is made of it again."""
+        self.is_address_number = ValueFlow(regions.uses).is_between_pointers
         self._is_pointer = (values.kind == Kind.POINTER) | self.is_address_number
         self._add_instructions()
         self._add_variables(device)

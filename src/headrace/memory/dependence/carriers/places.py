@@ -12,6 +12,7 @@ from headrace.memory.dependence.carriers.pointer_flow import PointerFlow, Role
 from headrace.memory.dependence.carriers.states import Link
 from headrace.memory.dependence.footprints import Footprints, find_footprints
 from headrace.memory.dependence.insensitive import InsensitiveMemory
+from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join, number_rows, reachable
 from headrace.ops.tables import rows_at
@@ -78,8 +79,9 @@ class Places:
 
         # A struct in registers, or an integer, may put there any pointer that the points-to analysis found.
         chosen = where((cargo != 0) & np.isin(values.kind[stored], (Kind.INTEGER, Kind.AGGREGATE, Kind.VECTOR)))
-        is_number = values.kind[stored[chosen]] == Kind.INTEGER
-        chosen = chosen[~is_number | regions.lowered.addressing.conversions.may_hold_pointer(addresses[chosen])]
+        conversions, is_number = regions.lowered.addressing.conversions, values.kind[stored[chosen]] == Kind.INTEGER
+        is_address = ValueFlow(regions.uses).is_address_number[stored[chosen]] | (not conversions.is_typed)
+        chosen = chosen[~is_number | is_address & conversions.may_hold_pointer(addresses[chosen])]
         held, which = regions.dereference(self._memory.addresses[accesses[chosen]])
         self._write(accesses[chosen[which]], flow.add_nodes(Role.ADDRESS, rows[chosen[which]], BOTH, held.sets), False)
 

@@ -85,6 +85,7 @@ class PointerFlow:
         loads = values.having(Op.LOAD)
         self.is_fetched = mask_of(loads[~(uses.is_variable | self.moves.is_listed)[values.address(loads)]], len(values))
         """For each value, whether it is loaded from memory."""
+        is_overlay[loads[self.moves.is_listed[values.address(loads)]]] = False
 
         self.nodes, self.links, rows = Table(Nodes), Table(Links), np.arange(len(values), dtype=np.uint32)
         role, sets = (

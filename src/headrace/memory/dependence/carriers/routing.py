@@ -59,11 +59,19 @@ class _Ends(NamedTuple):
     """That of an access, or `NONE` for the memory at an origin or an overlay."""
 
 
-def route(memory: InsensitiveMemory, calls: Calls, device: hr.Device) -> Routing:
-    return _Router(memory, calls, device).route()
+class Router:
+    """Give `join` to `build_graph`."""
+
+    routing: Routing
+
+    def __init__(self, calls: Calls, device: hr.Device) -> None:
+        self._calls, self._device = calls, device
+
+    def join(self, memory: InsensitiveMemory) -> None:
+        self.routing = _Joiner(memory, self._calls, self._device).route()
 
 
-class _Router:
+class _Joiner:
     def __init__(self, memory: InsensitiveMemory, calls: Calls, device: hr.Device) -> None:
         self._memory, self._graph, self._regions = memory, memory.graph, memory.regions
         memory.footprints = without_lookalikes(memory.regions, memory.footprints)
@@ -194,17 +202,12 @@ class _Router:
         memory.add(
             found, nodes, is_write, is_overlaid, contents.has_data & contents.is_in_struct, self._loaded, self._loaded
         )
-        for is_chosen, is_open in (is_text & ~is_overlaid, contents.has_data), (~is_text, is_slot):
+        for is_chosen, is_open, is_own in (
+            (is_text & ~is_overlaid, contents.has_data, contents.is_text),
+            (~is_text, is_slot, ~contents.is_in_record),
+        ):
             self._join(found, nodes, is_write, sets, is_chosen & ~is_new, is_open)
-            memory.add(
-                found,
-                nodes,
-                is_write,
-                is_chosen & is_new,
-                is_open & ~contents.is_in_record,
-                self._loaded,
-                memory.stored,
-            )
+            memory.add(found, nodes, is_write, is_chosen & is_new, is_open & is_own, self._loaded, memory.stored)
 
     def _join(
         self, found: Footprints, nodes: Words, is_write: Mask, sets: Words, is_chosen: Mask, is_open: Mask

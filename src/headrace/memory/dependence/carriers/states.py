@@ -144,7 +144,7 @@ def _backward(link: Link, state: State) -> tuple[State | None, bool]:
     match link, state.way:
         case Link.MOVE, Way.WRITTEN | Way.OWNED:
             return state, False
-        case Link.LIST, Way.WRITTEN | Way.OWNED:
+        case Link.LIST, Way.WRITTEN:
             return state, True
         case Link.STORE | Link.STORE_OWNED, Way.WRITTEN:
             return state, False
