@@ -222,10 +222,24 @@ class _WgslPrinter(Printer):
         if kind is Scalar.F32 and symbol == "!=":
             # On Vulkan, WGSL's own is false for NaN.
             return f"(!({code} == {right}))"
+        if kind is Scalar.F32 and symbol == "/":
+            # WGSL promises nothing for a divisor past 2**126, whose reciprocal a GPU flushes to zero.
+            lines = [
+                "let scale = select(1.0f, 0.25f, abs(right) > 0x1p126f);",
+                "return (left * scale) / (right * scale);",
+            ]
+            return self.helper("divide_f32", {"left": kind, "right": kind}, kind, lines, code, right)
         return f"({code} {symbol} {right})"
 
     def convert(self, operand: Text, target: Scalar) -> str:
         code, source = operand
+        if (source, target) == (Scalar.F32, Scalar.U64):
+            # On NVIDIA's driver, WGSL's own gives a wrong lower half.
+            lines = [
+                "let high = floor(value * 0x1p-32f);",
+                "return (u64(u32(high)) << 32u) | u64(u32(value - high * 0x1p32f));",
+            ]
+            return self.helper("u64_of_f32", {"value": source}, target, lines, code)
         if (source, target) == (Scalar.I32, Scalar.U64):
             return f"bitcast<u64>(i64({code}))"
         return f"bitcast<i32>(u32({code}))" if (source, target) == (Scalar.U64, Scalar.I32) else f"{target}({code})"
