@@ -102,7 +102,10 @@ int main(void) {
     char *rest = skip(given);
     return system(rest); // command-injection
 }""")
-    assert steps(finding)[1:] == [("main", "passed through `skip`", 0), ("main", "reaches a command in `system`", 0)]
+    assert steps(finding)[1:] == [
+        ("main", "passed through `skip`, and stored in `rest`", 0),
+        ("main", "reaches a command in `system`", 0),
+    ]
 
 
 def test_tests_of_a_length_count_only_where_they_hold():

@@ -4,7 +4,7 @@ A conversion shows as a pointer of one type that is stored, passed, returned or 
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -139,6 +139,27 @@ class Conversions:
         return np.not_equal(
             lookup(self._signature, self.pointee[table.value[functions]], NONE), table.signature[functions]
         )
+
+    @cached_property
+    def is_in_registers(self) -> Mask:
+        """For each value, whether it is a piece of a struct or a union that a call takes or gives by value."""
+        uses, values = self._uses, self._uses.values
+        calls, parameters, extracts = (values.having(each) for each in (Op.CALL, Op.PARAMETER, Op.EXTRACT))
+        calls, is_taker = calls[self.passes_struct(calls)], self.takes_struct(np.arange(len(uses.code.functions)))
+        is_given = mask_of(
+            np.concatenate([calls, extracts, parameters[is_taker[values.function[parameters]]]]), len(values)
+        )
+        is_passed = mask_of(calls, len(values))[uses.user] | (uses.user_op == Op.RETURN) & lookup(
+            is_taker, values.function[uses.user], False
+        )
+        is_given[uses.used[is_passed]] = True
+        # A number that is passed beside it is loaded from a number, or stored in one.
+        slots = where(uses.is_access & ((uses.user_op == Op.LOAD) | (uses.user_op == Op.STORE)))
+        moved, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
+        moved[is_store] = values.stored(moved[is_store])
+        types, held = uses.code.typing.types, self.pointee[uses.used[slots]]
+        is_number = lookup(self.is_scalar, held, False) & (lookup(types.size, held, 0) == values.size[moved])
+        return np.logical_and(is_given, mask_of(moved[~is_number & ~uses.is_variable[uses.used[slots]]], len(values)))
 
     def may_hold_pointer(self, addresses: Words) -> Mask:
         """Whether each is declared to lead to a pointer outside a union, or has no type that is known."""

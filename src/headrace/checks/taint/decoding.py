@@ -8,6 +8,7 @@ from headrace.analysis.paths.supergraph import Edges
 from headrace.llvm.code import GlobalFlag, Kind, Op, Values
 from headrace.llvm.opcodes import Binary, Cast
 from headrace.llvm.uses import Uses
+from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import Multimap, group, join, reachable
 from headrace.ops.tables import Table
@@ -31,11 +32,21 @@ def find_decoding(uses: Uses) -> Decoding:
     values, computed_from = uses.values, _computed_from(uses)
     stores = values.having(Op.STORE)
     stored = values.stored(stores[~uses.is_variable[values.address(stores)]])
-    becomes_text = reachable(computed_from, stored[(values.size[stored] == 1) & (values.kind[stored] == Kind.INTEGER)])
+    stored = stored[(values.size[stored] == 1) & (values.kind[stored] == Kind.INTEGER)]
+    becomes_text = reachable(computed_from, np.append(stored, _copied_words(uses)))
     copies = _copies(uses)
     lookups = [_digit_lookups(uses, computed_from, becomes_text), _character_lookups(uses, copies, becomes_text)]
     is_translation = mask_of(np.concatenate(lookups), len(values))
     return Decoding(becomes_text, is_translation, _digit_searches(uses, copies, becomes_text))
+
+
+def _copied_words(uses: Uses) -> Words:
+    """The local variables of up to four bytes that `memcpy` reads, as that of a decoder with four bytes to give."""
+    values, (calls, callees) = uses.values, uses.values.direct_calls()
+    calls = calls[uses.code.functions.named("memcpy", "llvm.memcpy")[callees]]
+    sources = values.argument(calls[values.argument(calls, 1) != NONE], 1)
+    sources = sources[values.op[sources] == Op.LOCAL]
+    return sources.compress(values.variable_size(sources) <= 4)
 
 
 def _digit_lookups(uses: Uses, computed_from: Multimap, becomes_text: Mask) -> Words:
@@ -106,21 +117,36 @@ def _copies(uses: Uses) -> Multimap:
     stores = stores[uses.is_variable[values.address(stores)]]
     edges.add(uses.used[is_copy], uses.user[is_copy])
     edges.add(values.operand(masks, 0), masks)
+    slots, parameters = ValueFlow(uses).passed
+    edges.add(uses.used[slots], parameters)
     edges.add(values.stored(stores), values.address(stores))
     return group(len(values), *edges.rows)
 
 
 def _computed_from(uses: Uses) -> Multimap:
-    """For each integer, what it is computed from: operands, local variables, and the results of direct calls."""
+    """For each integer, the operands, variables, accumulators and results of direct calls that it is computed from."""
     values, op, edges = uses.values, uses.user_op, Table(Edges)
     is_operand = (op == Op.CAST) | (op == Op.BINARY) | (op == Op.PHI) | (op == Op.SELECT) & ~uses.is_first
-    is_operand |= (op == Op.LOAD) & (values.op[uses.used] == Op.LOCAL)
     slots = where(is_operand & (values.kind[uses.user] == Kind.INTEGER))
     edges.add(uses.user[slots], uses.used[slots])
     stores, calls, returned = values.having(Op.STORE), values.having(Op.CALL), np.flatnonzero(op == Op.RETURN)
-    stores = stores[values.op[values.address(stores)] == Op.LOCAL]
-    edges.add(values.address(stores), values.stored(stores))
+    place, loads = _places(values), values.having(Op.LOAD)
+    stores = stores[place[values.address(stores)] != NONE]
+    loads = loads[(place[values.address(loads)] != NONE) & (values.kind[loads] == Kind.INTEGER)]
+    edges.add(loads, place[values.address(loads)])
+    edges.add(place[values.address(stores)], values.stored(stores))
     calls = calls[(values.kind[calls] == Kind.INTEGER) & (values.callee(calls) != NONE)]
     edges.add(calls, values.called(calls))
     edges.add(uses.code.functions.value[values.function[uses.user[returned]]], uses.used[returned])
     return group(len(values), *edges.rows)
+
+
+def _places(values: Values) -> Words:
+    """A value that stands for each local variable, and for each global or member that is shifted to take in bits."""
+    rows, members = np.arange(len(values), dtype=np.uint32), where(values.field != NONE)
+    _, first, alike = np.unique(values.field[members], return_index=True, return_inverse=True)
+    rows[members] = members[first][alike]
+    shifted = _without_cast(values, values.operand(where(values.operator() == Binary.SHL), 0))
+    held = values.address(shifted[values.op[shifted] == Op.LOAD])
+    held = held[(values.field[held] != NONE) | (values.op[held] == Op.GLOBAL)]
+    return np.where(mask_of(rows[held], len(values))[rows] | (values.op == Op.LOCAL), rows, np.uint32(NONE))

@@ -5,6 +5,7 @@ its value is, or if the string that it points to is.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.effects import Move, Read, Write
 from headrace.memory.models import Models
-from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
 from headrace.ops.tables import rows_at
 
 TEXT_SINKS = ""
@@ -133,7 +134,9 @@ class Effects:
             elif selector.kind == "arg":
                 targets = pick(self._uses, rows, selector, entry if entry.dialect is Dialect.SCANF else None)
                 targets = rows_at(targets, targets.is_pointer & (targets.carries != Carries.NOTHING))
-                is_number = (targets.carries == Carries.NUMBER) & ~self._becomes_text[targets.value]
+                pointee = self._regions.lowered.addressing.conversions.pointee[targets.value]
+                is_byte = lookup(self._uses.code.typing.types.size, pointee, 0) == 1
+                is_number = (targets.carries == Carries.NUMBER) & ~self._becomes_text[targets.value] & ~is_byte
                 self._store(binding, selector, targets, self._as_numbers(targets.row, nodes[targets.call], is_number))
 
     def _store(self, binding: Binding, selector: Selector, targets: Arguments, writers: Words) -> None:
@@ -141,7 +144,7 @@ class Effects:
         replaces = entry.replaces & binding.is_certain[targets.call]
         if selector.is_behind:
             for behind, which in _behind(self._regions, addresses, self._depths(targets.row, Write)):
-                self._accesses.add(Access.WEAK_WRITE, writers[which], behind, 1, Phase.AFTER)
+                self._accesses.add(Access.WEAK_WRITE, writers[which], behind.as_strings(), 1, Phase.AFTER)
         elif entry.size:
             sizes = sizes_of(values, targets.row, entry)
             kinds = np.where(replaces & (sizes > 0), Access.WRITE, Access.WEAK_WRITE)
@@ -151,9 +154,9 @@ class Effects:
             self._accesses.add(kinds, writers, addresses, sizes, Phase.AFTER)
         else:
             kinds = np.where(replaces, Access.STRING_WRITE, Access.WEAK_WRITE)
-            self._accesses.add(kinds, writers, addresses, 1, Phase.AFTER)
-            # Another view of the member may cut it in several parts.
             room = values.room[targets.value]
+            self._accesses.add(kinds, writers, replace(addresses, is_string=room == 0), 1, Phase.AFTER)
+            # Another view of the member may cut it in several parts.
             self._accesses.add(Access.WEAK_WRITE, writers[room > 1], addresses[room > 1], room[room > 1], Phase.AFTER)
 
     def clean(self, binding: Binding) -> None:
@@ -177,7 +180,7 @@ class Effects:
         is_string = ~regions.is_variable[owner] & (region_counts == 1)
         is_alone = mask_of(which[is_string], len(rows)) & (np.bincount(which, region_counts, len(rows)) == 1)
         self._accesses.add(Access.READ, barriers, addresses, 1, Phase.CHECK)
-        self._accesses.add(np.where(is_alone, Access.KILL, Access.STRING_KILL), barriers, addresses, 1, Phase.LAST)
+        self._accesses.add(np.where(is_alone, Access.KILL, Access.STRING_CLEAN), barriers, addresses, 1, Phase.LAST)
 
     def _clean_variables(self, given: Arguments, rules: frozenset[str] | None) -> None:
         values = self._uses.values

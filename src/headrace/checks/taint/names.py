@@ -31,12 +31,16 @@ class Names:
 
     def of_text(self, pointer: int) -> str:
         """The characters that a pointer leads to."""
+        if self._values.op[pointer] in (Op.EXTRACT, Op.CAST):
+            return self.of_text(self.first_operand(pointer))
         if self._values.op[pointer] == Op.CALL:
             callee = self._callee(pointer)
             return f"the result of `{callee}`" if callee else "the result of this call"
         if name := self._of_pointer(pointer):
             return f"what `{name}` points to"
-        return f"`{name}`" if (name := self.of_place(pointer)) else "what this pointer leads to"
+        if name := self.of_place(pointer):
+            return f"`{name}`"
+        return self.of_text(base) if (base := self._base(pointer)) != pointer else "what this pointer leads to"
 
     def _of_pointer(self, pointer: int) -> str | None:
         if self._values.op[pointer] != Op.LOAD:

@@ -14,7 +14,7 @@ from headrace.checks.taint.guesses import Guesses
 from headrace.checks.taint.names import Names
 from headrace.checks.taint.search import Flow
 from headrace.checks.taint.sources import Source
-from headrace.llvm.code import Op
+from headrace.llvm.code import Kind, Op
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.carriers.pointer_flow import Role
 from headrace.memory.program import AnalysedProgram
@@ -129,9 +129,9 @@ class Narrator:
 
     def _add_statement(self, path: _Path, node: int, row: int, move: Move) -> None:
         if len(nodes := self._carried.node) and nodes[0] <= node <= nodes[-1]:
-            _, role, value, is_written = (each.item(node - nodes[0]) for each in self._carried)
+            _, role, value, is_written, is_behind = (each.item(node - nodes[0]) for each in self._carried)
             if role != Role.STORE or (is_written and self._values.op[row] == Op.STORE):
-                self._add_carried(path, row, role, value, bool(is_written))
+                self._add_carried(path, row, role, self._carrier(value, is_behind), is_written)
                 return
         message = self._describe(row, move)
         if (path.steps[-1].message, message) == (_KEPT, _RETURNED):
@@ -142,13 +142,24 @@ class Narrator:
             if self._is_guess[node] and self._values.op[row] == Op.CALL:
                 # The reader must see which call is guessed, even if its line has other steps.
                 path.add(step)
+            elif move is Move.JUMP and self._values.op[row] == Op.LOAD:
+                # Only this step tells how the data came into the function.
+                path.add(step)
             elif path.moves[-1] is Move.CALL or not path.is_at(step):
                 path.add(step, move)
+            elif message.startswith("stored") and (last := path.steps[-1]).message.startswith("passed through"):
+                path.steps[-1] = replace(last, message=f"{last.message.partition(', and')[0]}, and {message}")
 
-    def _add_carried(self, path: _Path, row: int, role: int, value: int, is_written: bool) -> None:
-        """A write goes back to where its pointer came from, and reads come forward from there."""
+    def _carrier(self, value: int, is_behind: bool) -> str:
         what = "what this call is given" if value == NONE else self._names.of_text(value)
-        if role == Role.STORE:
+        return f"a buffer that {what} leads to" if is_behind and not what.startswith("what") else what
+
+    def _add_carried(self, path: _Path, row: int, role: int, what: str, is_written: bool) -> None:
+        """A write goes back to where its pointer came from, and reads come forward from there."""
+        if self._values.op[row] == Op.LOCAL:
+            if is_written:
+                path.add(self._at(row, f"held in {what}, declared here", path.depth))
+        elif role == Role.STORE:
             name = self._names.of_place(self._names.first_operand(row))
             path.add(
                 self._at(row, f"written to {what}, which is stored {f'in `{name}`' if name else 'here'}", path.depth)
@@ -173,7 +184,9 @@ class Narrator:
                 return f"read from `{name}`" if name else f"read {self._names.through(self._names.first_operand(row))}"
             case Op.CALL if (callee := values.callee(np.array([row], np.uint32)).item()) != NONE:
                 if is_intrinsic(functions.symbols[callee]):
-                    return "copied"
+                    target = values.argument(np.array([row], np.uint32), 0).item()
+                    is_named = values.kind[target] == Kind.POINTER and values.kind[row] == Kind.VOID
+                    return f"copied to {self._names.of_text(target)}" if is_named else ""
                 if not functions.is_defined[callee] or self._matches.is_wrapper[callee]:
                     return f"passed through `{self._matches.names[callee]}`"
             case Op.RETURN:

@@ -23,7 +23,7 @@ def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
     Also a product with anything but a power of two, as in a hash or a decimal number.
     """
     uses, values, conversions = regions.uses, regions.uses.values, regions.lowered.addressing.conversions
-    is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number
+    is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number & ~conversions.is_in_registers
     is_wide, is_member = values.size > _WIDEST_CHARACTER, values.field != NONE
     loads, stores, products = values.having(Op.LOAD), values.having(Op.STORE), where(values.operator() == Binary.MUL)
     members = loads[is_member[values.address(loads)] & is_wide[loads] & (regions.set_of(loads) == 0)]

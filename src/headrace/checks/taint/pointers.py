@@ -11,6 +11,7 @@ from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, where
+from headrace.ops.relations import group, reachable
 
 
 def clean_pointers(program: AnalysedProgram, regions: Regions, bindings: Bindings) -> Words:
@@ -39,7 +40,10 @@ def clean_pointers(program: AnalysedProgram, regions: Regions, bindings: Binding
     )
     sets = regions.set_of(structs)
     structs = structs[(regions.count(sets, is_input) == 0) & (sets != 0)]
-    return np.concatenate([structs, where(is_fresh & (values.op == Op.RETURN)), _offsets(regions)])
+    # A wrapper of `strdup` is an allocator too.
+    is_copy = reachable(group(len(values), *ValueFlow(uses).moves), np.concatenate([uses.used[:0], *results]))
+    returned = where((uses.user_op == Op.RETURN) & is_fresh[uses.user] & ~is_copy[uses.used])
+    return np.concatenate([structs, uses.user[returned], _offsets(regions)])
 
 
 def _offsets(regions: Regions) -> Words:

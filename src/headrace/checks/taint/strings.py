@@ -72,7 +72,7 @@ def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
     is_end &= ~uses.is_variable[addresses] & (values.kind[stored] == Kind.INTEGER)
     accesses.add(Access.STRING_KILL, rows[is_end], regions.addresses(addresses[is_end]), 1, Phase.AFTER)
 
-    is_copy = np.array([each == "memcpy" or each.startswith("llvm.memcpy") for each in uses.code.functions.symbols])
+    is_copy = uses.code.functions.named("memcpy", "llvm.memcpy")
     site, _ = calls.sites_of(where(is_copy))
     rows = calls.row[site[calls.is_certain[site]]]
     rows = rows[values.argument(rows, 2) != NONE]

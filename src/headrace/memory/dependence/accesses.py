@@ -22,7 +22,9 @@ class Access(IntEnum):
     """Like `WRITE`, and also strong if it certainly starts at the region's first byte, as a new string does."""
     STRING_KILL = 4
     """Only the strong updates of `STRING_WRITE`."""
-    KILL = 5
+    STRING_CLEAN = 5
+    """The same for all strings of the region, and not only for the one at its start."""
+    KILL = 6
     """A strong update of each flow-sensitive region that it may touch, even one that stands for many heap blocks."""
 
 

@@ -51,6 +51,8 @@ class AddressSets:
     """How many pointers are loaded on the way from that value."""
     struct: Words
     """The solver's number for the struct that it is meant to access, or 0."""
+    is_string: Mask
+    """Whether it goes on to a terminator, past the cuts that a header or a copy has made in a buffer."""
 
     @classmethod
     def of(cls, sets: Words) -> "AddressSets":
@@ -67,6 +69,7 @@ class AddressSets:
             np.full_like(sets, NONE),
             np.zeros_like(sets),
             np.zeros_like(sets),
+            is_any,
         )
 
     @classmethod
@@ -80,6 +83,9 @@ class AddressSets:
         """Any offset in the same objects."""
         zeros = np.zeros_like(self.offset)
         return replace(self, offset=zeros, stride=zeros + 1, span=zeros + UNBOUNDED)
+
+    def as_strings(self) -> "AddressSets":
+        return replace(self, is_string=np.ones_like(self.is_string))
 
     def moved(self, offsets: Numbers | int) -> "AddressSets":
         return replace(self, offset=self.offset + offsets)
@@ -149,6 +155,7 @@ class Addresses:
             pointers,
             np.zeros_like(pointers),
             self._lowered.struct_of[places.base] * is_typed,
+            np.zeros_like(is_typed),
         )
         return AddressSets(self._used[pointers], places.offset, places.stride, places.span, *kinds)
 

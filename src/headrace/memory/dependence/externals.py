@@ -158,6 +158,9 @@ class Sites:
         if effect.value.root is Root.NEW:
             stored = self.dereference(self.pointees(effect.pointer))
             stored = stored._replace(addresses=AddressSets.of(stored.addresses.sets))
+        elif effect.value.root is Root.HIDDEN:
+            # The library loads it from where an earlier call left it.
+            stored = stored._replace(addresses=replace(stored.addresses, depth=np.ones_like(stored.call)))
         self.accesses.stored_pointers.append(PointerMoves(nodes[stored.call], stored.addresses))
 
     def add_copy(self, effect: Copy) -> tuple[Copies, Words]:

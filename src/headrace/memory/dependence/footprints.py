@@ -120,12 +120,16 @@ def _find(regions: Regions, addresses: AddressSets, sizes: Words, is_write: Mask
         (size > 0) & (sizes[found.address] >= size) & (sizes[found.address] < OPEN_ENDED) & (found.stride == 0)
     )
     is_certain = is_single[found.address] & regions.is_single[found.object] & ~is_lost
-    exact = _members(
-        regions, found, in_found := regions.ranges(_anywhere(found, is_lost), sizes[found.address]), is_certain
-    )
+    # A block takes the type of a header that is laid over it. Optimised code does not show where a member ends.
+    has_pointers = regions.lowered.constraints.types.has_pointers[solution.memory.types[found.object]]
+    runs_on = (solution.memory.sizes[found.object] == 0) | ~(has_pointers | regions.is_variable[found.object])
+    runs_on &= addresses.is_string[found.address] & regions.lowered.addressing.conversions.is_typed
+    in_found = regions.ranges(_anywhere(found, is_lost), np.where(runs_on, OPEN_ENDED, sizes[found.address]))
+    exact = _members(regions, found, in_found, is_certain, ~runs_on)
 
     is_lost = solution.is_collapsed[whole.object] | is_uncut[whole.object]
-    parts = _members(regions, whole, in_whole := regions.ranges(_anywhere(whole, is_lost), 1), np.zeros_like(is_lost))
+    in_whole = regions.ranges(_anywhere(whole, is_lost), 1)
+    parts = _members(regions, whole, in_whole, *np.zeros((2, len(is_lost)), np.bool_))
     blocks = where(sight == Sight.BLOCK | Sight.UNTYPED)
     is_block = ~regions.places.is_accessible & (located.span == UNBOUNDED)
     opaque = solution.images(sets[blocks], np.where(is_block, located.owner, np.uint32(NONE)), by_location=True)
@@ -172,13 +176,14 @@ def _anywhere(found: Locations, is_chosen: Mask) -> Locations:
     return found._replace(stride=np.where(is_chosen, 1, found.stride), span=np.where(is_chosen, UNBOUNDED, found.span))
 
 
-def _members(regions: Regions, found: Locations, ranges: Ranges, is_certain: Mask) -> Members:
+def _members(regions: Regions, found: Locations, ranges: Ranges, is_certain: Mask, is_filled: Mask) -> Members:
     """A footprint for each address."""
     region, which = regions.overlapping(found.object, ranges.begin, ranges.end)
     # A region of an array of structs stands for many elements.
     is_certain = (is_certain & ranges.is_exact & ~ranges.is_element)[which]
     starts, ends = regions.extents()
-    is_covered = is_certain & (starts[region] >= ranges.begin[which]) & (ends[region] <= ranges.end[which])
+    is_inside = (starts[region] >= ranges.begin[which]) & (ends[region] <= ranges.end[which])
+    is_covered = is_certain & is_inside & is_filled[which]
     is_begun = is_certain & (starts[region] == ranges.begin[which])
     member, (footprint, region) = number_rows(np.stack([found.address[which], region]))
     return Members(footprint, region, mask_of(member[is_covered], len(region)), mask_of(member[is_begun], len(region)))

@@ -152,13 +152,16 @@ def _is_in_order(regions: Regions, calls: Calls) -> Mask:
 
 
 def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_global: Mask) -> Words:
-    """The objects that a deferred callback or a library's user gives to code that touches them, at any time."""
+    """The objects that a deferred callback or a library's user shares with code that touches them, at any time."""
     values, functions, (site, callee) = regions.uses.values, regions.uses.code.functions, calls.edges
     is_deferred = ~_is_in_order(regions, calls)[site]
     is_unordered = mask_of(np.concatenate([calls.entry_points, callee[is_deferred]]), len(functions))
     is_unordered[[each for each in calls.main if functions.symbols[each] == "main"]] = False
-    effects, parameters = rows_at(effects, is_unordered[effects.function]), values.having(Op.PARAMETER)
-    given = _Visibility(regions, is_global, len(functions), values.function[parameters], regions.set_of(parameters))
+    effects, returns = rows_at(effects, is_unordered[effects.function]), values.having(Op.RETURN)
+    returns = returns[(values.operands.counts[returns] > 0) & np.isin(values.function[returns], callee[is_deferred])]
+    ends = np.append(values.having(Op.PARAMETER), values.operand(returns, 0))
+    holders = values.function[np.append(values.having(Op.PARAMETER), returns)]
+    given = _Visibility(regions, is_global, len(functions), holders, regions.set_of(ends))
     objects = regions.object_of[effects.region]
     return objects.compress(given.holds(effects.function, objects))
 

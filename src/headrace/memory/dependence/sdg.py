@@ -56,8 +56,8 @@ def build_graph(
 
     region_nodes = _add_region_nodes(graph, regions)
     join(InsensitiveMemory(graph, regions, accesses, addresses, footprints, region_nodes, effects.is_flow_insensitive))
-    add_region_accesses(graph, accesses, regions, footprints, effects)
-    actuals = add_region_parameters(graph, accesses, regions.uses, calls, effects, region_nodes)
+    has_rest = add_region_accesses(graph, accesses, regions, addresses, footprints, effects)
+    actuals = add_region_parameters(graph, accesses, regions.uses, calls, effects, has_rest, region_nodes)
     _link_variables(graph, accesses, regions.uses, device)
 
     function, row, is_statement = graph.nodes.rows

@@ -67,7 +67,9 @@ class Addressing:
         is_arithmetic = (uses.code.typing.evidence.index_count[rows] == 1) & (values.index_bytes[rows] != NONE)
         is_arithmetic &= (offset > 0) & (wanted != own)
         is_arithmetic[is_arithmetic] = ~conversions.begins_with(own[is_arithmetic], wanted[is_arithmetic])
-        is_past = (own != NONE) & (offset >= lookup(sizes, own, 0)) & ((wanted != NONE) | (pointee[rows] != own))
+        is_past = (own != NONE) & (offset >= lookup(sizes, own, 0))
+        # `memcpy(header + 1, ...)` shows no type, so it goes by what is done with such headers elsewhere.
+        is_past &= np.isin(own, own[is_arithmetic & is_past & (wanted != NONE)]) | (pointee[rows] != own)
         is_inside = self.is_converted[rows] & is_struct[rows] & (values.stride[rows] == 0)
         chosen = where(is_arithmetic & (is_past | is_inside))
         self._element[rows[chosen]] = 1

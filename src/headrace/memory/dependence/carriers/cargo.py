@@ -3,12 +3,14 @@
 import numpy as np
 
 from headrace.llvm.code import OPEN_ENDED, Kind, Op
+from headrace.llvm.conversions import Conversions
 from headrace.llvm.source_types import VOID
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.carriers.containers import BOTH, Cargo, Containers, members_at
 from headrace.memory.pointers.lowering import Lowered
+from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
-from headrace.ops.relations import number_rows
+from headrace.ops.relations import group, number_rows, reachable
 
 _ADDRESSES_IN_A_ROW = 4
 
@@ -53,8 +55,14 @@ class Cargoes:
         is_inside = np.array([each is not None for each, _ in ways], np.bool_)[member]
         is_way = np.array([offset in (each or ()) for each, offset in ways], np.bool_)[member]
         is_member = is_inside | (values.field[rows] != NONE) & np.isin(self.own[values.address(rows)], (0, BOTH))
-        self.is_apart = mask_of(rows[is_member & ~is_way], len(values))
+        # A union's array is not selected, and shows only where it decays.
+        is_member |= (self.own[values.address(rows)] == 0) & (values.op[values.address(rows)] == Op.ADDRESS)
+        # An offset in bytes from a `void *` may select any member of a record.
+        is_offset = (values.stride[rows] == 1) & (pointee[values.address(rows)] == VOID) & _moves_pointer(uses)[rows]
+        self.is_apart = mask_of(rows[is_member & ~is_way | is_offset], len(values))
         """Whether it is the address of a member that its base does not carry."""
+        self.is_disguised = _disguised_pointers(uses, conversions)
+        """Whether it is an integer that may put a pointer into memory."""
 
     def _of(self, pointee: Words) -> Words:
         """Adding bytes to a pointer leaves it what it was."""
@@ -66,3 +74,23 @@ class Cargoes:
         for _ in range(_ADDRESSES_IN_A_ROW):
             cargo[rows] = cargo[values.address(rows)]
         return cargo
+
+
+def _moves_pointer(uses: Uses) -> Mask:
+    """For each value, whether a pointer is loaded or stored there."""
+    values, slots = uses.values, where(uses.is_access)
+    moved, is_store = uses.user[slots], uses.user_op[slots] == Op.STORE
+    moved[is_store] = values.stored(moved[is_store])
+    return mask_of(uses.used[slots[values.kind[moved] == Kind.POINTER]], len(values))
+
+
+def _disguised_pointers(uses: Uses, conversions: Conversions) -> Mask:
+    """One is cast from a pointer, is loaded for an atomic operation, or is a union on its way through a call."""
+    values, flow = uses.values, ValueFlow(uses)
+    is_word = (values.kind == Kind.INTEGER) & (values.size >= uses.code.pointer_size)
+    loads, stores = where(is_word & (values.op == Op.LOAD) & ~conversions.is_chosen), values.having(Op.STORE)
+    loads = loads[conversions.may_hold_pointer(at := values.address(loads)) & (conversions.pointee[at] != VOID)]
+    stored = values.stored(stores[conversions.may_hold_pointer(values.address(stores))])
+    is_loaded = reachable(group(len(values), *flow.moves), np.append(loads, values.having(Op.EXCHANGE)))
+    is_moved = (flow.is_address_number | is_loaded) & mask_of(stored, len(values)) | mask_of(loads, len(values))
+    return np.logical_and(is_word, is_moved | conversions.is_in_registers)

@@ -130,7 +130,8 @@ class Containers:
             for each in parts
             if model.kind[each] == TypeKind.POINTER
         }
-        if lengths - {_UNTYPED} != {1} or any(map(self._is_link, model.members(union))):
+        has_array = any(model.element(each) != each for each in parts)
+        if lengths - {_UNTYPED} != {1} or has_array or any(map(self._is_link, model.members(union))):
             return NOTHING
         self._lengths[union], self.ways[union] = 1, {0}
         return Cargo.POINTERS

@@ -22,6 +22,8 @@ class Contents:
 
         some, only = map(self._at, regions.members.pointers(types))
         is_unknown = ((memory.types == UNTYPED) | is_struct & regions.solution.is_collapsed)[object_of]
+        # Later elements of an array of structs have regions of their own if only constants index it.
+        is_unknown |= (regions.is_variable & is_struct)[object_of] & (regions.extents()[0] >= memory.sizes[object_of])
         self.has_pointers: Mask = is_unknown | memory.holds_pointers[object_of] | some
         self.has_data: Mask = ~(memory.holds_pointers[object_of] | only)
         """Whether it may hold anything but pointers."""

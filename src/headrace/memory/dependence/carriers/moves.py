@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace import lang as hr
+from headrace.llvm.address_types import intrinsic_calls
 from headrace.llvm.code import Kind, Op
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.regions import Regions
@@ -125,13 +126,17 @@ class Moves:
 
     def _add_variadic_arguments(self) -> Mask:
         uses, values, calls, functions = self._uses, self._uses.values, self._calls, self._uses.code.functions
-        is_start = np.array([each.startswith("llvm.va_start") for each in functions.symbols], np.bool_)
-        starts = calls.row[calls.sites_of(where(is_start)).site]
-        lists = uses.places(values.argument(starts, 0)).base
-        is_copy = np.array([each.startswith("llvm.va_copy") for each in functions.symbols], np.bool_)
-        copies = calls.row[calls.sites_of(where(is_copy)).site]
-        every = np.append(lists, uses.places(values.argument(copies, 0)).base)
-        is_listed = self._leading_only_to(np.append(starts, every)) | mask_of(every, len(values))
+        starts, copies = intrinsic_calls(uses, "llvm.va_start", 1), intrinsic_calls(uses, "llvm.va_copy", 2)
+        lists, others = uses.places(values.argument(starts, 0)).base, intrinsic_calls(uses, "llvm.memcpy", 2)
+        # On AArch64 a list is a struct, so it is passed as a copy.
+        sizes = values.variable_size(values.argument(others, 0))
+        others = others[(sizes > 0) & np.isin(sizes, values.variable_size(lists))]
+        while True:
+            every = np.append(lists, uses.places(values.argument(copies, 0)).base)
+            is_listed = self._leading_only_to(np.append(starts, every)) | mask_of(every, len(values))
+            if not (is_copy := is_listed[values.argument(others, 1)]).any():
+                break
+            copies, others = np.append(copies, others[is_copy]), others[~is_copy]
         slots = where(uses.is_first & (uses.user_op == Op.LOAD) & (is_listed & ~uses.is_variable)[uses.used])
         self._add(uses.used[slots], uses.user[slots])
         self._moves.add(values.argument(copies, 1), uses.places(values.argument(copies, 0)).base, copies, NONE, False)

@@ -12,7 +12,6 @@ from headrace.memory.dependence.carriers.pointer_flow import PointerFlow, Role
 from headrace.memory.dependence.carriers.states import Link
 from headrace.memory.dependence.footprints import Footprints, find_footprints
 from headrace.memory.dependence.insensitive import InsensitiveMemory
-from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, join, number_rows, reachable
 from headrace.ops.tables import rows_at
@@ -79,11 +78,19 @@ class Places:
 
         # A struct in registers, or an integer, may put there any pointer that the points-to analysis found.
         chosen = where((cargo != 0) & np.isin(values.kind[stored], (Kind.INTEGER, Kind.AGGREGATE, Kind.VECTOR)))
-        conversions, is_number = regions.lowered.addressing.conversions, values.kind[stored[chosen]] == Kind.INTEGER
-        is_address = ValueFlow(regions.uses).is_address_number[stored[chosen]] | (not conversions.is_typed)
-        chosen = chosen[~is_number | is_address & conversions.may_hold_pointer(addresses[chosen])]
-        held, which = regions.dereference(self._memory.addresses[accesses[chosen]])
-        self._write(accesses[chosen[which]], flow.add_nodes(Role.ADDRESS, rows[chosen[which]], BOTH, held.sets), False)
+        is_number = values.kind[stored[chosen]] == Kind.INTEGER
+        conversions = regions.lowered.addressing.conversions
+        is_address = conversions.may_hold_pointer(addresses[chosen]) & (not conversions.is_typed)
+        is_address |= flow.cargoes.is_disguised[stored[chosen]]
+        atomic = np.append(self._made_by(Op.EXCHANGE), self._made_by(Op.COMPARE_EXCHANGE))
+        writes = np.append(accesses[chosen[~is_number | is_address]], atomic[self._memory.is_write[atomic]])
+        origins, which = self._held_at(writes)
+        self._write(writes[which], origins, False)
+
+    def _held_at(self, accesses: Words) -> tuple[Words, Words]:
+        """Origins for any pointer that the points-to analysis found in the accessed objects, and each one's index."""
+        held, which = self._flow.regions.dereference(self._memory.addresses[accesses])
+        return self._flow.add_nodes(Role.ADDRESS, self._memory.row[accesses[which]], BOTH, held.sets), which
 
     def _owns(self, addresses: Words, stored: Words) -> Mask:
         """For each store, whether some store gives its member, or its kind of container, a block from the heap."""
@@ -129,8 +136,11 @@ class Places:
         nodes[is_loaded] = flow.add_nodes(Role.VALUE, at[is_loaded], BOTH, given.sets[is_loaded])
         holders = flow.add_uses(Role.VALUE, given.pointer[is_loaded], at[is_loaded], Cargo.POINTERS, is_whole=True)
         flow.link(Link.LOAD, holders, nodes[is_loaded], BOTH)
-        is_other = ~is_given & ~is_loaded
-        nodes[is_other] = flow.add_nodes(Role.NEW, at[is_other], BOTH, given.sets[is_other])
+        for role, is_chosen in (
+            (Role.NEW, ~is_given & (given.depth == 0)),
+            (Role.ADDRESS, ~is_loaded & (given.depth > 0)),
+        ):
+            nodes[is_chosen] = flow.add_nodes(role, at[is_chosen], BOTH, given.sets[is_chosen])
         return nodes
 
     def _add_library_accesses(self) -> Words:
@@ -164,6 +174,11 @@ class Places:
             | (had == BOTH) & (has == BOTH)
             | footprints.touch(self._contents.is_apart & self._contents.has_pointers)[reads]
         )
+        # A generic vector or queue keeps its elements in bytes, and takes and gives them by a `void *`.
+        elements = np.where(had == BOTH, reads, writes)
+        generic = where((had | has == BOTH) & (had & has == Cargo.TEXT) & ~flow.is_vague(sets[elements]))
+        origins, which = self._held_at(elements[generic])
+        self._fill(footprints, writes[generic[which]], origins, Link.STORE, self._stored, self._is_writable)
         is_left &= (had != Cargo.TEXT) & (has != Cargo.TEXT)
         is_piece = memory.log.memory.rows.size[reads] == flow.regions.uses.code.pointer_size
         nodes = flow.add_nodes(Role.STORE, memory.row[reads[chosen := is_left & is_piece]], BOTH)

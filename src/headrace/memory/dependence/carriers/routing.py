@@ -35,6 +35,8 @@ class Carried(NamedTuple):
     value: Words
     is_written: Mask
     """Whether the data goes back to where the pointer came from."""
+    is_behind: Mask
+    """Whether a further pointer lies between this one and the data."""
 
 
 class Routing(NamedTuple):
@@ -121,6 +123,7 @@ class _Joiner:
         moved, op = memory.row.copy(), lookup(values.op, memory.row, Op.CALL)
         moved[op == Op.STORE] = values.stored(moved[op == Op.STORE])
         kind = np.where((op == Op.LOAD) | (op == Op.STORE), lookup(values.kind, moved, Kind.VOID), Kind.VOID)
+        kind[lookup(self._flow.cargoes.is_disguised, moved, False)] = Kind.AGGREGATE
         kind[np.isin(memory.node, PointerMoves.concatenated(memory.log.stored_pointers).node) & memory.is_write] = (
             Kind.POINTER
         )
@@ -229,8 +232,9 @@ class _Joiner:
         scratch = returned[uses.values.op[uses.places(pointers.value[returned]).base] == Op.GLOBAL]
         is_member = np.isin(pointer, accessing) & ~is_written
         accessing, accessed = np.hstack([*self._direct, [nodes, sets[pointer]]])
+        is_behind = np.array([each.depth > 0 for each in STATES])[state]
         return Routing(
-            Carried(nodes, self._expansion.roles(expanded.facts), pointers.value[pointer], is_written),
+            Carried(nodes, self._expansion.roles(expanded.facts), pointers.value[pointer], is_written, is_behind),
             accessing,
             accessed,
             np.append(np.zeros(len(accessing) - len(nodes), np.bool_), is_member),
