@@ -128,3 +128,44 @@ def test_a_far_fetched_path_yields_to_a_milder_source():
     }}""")
     assert (near.source_kind, far.source_kind) == ("network", "file")
     assert (len(near.sources), len(far.sources)) == (2, 1)
+
+
+def test_a_constant_selects_its_case_through_the_functions_that_pass_it_on():
+    check("""
+    #include <stdarg.h>
+    enum option { COMMAND, LABEL, ERRORS, EDITOR = -7 };
+    struct handle { char *command, *label, *errors, *editor; } handle;
+    static char saved[64];
+    static char *apply(enum option option, va_list list) {
+        char *text = va_arg(list, char *);
+        switch (option) {
+        case COMMAND: handle.command = text; break;
+        case ERRORS: handle.errors = text; break;
+        case EDITOR: handle.editor = text; return strdup(saved);
+        default: handle.label = text;
+        }
+        return NULL;
+    }
+    static char *set(enum option option, ...) {
+        va_list list;
+        va_start(list, option);
+        return apply(option, list);
+    }
+    static void say(const char *format, ...) {
+        static char line[64];
+        va_list list;
+        va_start(list, format), vsnprintf(line, sizeof line, format, list);
+        system(line);
+    }
+    int main(void) {
+        char line[64], errors[64], command[64] = "date";
+        fgets(line, sizeof line, stdin), fgets(saved, sizeof saved, stdin);
+        set(LABEL, line), set(COMMAND, command), set(ERRORS, errors);
+        system(set(EDITOR, command)); // command-injection
+        strncpy(handle.errors, line, 63);
+        system(handle.label); // command-injection
+        system(errors); // command-injection
+        system(handle.command);
+        system(handle.editor);
+        say("echo %p", line);
+    }""")

@@ -339,7 +339,10 @@ class Code:
     functions: Functions
     initializers: Initializers
     block_edges: Words
-    """Sources, then targets, ordered by source."""
+    """Sources, then targets, ordered by source. The first of a `switch` leads to its default."""
+    case_edges: Words
+    case_values: Numbers
+    """The same for each case of a `switch`, and its constant."""
     constructors: Words
     """The functions that run before or after `main`."""
     names: list[str]

@@ -145,7 +145,10 @@ class Conversions:
         """For each value, whether it is a piece of a struct or a union that a call takes or gives by value."""
         uses, values = self._uses, self._uses.values
         calls, parameters, extracts = (values.having(each) for each in (Op.CALL, Op.PARAMETER, Op.EXTRACT))
-        calls, is_taker = calls[self.passes_struct(calls)], self.takes_struct(np.arange(len(uses.code.functions)))
+        calls, is_taker = (
+            calls[self.passes_struct(calls)],
+            self.takes_struct(np.arange(len(uses.code.functions), dtype=np.uint32)),
+        )
         is_given = mask_of(
             np.concatenate([calls, extracts, parameters[is_taker[values.function[parameters]]]]), len(values)
         )

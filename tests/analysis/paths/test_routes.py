@@ -39,7 +39,7 @@ def test_searches_that_share_summaries_agree_with_tabulation_and_avoid_doubts_wh
         sources, closable, doubts = (rng.sample(nodes, 4) for _ in range(3))
         is_site, graph = np.array([rng.random() < 0.2 for _ in range(sites)]), graph_of(program)._graph
         network = Network(
-            graph, np.ones(len(nodes), bool), words(closable), Doubts(words(doubts), is_site), hr.device("cpu")
+            graph, np.ones(len(nodes), bool), words(closable), Doubts(words(doubts), is_site), hr.device("cpu"), {}
         )
         sure = type(program)(**vars(program))
         sure.calls, sure.returns = (

@@ -1,6 +1,6 @@
 """The cheapest realisable paths, for several searches of one graph that block different nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.paths.phases import Part, Phases
-from headrace.analysis.paths.specialisation import Selection, specialise
+from headrace.analysis.paths.specialisation import Context, specialise
 from headrace.analysis.paths.summaries import Summariser
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph
 from headrace.analysis.paths.witnesses import Expander, Move, Step
@@ -55,10 +55,10 @@ class Network:
         blocked: Words,
         doubts: Doubts,
         device: hr.Device,
-        selections: Iterable[Selection] = (),
+        contexts: Mapping[int, Context],
     ) -> None:
-        """No path may start or end in a procedure that has a selection."""
-        whole, node_of, self.site_of = specialise(graph, len(doubts.is_site), selections)
+        """No path may start or end in a procedure that has a context."""
+        whole, node_of, self.site_of = specialise(graph, len(doubts.is_site), contexts)
         self.part, self.device = Part(whole, is_kept[node_of]), device
         self.part.node_of = node_of[self.part.node_of]
         self.is_blocked, self.is_doubt = self.part.mask_of(blocked), self.part.mask_of(doubts.nodes)

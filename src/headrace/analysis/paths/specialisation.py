@@ -1,23 +1,28 @@
-"""Copies a procedure for the callers that are known to select one target of a call in it."""
+"""Copies a procedure for the callers whose constant decides what it does."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, SiteEdges
-from headrace.ops.arrays import NONE, Words
-from headrace.ops.relations import group
-from headrace.ops.tables import Table, rows_at
+from headrace.ops.arrays import NONE, Mask, Words, lookup, where
+from headrace.ops.relations import group, join, number_rows, pair_keys
+from headrace.ops.tables import concatenated, rows_at
 
 
-class Selection(NamedTuple):
-    """When the procedure is entered from one of these sites, its own `site` calls only the `target`."""
-
+class Context(NamedTuple):
     procedure: int
-    callers: Words
-    site: int
-    target: int
+    callers: list[int]
+    """The sites that enter it, wherever their own procedure was entered from."""
+    nodes: Words
+    """Those that may run."""
+    onward: list[tuple[int, int]]
+    """Its own sites, and the contexts that they enter from here."""
+    targets: dict[int, int]
+    """Its own sites that call only one procedure from here."""
+    replaces: bool
+    """Whether every call of the procedure enters one of its contexts."""
 
 
 class Specialised(NamedTuple):
@@ -27,41 +32,80 @@ class Specialised(NamedTuple):
     """For each node and site, the one that it is a copy of, or itself."""
 
 
-def specialise(graph: InterproceduralGraph, site_count: int, selections: Iterable[Selection]) -> Specialised:
-    """A copy has no callers but those of its selection. Of several for one caller, the first counts."""
-    node_of, site_of = [np.arange(graph.node_count, dtype=np.uint32)], [np.arange(site_count, dtype=np.uint32)]
-    if not (selections := list(selections)):
-        return Specialised(graph, node_of[0], site_of[0])
-    count = int(graph.procedure[graph.procedure != NONE].max(initial=0)) + 1
-    owner, procedure = np.minimum(graph.procedure, count), [graph.procedure]
-    nodes_of, local_of, jumps_of = (
-        group(count + 1, owner[each]) for each in (node_of[0], graph.local.source, graph.jumps.source)
-    )
+def specialise(graph: InterproceduralGraph, site_count: int, contexts: Mapping[int, Context]) -> Specialised:
+    """Contexts are numbered from 1. Of several that one call may enter, one counts."""
+    every, sites = np.arange(graph.node_count, dtype=np.uint32), np.arange(site_count, dtype=np.uint32)
+    if not contexts:
+        return Specialised(graph, every, sites)
+    copies, count = _Copies(graph, contexts), int(graph.procedure[graph.procedure != NONE].max(initial=0)) + 1
+    local, context = copies.at_sources(graph.local)
+    local = local._replace(target=copies.find(context, local.target))
+    leaving = concatenated([graph.jumps, copies.at_sources(graph.jumps)[0]])
+    arriving = Edges(*copies.at_sources(Edges(*leaving[::-1]))[0][::-1])
+
     # A return is handled as the call that it would be if it went the other way.
-    linked = [graph.calls, SiteEdges(graph.returns.target, graph.returns.source, graph.returns.site)]
-    leaving, arriving = ([group(count + 1, owner[each[end]]) for each in linked] for end in (0, 1))
-    inner, added = [each.target.copy() for each in linked], [Table(SiteEdges), Table(SiteEdges)]
-    local, jumps, node_count, copy_of = Table(Edges), Table(Edges), graph.node_count, np.empty_like(node_of[0])
-    for number, (function, callers, site, target) in enumerate(each for each in selections if each.procedure < count):
-        nodes = nodes_of.of(function)
-        copy_of[nodes], node_count = np.arange(len(nodes)) + node_count, node_count + len(nodes)
-        node_of.append(nodes)
-        procedure.append(np.full_like(nodes, count + number))
-        local.add(*(copy_of[each] for each in rows_at(graph.local, local_of.of(function))))
-        jumps.add(copy_of[graph.jumps.source[jumps_of.of(function)]], graph.jumps.target[jumps_of.of(function)])
-        own = [rows_at(edges, by_caller.of(function)) for edges, by_caller in zip(linked, leaving, strict=True)]
-        site_of.append(sites := np.unique(np.append(own[0].site, own[1].site)))
-        for edges, outer, table, by_callee, ends in zip(linked, own, added, arriving, inner, strict=True):
-            outer = rows_at(outer, (outer.site != site) | (owner[outer.target] == target))
-            table.add(copy_of[outer.source], outer.target, sites.searchsorted(outer.site) + site_count)
-            rows = by_callee.of(function)
-            rows = rows[np.isin(edges.site[rows], callers) & (ends[rows] < graph.node_count)]
-            ends[rows] = copy_of[ends[rows]]
-        site_count += len(sites)
-    for edges, table, ends in zip(linked, added, inner, strict=True):
-        table.add(edges.source, ends, edges.site)
-    local.add(*graph.local)
-    jumps.add(*graph.jumps)
-    returns = SiteEdges(added[1].rows.target, added[1].rows.source, added[1].rows.site)
-    specialised = InterproceduralGraph(np.concatenate(procedure), local.rows, added[0].rows, returns, jumps.rows)
-    return Specialised(specialised, np.concatenate(node_of), np.concatenate(site_of))
+    (calls, from_calls), (returns, from_returns) = (
+        copies.linked(each) for each in (graph.calls, SiteEdges(*graph.returns[1::-1], graph.returns.site))
+    )
+    caller, site = np.append(from_calls, from_returns), np.append(calls.site, returns.site)
+    number, (_, site_of) = number_rows(np.stack([caller, site])[:, caller != 0])
+    site[caller != 0] = number + site_count
+    specialised = InterproceduralGraph(
+        np.append(graph.procedure, copies.context + np.uint32(count)),
+        concatenated([graph.local, rows_at(local, local.target != NONE)]),
+        calls._replace(site=site[: len(from_calls)]),
+        SiteEdges(returns.target, returns.source, site[len(from_calls) :]),
+        concatenated([leaving, arriving]),
+    )
+    # A path could jump into a procedure that nothing calls any more, and mix its cases.
+    is_replaced = np.isin(specialised.procedure, [each.procedure for each in contexts.values() if each.replaces])
+    return Specialised(
+        specialised.without_edges_into(is_replaced), np.append(every, copies.node), np.append(sites, site_of)
+    )
+
+
+class _Copies:
+    """Context 0 is that of the graph's own nodes."""
+
+    def __init__(self, graph: InterproceduralGraph, contexts: Mapping[int, Context]) -> None:
+        self._graph, numbers = graph, sorted(contexts)
+        self.node = np.concatenate([np.sort(contexts[each].nodes) for each in numbers])
+        self.context = np.repeat(np.array(numbers, np.uint32), [len(contexts[each].nodes) for each in numbers])
+        self._keys, self._of_node = pair_keys(self.context, self.node), group(graph.node_count, self.node)
+        self._entered = {(site, each.procedure): number for number, each in contexts.items() for site in each.callers}
+        self._onward = {
+            (number, site, contexts[inner].procedure): inner
+            for number, each in contexts.items()
+            for site, inner in each.onward
+            if inner in contexts
+        }
+        self._targets = {(number, site): to for number, each in contexts.items() for site, to in each.targets.items()}
+
+    def find(self, contexts: Words, nodes: Words) -> Words:
+        """`NONE` for a node that does not run there."""
+        keys = pair_keys(contexts, nodes)
+        at = self._keys.searchsorted(keys)
+        copy = np.where(at != self._keys.searchsorted(keys, "right"), at + self._graph.node_count, NONE)
+        return np.where(contexts == 0, nodes, copy.astype(np.uint32))
+
+    def at_sources(self, edges: Edges) -> tuple[Edges, Words]:
+        """The edges from each copy of their sources, and the context of each."""
+        copy, edge = join(self._of_node, edges.source)
+        return Edges(copy + np.uint32(self._graph.node_count), edges.target[edge]), self.context[copy]
+
+    def linked(self, calls: SiteEdges) -> tuple[SiteEdges, Words]:
+        """All calls, each into the context that it enters, and the context of each one's caller."""
+        copy, edge = join(self._of_node, calls.source)
+        calls = concatenated([calls, rows_at(calls, edge)._replace(source=copy + np.uint32(self._graph.node_count))])
+        caller = np.append(np.zeros(len(calls.site) - len(copy), np.uint32), self.context[copy])
+        is_special: Mask = (caller != 0) | np.isin(calls.site, [site for site, _ in self._entered])
+        chosen, callee = where(is_special), np.zeros_like(caller)
+        kind, kinds = number_rows(np.stack([caller, calls.site, self._graph.procedure[calls.target]])[:, chosen])
+        callee[chosen] = lookup(np.array([self._callee(*each) for each in kinds.T.tolist()], np.uint32), kind, 0)
+        target = self.find(callee, calls.target)
+        return rows_at(calls._replace(target=target), target != NONE), caller[target != NONE]
+
+    def _callee(self, caller: int, site: int, procedure: int) -> int:
+        if self._targets.get((caller, site), procedure) != procedure:
+            return NONE
+        return self._onward.get((caller, site, procedure), self._entered.get((site, procedure), 0))

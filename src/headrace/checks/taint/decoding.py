@@ -46,7 +46,7 @@ def _copied_words(uses: Uses) -> Words:
     calls = calls[uses.code.functions.named("memcpy", "llvm.memcpy")[callees]]
     sources = values.argument(calls[values.argument(calls, 1) != NONE], 1)
     sources = sources[values.op[sources] == Op.LOCAL]
-    return sources.compress(values.variable_size(sources) <= 4)
+    return sources[where(values.variable_size(sources) <= 4)]
 
 
 def _digit_lookups(uses: Uses, computed_from: Multimap, becomes_text: Mask) -> Words:

@@ -83,6 +83,13 @@ def conversions(text: str, dialect: Dialect) -> dict[int, Conversion] | None:
     return found
 
 
+def printed_addresses(text: str, count: int) -> list[int]:
+    """The arguments of `%p`, if this is a format for so many."""
+    if "%p" not in text or max(found := conversions(text, Dialect.SQLITE) or {}, default=-1) + 1 != count:
+        return []
+    return [position for position, each in found.items() if each.carries == Carries.NUMBER]
+
+
 @lru_cache(maxsize=4096)
 def lengths(text: str, dialect: Dialect) -> dict[int, Conversion]:
     """The arguments that give a width, or the precision of a string. Each is a count of characters to write."""

@@ -4,20 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.analysis.paths.specialisation import Selection
 from headrace.checks.taint.arguments import pick, sizes_of
 from headrace.checks.taint.binding import Binding, Bindings, Endpoint
 from headrace.checks.taint.buffers import Buffers
 from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.counters import find_counts
 from headrace.checks.taint.decoding import find_decoding
-from headrace.checks.taint.dispatch import find_selections
+from headrace.checks.taint.dispatch import Dispatch
 from headrace.checks.taint.effects import TEXT_SINKS, Barrier, Effects
 from headrace.checks.taint.expressions import Expressions
 from headrace.checks.taint.library import add_library
 from headrace.checks.taint.limits import NumberLimits, find_limits
 from headrace.checks.taint.links import without_own_executable
-from headrace.checks.taint.numbers import plain_numbers
+from headrace.checks.taint.numbers import plain_numbers, printed_pointers
 from headrace.checks.taint.overflows import Overflows
 from headrace.checks.taint.pointers import clean_pointers
 from headrace.checks.taint.ranges import SOME_LIMIT
@@ -52,7 +51,7 @@ class TaintGraph:
     barriers: list[Barrier]
     limits: NumberLimits
     """A number is a barrier for the sinks that have at least that much room."""
-    selections: list[Selection]
+    dispatch: Dispatch
 
 
 def build_taint_graph(program: AnalysedProgram, bindings: Bindings) -> TaintGraph:
@@ -111,11 +110,11 @@ class _Builder:
         kinds = SourceKinds(program, self._expressions, graph)
         starts = [each for source in sources for each in kinds.sources(source)]
 
-        router = Router(program.calls, program.device)
+        router = Router(program.calls, printed_pointers(self._uses), program.device)
         sdg = build_graph(graph, accesses, regions, program.calls, program.device, router.join)
         limits, doubtful = concatenated([*self._limits, self._overflows.limits()]), np.array(kinds.doubtful, np.uint32)
-        selections = list(find_selections(program, self._expressions))
-        return TaintGraph(sdg, router.routing, starts, doubtful, sinks, effects.barriers, limits, selections)
+        dispatch = Dispatch(program, self._expressions, self._flow)
+        return TaintGraph(sdg, router.routing, starts, doubtful, sinks, effects.barriers, limits, dispatch)
 
     def _add_distances(self) -> None:
         """`strchr(text, ' ') - text` depends on the text, as `strlen(text)` does."""

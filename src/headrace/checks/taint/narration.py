@@ -131,7 +131,7 @@ class Narrator:
         if len(nodes := self._carried.node) and nodes[0] <= node <= nodes[-1]:
             _, role, value, is_written, is_behind = (each.item(node - nodes[0]) for each in self._carried)
             if role != Role.STORE or (is_written and self._values.op[row] == Op.STORE):
-                self._add_carried(path, row, role, self._carrier(value, is_behind), is_written)
+                self._add_carried(path, row, role, self._carrier(value, bool(is_behind)), bool(is_written))
                 return
         message = self._describe(row, move)
         if (path.steps[-1].message, message) == (_KEPT, _RETURNED):

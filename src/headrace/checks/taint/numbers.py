@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from headrace.checks.taint.formats import printed_addresses
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.conversions import Conversions
 from headrace.llvm.opcodes import Binary
@@ -58,3 +59,17 @@ def _printed_as_digits(uses: Uses, conversions: Conversions) -> Words:
     is_printed = (is_plain[call] | ~is_text[call] & ~is_character) & (position >= fixed[call])
     is_printed = mask_of(slot[is_printed], len(uses.used))
     return where(mask_of(uses.used[is_printed], len(values)) & ~mask_of(uses.used[~is_printed], len(values)))
+
+
+def printed_pointers(uses: Uses) -> Words:
+    """The slots of the pointers that a format of the program's own functions prints with `%p`."""
+    values, functions, (calls, callees) = uses.values, uses.code.functions, uses.values.direct_calls()
+    fixed = functions.parameter_count[callees].astype(np.int64)
+    last, counts = values.operands.starts[calls] + fixed, values.operands.counts[calls] - fixed - 1
+    chosen = where(functions.is_defined[callees] & (counts > 0) & (fixed > 0))
+    found = [
+        slot + 1 + position
+        for slot, count in zip(last[chosen].tolist(), counts[chosen].tolist(), strict=True)
+        for position in printed_addresses(uses.code.string(uses.used.item(slot)) or "", count)
+    ]
+    return np.array(found, np.uint32)

@@ -58,13 +58,10 @@ def find_flows(
         return
     blocked = np.concatenate([each.barriers for queries in groups for each in queries])
     is_thin = functions.body_ends - functions.body_starts <= _THIN
-    is_wrapped, holders = (
-        lookup(is_thin, graph.sdg.function, False),
-        set(graph.sdg.function[_nodes(graph.sinks)].tolist()),
-    )
-    holders |= set(graph.sdg.function[_nodes(each.endpoint for each in sources)].tolist())
-    selections = [each for each in graph.selections if is_thin[each.procedure] and each.procedure not in holders]
-    network = Network(graph.sdg.supergraph, is_relevant, blocked, guesses.doubts, program.device, selections)
+    is_wrapped, ends = lookup(is_thin, graph.sdg.function, False), _nodes([*sinks, *(each.endpoint for each in ranked)])
+    holders = graph.sdg.function[np.append(ends, _starts(ranked))]
+    contexts = graph.dispatch.contexts(graph.sdg, is_relevant, holders)
+    network = Network(graph.sdg.supergraph, is_relevant, blocked, guesses.doubts, program.device, contexts)
     for queries in groups:
         yield from _solve_alike(queries, partial(_solve, network, guesses, is_wrapped))
 

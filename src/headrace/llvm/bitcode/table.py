@@ -8,7 +8,7 @@ from headrace.llvm.bitcode.forms import FORMS, Role
 from headrace.llvm.bitcode.records import CODE_BITS, END, Block, Records, Tag, UnreadableError, tag
 from headrace.llvm.bitcode.symbols import ALIAS, FUNCTION, IFUNC, VARIABLE, Symbol, by_value_masks
 from headrace.llvm.bitcode.types import Types
-from headrace.llvm.bitcode.values import Bodies, Body, Module, Rows, read_values
+from headrace.llvm.bitcode.values import Bodies, Body, Case, Module, Rows, read_values
 from headrace.llvm.code import Initializers, Op
 from headrace.llvm.opcodes import Opcode
 from headrace.ops.arrays import NONE, Mask, Words, where
@@ -102,19 +102,22 @@ class RowTable:
         self._rows = Rows(*columns, np.arange(count, dtype=np.uint32), self.of_record)
 
     def _read(self, body_types: Words, block_count: int) -> None:
-        records, result = self.records, np.zeros(2, np.uint32)
+        records, result = self.records, np.zeros(3, np.uint32)
         self.bodies = np.zeros(len(body_types), Body)
         sources, targets = np.empty(len(records.fields), np.uint32), np.empty(len(records.fields), np.uint32)
-        bodies = Bodies(self.bodies, sources, targets, np.full(block_count, NONE, np.uint32))
+        cases = np.empty(len(records.fields) // 2, Case)
+        bodies = Bodies(self.bodies, sources, targets, np.full(block_count, NONE, np.uint32), cases)
         module = Module(FORMS, by_value_masks(records), body_types, len(self.symbols), self.shared_count)
         arguments = records.stream, self.types.table, module, self._rows, bodies, result
         read_values.launch(*arguments, threads=1, device="cpu")
-        damaged, edge_count = result.tolist()
+        damaged, edge_count, case_count = result.tolist()
         if damaged != NONE:
             raise UnreadableError(f"{_describe(int(records.tags[damaged]))} is damaged")
         if (self._operands[: self._starts[self.shared_count]] >= self.shared_count).any():
             raise UnreadableError("a constant names a value that does not exist")
         self.edges = np.stack([sources[:edge_count], targets[:edge_count]])
+        self.case_edges = np.stack([cases[each][:case_count] for each in ("source", "target")])
+        self.case_values = self.number.view(np.int64)[cases["constant"][:case_count]]
 
 
 def _shared_count(records: Records, symbols: list[Symbol]) -> int:

@@ -82,7 +82,8 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     lists = [row for row, symbol in enumerate(symbols) if symbol.lists_constructors]
     constructors = initializers.value[is_among(initializers.owner, np.array(lists, np.uint32))]
     pointer_size, _ = types.layout.pointer(0)
-    parts = values, functions, initializers, table.edges, constructors, names, source.files, pointer_size
+    edges = table.edges, table.case_edges, table.case_values
+    parts = values, functions, initializers, *edges, constructors, names, source.files, pointer_size
     sections = {row: symbol.section for row, symbol in enumerate(symbols) if symbol.section}
     code = Code(*parts, _texts(table), sections, [each.identity for each in types.entries], read_typing(table, source))
     return Unit(name, code, symbols)

@@ -51,6 +51,13 @@ class Body:
     end_block: hr.u32
 
 
+@hr.record
+class Case:
+    constant: hr.u32
+    source: hr.u32
+    target: hr.u32
+
+
 @hr.struct
 class Bodies:
     all: hr.Out[Body]
@@ -58,6 +65,7 @@ class Bodies:
     targets: hr.Out[hr.u32]
     last_source: hr.Out[hr.u32]
     """Per block, to give each edge once."""
+    cases: hr.Out[Case]
 
 
 @hr.func
@@ -236,6 +244,18 @@ def add_edges(
 
 
 @hr.func
+def add_cases(
+    stream: Stream, rows: Rows, bodies: Bodies, record: hr.u32, block: hr.u32, entry: hr.u32, count: hr.u32
+) -> hr.u32:
+    """Those of a `switch`. Gives the new count."""
+    for position in range(stream.starts[record] + 3, stream.starts[record + 1] - 1, 2):
+        bodies.cases[count].constant = rows.of_value[stream.word(position)]
+        bodies.cases[count].source, bodies.cases[count].target = block, entry + stream.word(position + 1)
+        count += 1
+    return count
+
+
+@hr.func
 def resolve(
     stream: Stream, rows: Rows, first_row: hr.u32, row: hr.u32, first: hr.u32, end: hr.u32, count: hr.u32
 ) -> bool:
@@ -255,7 +275,7 @@ def resolve(
 def read_values(
     stream: Stream, types: TypeTable, module: Module, rows: Rows, bodies: Bodies, result: hr.Out[hr.u32]
 ) -> None:
-    """One invocation reads the whole module. `result` gets the first damaged record or `NONE`, and the edge count."""
+    """One invocation reads it all. `result` gets the first damaged record or `NONE`, and counts edges and cases."""
     row, value_count, constant_type = module.symbol_count, module.symbol_count, NONE
     body, first_record, block, entry, limit, edges = 0, NONE, 0, 0, 0, 0
     for record in range(len(stream.tags)):
@@ -274,6 +294,8 @@ def read_values(
                     rows.opcode[row] = Opcode.FLOAT_BINARY
             if role == Role.TERMINATOR:
                 edges = add_edges(stream, bodies, record, block, entry, limit, edges)
+                if tag & END == Opcode.SWITCH:
+                    result[2] = add_cases(stream, rows, bodies, record, block, entry, result[2])
                 block += 1
             is_sound = is_sound and value_type < len(types.all) and edges != NONE
             rows.op[row] = module.forms[tag].op

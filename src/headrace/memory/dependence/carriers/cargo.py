@@ -93,4 +93,5 @@ def _disguised_pointers(uses: Uses, conversions: Conversions) -> Mask:
     stored = values.stored(stores[conversions.may_hold_pointer(values.address(stores))])
     is_loaded = reachable(group(len(values), *flow.moves), np.append(loads, values.having(Op.EXCHANGE)))
     is_moved = (flow.is_address_number | is_loaded) & mask_of(stored, len(values)) | mask_of(loads, len(values))
-    return np.logical_and(is_word, is_moved | conversions.is_in_registers)
+    is_disguised: Mask = is_word & (is_moved | conversions.is_in_registers)
+    return is_disguised

@@ -32,7 +32,7 @@ class Move(NamedTuple):
 class Moves:
     """Its nodes are the values, and then the phis of plain variables."""
 
-    def __init__(self, regions: Regions, calls: Calls, device: hr.Device) -> None:
+    def __init__(self, regions: Regions, calls: Calls, unread: Words, device: hr.Device) -> None:
         self._regions, self._calls, self._uses, values = regions, calls, regions.uses, regions.uses.values
         self._moves, self.function = Table(Move), values.function
         self.is_address_number = ValueFlow(regions.uses).is_between_pointers
@@ -40,7 +40,7 @@ class Moves:
         self._add_instructions()
         self._add_variables(device)
         self._add_calls()
-        self.is_listed = self._add_variadic_arguments()
+        self.is_listed = self._add_variadic_arguments(unread)
         """For each value, whether it leads to a `va_list` or its arguments. It stands for each of those pointers."""
         self.rows = self._moves.rows
         self.is_new, self.is_given = self._new_pointers(), self._from_outside()
@@ -124,7 +124,7 @@ class Moves:
         is_given |= mask_of(callee[calls.via[site] != NONE], len(functions))[values.function[parameters]]
         return mask_of(np.append(results, parameters[is_given]), len(values))
 
-    def _add_variadic_arguments(self) -> Mask:
+    def _add_variadic_arguments(self, unread: Words) -> Mask:
         uses, values, calls, functions = self._uses, self._uses.values, self._calls, self._uses.code.functions
         starts, copies = intrinsic_calls(uses, "llvm.va_start", 1), intrinsic_calls(uses, "llvm.va_copy", 2)
         lists, others = uses.places(values.argument(starts, 0)).base, intrinsic_calls(uses, "llvm.memcpy", 2)
@@ -145,6 +145,7 @@ class Moves:
         site, which = join(group(len(functions), callee, site), values.function[starts])
         call, position, slot = arguments_of(values, calls.row[site])
         is_rest = position >= functions.parameter_count[values.function[starts[which[call]]]]
+        is_rest &= ~np.isin(slot, unread)
         call, slot = (each[is_rest & (values.kind[uses.used[slot]] == Kind.POINTER)] for each in (call, slot))
         self._moves.add(uses.used[slot], lists[which[call]], uses.user[slot], site[call], False)
         return is_listed

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace import lang as hr
 from headrace.llvm.code import OPEN_ENDED, Op
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.addresses import AddressSets, Sight
@@ -69,9 +68,9 @@ class Links(NamedTuple):
 class PointerFlow:
     """The first nodes are those of `Moves`. One with a single source in its function is left out for its root."""
 
-    def __init__(self, regions: Regions, calls: Calls, device: hr.Device) -> None:
+    def __init__(self, regions: Regions, calls: Calls, given: Moves) -> None:
         uses, values, lowered = regions.uses, regions.uses.values, regions.lowered
-        self.regions, self._calls, self._values, self.moves = regions, calls, values, Moves(regions, calls, device)
+        self.regions, self._calls, self._values, self.moves = regions, calls, values, given
         moves, count = self.moves.rows, len(self.moves.function)
         self.containers = Containers(uses, lowered, _roots(count, moves.source, moves.target, moves.site == NONE))
         self.cargoes = Cargoes(uses, lowered, self.containers)

@@ -16,6 +16,7 @@ from headrace.memory.dependence.accesses import PointerMoves
 from headrace.memory.dependence.carriers.containers import Cargo
 from headrace.memory.dependence.carriers.contents import Contents
 from headrace.memory.dependence.carriers.expansion import Expanded, Expansion
+from headrace.memory.dependence.carriers.moves import Moves
 from headrace.memory.dependence.carriers.places import Places
 from headrace.memory.dependence.carriers.pointer_flow import PointerFlow, Role
 from headrace.memory.dependence.carriers.states import OWNED, RECORD, STATES, State, Way, access_state
@@ -66,18 +67,21 @@ class Router:
 
     routing: Routing
 
-    def __init__(self, calls: Calls, device: hr.Device) -> None:
-        self._calls, self._device = calls, device
+    def __init__(self, calls: Calls, unread: Words, device: hr.Device) -> None:
+        """`unread` has the slots of variadic arguments that their callee does not follow."""
+        self._calls, self._unread, self._device = calls, unread, device
 
     def join(self, memory: InsensitiveMemory) -> None:
-        self.routing = _Joiner(memory, self._calls, self._device).route()
+        self.routing = _Joiner(
+            memory, self._calls, Moves(memory.regions, self._calls, self._unread, self._device)
+        ).route()
 
 
 class _Joiner:
-    def __init__(self, memory: InsensitiveMemory, calls: Calls, device: hr.Device) -> None:
+    def __init__(self, memory: InsensitiveMemory, calls: Calls, moves: Moves) -> None:
         self._memory, self._graph, self._regions = memory, memory.graph, memory.regions
         memory.footprints = without_lookalikes(memory.regions, memory.footprints)
-        self._flow = PointerFlow(memory.regions, calls, device)
+        self._flow = PointerFlow(memory.regions, calls, moves)
         self._contents = Contents(memory.regions, self._flow.containers)
         self._places = Places(self._flow, memory, self._contents)
         self._is_wanted, sets = self._wanted_objects(), self._flow.nodes.rows.sets
