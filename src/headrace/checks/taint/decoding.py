@@ -45,8 +45,8 @@ def _copied_words(uses: Uses) -> Words:
     values, (calls, callees) = uses.values, uses.values.direct_calls()
     calls = calls[uses.code.functions.named("memcpy", "llvm.memcpy")[callees]]
     sources = values.argument(calls[values.argument(calls, 1) != NONE], 1)
-    sources = sources[values.op[sources] == Op.LOCAL]
-    return sources[where(values.variable_size(sources) <= 4)]
+    words: Words = sources[(values.op[sources] == Op.LOCAL) & (values.variable_size(sources) <= 4)]
+    return words
 
 
 def _digit_lookups(uses: Uses, computed_from: Multimap, becomes_text: Mask) -> Words:
