@@ -11,6 +11,7 @@ CPU_ONLY_MODULES = (
     "headrace.rust.",
     "headrace.analysis.paths.witnesses",
     "headrace.llvm.bitcode.",
+    "headrace.ops.cheapest",
     "headrace.ops.relations",
     "headrace.relations.engine.results",
     "headrace.relations.fact_text.",

@@ -21,7 +21,9 @@ from headrace.ir.operators import NUMBERS
 from headrace.llvm.bitcode import read_unit
 from headrace.ops.arrays import NONE
 from headrace.ops.call import Call
+from headrace.ops.cheapest import cheapest_paths
 from headrace.ops.declaration import ArrayOp
+from headrace.ops.relations import group
 from headrace.rust.example import check_example
 from tests.analysis import test_points_to
 from tests.analysis.flow import interval_oracle, test_custom, test_dataflow, test_intervals, test_ssa
@@ -125,6 +127,12 @@ def intervals(device, rng):
 def realizable_paths(device, rng):
     for seed in range(6):
         test_flows.check_random(seed, device, source_count=40)
+
+
+@workload
+def cheapest_routes(device, rng):
+    source, target, weights = rng.integers(20, size=(3, 60), dtype=np.uint32)
+    cheapest_paths(group(20, source), target, weights, source[:3].copy(), weights[:3].copy())
 
 
 @workload

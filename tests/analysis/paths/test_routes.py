@@ -1,6 +1,5 @@
 import random
 
-import networkx as nx
 import numpy as np
 
 import headrace as hr
@@ -11,6 +10,7 @@ from headrace.ops.cheapest import cheapest_paths
 from headrace.ops.relations import group
 from tests.analysis.paths.tabulation import Tabulation, random_program
 from tests.analysis.paths.test_flows import Replayer, graph_of
+from tests.tools import require_module
 
 DOUBT = 1 << 16
 
@@ -20,7 +20,7 @@ def words(values):
 
 
 def test_the_cheapest_paths_agree_with_networkx():
-    rng = np.random.default_rng(0)
+    nx, rng = require_module("networkx"), np.random.default_rng(0)
     source, target, weights = rng.integers([[60], [60], [9]], size=(3, 150), dtype=np.uint32)
     costs, arrival = cheapest_paths(group(60, source), target, weights, words([0, 1]), words([7, 0]))
     graph = nx.MultiDiGraph()
