@@ -7,6 +7,7 @@ from headrace.errors import DeviceError, HeadraceError, InputError, KernelError,
 if TYPE_CHECKING:
     from headrace.ir.nodes import Program
     from headrace.lang import *  # noqa: F403
+    from headrace.projects import load
 
 # ruff: noqa: F405
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "i32",
     "kernel",
     "leading_zeros",
+    "load",
     "local_id",
     "popcount",
     "sqrt",
@@ -78,6 +80,10 @@ def _import(name: str) -> object:
             import headrace.relations
         case "rust":
             import headrace.rust
+        case "load":
+            import headrace.projects
+
+            globals()[name] = headrace.projects.load
         case _ if name in __all__:
             import headrace.lang.kernels
 

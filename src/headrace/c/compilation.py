@@ -1,4 +1,4 @@
-"""Compiles C files to bitcode, in parallel and through the cache."""
+"""Compiles C and C++ files to bitcode, in parallel and through the cache."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from headrace.c.compiler import Compiler
-from headrace.c.flags import search_folders
+from headrace.c.flags import for_language, search_folders
 from headrace.c.sources import Source
 from headrace.c.unit_cache import Outcome, UnitCache
 from headrace.errors import InputError
@@ -31,10 +31,12 @@ _BASE_FLAGS = (
     "-Wno-incompatible-function-pointer-types",
     "-Wno-return-type",
     "-Wno-return-mismatch",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
 )
 _AS_WRITTEN = ("-O0", "-Xclang", "-disable-llvm-passes")
 """Inlining would take functions out of the graph, whether a user's `-O2` asks for it or `always_inline`."""
-_ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "SDKROOT")
+_ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
 _REFUSAL = re.compile(r"^(?:[\w.-]+: )?error: (?:unknown|unsupported|invalid) [^'\n]*'([^'\n]+)'(?: in '(.+)')?", re.M)
 _DRIVER_ERROR = re.compile(r"^(?:[\w.-]+: )?error: (.+)", re.M)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|[^ \r\n])+")
@@ -100,9 +102,10 @@ class _Build:
 
     def _command(self, source: Source, own_flags: Sequence[str]) -> list[str]:
         # Without -undef, clang 19 expands `linux` and `unix` even in preprocessed text.
-        language = ("-undef", "-xcpp-output") if source.path.suffix == ".i" else ("-xc",)
+        language = *["-undef"] * source.language.endswith("output"), f"-x{source.language}"
+        flags = [*_BASE_FLAGS, *own_flags, "-U_FORTIFY_SOURCE", *self._flags, *_AS_WRITTEN]
         return [
-            *self._compiler.command_with([*_BASE_FLAGS, *own_flags, "-U_FORTIFY_SOURCE", *self._flags, *_AS_WRITTEN]),
+            *self._compiler.command_with(for_language(flags, is_cxx=source.is_cxx), is_cxx=source.is_cxx),
             f"-fdebug-compilation-dir={source.directory}",
             *("-c", "-emit-llvm", *language, str(source.path)),
         ]

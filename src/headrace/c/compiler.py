@@ -6,8 +6,9 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -29,10 +30,13 @@ class Compiler:
     """Changes when the program is replaced."""
     libc_flags: tuple[str, ...] = ()
     """Where this machine's C library is, for a compiler that does not look by itself."""
+    cxx_flags: Callable[[], tuple[str, ...]] = tuple
+    """Gives the same for its C++ library."""
 
-    def command_with(self, flags: Sequence[str]) -> list[str]:
+    def command_with(self, flags: Sequence[str], *, is_cxx: bool = False) -> list[str]:
         has_own_libc = any(flag.startswith(_OWN_LIBC_FLAGS) for flag in flags)
-        return [*self.command, *flags, *(() if has_own_libc else self.libc_flags)]
+        own = () if has_own_libc else (*(self.cxx_flags() if is_cxx else ()), *self.libc_flags)
+        return [*self.command, *flags, *own]
 
 
 def find_compiler() -> Compiler:
@@ -56,7 +60,7 @@ def find_compiler() -> Compiler:
             return _zig(program)
         except InputError as error:
             refusals.append(str(error))
-    raise InputError(" ".join(["Reading C takes a compiler, and no usable one was found.", *refusals, _CURE]))
+    raise InputError(" ".join(["Reading C or C++ takes a compiler, and no usable one was found.", *refusals, _CURE]))
 
 
 def _clangs_on_path() -> Iterator[str]:
@@ -77,14 +81,17 @@ def _zig(program: str) -> Compiler:
     So it is asked only for the target and the C library, and the plain clang inside it does the work.
     """
     identity = _identity(program)
-    answer = _answer(f"{identity} {os.path.exists('/usr/include/stdio.h')}", program, "cc", "-###", "-E", "empty.c")
-    _check_version(program, answer)
-    job = next((line for line in answer.splitlines() if '"-cc1"' in line), "")
-    pairs = list(pairwise(split(job)))
+    pairs = _zig_job(program, "cc", "empty.c")
     folders = list(dict.fromkeys(value for option, value in pairs if option == "-isystem"))
     if not folders:
         raise InputError(f"{program} does not say where its headers are.")
     builtin_headers, *libc_headers = folders
+
+    @cache
+    def cxx_flags() -> tuple[str, ...]:
+        more = (each for each in _zig_job(program, "c++", "-xc++", "empty.c") if each not in pairs)
+        return "-nostdinc++", *(option + value for option, value in more if option in ("-isystem", "-D"))
+
     return Compiler(
         (program, "clang", f"--target={dict(pairs)['-triple']}", f"-resource-dir={os.path.dirname(builtin_headers)}"),
         identity,
@@ -92,7 +99,16 @@ def _zig(program: str) -> Compiler:
             *(f"-idirafter{folder}" for folder in libc_headers),
             *(f"-D{value}" for option, value in pairs if option == "-D"),
         ),
+        cxx_flags,
     )
+
+
+def _zig_job(program: str, driver: str, *arguments: str) -> list[tuple[str, str]]:
+    """Each word of the command that it would run, with the next."""
+    setting = f"{_identity(program)} {os.path.exists('/usr/include/stdio.h')}"
+    answer = _answer(setting, program, driver, "-###", "-E", *arguments)
+    _check_version(program, answer)
+    return list(pairwise(split(next((line for line in answer.splitlines() if '"-cc1"' in line), ""))))
 
 
 def _identity(program: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headrace.c import flags
-from headrace.c.sources import C_SUFFIXES, Failure, Source, located, shown
+from headrace.c.sources import LANGUAGES, Failure, Source, located, shown
 from headrace.errors import InputError, LimitError
 from headrace.files import read_at_most
 
@@ -55,15 +55,17 @@ def _is_text(value: object) -> bool:
 
 
 def _unit(database: Path, file: Path, directory: Path, command: str | list[str]) -> Source | Failure | Path:
-    is_c = file.suffix in C_SUFFIXES
+    language = LANGUAGES.get(file.suffix)
     try:
         words = list(flags.with_responses(flags.split(command) if isinstance(command, str) else command, directory))
     except (InputError, LimitError) as error:
         cure = "Build the project or generate the database again, or leave the file out with --exclude."
-        return Failure(file, f"{shown(file)} has a broken entry in {shown(database)}. {error} {cure}") if is_c else file
-    if language := flags.language(words):
-        is_c = language in ("c", "cpp-output")
-    if not is_c:
+        message = f"{shown(file)} has a broken entry in {shown(database)}. {error} {cure}"
+        return Failure(file, message) if language else file
+    # `g++` and `clang++` take a `.c` file for C++.
+    is_cxx_driver = language == "c" and any("++" in Path(word).name for word in words[:1])
+    language = flags.language(words) or ("c++" if is_cxx_driver else language)
+    if language not in LANGUAGES.values():
         return file
     if not os.path.isfile(file):
         return Failure(
@@ -71,4 +73,4 @@ def _unit(database: Path, file: Path, directory: Path, command: str | list[str])
             f"{shown(file)} is listed in {shown(database)}, but does not exist. Build the project if the file is "
             "generated, generate the database again if it has moved, or leave it out with --exclude.",
         )
-    return Source(file, directory, tuple(flags.meaningful(words, directory)))
+    return Source(file, directory, tuple(flags.meaningful(words, directory)), stated_language=language)

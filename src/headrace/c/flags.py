@@ -43,11 +43,12 @@ _FOREIGN_VALUE_OPTIONS = {
 # No value may start with `@`, which clang would read as a file of more flags.
 _MEANINGFUL = re.compile(
     r"""-[DU][A-Za-z_$].*
-    | -(std|-target|march|mcpu|mabi|mfpu|mfloat-abi|fvisibility|fgnuc-version|fpack-struct)=\w[\w.:+-]*
-    | -(ansi|pthread|trigraphs|undef|nostdinc|nostdlibinc|m32|m64|mx32|marm|mthumb)
+    | -(std|stdlib|-target|march|mcpu|mabi|mfpu|mfloat-abi|fvisibility|fgnuc-version|fpack-struct)=\w[\w.:+-]*
+    | -(ansi|pthread|trigraphs|undef|nostdinc|nostdinc\+\+|nostdlibinc|m32|m64|mx32|marm|mthumb)
     | -f(no-)?(
         (un)?signed-char | short-(enums|wchar) | pack-struct | common | ms-extensions | declspec | blocks | asm
         | gnu89-inline | gnu-keywords | dollars-in-identifiers | freestanding | builtin(-\w+)? | pic | PIC | pie | PIE
+        | exceptions | rtti | char8_t | coroutines | operator-names | sized-deallocation | aligned-new | access-control
     )
     | -m(no-)?(
         (s?sse|avx|amx-|bmi|fma|xsave|sha)[\w.]* | mmx | v?aes | v?pclmul(qdq)? | gfni | crc(32)? | popcnt | lzcnt | abm
@@ -125,6 +126,11 @@ def language(words: Iterable[str]) -> str | None:
     """What `-x` names, if anything."""
     names = [value for option, value in _options(words) if option == "-x" and value != "none"]
     return names[-1] if names else None
+
+
+def for_language(flags: Iterable[str], *, is_cxx: bool) -> list[str]:
+    """Leaves out a standard of the other language, so that one list of flags serves a program with both."""
+    return [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
 
 
 def search_folders(flags: Iterable[str]) -> list[str]:

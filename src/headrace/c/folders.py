@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
-from headrace.c.sources import FOREIGN_SUFFIXES, Failure, Source, shown
+from headrace.c.sources import FOREIGN_SUFFIXES, SOURCE_SUFFIXES, Failure, Source, shown
 from headrace.files import shared_depth
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(["<])([^">\r\n\0]+)[">]')
 _MAIN = re.compile(rb"^[\w \t]*\bmain\s*\(", re.MULTILINE)
+_MADE_SUFFIXES = (".i", ".ii", ".ll", ".bc")
 _STANDARD_HEADER = re.compile(
     r"(assert|ctype|dirent|dlfcn|errno|fcntl|float|getopt|inttypes|limits|locale|math|pthread|setjmp|signal"
     r"|std(align|arg|atomic|bool|def|int|io|lib)|strings?|time|unistd|wchar|sys/\w+)\.h"
@@ -39,12 +40,12 @@ class Folder:
             path = Path(error.filename)
             cure = "Check its permissions, or leave it out with --exclude."
             yield Failure(path, f"Cannot list {shown(path)}: {error.strerror}. {cure}")
-        yield from self._ending(*FOREIGN_SUFFIXES)
-        # Beside C files, the other kinds are what a build made of them.
-        for path in self._ending(".c"):
+        yield from self._ending(*FOREIGN_SUFFIXES, ".rs")
+        # Beside source files, the other kinds are what a build made of them.
+        for path in self._ending(*SOURCE_SUFFIXES):
             yield Source(path, path.parent, (*self._definitions, *self._search_flags(path)), is_guess=True)
-        if not self._ending(".c"):
-            one_each = {path.with_suffix(""): path for kind in (".i", ".ll", ".bc") for path in self._ending(kind)}
+        if not self._ending(*SOURCE_SUFFIXES):
+            one_each = {path.with_suffix(""): path for kind in _MADE_SUFFIXES for path in self._ending(kind)}
             yield from (Source(path, path.parent) for path in one_each.values())
 
     def _walk(self) -> Iterator[Path]:
@@ -98,7 +99,7 @@ class Folder:
 
 
 def parts_of_others(guesses: Iterable[Path], reads: Mapping[Path, Set[Path]], failed: Set[Path]) -> set[Path]:
-    """The guessed units that are only there to be included. `reads` has the `.c` files that each compile read.
+    """The guessed units that are only there to be included. `reads` has the source files that each compile read.
 
     A library file that some test programs include is still a unit, if another program may need to link it.
     """
@@ -134,7 +135,7 @@ def _unused_alternatives(
         Path(os.path.realpath(file.parent / os.fsdecode(spelling)))
         for file in set().union(*(files for unit, files in reads.items() if unit not in failed))
         for _, spelling in _INCLUDE.findall(_text(file))
-        if spelling.endswith(b".c")
+        if os.fsdecode(spelling).endswith(SOURCE_SUFFIXES)
     }
     return {guess_at[file] for file in named if guess_at.get(file) in failed}
 

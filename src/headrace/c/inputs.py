@@ -8,11 +8,11 @@ from pathlib import Path
 
 from headrace.c.database import DATABASE, read_database
 from headrace.c.folders import Folder
-from headrace.c.sources import C_SUFFIXES, FOREIGN_SUFFIXES, IR_SUFFIXES, Failure, Source, located
+from headrace.c.sources import FOREIGN_SUFFIXES, IR_SUFFIXES, LANGUAGES, Failure, Source, located
 from headrace.errors import InputError
 from headrace.files import shared_depth
 
-_KINDS = f"Give .c, .i, .ll or .bc files, a folder, or a {DATABASE}."
+_KINDS = f"Give .c, .cpp, .i, .ll or .bc files, a folder, or a {DATABASE}."
 _GENERATORS = {
     "CMakeLists.txt": "cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
     "Makefile": "bear -- make",
@@ -27,21 +27,21 @@ class Inputs:
     skipped: list[Path] = field(default_factory=list)
     databases: list[Path] = field(default_factory=list)
     """Those that lie just below a given folder, as in `build/`. They are not used, since they may cover only a part."""
+    has_excluded: bool = False
 
 
 def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: Sequence[str]) -> Inputs:
     """A file that is named more than once keeps the flags of its first mention."""
     inputs = Inputs()
     seen: set[str] = set()
-    excluded: set[Path] = set()
     for path in paths:
         base, entries = _entries(path, search_folders)
         if path.is_dir():
             inputs.databases += sorted(base.glob(f"*/{DATABASE}"))
         for entry in entries:
             file = entry if isinstance(entry, Path) else entry.path
-            if any(_matches(pattern, file, base) for pattern in exclude):
-                excluded.add(file)
+            if any(is_excluded_by(pattern, file, base) for pattern in exclude):
+                inputs.has_excluded = True
             elif (real := os.path.realpath(file)) not in seen:
                 seen.add(real)
                 match entry:
@@ -51,13 +51,15 @@ def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: S
                         inputs.failed.append(entry)
                     case _:
                         inputs.skipped.append(entry)
-    if not inputs.sources and not inputs.failed:
-        place = ", ".join(map(str, paths)) or "an empty list of paths"
-        if excluded:
-            raise InputError(f"No C is left in {place} after excluding {', '.join(exclude)}. Narrow --exclude.")
-        others = ", only units in other languages" if inputs.skipped else ""
-        raise InputError(f"There is no C in {place}{others}. {_KINDS}")
     return inputs
+
+
+def nothing_to_read(paths: Sequence[Path], exclude: Sequence[str], inputs: Inputs) -> InputError:
+    place = ", ".join(map(str, paths)) or "an empty list of paths"
+    if inputs.has_excluded:
+        return InputError(f"No C or C++ is left in {place} after excluding {', '.join(exclude)}. Narrow --exclude.")
+    others = ", only units in other languages" if inputs.skipped else ""
+    return InputError(f"There is no C or C++ in {place}{others}. {_KINDS}")
 
 
 def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[Source | Failure | Path]]:
@@ -77,13 +79,13 @@ def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[
         return file.parent, read_database(file)
     if file.suffix in FOREIGN_SUFFIXES:
         return file.parent.parent, iter([file])
-    if file.suffix in C_SUFFIXES + IR_SUFFIXES:
+    if file.suffix in (*LANGUAGES, *IR_SUFFIXES):
         return file.parent.parent, iter([Source(file, file.parent)])
     cure = f"Give the {DATABASE} that `{_GENERATORS[file.name]}` writes." if file.name in _GENERATORS else _KINDS
     raise InputError(f"{path} is not a kind of file that Headrace reads. {cure}")
 
 
-def _matches(pattern: str, file: Path, base: Path) -> bool:
+def is_excluded_by(pattern: str, file: Path, base: Path) -> bool:
     """Whether the glob matches a run of the path's names below the input or below the working directory.
 
     The folders above both take no part, so a project that is kept under `tests/` survives the glob `tests`.

@@ -2,24 +2,30 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from headrace.backends.selection import DeviceLike, device_for
+from headrace.c.crates import Crates, with_inline_exports, with_own_main
 from headrace.c.program import Program
-from headrace.c.sources import Compiled, shown
+from headrace.c.sources import shown
 from headrace.c.units import Gathered, gather
 from headrace.errors import InputError, LimitError
 from headrace.files import ends_with
 from headrace.llvm.bitcode import Unit, read_unit
+from headrace.llvm.code import Code
+from headrace.llvm.functions import meaning, split_file
 from headrace.llvm.linking import link, pull
 from headrace.llvm.listing import Listing
-from headrace.memory.models import read_models
+from headrace.memory.models import Models, is_in_libc, read_models
 from headrace.memory.program import AnalysedProgram, find_entries
 
 PathLike = str | os.PathLike[str]
 _MOST_FAILURES_SHOWN = 5
+_NO_CRATES = Crates()
 
 
 def load(
@@ -36,50 +42,105 @@ def load(
     device: DeviceLike = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Program:
-    """Compiles and links `.c`, `.ll` and `.bc` files, folders and compilation databases.
+    """Compiles and links C, C++, `.ll` and `.bc` files, folders and compilation databases.
 
     The keywords are the options of `headrace callgraph`. Each analysis runs when it is first asked for.
     """
-    for name, given in (("flags", flags), ("entries", entries), ("exclude", exclude), ("models", models)):
-        if isinstance(given, str | os.PathLike):
-            raise InputError(f"`{name}` is one {type(given).__name__}. Give a list: {name}=[{given!r}].")
-    target, known = device_for(device), read_models(map(Path, models))
-    inputs = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    request = Request(flags, main, entries, exclude, keep_going, library, models, type_filter, device, progress)
+    return load_program(listed_paths(paths), request)
 
-    start = time.perf_counter()
-    gathered = gather(inputs, flags=flags, exclude=exclude, progress=progress)
+
+@dataclass(frozen=True)
+class Request:
+    """The keywords of `load`."""
+
+    flags: Sequence[str] = ()
+    main: PathLike | None = None
+    entries: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    keep_going: bool = False
+    library: bool = False
+    models: Sequence[PathLike] = ()
+    type_filter: bool = True
+    device: DeviceLike = None
+    progress: Callable[[str, int, int], None] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("flags", "entries", "exclude", "models"):
+            if isinstance(given := getattr(self, name), str | os.PathLike):
+                raise InputError(f"`{name}` is one {type(given).__name__}. Give a list: {name}=[{given!r}].")
+
+
+def listed_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def load_program(inputs: list[Path], request: Request, crates: Crates = _NO_CRATES) -> Program:
+    target, known, start = device_for(request.device), read_models(map(Path, request.models)), time.perf_counter()
+    gather_from = partial(gather, flags=request.flags, progress=request.progress, may_be_empty=bool(crates.database))
+    gathered = gather_from(inputs, exclude=request.exclude if crates.exclude is None else crates.exclude)
+    archived = gather_from([crates.database], exclude=request.exclude) if crates.database else Gathered([], [], [])
     compiled = time.perf_counter()
-    if progress:
-        progress("Reading", 0, 1)
-    units, unreadable = _read_all(gathered.units)
-    errors = [each.message for each in gathered.failed] + unreadable
-    if errors and not (keep_going and units):
-        raise InputError(_summary(errors, offer_to_go_on=bool(units)))
-    if main is not None:
-        units = _program_of(units, _unit_named(units, Path(main), gathered), entries)
-    programs = _programs_beside_library(units) if library and main is None else []
-    listing = Listing(link([unit for unit in units if unit not in programs], first_wins=main is not None))
-    seconds = {"compile": compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
-    warnings = _warnings(gathered, programs, listing)
-    called = find_entries(listing, entries, library)
-    return Program(AnalysedProgram(listing, called, known, type_filter, target, progress, errors, warnings, seconds))
+    if request.progress:
+        request.progress("Reading", 0, 1)
+    errors = [*crates.errors, *(each.message for each in gathered.failed + archived.failed)]
+    units, members, rust = (
+        _read_all(contents, errors)
+        for contents in (
+            *({shown(each.path): each.content for each in part.units} for part in (gathered, archived)),
+            crates.bitcode,
+        )
+    )
+    if errors and not (request.keep_going and (units or rust)):
+        raise InputError(_summary(errors, offer_to_go_on=bool(units or rust)))
+    if request.main is not None:
+        units = _program_of(units, _unit_named(units, Path(request.main), gathered), request.entries)
+    programs = _programs_beside_library(units) if request.library and request.main is None else []
+    units = [*(unit for unit in units if unit not in programs), *map(with_own_main, rust)]
+    if members:
+        units = pull([*units, *members], range(len(units)))
+    listing = _listing(link(units, first_wins=request.main is not None or bool(rust)), known, crates)
+
+    seconds = {"compile": crates.seconds + compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
+    warnings = [*_warnings(replace(gathered, skipped=gathered.skipped + archived.skipped), programs, listing)]
+    called, known = find_entries(listing, request.entries, request.library), known.for_program(listing.code.functions)
+    settings = request.type_filter, target, request.progress
+    return Program(
+        AnalysedProgram(
+            listing, called, known, *settings, errors, [*warnings, *crates.warnings], seconds, crates.unsafe
+        )
+    )
 
 
-def _read_all(compiled: list[Compiled]) -> tuple[list[Unit], list[str]]:
-    """The units, and a message for each that cannot be read."""
+def _listing(code: Code, models: Models, crates: Crates) -> Listing:
+    if code.is_plain_c:
+        return Listing(code, is_in_libc=is_in_libc)
+    from headrace.memory.specialisation import specialise
+
+    is_dependency = crates.dependencies(code)
+    return Listing(*specialise(with_inline_exports(code, is_dependency), models, is_dependency), is_in_libc)
+
+
+def _read_all(contents: Mapping[str, bytes], errors: list[str]) -> list[Unit]:
+    """Adds a message to `errors` for each that cannot be read."""
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        results = list(pool.map(_read, compiled))
+        results = list(pool.map(_read, contents, contents.values()))
     finally:
         # Ctrl-C must not wait for a large unit.
         pool.shutdown(wait=False, cancel_futures=True)
-    return [each for each in results if isinstance(each, Unit)], [each for each in results if isinstance(each, str)]
+    errors += [each for each in results if isinstance(each, str)]
+    return [each for each in results if isinstance(each, Unit)]
 
 
 def _program_of(units: list[Unit], main: int, entries: Sequence[str]) -> list[Unit]:
     """The unit with `main`, those that define the other entries, and all that these need."""
-    wanted = {name.rpartition(":")[2] for name in entries} - units[main].defines
-    return pull(units, [main, *(index for index, unit in enumerate(units) if unit.defines & wanted)])
+    wanted = {split_file(name)[1] for name in entries} - units[main].defines
+
+    def has_entry(unit: Unit) -> bool:
+        return any(symbol == name or meaning(symbol, name) for name in wanted for symbol in unit.defines)
+
+    return pull(units, [main, *(index for index, unit in enumerate(units) if has_entry(unit))])
 
 
 def _programs_beside_library(units: list[Unit]) -> list[Unit]:
@@ -88,9 +149,9 @@ def _programs_beside_library(units: list[Unit]) -> list[Unit]:
     return programs if 1 < len(programs) < len(units) else []
 
 
-def _read(unit: Compiled) -> Unit | str:
+def _read(name: str, content: bytes) -> Unit | str:
     try:
-        return read_unit(shown(unit.path), unit.content)
+        return read_unit(name, content)
     except (InputError, LimitError) as error:
         return str(error)
 
@@ -124,7 +185,7 @@ def _warnings(gathered: Gathered, programs: list[Unit], listing: Listing) -> lis
     warnings = [
         f"{cause}: {', '.join(map(shown, paths))}"
         for cause, paths in (
-            ("skipped, since they are not C", gathered.skipped),
+            ("skipped, since they are not C or C++", gathered.skipped),
             ("read only as part of the files that include them", gathered.included),
             ("left out of the library, since each has a `main`", [Path(unit.name) for unit in programs]),
         )

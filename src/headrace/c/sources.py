@@ -1,17 +1,20 @@
-"""The files that make up a C program, before and after the compiler."""
+"""The files that make up a C or C++ program, before and after the compiler."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-C_SUFFIXES = (".c", ".i")
+LANGUAGES = {
+    ".c": "c",
+    ".i": "cpp-output",
+    ".ii": "c++-cpp-output",
+    **dict.fromkeys((".C", ".c++", ".cc", ".cp", ".cpp", ".CPP", ".cxx"), "c++"),
+}
+"""What `-x` calls the files with each suffix."""
+SOURCE_SUFFIXES = tuple(suffix for suffix, language in LANGUAGES.items() if not language.endswith("output"))
 IR_SUFFIXES = (".bc", ".ll")
-FOREIGN_SUFFIXES = (
-    *(".C", ".c++", ".cc", ".cp", ".cpp", ".CPP", ".cppm", ".cu", ".cxx", ".ii"),
-    *(".m", ".M", ".mm"),
-    *(".asm", ".s", ".S", ".sx"),
-)
-"""C++, Objective-C and assembly."""
+FOREIGN_SUFFIXES = (".cppm", ".cu", ".m", ".M", ".mm", ".asm", ".s", ".S", ".sx")
+"""C++ modules, CUDA, Objective-C and assembly."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,16 @@ class Source:
     flags: tuple[str, ...] = ()
     is_guess: bool = False
     """It was found in a folder, so it may be only a part of another unit."""
+    stated_language: str | None = None
+    """One of `LANGUAGES`, if its build does not go by the suffix."""
+
+    @property
+    def language(self) -> str:
+        return self.stated_language or LANGUAGES[self.path.suffix]
+
+    @property
+    def is_cxx(self) -> bool:
+        return self.language.startswith("c++")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from headrace.backends.cache import fetch, store
 
 _SECTION = "units-1"
 """The number is that of the layout of an entry."""
+_HEADERS = (b".h", b".hh", b".hpp", b".hxx")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _digest(path: str) -> str | None:
     """Of a file's content, or of the names of a folder's headers."""
     try:
         if os.path.isdir(path):
-            names = sorted(name for name in os.listdir(os.fsencode(path)) if name.endswith(b".h"))
+            names = sorted(name for name in os.listdir(os.fsencode(path)) if name.endswith(_HEADERS))
             return hashlib.sha256(b"\0".join(names)).hexdigest()
         with open(path, "rb") as file:
             return hashlib.sha256(file.read()).hexdigest()

@@ -12,8 +12,8 @@ from headrace.c.compilation import compile_all
 from headrace.c.compiler import find_compiler
 from headrace.c.flags import anchored, search_folders, with_responses
 from headrace.c.folders import parts_of_others
-from headrace.c.inputs import find_inputs
-from headrace.c.sources import IR_SUFFIXES, Compiled, Failure, Source, shown
+from headrace.c.inputs import find_inputs, nothing_to_read
+from headrace.c.sources import IR_SUFFIXES, SOURCE_SUFFIXES, Compiled, Failure, Source, shown
 from headrace.c.unit_cache import Outcome
 from headrace.errors import LimitError
 from headrace.files import read_at_most
@@ -32,7 +32,7 @@ class Gathered:
     skipped: list[Path]
     """Units in other languages."""
     included: list[Path] = field(default_factory=list)
-    """The `.c` files of a folder that are no units, because their code comes with a unit that includes them."""
+    """The source files of a folder that are no units, because their code comes with a unit that includes them."""
 
 
 def gather(
@@ -41,14 +41,17 @@ def gather(
     flags: Sequence[str] = (),
     exclude: Sequence[str] = (),
     progress: Callable[[str, int, int], None] | None = None,
+    may_be_empty: bool = False,
 ) -> Gathered:
-    """Compile or read the units of C files, IR files, folders and compilation databases.
+    """Compile or read the units of source files, IR files, folders and compilation databases.
 
     A unit that cannot be had goes into `failed`, even if none is left. `flags` go to every compile. `progress` is
     called with a stage, the steps done and the steps in all.
     """
     flags = anchored(with_responses(flags, Path.cwd()), Path.cwd())
     inputs = find_inputs(paths, exclude, search_folders(flags))
+    if not (inputs.sources or inputs.failed or may_be_empty):
+        raise nothing_to_read(paths, exclude, inputs)
     results = [_read(source.path) for source in inputs.sources if source.path.suffix in IR_SUFFIXES]
     included: set[Path] = set()
     if sources := [source for source in inputs.sources if source.path.suffix not in IR_SUFFIXES]:
@@ -85,7 +88,7 @@ def _included(outcomes: dict[Source, Outcome]) -> set[Path]:
     if not guesses:
         return set()
     reads = {
-        source.path: {Path(os.path.realpath(name)) for name in outcome.reads if name.endswith(".c")}
+        source.path: {Path(os.path.realpath(name)) for name in outcome.reads if name.endswith(SOURCE_SUFFIXES)}
         for source, outcome in outcomes.items()
     }
     return parts_of_others(guesses, reads, {source.path for source, outcome in outcomes.items() if outcome.errors})

@@ -1,26 +1,29 @@
 """Who can call whom."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property, partial
 from heapq import heappop, heappush
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace.checks.shown_sites import ShownSites
 from headrace.errors import InputError
-from headrace.llvm.functions import Function, find_functions, qualified
+from headrace.llvm.functions import Function, find_functions, meaning, qualified
 from headrace.llvm.listing import Listing
+from headrace.llvm.mangling import is_mangled
 from headrace.llvm.symbols import spellings
 from headrace.memory.calls import Calls
 from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Words, mask_of, where
+from headrace.ops.arrays import NONE, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import distinct, distinct_values, group, reachable
 
 
@@ -174,54 +177,64 @@ def find_path_end(graph: CallGraph, function: Function | str) -> list[Function]:
 
     The C library's headers rename some functions, so `sscanf` also finds `__isoc99_sscanf`.
     """
-    if isinstance(function, str) and all(each.name != function for each in graph.functions):
+    if isinstance(function, str) and not any(
+        each.name == function or meaning(each.symbol, function) for each in graph.functions
+    ):
         renamed = [each for each in graph.functions if each.external and function in spellings(each.name)]
         if renamed or (graph._is_unused_library and graph._is_unused_library(function)):
             return renamed
     return graph._with_ids(graph._ids(function))
 
 
-def call_graph(program: AnalysedProgram) -> CallGraph:
+def call_graph(program: AnalysedProgram, *, folded: bool = False, keep: Sequence[str] = ()) -> CallGraph:
+    """`folded` leaves out the standard library of C++ and Rust, but for the functions that `keep` names.
+
+    A call of that library then counts as a callback of whatever it leads to.
+    """
     calls, listing = program.calls, program.listing
     with program.stage("Listing calls"):
-        entries = listing.function_ids[calls.entry_points].tolist()
-        listed = _listed(calls, listing)
-        unused = partial(_is_unused_library, program.models, program.function_names)
-        return CallGraph(listing.functions, listed, entries, program.unknown_externals, program.device.name, unused)
+        unused = partial(_is_unused_library, program.models, program.function_names, listing.provenance.dropped)
+        is_shown = ~(program.code.functions.is_library & folded)[listing.listed]
+        for name in keep if not is_shown.all() else ():
+            with suppress(InputError):
+                is_shown[[each.id for each in find_functions(listing.functions, name)]] = True
+        shown = listing.functions
+        if not is_shown.all():
+            shown = [replace(each, id=number) for number, each in enumerate(compress(shown, is_shown))]
+        ids = lookup(np.where(is_shown, starts_of(is_shown)[:-1], np.uint32(NONE)), listing.function_ids, NONE)
+        sites = ShownSites(calls, listing, ids)
+        listed = _listed(sites, calls, listing)
+        return CallGraph(shown, listed, sites.entries.tolist(), program.unknown_externals, program.device.name, unused)
 
 
-def _is_unused_library(models: Models, names: list[str], name: str) -> bool:
+def _is_unused_library(models: Models, names: list[str], dropped: list[str], name: str) -> bool:
     """Some models are for every name with a prefix, which a misspelling of one of the program's `names` may have."""
+    if any(meaning(each, name) or each == name for each in dropped):
+        return True
     if name in models.functions:
         return name not in names
     return models.find(name) is not None and not get_close_matches(name, names, cutoff=0.85)
 
 
-def _listed(calls: Calls, listing: Listing) -> list[Call]:
-    """All but the direct calls of intrinsics."""
-    ids, edges, starts = listing.function_ids, calls.edges, calls.callees.starts
-    shown = where(calls.is_indirect | mask_of(edges.site[ids[edges.callee] != NONE], len(calls.row)))
-    targets, symbols = ids[edges.callee].tolist(), dict(enumerate(listing.code.functions.symbols))
-    columns = (ids[calls.caller], starts[:-1], starts[1:], calls.is_indirect, calls.via, calls.may_be_external)
-    rows = zip(
-        *(column[shown].tolist() for column in (*columns, _why_no_target(calls))),
-        listing.places(calls.row[shown]),
-        strict=True,
-    )
-    return [
-        Call(caller, tuple(targets[first:end]), indirect, symbols.get(via), file, line, column, outside, why)
-        for caller, first, end, indirect, via, outside, why, (file, line, column) in rows
+def _listed(sites: ShownSites, calls: Calls, listing: Listing) -> list[Call]:
+    first, targets, starts = sites.first, sites.callees.values.tolist(), sites.callees.starts
+    symbols = listing.code.functions.symbols
+    via = [
+        None if each == NONE else listing.function_name(each) if is_mangled(symbols[each]) else symbols[each]
+        for each in sites.via.tolist()
     ]
-
-
-def _why_no_target(calls: Calls) -> NDArray[np.object_]:
-    """For each site, the first of these reasons that holds."""
+    is_indirect, may_be_external = calls.is_indirect[first] | (sites.via != NONE), sites.having(calls.may_be_external)
     reasons = {
-        None: calls.callees.counts > 0,
-        NoTarget.EXTERNAL: calls.may_be_external,
-        NoTarget.UNREACHABLE: ~calls.reachable()[calls.caller],
-        NoTarget.FILTERED: calls.holds_function,
-        NoTarget.NEVER_SET: np.ones(len(calls.row), np.bool_),
+        None: sites.callees.counts > 0,
+        NoTarget.EXTERNAL: may_be_external,
+        NoTarget.UNREACHABLE: ~sites.having(calls.reachable()[calls.caller]),
+        NoTarget.FILTERED: sites.having(calls.holds_function),
+        NoTarget.NEVER_SET: np.ones(len(first), np.bool_),
     }
-    first: NDArray[np.intp] = np.argmax(list(reasons.values()), axis=0)
-    return np.array(list(reasons), np.object_)[first]
+    why_none = np.array(list(reasons), np.object_)[np.argmax(list(reasons.values()), axis=0)]
+    columns = sites.caller, starts[:-1], starts[1:], is_indirect, may_be_external, why_none
+    rows = zip(*(each.tolist() for each in columns), via, listing.places(calls.row[first]), strict=True)
+    return [
+        Call(caller, tuple(targets[start:end]), indirect, by, file, line, column, outside, why)
+        for caller, start, end, indirect, outside, why, by, (file, line, column) in rows
+    ]

@@ -19,10 +19,10 @@ from headrace.report.document import failure_as_json
 
 COMMANDS = {
     "borrowck": "Find loan, move and lifetime errors in a Rust crate.",
-    "callgraph": "Show who can call whom in a C program, also through function pointers.",
-    "slice": "Show the lines of a C program that can influence a line, or that depend on it.",
-    "taint": "Show how outside input can reach dangerous calls in a C program.",
-    "query": "Run rules in Datalog on a folder of facts, or on the facts of a C program.",
+    "callgraph": "Show who can call whom in a C, C++ or Rust program, also through function pointers.",
+    "slice": "Show the lines of a program that can influence a line, or that depend on it.",
+    "taint": "Show how outside input can reach dangerous calls in a program.",
+    "query": "Run rules in Datalog on a folder of facts, or on the facts of a program.",
     "scan": "Analyse many projects, here or on a Dask cluster, and print one line of JSON for each.",
     "demo": "Borrow-check a small crate, and show calls, a query and a taint path in C. Needs no compiler.",
     "devices": "List the devices, and say why any is unavailable.",

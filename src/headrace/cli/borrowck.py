@@ -2,10 +2,9 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
 from pathlib import Path
 
-from headrace.cli.options import add_device_option, add_output_options
+from headrace.cli.options import add_device_option, add_output_options, add_selection_options, selection_of
 from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report import borrows
 
@@ -34,33 +33,13 @@ def configure(parser: ArgumentParser) -> None:
         "--show-undecided", action="store_true", help="list what the facts cannot decide, not only count it"
     )
 
-    _add_compile_options(parser)
-
-
-def _add_compile_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("what to compile", "All but --edition are as for `cargo check`.")
-    add = group.add_argument
-    add("--edition", metavar="YEAR", help="of a .rs file; the default is 2021")
-    add("--workspace", action="store_true", help="every member, not only the default ones")
-    add("--package", "-p", action="append", default=[], metavar="NAME", help="this member; may be repeated")
-    add("--features", "-F", action="append", default=[], metavar="LIST", help="turn on these, separated by commas")
-    add("--all-features", action="store_true", help="turn on every feature")
-    add("--no-default-features", action="store_true", help="leave the default features off")
-    add("--lib", action="store_true", help="the library")
-    add("--bins", action="store_true", help="every binary")
-    add("--bin", action="append", default=[], metavar="NAME", help="this binary; may be repeated")
-    add("--tests", action="store_true", help="unit and integration tests")
-    add("--examples", action="store_true", help="every example")
-    add("--all-targets", action="store_true", help="the library, binaries, tests, examples and benchmarks")
-    add("--target", metavar="TRIPLE", help="compile for this platform")
+    add_selection_options(parser)
 
 
 def run(options: Namespace) -> Status:
     with progress_bar() as progress:
         from headrace import rust
-        from headrace.rust.selection import Selection
 
-        selection = {field.name: getattr(options, field.name) for field in fields(Selection)}
         report = rust.check(
             options.path,
             rules=options.rules,
@@ -68,7 +47,7 @@ def run(options: Namespace) -> Status:
             device=options.device,
             allow_missing=options.allow_missing,
             progress=progress,
-            **selection,
+            **selection_of(options),
         )
     tell("warning", report.warnings)
     tell("error", report.errors)

@@ -1,4 +1,4 @@
-"""The options that say which C program a command reads."""
+"""The options that say which program a command reads."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headrace.cli.options import add_device_option
+from headrace.cli.options import add_device_option, add_selection_options, selection_of
 from headrace.errors import InputError
 
 if TYPE_CHECKING:
     from headrace.memory.program import AnalysedProgram
+
+_SOURCES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".rs")
 
 
 def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
@@ -22,7 +24,11 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
     add = group.add_argument
     count = "*" if is_optional else "+"
     add(
-        "inputs", nargs=count, type=Path, metavar="INPUT", help=".c, .ll or .bc files, folders or compile_commands.json"
+        "inputs",
+        nargs=count,
+        type=Path,
+        metavar="INPUT",
+        help="source or IR files, folders, Cargo projects or compile_commands.json",
     )
     add("--main", type=Path, metavar="FILE", help="take the program whose main is in FILE, and the units that it needs")
     add("--entry", action="append", default=[], metavar="F", help="F runs although nothing calls it; repeatable")
@@ -43,6 +49,7 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
         dest="type_filter",
         help="use no types at all, for code that reads memory as another type with no cast; gives far more targets",
     )
+    add_selection_options(parser)
     add_device_option(parser)
 
 
@@ -53,7 +60,7 @@ def is_taken_by(parser: ArgumentParser) -> bool:
 def has_options(options: Namespace) -> bool:
     """Whether any option is given that means nothing without a program."""
     chosen = options.main, options.entry, options.library, options.exclude, options.keep_going, options.models
-    return any(chosen) or bool(options.compiler_flags) or not options.type_filter
+    return any((*chosen, *selection_of(options).values())) or bool(options.compiler_flags) or not options.type_filter
 
 
 def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
@@ -76,7 +83,7 @@ def is_input(output: Path, options: Namespace) -> bool:
     given = [value if isinstance(value, list) else [value] for key, value in vars(options).items() if key != "output"]
     paths = [each for values in given for each in values if isinstance(each, Path)]
     is_named = os.path.realpath(output) in map(os.path.realpath, paths)
-    return is_named or output.suffix in (".c", ".h") or output.name == "compile_commands.json"
+    return is_named or output.suffix in _SOURCES or output.name in ("compile_commands.json", "Cargo.toml")
 
 
 def no_function_error(options: Namespace) -> InputError:
@@ -85,10 +92,10 @@ def no_function_error(options: Namespace) -> InputError:
 
 
 def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -> AnalysedProgram:
-    from headrace import c
+    from headrace import projects
     from headrace.c.program import unwrap
 
-    program = c.load(
+    program = projects.load(
         options.inputs,
         flags=options.compiler_flags,
         main=options.main,
@@ -100,5 +107,6 @@ def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -
         type_filter=options.type_filter,
         device=options.device,
         progress=progress,
+        **selection_of(options),
     )
     return unwrap(program)

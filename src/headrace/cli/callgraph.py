@@ -23,6 +23,9 @@ _RENDERERS = {"text": as_text.render, "json": as_json.render, "dot": as_dot.rend
 def configure(parser: ArgumentParser) -> None:
     c_inputs.configure(parser)
     add_output_options(parser, "dot", "html")
+    parser.add_argument(
+        "--show-library", action="store_true", help="do not fold the standard library of C++ and Rust; JSON never does"
+    )
     group = parser.add_argument_group("questions", "Ask one at most. A function is a name, or file.c:name.")
     ask = group.add_mutually_exclusive_group().add_argument
     ask("--callers", metavar="F", help="the calls that can go to F")
@@ -38,7 +41,8 @@ def run(options: Namespace) -> Status:
     why = None if options.why is None else parse_span(options.why, "--why")
     with progress_bar() as progress:
         program = c_inputs.load(options, progress)
-        graph = call_graph(program)
+        named = [each for each in (options.callers, options.callees, *(options.path or ())) if each is not None]
+        graph = call_graph(program, folded=not (options.show_library or options.format == "json" or why), keep=named)
     # These come first, since a skipped unit may be why the question names an unknown function.
     tell("warning", program.warnings)
     tell("error", program.errors)

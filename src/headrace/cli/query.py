@@ -91,7 +91,7 @@ def run(options: Namespace) -> Status:
 def _check_options(options: Namespace) -> None:
     if options.rules is None:
         raise InputError("No rules are named. Give a .dl file, or a name that `headrace query --example` lists.")
-    if options.rules.suffix in (".c", ".ll", ".bc", ".json"):
+    if options.rules.suffix in (".c", ".cc", ".cpp", ".rs", ".ll", ".bc", ".json"):
         raise InputError(f"{options.rules} is a program. The rules go first: `headrace query RULES {options.rules}`.")
     for misplaced in (each for each in options.inputs if each.suffix == ".dl" and not each.is_dir()):
         raise InputError(f"{misplaced} is given as a program. The rules go first, in one file that may include others.")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace.llvm.mangling import Language
 from headrace.llvm.symbols import spellings
 from headrace.ops.arrays import NONE, Integers, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import Multimap
@@ -118,6 +119,8 @@ class Promise(IntEnum):
     """The attribute `pure` or `const`."""
     ALLOCATES = 2
     """The attribute `malloc`."""
+    RETURNS_IN_MEMORY = 4
+    """Its first parameter is `sret`: the source has no such parameter, and the result goes there."""
 
 
 @dataclass(frozen=True)
@@ -301,6 +304,10 @@ class Functions:
     """Its `FUNCTION` row, which has its source name and place."""
     is_defined: Mask
     is_exported: Mask
+    language: Bytes
+    """A `Language`."""
+    is_library: Mask
+    """Whether it belongs to the standard library of C++ or Rust."""
     promises: Bytes
     signature: Words
     """Equal where the result and the fixed parameters have the same types, all pointers being one type."""
@@ -359,6 +366,14 @@ class Code:
     signatures: list[int]
     """The `signature_key` of each signature."""
     typing: "Typing"
+
+    @property
+    def is_plain_c(self) -> bool:
+        return not self.functions.language.any()
+
+    def written_in(self, language: Language) -> Mask:
+        """For each value, whether it belongs to a function in that language."""
+        return lookup(self.functions.language == language.value, self.values.function, False)
 
     def string(self, row: int) -> str | None:
         """One of `texts` up to its first zero, in Latin-1."""

@@ -39,9 +39,10 @@ class _Slot(NamedTuple):
 
 
 def shows_conversions(code: Code) -> bool:
-    """Whether every conversion of a pointer shows, which takes debug information everywhere, and no optimisation."""
+    """Whether every conversion of a pointer shows, which takes C, debug information, and no optimisation."""
     evidence, functions = code.typing.evidence, code.functions
-    return bool((evidence.declared[functions.value[functions.is_defined]] != VOID).all() and not evidence.held.any())
+    is_described = (evidence.declared[functions.value[functions.is_defined]] != VOID).all()
+    return bool(code.is_plain_c and is_described and not evidence.held.any())
 
 
 class Conversions:

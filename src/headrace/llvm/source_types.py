@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from headrace.llvm.code import Bytes, Kind, Numbers
+from headrace.llvm.mangling import Language
 from headrace.ops.arrays import Words
 
 VOID = 0
@@ -108,7 +109,8 @@ class Typing:
     layouts: list[Layout]
     evidence: Evidence
     casts: Casts
-    unit_count: int
+    languages: list[Language]
+    """Of each compile unit."""
     is_big_endian: bool
 
     def erased(self) -> "Typing":

@@ -17,7 +17,7 @@ Hashes = NDArray[np.uint64]
 def link_typings(modules: Sequence[Typing]) -> Typing:
     """The evidence is that of all modules' rows, one after another."""
     types = shift_by((len(each.types.kind) for each in modules), "types", VOID)
-    units = shift_by(each.unit_count for each in modules)
+    units = shift_by(len(each.languages) for each in modules)
     names, name = interned([each.names for each in modules] * 2, _name_columns(modules))
     layouts, layout = interned([each.layouts for each in modules], [each.evidence.layout for each in modules])
     type_names, member_names = np.split(name, [types.starts[-1]])
@@ -28,7 +28,7 @@ def link_typings(modules: Sequence[Typing]) -> Typing:
         layouts,
         stacked([each.evidence for each in modules], declared=types, held=types, layout=layout, unit=units),
         stacked([each.casts for each in modules], unit=units, struct=types),
-        int(units.starts[-1]),
+        [language for each in modules for language in each.languages],
         modules[0].is_big_endian,
     )
     return _merged(joined, _hashes(joined.types, joined.members))

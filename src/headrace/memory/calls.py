@@ -27,7 +27,7 @@ class Calls:
 
     def __init__(self, uses: Uses, lowered: Lowered, solution: Solution, entries: Entries) -> None:
         values, count = uses.values, len(uses.code.functions)
-        self._function_count, self.main = count, entries.main
+        self._function_count, self.main, self.is_unknown = count, entries.main, lowered.externals.is_unknown
         rows = values.having(Op.CALL)
         rows = rows[~values.is_assembly(rows)]
         named = values.callee(rows)

@@ -8,7 +8,7 @@ import ast
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headrace.errors import InputError
 
@@ -22,7 +22,7 @@ _VALUES = {"inside": (1, 2), "load": (1, 1), "contents": (1, 1), "onward": (1, 1
 _CALLS = {"call": (1, 16), "call_now": (1, 16)}
 _SIZED = {"write": (1, 2), "set": (1, 1), "fill": (2, 2), "read": (1, 2), "send": (2, 2), "receive": (2, 2)}
 _STATEMENTS = {"store": (2, 2), "copy": (2, 3), **_SIZED, "escape": (1, 1), **_CALLS}
-_ATOMS = ("new", "library", "unknown", "rest", "nothing", "derived")
+_ATOMS = ("new", "library", "unknown", "rest", "nothing", "derived", "text", "virtual")
 
 
 class Root(Enum):
@@ -48,9 +48,16 @@ class Root(Enum):
     """The address of whatever the linker knows by the name that an argument gives."""
     DERIVED = auto()
     """Data that is computed from the arguments and what they point to. It holds no pointer."""
+    TEXT = auto()
+    """The same, but computed from just what the model reads."""
+    VIRTUAL = auto()
+    """The address of a table of virtual functions that the library defines."""
     CALLBACK = auto()
     """What an earlier `Callback` of the model returned."""
     NOTHING = auto()
+
+
+_POSITIONAL = (Root.ARGUMENT, Root.ONWARD, Root.SYMBOL)
 
 
 class Move(Enum):
@@ -214,6 +221,30 @@ def written_pointers(model: Model) -> list[AccessPath]:
 
 def without_result(model: Model) -> Model:
     return tuple(effect for effect in model if not (isinstance(effect, Assign) and effect.target == RESULT))
+
+
+def returning_in_memory(model: Model, *, is_anywhere: bool) -> Model:
+    """The model for a function that takes the address of its result before its other arguments.
+
+    What it returns goes to the first word there, or with `is_anywhere` to all of it.
+    """
+
+    def moved(part: Any) -> Any:
+        match part:
+            case AccessPath(root, position, name, steps):
+                return AccessPath(root, position + (root in _POSITIONAL), name, moved(steps))
+            case Step(move, size):
+                return Step(move, moved(size))
+            case Size(positions):
+                return part._replace(positions=tuple(each + 1 for each in positions))
+            case tuple():
+                return tuple(map(moved, part))
+            case Assign(target, value) if target == RESULT:
+                return Store(result, moved(value))
+        return type(part)(*moved(tuple(vars(part).values()))) if isinstance(part, Effect) else part
+
+    result = argument(0).then(Move.INSIDE) if is_anywhere else argument(0)
+    return *moved(model), Write(result, None if is_anywhere else WORD, fills=not is_anywhere)
 
 
 def is_allocator(model: Model | None) -> bool:

@@ -4,6 +4,7 @@ A built-in file has further keys, which keep it short:
 
 - `shared`: effects that all of its models have, except those that are marked `pure`.
 - `initial`: effects that hold from the program's start.
+- `replaces`, in a model: it also holds for a function whose body the compiler has copied into the program.
 - `names`, in place of `functions`: one text. `a{b,c}` is `ab` and `ac`. `*` stands for any characters, and the first
   such pattern that matches describes a function that the file does not name.
 """
@@ -20,14 +21,30 @@ from typing import Any
 import numpy as np
 
 from headrace.errors import InputError
+from headrace.llvm.code import Functions, Promise
+from headrace.llvm.mangling import Language, is_mangled, source_name
 from headrace.llvm.symbols import spellings
-from headrace.memory.effects import ERRNO, AccessPath, Copy, Model, Move, Read, Root, Translator, Write, without_result
+from headrace.memory.effects import (
+    ERRNO,
+    AccessPath,
+    Copy,
+    Model,
+    Move,
+    Read,
+    Root,
+    Translator,
+    Write,
+    returning_in_memory,
+    without_result,
+)
 from headrace.memory.toml_tables import read_document
 from headrace.ops.arrays import Mask, Words, where
 
 VERSION = 1
 LIBRARIES = {
     "libc": "",
+    "rust": "(__)?rust_",
+    "cxx": "__cxa_|_Unwind_|__gxx_|__dynamic_cast|__once_proxy",
     "zlib": "",
     "libevent": "ev|bufferevent_|libevent_",
     "sqlite": "sqlite3",
@@ -37,7 +54,10 @@ LIBRARIES = {
     "readline": "rl_|readline|tilde_|.*history",
     "openssl": "[A-Z]|[a-z]2[a-z]_",
 }
-"""Each file, and how its symbols start. It is read only for such a symbol that the files before it do not describe."""
+"""Each file, and how its symbols start. It is read only for such a symbol that the files before it do not describe.
+
+A mangled symbol goes by its language.
+"""
 
 _ARGUMENTS = AccessPath(Root.ONWARD)
 _BEHIND_ARGUMENTS = _ARGUMENTS.then(Move.CONTENTS)
@@ -62,6 +82,7 @@ class _Untranslated:
 
     def __init__(self, table: dict[str, Any], shared: list[str]) -> None:
         self._table, self._shared = table, [] if table.get("pure") else shared
+        self.replaces = bool(table.get("replaces"))
 
     @cached_property
     def model(self) -> Model:
@@ -80,13 +101,17 @@ class Library:
         for table in document["model"]:
             self.functions |= dict.fromkeys(expanded(table["names"]), _Untranslated(table, document.get("shared", [])))
         self._patterns = [(each.partition("*"), model) for each, model in self.functions.items() if "*" in each]
+        self.find = cache(self._find)
 
-    def find(self, symbol: str) -> _Untranslated | None:
-        for name in spellings(symbol):
+    def _find(self, symbol: str) -> _Untranslated | None:
+        if (source := source_name(symbol)) and not source.is_standard:
+            return None
+        names = spellings(symbol)
+        for name in names:
             if name in self.functions:
                 return self.functions[name]
         for (start, _, end), model in self._patterns:
-            if symbol.startswith(start) and symbol.endswith(end):
+            if any(name.startswith(start) and name.endswith(end) for name in names[: None if source else 1]):
                 return model
         return None
 
@@ -95,7 +120,13 @@ library = cache(Library)
 
 
 def _libraries_for(symbol: str) -> Iterator[Library]:
-    return (library(name) for name, start in LIBRARIES.items() if re.match(start, symbol))
+    if source := source_name(symbol):
+        return iter([library("rust" if source.language is Language.RUST else "cxx")])
+    return (library(name) for name, start in LIBRARIES.items() if re.match(start, symbol) and not is_mangled(symbol))
+
+
+def is_in_libc(symbol: str) -> bool:
+    return any(library(name).find(symbol) for name in ("libc", "glibc"))
 
 
 def expanded(names: str) -> list[str]:
@@ -116,10 +147,21 @@ class Models:
     """The common functions of the C library, and the user's."""
     variables: frozenset[str]
     """External variables that only ever point to the library's own memory."""
+    initial: Model = ()
 
-    @property
-    def initial(self) -> Model:
-        return library("libc").initial
+    def for_program(self, functions: Functions) -> "Models":
+        """A model of C++ or Rust counts the arguments of the source, and so not the address of a large result."""
+        hidden = where(functions.promise(Promise.RETURNS_IN_MEMORY) & ~functions.is_defined)
+        moved = {
+            symbol: returning_in_memory(model, is_anywhere=name.language is Language.RUST)
+            for symbol in (functions.symbols[each] for each in hidden.tolist())
+            if (name := source_name(symbol)) and (model := self.find(symbol)) is not None
+        }
+        initial = library("cxx").initial if (functions.language == Language.CXX).any() else ()
+        return Models(self.functions | moved, self.variables, self.initial + initial)
+
+    def replaces_body(self, symbol: str) -> bool:
+        return any(found.replaces for each in _libraries_for(symbol) if (found := each.find(symbol)))
 
     def find(self, symbol: str) -> Model | None:
         found = next((self.functions[name] for name in spellings(symbol) if name in self.functions), None)
@@ -151,5 +193,5 @@ def read_models(paths: Iterable[Path] = ()) -> Models:
                 raise InputError(f'{table.place("functions")} names no function. Add `functions = ["name"]`.')
             # Three levels take a function through a `va_list` to the text that it prints.
             model = _reading(model, _ARGUMENTS, _BEHIND_ARGUMENTS, _BEHIND_ARGUMENTS.then(Move.CONTENTS))
-            functions |= dict.fromkeys(names, (*model, Write(ERRNO)))
-    return Models(functions, frozenset(variables))
+            functions |= dict.fromkeys([*names, *(f"::{each}" for each in names)], (*model, Write(ERRNO)))
+    return Models(functions, frozenset(variables), library("libc").initial)

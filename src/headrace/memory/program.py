@@ -17,6 +17,7 @@ from headrace.llvm.address_types import AddressTypes
 from headrace.llvm.code import Code, Values
 from headrace.llvm.conversions import shows_conversions
 from headrace.llvm.listing import Listing
+from headrace.llvm.symbols import readable
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.models import Models
@@ -41,6 +42,8 @@ class AnalysedProgram:
     warnings: list[str]
     seconds: dict[str, float]
     """Wall time by phase. `stage` adds to `solve`."""
+    unsafe: Sequence[tuple[str, int, int]] = ()
+    """The file and the first and last line of each piece of Rust that is `unsafe`."""
     _cache: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -53,7 +56,7 @@ class AnalysedProgram:
 
     @property
     def defined_functions(self) -> int:
-        return int(self.code.functions.is_defined.sum())
+        return int(self.code.functions.is_defined[self.listing.listed].sum())
 
     @cached_property
     def function_names(self) -> list[str]:
@@ -92,7 +95,9 @@ class AnalysedProgram:
     @property
     def unknown_externals(self) -> list[str]:
         """The external functions that are used and have no model."""
-        return sorted(self.code.functions.symbols[each] for each in where(self.lowered.externals.is_unknown))
+        return sorted(
+            {readable(self.code.functions.symbols[each]) for each in where(self.lowered.externals.is_unknown)}
+        )
 
     def with_models(self, models: Models) -> "AnalysedProgram":
         """The same program under other models of its external functions. Its time counts towards this one's."""

@@ -1,8 +1,18 @@
 """The borrow check of Rust crates, from rustc's facts."""
 
-from headrace.rust.driver import check
-from headrace.rust.findings import Finding
-from headrace.rust.outcome import Report
-from headrace.rust.queries import Body
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-__all__ = ["Body", "Finding", "Report", "check"]
+from headrace.lazy import export_lazily
+
+if TYPE_CHECKING:
+    from headrace.rust.public import *  # noqa: F403
+
+
+def _public() -> ModuleType:
+    from headrace.rust import public
+
+    return public
+
+
+export_lazily(__name__, _public)

@@ -6,6 +6,7 @@ import json
 import marshal
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,7 +46,7 @@ def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build
         raise InputError(f"{manifest} has no target that these options select. Try --workspace or --all-targets.")
     if selection.package:
         selection = replace(selection, package=workspace.package_ids)
-    with _build_folder(workspace.root, scratch) as folder:
+    with build_folder(workspace.root, scratch) as folder:
         run = _check(manifest, selection, workspace, folder, scratch / "first")
         # Cargo skips a crate whose metadata it has, as after a run that was killed or that only depended on it.
         if any(artifact["fresh"] for artifact in run.artifacts):
@@ -59,8 +60,19 @@ def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build
 
 def _check(manifest: Path, selection: Selection, workspace: Workspace, folder: Path, scratch: Path) -> _CargoRun:
     scratch.mkdir()
+    wrapper = install_script(folder / "rustc-wrapper", Path(rustc_wrapper.__file__))
+    settings = {"RUSTC_WORKSPACE_WRAPPER": str(wrapper), rustc_wrapper.SCRATCH_VARIABLE: str(scratch)}
+    run, messages = run_check(manifest, selection, own_folder_settings(folder) | settings)
+    records = sorted(scratch.glob(f"*/{rustc_wrapper.RECORD}"))
+    return _CargoRun(run.returncode, run.stderr, messages, _checked_artifacts(messages, workspace), records)
+
+
+def run_check(
+    manifest: Path, selection: Selection, settings: dict[str, str]
+) -> tuple[subprocess.CompletedProcess[str], list[dict[str, Any]]]:
+    """A run of `cargo check`, and its messages."""
     command = ["cargo", "check", f"--manifest-path={manifest}", "--keep-going", "--message-format=json", "--quiet"]
-    environment = os.environ | _settings(folder) | {rustc_wrapper.SCRATCH_VARIABLE: str(scratch)}
+    environment = os.environ | settings
     environment.pop("CARGO_PRIMARY_PACKAGE", None)
     # The project's toolchain and configuration are found from the working directory.
     run = run_tool([*command, *selection.flags()], manifest.parent, environment)
@@ -68,13 +80,13 @@ def _check(manifest: Path, selection: Selection, workspace: Workspace, folder: P
     messages = [json.loads(line) for line in run.stdout.split("\n") if line.startswith('{"reason":')]
     if run.returncode != 0 and not messages:
         raise InputError(f"Cargo cannot check {manifest}:\n{run.stderr.strip()}")
-    records = sorted(scratch.glob(f"*/{rustc_wrapper.RECORD}"))
-    return _CargoRun(run.returncode, run.stderr, messages, _checked_artifacts(messages, workspace), records)
+    return run, messages
 
 
 @contextmanager
-def _build_folder(root: Path, scratch: Path) -> Iterator[Path]:
-    folder = (cache_folder() / "cargo" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]).absolute()
+def build_folder(root: Path, scratch: Path, purpose: str = "") -> Iterator[Path]:
+    """Our own for this workspace and purpose, and no other run's while the context lasts."""
+    folder = (cache_folder() / "cargo" / hashlib.sha256(os.fsencode(f"{root}{purpose}")).hexdigest()[:16]).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "headrace.lock").open("w")
@@ -87,15 +99,18 @@ def _build_folder(root: Path, scratch: Path) -> Iterator[Path]:
         yield folder
 
 
-def _settings(folder: Path) -> dict[str, str]:
-    wrapper, text = folder / "rustc-wrapper", _SHEBANG + Path(rustc_wrapper.__file__).read_text()
+def install_script(path: Path, module: Path) -> Path:
+    text = _SHEBANG + module.read_text()
     # Cargo asks rustc for its version and targets again whenever the wrapper is touched.
-    if not os.access(wrapper, os.X_OK) or wrapper.read_text() != text:
-        wrapper.write_text(text)
-        wrapper.chmod(0o755)
+    if not os.access(path, os.X_OK) or path.read_text() != text:
+        path.write_text(text)
+        path.chmod(0o755)
+    return path
+
+
+def own_folder_settings(folder: Path) -> dict[str, str]:
     return {
         "HEADRACE_PYTHON": sys.executable,
-        "RUSTC_WORKSPACE_WRAPPER": str(wrapper),
         "RUSTC_WRAPPER": "",  # A compiler cache would answer without running rustc.
         "RUSTC_ICE": "0",
         "CARGO_INCREMENTAL": "0",  # An incremental build dumps only the bodies that changed.
@@ -141,12 +156,12 @@ def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilatio
     return target, invocation.compilation(target.crate, target.title(as_test="--test" in command), status, stderr)
 
 
-def _other_failures(run: _CargoRun, known: set[RustcError], workspace: Workspace) -> list[str]:
+def cargo_errors(stderr: str, messages: list[dict[str, Any]], known: set[RustcError], root: Path) -> list[str]:
     """A dumped crate that a build script or a macro needs too is built twice, and so has its `known` errors twice."""
-    diagnostics = [message["message"] for message in run.messages if message["reason"] == "compiler-message"]
-    refusals = [RustcError.from_json(entry, workspace.root) for entry in diagnostics if is_error(entry)]
+    diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
+    refusals = [RustcError.from_json(entry, root) for entry in diagnostics if is_error(entry)]
     errors = [f"rustc: {refusal.text}" for refusal in refusals if refusal not in known]
-    for complaint in re.split(r"^(?=error|warning)", run.stderr, flags=re.MULTILINE):
+    for complaint in re.split(r"^(?=error|warning)", stderr, flags=re.MULTILINE):
         if complaint.startswith("error") and not complaint.startswith("error: could not compile"):
             errors.append(f"cargo: {complaint.removeprefix('error: ').strip()}")
     return list(dict.fromkeys(errors))
@@ -158,7 +173,7 @@ def _outcome(run: _CargoRun, workspace: Workspace, selection: Selection) -> Buil
     build = Build([compilation for _, compilation in compiled], [], [], [])
     if run.status != 0:
         known = {refusal for compilation in build.compilations for refusal in compilation.refusals}
-        build.errors.extend(_other_failures(run, known, workspace))
+        build.errors.extend(cargo_errors(run.stderr, run.messages, known, workspace.root))
         if not build.errors and all(compilation.accepted for compilation in build.compilations):
             build.errors.append(f"cargo: ended with status {run.status}\n{run.stderr.strip()}".strip())
     seen = {target for target, _ in compiled}

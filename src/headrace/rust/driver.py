@@ -23,12 +23,10 @@ from headrace.rust.findings import Finding, Rules, Verdict
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
 from headrace.rust.rules.verdict import judge
-from headrace.rust.selection import Selection, listed
+from headrace.rust.selection import MANIFEST, Selection, listed
 
 if TYPE_CHECKING:
     from headrace.rust.explanation import Explanation
-
-_MANIFEST = "Cargo.toml"
 
 Progress = Callable[[str, int, int], None]
 
@@ -95,12 +93,12 @@ def check(
 
 def _source_of(path: Path, selection: Selection) -> Path | None:
     """The manifest or the `.rs` file to compile. None if the path is to be read as facts."""
-    manifest = path if path.name == _MANIFEST else path / _MANIFEST
+    manifest = path if path.name == MANIFEST else path / MANIFEST
     if os.path.isfile(manifest):
         return manifest
     if not os.path.isfile(path):
         if os.path.isdir(path):
-            selection.refuse(selection.given(), f"{path} has no {_MANIFEST}, so it is read as facts")
+            selection.refuse(selection.given(), f"{path} has no {MANIFEST}, so it is read as facts")
         return None
     if path.suffix != ".rs":
         raise InputError(f"{path} is a file, but not Rust. Give a `.rs` file, a Cargo project or a folder of facts.")
@@ -131,7 +129,7 @@ class _Checker:
                 from headrace.rust import cargo, rustc
 
                 scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="headrace-"))).absolute()
-                if source.name == _MANIFEST:
+                if source.name == MANIFEST:
                     build = cleanup.enter_context(cargo.build(source.resolve(), selection, scratch))
                 else:
                     build = Build([rustc.compile_file(source, selection, scratch)], [], [], [])

@@ -44,24 +44,29 @@ class Invocation:
 
 def compile_file(path: Path, selection: Selection, scratch: Path) -> Compilation:
     """As a library, so that it needs no `main`."""
+    crate, arguments = file_arguments(path, selection, "lib")
+    invocation = Invocation([*arguments, "--emit=metadata"], path.parent.resolve(), os.environ, scratch)
+    run = invocation.run(fact_flags(str(scratch)))
+    return invocation.compilation(crate, str(path), run.returncode, run.stderr)
+
+
+def file_arguments(path: Path, selection: Selection, kind: str) -> tuple[str, list[str]]:
+    """The name of the crate, and the start of a command that compiles it in its own folder."""
     selection.refuse(set(selection.given()) - {"edition", "target", "lib"}, f"{path} is not a Cargo project")
-    edition = selection.edition or DEFAULT_EDITION
+    edition = str(selection.edition or DEFAULT_EDITION)
     if edition not in EDITIONS:
         raise InputError(f"Rust has no edition `{edition}`. Give one of {', '.join(EDITIONS)}.")
     # rustc runs beside the file, where its toolchain is pinned, so the path of a target's file must not be relative.
     target = selection.target
     if target and os.path.isfile(target):
         target = os.path.abspath(target)
-    arguments = ["rustc", "--crate-type=lib", "--emit=metadata", "--error-format=json"]
+    arguments = ["rustc", f"--crate-type={kind}", "--error-format=json"]
     arguments += replace(selection, edition=edition, target=target, lib=False).flags()
     crate = re.sub(r"\W", "_", path.stem)
     # Naming the crate without need would contradict a `#![crate_name]`.
     if crate != path.stem.replace("-", "_") or path.name.startswith("-"):
         arguments.append(f"--crate-name={crate}")
-    arguments.append(f"./{path.name}" if path.name.startswith(("-", "@")) else path.name)
-    invocation = Invocation(arguments, path.parent.resolve(), os.environ, scratch)
-    run = invocation.run(fact_flags(str(scratch)))
-    return invocation.compilation(crate, str(path), run.returncode, run.stderr)
+    return crate, [*arguments, f"./{path.name}" if path.name.startswith(("-", "@")) else path.name]
 
 
 def run_tool(
@@ -80,5 +85,5 @@ def run_tool(
     except OSError as error:
         raise InputError(
             f"`{arguments[0]}` cannot be run in {directory}: {error.strerror}. "
-            "Install Rust with rustup and put it on PATH, or give a folder of facts."
+            "Install Rust with rustup and put it on PATH. `borrowck` also takes a folder of facts."
         ) from error

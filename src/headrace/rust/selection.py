@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 
 from headrace.errors import InputError
 
+MANIFEST = "Cargo.toml"
+
 
 @dataclass(frozen=True)
 class Selection:

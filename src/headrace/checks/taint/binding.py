@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from headrace.checks.taint.rules import RESULT, Entry, Role, RuleSet
 from headrace.files import ends_with
-from headrace.llvm.code import Op
-from headrace.llvm.symbols import spellings
+from headrace.llvm.code import Functions, Op, Promise
+from headrace.llvm.functions import last_name, meaning, split_file
+from headrace.llvm.mangling import is_mangled, source_name
+from headrace.llvm.symbols import readable, spellings
 from headrace.memory import effects
 from headrace.memory.effects import NEW, UNKNOWN, Assign, Model, argument
 from headrace.memory.models import Models
@@ -55,6 +57,9 @@ class Binding(NamedTuple):
     is_certain: Mask
     """Whether the call has no other target."""
 
+    def only(self, is_kept: Mask) -> "Binding":
+        return Binding(self.entry, self.rows[is_kept], self.callees[is_kept], self.is_certain[is_kept])
+
 
 class Endpoint(NamedTuple):
     """A source or a sink, at the instruction or function `row`."""
@@ -85,19 +90,31 @@ def match_functions(program: AnalysedProgram, rules: RuleSet) -> Matches:
         file, _, _ = program.listing.place(int(functions.value[function]))
         return file or ""
 
-    named = defaultdict(list)
+    named, scoped = defaultdict(list), defaultdict(list)
     for function, (name, symbol) in enumerate(zip(names, functions.symbols, strict=True)):
+        if source := source_name(symbol):
+            for each in {symbol, *(last_name(path) for path in source.paths)}:
+                scoped[each].append(function)
+            continue
         if is_defined[function] and name in libc and not functions.is_exported[function]:
             is_wrapper[function] = ".inline" in symbol or file_of(function).endswith(".h")
         for each in {name, symbol} if is_defined[function] else {name, *spellings(symbol)}:
             named[each].append(function)
 
+    def in_scopes(name: str, *, is_built_in: bool) -> Iterator[int]:
+        """A bare name is none of the standard library's, whose methods have such common names as `read`."""
+        for function in scoped.get(name if is_mangled(name) else last_name(name), ()):
+            is_standard, symbol = functions.is_library[function], functions.symbols[function]
+            is_meant = is_standard and "::" in name if is_built_in else "::" in name or not is_standard
+            if symbol == name or (is_meant and meaning(symbol, name)):
+                yield function
+
     def described_by(entry: Entry) -> Iterator[int]:
-        for file, _, name in (each.rpartition(":") for each in entry.functions):
-            for function in named.get(name, ()):
+        for file, name in map(split_file, entry.functions):
+            for function in (*named.get(name, ()), *in_scopes(name, is_built_in=entry.is_built_in)):
                 # The built-in rules for libc's `error` or `getline` say nothing about a program's own.
                 is_own = entry.is_built_in and name in libc and is_defined[function] and not is_wrapper[function]
-                if not is_own and (not PurePath(file).parts or ends_with(file_of(function), file)):
+                if not is_own and (not file or not PurePath(file).parts or ends_with(file_of(function), file)):
                     yield function
 
     entries = [(entry, list(dict.fromkeys(described_by(entry)))) for entry in rules.entries]
@@ -130,20 +147,24 @@ def with_models_from_rules(program: AnalysedProgram, matches: Matches) -> Models
             results = (Assign(effects.RESULT, each) for each in returned)
             escapes = (Assign(UNKNOWN, argument(each)) for each in sorted(kept))
             added.setdefault(functions.symbols[function], (*results, *escapes))
-    return Models(models.functions | added, models.variables) if added else models
+    return replace(models, functions=models.functions | added) if added else models
 
 
 def bind(program: AnalysedProgram, matches: Matches) -> Bindings:
     """Leaves out the calls inside wrappers."""
     values, calls = program.values, program.calls
     bound: dict[Role, list[Binding]] = {role: [] for role in Role}
-    for entry, functions in _by_fortified_form(matches, program.code.functions.symbols):
+    for entry, functions in _by_form(matches, program.code.functions):
         edges = calls.sites_of(functions)
         site, callee = rows_at(edges, ~matches.is_wrapper[calls.caller[edges.site]])
         if entry.is_built_in and entry.role is Role.SOURCE and "mmap" in entry.functions:
             # An anonymous mapping has a constant for its descriptor, and is no input.
             maps_file = lookup(values.op, values.argument(calls.row[site], 4), Op.INTEGER) != Op.INTEGER
             site, callee = site[maps_file], callee[maps_file]
+        if entry.into or entry.format:
+            # The standard library checks its own copies.
+            is_own = ~program.code.functions.is_library[calls.caller[site]]
+            site, callee = site[is_own], callee[is_own]
         if len(site):
             bound[entry.role].append(Binding(entry, calls.row[site], callee, calls.is_certain[site]))
     sources = []
@@ -152,22 +173,27 @@ def bind(program: AnalysedProgram, matches: Matches) -> Bindings:
     return Bindings(matches, bound, sources)
 
 
-def _by_fortified_form(matches: Matches, symbols: list[str]) -> Iterator[tuple[Entry, Words]]:
+def _by_form(matches: Matches, functions: Functions) -> Iterator[tuple[Entry, Words]]:
     """Each entry with its functions, and a copy of it for those that take their arguments at other positions."""
+    in_memory = functions.promise(Promise.RETURNS_IN_MEMORY)
     for entry, described in matches.entries:
         by_form = defaultdict(list)
         for function in described:
-            is_fortified = symbols[function].endswith("_chk") and symbols[function] not in entry.functions
-            by_form[_FORTIFIED.get(matches.names[function]) if is_fortified else None].append(function)
-        for form, functions in by_form.items():
-            yield entry.with_arguments_inserted(*form) if form else entry, np.array(functions, np.uint32)
+            symbol, form = functions.symbols[function], entry
+            if is_mangled(symbol) and in_memory[function]:
+                form = entry.returning_in_memory()
+            elif symbol.endswith("_chk") and symbol not in entry.functions and matches.names[function] in _FORTIFIED:
+                form = entry.with_arguments_inserted(*_FORTIFIED[matches.names[function]])
+            by_form[form].append(function)
+        yield from ((form, np.array(each, np.uint32)) for form, each in by_form.items())
 
 
 def _parameters(program: AnalysedProgram, entry: Entry, described: list[int], names: list[str]) -> Iterator[Endpoint]:
     functions = program.code.functions
-    for function in (each for each in described if functions.is_defined[each]):
+    for function in (each for each in described if functions.is_defined[each] and not functions.is_library[each]):
         first = int(functions.body_starts[function])
-        parameters = range(first, first + int(functions.parameter_count[function]))
+        is_hidden = is_mangled(functions.symbols[function]) and functions.promise(Promise.RETURNS_IN_MEMORY)[function]
+        parameters = range(first + bool(is_hidden), first + int(functions.parameter_count[function]))
         for selector in (each for each in entry.outputs if each.kind == "parameter"):
             for parameter in parameters[selector.position : None if selector.is_onward else selector.position + 1]:
                 yield Endpoint(entry, names[function], parameter, int(functions.value[function]))
@@ -179,7 +205,7 @@ def _variable_uses(program: AnalysedProgram, entry: Entry) -> Iterator[Endpoint]
         return
     uses, values, names = program.uses, program.values, program.code.names
     rows = values.having(Op.GLOBAL)
-    is_named = np.array([name in entry.variables for name in names], np.bool_)
+    is_named = np.array([readable(name) in entry.variables for name in names], np.bool_)
     if not len(rows := rows[lookup(is_named, values.name[rows], False)]):
         return
     slots = where((values.block[uses.user] != NONE) & ~(uses.is_first & (uses.user_op == Op.STORE)))
@@ -187,4 +213,4 @@ def _variable_uses(program: AnalysedProgram, entry: Entry) -> Iterator[Endpoint]
     is_source = mask_of(rows, len(values))[variables]
     for slot, variable in zip(slots[is_source].tolist(), variables[is_source].tolist(), strict=True):
         value = uses.used[slot] if uses.user_op[slot] == Op.CALL else uses.user[slot]
-        yield Endpoint(entry, names[values.name[variable]], int(value), int(uses.user[slot]))
+        yield Endpoint(entry, readable(names[values.name[variable]]), int(value), int(uses.user[slot]))

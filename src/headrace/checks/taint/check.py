@@ -11,6 +11,8 @@ from headrace.checks.taint.guesses import find_guesses
 from headrace.checks.taint.narration import Narrator
 from headrace.checks.taint.rules import Rule, RuleSet
 from headrace.checks.taint.search import find_flows
+from headrace.llvm.functions import split_file
+from headrace.llvm.mangling import source_name
 from headrace.llvm.symbols import spellings
 from headrace.memory.program import AnalysedProgram
 
@@ -70,9 +72,13 @@ def _misspellings(program: AnalysedProgram, rules: RuleSet) -> Iterator[tuple[st
     """A rule file may serve many programs, so a name that this one lacks is suspect only beside one much like it."""
     if not (own := [entry for entry in rules.entries if not entry.is_built_in]):
         return
-    known = {spelling for function in program.listing.functions for spelling in spellings(function.name)}
-    others = sorted(known - {name.rpartition(":")[2] for entry in rules.entries for name in entry.functions})
+    names = (
+        source.paths if (source := source_name(each.symbol)) else spellings(each.name)
+        for each in program.listing.functions
+    )
+    known = {name.split("::", count)[-1] for each in names for name in each for count in range(name.count("::") + 1)}
+    others = sorted(known - {split_file(name)[1] for entry in rules.entries for name in entry.functions})
     for entry in own:
-        given = [name.rpartition(":")[2] for name in entry.functions]
+        given = [split_file(name)[1] for name in entry.functions]
         for name in given if known.isdisjoint(given) else ():
             yield from ((name, like) for like in difflib.get_close_matches(name, others, 1, _LIKENESS))

@@ -17,6 +17,7 @@ from headrace.checks.taint.formats import Carries, Dialect
 from headrace.checks.taint.rules import Selector
 from headrace.checks.taint.validation import Validated
 from headrace.llvm.code import Numbers, Op
+from headrace.llvm.mangling import Language
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.externals import reach
@@ -145,6 +146,8 @@ class Effects:
         if selector.is_behind:
             for behind, which in _behind(self._regions, addresses, self._depths(targets.row, Write)):
                 self._accesses.add(Access.WEAK_WRITE, writers[which], behind.as_strings(), 1, Phase.AFTER)
+        elif selector.is_result:
+            self._accesses.add(Access.WEAK_WRITE, writers, addresses, reach(values, targets.value), Phase.AFTER)
         elif entry.size:
             sizes = sizes_of(values, targets.row, entry)
             kinds = np.where(replaces & (sizes > 0), Access.WRITE, Access.WEAK_WRITE)
@@ -156,7 +159,10 @@ class Effects:
             kinds = np.where(replaces, Access.STRING_WRITE, Access.WEAK_WRITE)
             room = values.room[targets.value]
             self._accesses.add(kinds, writers, replace(addresses, is_string=room == 0), 1, Phase.AFTER)
-            # Another view of the member may cut it in several parts.
+            # Rust's `String` and `Vec` are three words. Another view of a member may cut it in several parts.
+            functions = self._uses.code.functions
+            is_rust = functions.language[binding.callees[targets.call]] == Language.RUST
+            room = np.where(is_rust, 3 * self._uses.code.pointer_size, room)
             self._accesses.add(Access.WEAK_WRITE, writers[room > 1], addresses[room > 1], room[room > 1], Phase.AFTER)
 
     def clean(self, binding: Binding) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from headrace.checks.taint.arguments import pick, sizes_of
 from headrace.checks.taint.binding import Binding, Bindings, Endpoint
 from headrace.checks.taint.buffers import Buffers
+from headrace.checks.taint.commands import without_plain_arguments
 from headrace.checks.taint.control_flow import ControlFlow
 from headrace.checks.taint.counters import find_counts
 from headrace.checks.taint.decoding import find_decoding
@@ -156,6 +157,7 @@ class _Builder:
         return source._replace(node=int(node[0]))
 
     def _add_sink(self, binding: Binding, sources: list[Endpoint]) -> list[Endpoint]:
+        binding = without_plain_arguments(self._regions, binding)
         entry, rows = binding.entry, binding.rows
         nodes, risks = self._graph.statement_nodes(rows), self._overflows.risks(rows, entry)
         for selector in entry.inputs:

@@ -61,6 +61,9 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
     _add_intrinsics(sites)
     for effect in model:
         match effect:
+            case Assign(target, value) if target == RESULT and value.root is Root.TEXT:
+                _add_read(sites, model, rows)
+                graph.local.add(rows, graph.upper[rows])
             case Assign(target, value) if target == RESULT:
                 _flow(sites, value, rows, hidden)
                 returned = sites.pointees(value)
@@ -73,6 +76,13 @@ def _add_effects(sites: Sites, model: Model | None, hidden: dict[str, Words]) ->
                 _add_data(sites, model, nodes := graph.statement_nodes(rows), hidden)
                 sizes = (each.size for each in model if isinstance(each, Write) and each.pointer == pointer)
                 sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, next(sizes, WORD)))
+            case Store(pointer, value) if value.root is Root.TEXT:
+                _add_read(sites, model, nodes := graph.statement_nodes(rows))
+                writes = (each for each in model if isinstance(each, Write) and each.pointer == pointer)
+                write = next(writes, Write(pointer, WORD))
+                addresses, reach, call = sites.pointees(pointer, write.size)
+                kinds = np.where(write.fills & sites.is_certain[call], Access.WRITE, Access.WEAK_WRITE)
+                sites.accesses.add(kinds, nodes[call], addresses, reach)
             case Store(pointer, value):
                 _flow(sites, value, nodes := graph.statement_nodes(rows), hidden)
                 sites.access(Access.WEAK_WRITE, nodes, sites.pointees(pointer, WORD))
@@ -110,6 +120,15 @@ def _add_data(sites: Sites, model: Model, nodes: Words, hidden: dict[str, Words]
         if isinstance(effect, Read) and effect.pointer.root is Root.ARGUMENT:
             _flow(sites, effect.pointer, nodes, hidden)
             sites.access(Access.READ, nodes, sites.pointees(effect.pointer, effect.size))
+
+
+def _add_read(sites: Sites, model: Model, nodes: Words) -> None:
+    """Gives each call's node the taint of what the model reads, and of the arguments that it reads through."""
+    for pointer, size in ((each.pointer, each.size) for each in model if isinstance(each, Read)):
+        if pointer.root in (Root.ARGUMENT, Root.ONWARD):
+            slots, call = sites.arguments(pointer.position, onward=pointer.root is Root.ONWARD)
+            sites.graph.add_operands(nodes[call], slots)
+            sites.access(Access.READ, nodes, sites.pointees(pointer, size))
 
 
 def _add_intrinsics(sites: Sites) -> None:

@@ -14,6 +14,4 @@ def without_own_executable(uses: Uses, source: Binding) -> Binding:
     if not source.entry.is_built_in or "readlink" not in source.entry.functions:
         return source
     is_kept = np.array([path not in _OWN_EXECUTABLE for path in constant_strings(uses, source.rows, 0)], np.bool_)
-    return source._replace(
-        rows=source.rows[is_kept], callees=source.callees[is_kept], is_certain=source.is_certain[is_kept]
-    )
+    return source.only(is_kept)

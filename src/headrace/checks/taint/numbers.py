@@ -7,6 +7,7 @@ import numpy as np
 from headrace.checks.taint.formats import printed_addresses
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.conversions import Conversions
+from headrace.llvm.mangling import Language
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.regions import Regions
@@ -30,7 +31,10 @@ def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
     members = loads[is_member[values.address(loads)] & is_wide[loads] & (regions.set_of(loads) == 0)]
     factors = (values.integer(values.operand(products, each)) for each in (0, 1))
     scaled = [products[each & (each - 1) != 0] for each in factors]
-    rows = np.concatenate([members, distances(values), *scaled])
+    # C++ and Rust move text as strings, so a wide integer is a length or the like.
+    is_length = is_wide & lookup(uses.code.functions.language != Language.C, values.function, False)
+    lengths = where(is_length & np.isin(values.op, (Op.LOAD, Op.CALL, Op.EXTRACT, Op.PARAMETER, Op.CAST)))
+    rows = np.concatenate([members, distances(values), *scaled, lengths[regions.set_of(lengths) == 0]])
     rows = np.append(rows[~becomes_text[rows]], _printed_as_digits(uses, conversions))
 
     # `%n` stores a count through a variadic argument, and any other such argument may be text.

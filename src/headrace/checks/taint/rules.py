@@ -12,10 +12,10 @@ from headrace.checks.taint.formats import Dialect
 from headrace.memory.toml_tables import Table, nearest, read_document
 
 VERSION = 1
-_BUILT_IN = Path(__file__).with_name("rules.toml")
+_BUILT_IN = [Path(__file__).with_name(f"rules{each}.toml") for each in ("", "_cxx", "_rust")]
 _SELECTOR = re.compile(r"(?P<behind>\*)?(?P<kind>arg|parameter)(?P<position>[0-9]{1,2})(?P<onward>\.\.\.)?")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]*")
-_SYMBOL = re.compile(r"(.+:)?[\w$.]+")
+_SYMBOL = re.compile(r"(.+:)?[\w$.]+|.*::.+")
 _EXAMPLES = {
     "arg": '"arg0", "arg1...", "*arg0"',
     "parameter": '"parameter1"',
@@ -49,6 +49,8 @@ class Selector:
     position: int = 0
     is_onward: bool = False
     is_behind: bool = False
+    is_result: bool = False
+    """Whether the argument is the hidden address that a large result goes to."""
 
 
 RESULT, INPUT = Selector("result"), Selector("input")
@@ -92,6 +94,11 @@ class Entry:
     def applies_to(self, rule: str) -> bool:
         return not self.rules or rule in self.rules
 
+    def returning_in_memory(self) -> "Entry":
+        moved = self.with_arguments_inserted(0, 1)
+        outputs = (Selector("arg", is_result=True) if each == RESULT else each for each in moved.outputs)
+        return replace(moved, outputs=tuple(outputs))
+
     def with_arguments_inserted(self, position: int, count: int) -> "Entry":
         def moved(each: Selector) -> Selector:
             is_later = each.kind == "arg" and each.position >= position
@@ -121,7 +128,7 @@ def read_rules(paths: Iterable[Path] = ()) -> RuleSet:
 
 @cache
 def _built_in() -> RuleSet:
-    return _extended(RuleSet(), [_BUILT_IN])
+    return _extended(RuleSet(), _BUILT_IN)
 
 
 def _extended(known: RuleSet, paths: Iterable[Path]) -> RuleSet:
@@ -183,7 +190,7 @@ def _entry(table: Table, role: Role, rules: Collection[str]) -> Entry:
         format=next(iter(_arguments(table, "format", most=1)), None),
         dialect=Dialect(dialect),
         into=next(_selectors(table, "into", [table.get("into", "")] * ("into" in table.values), "arg"), None),
-        is_built_in=table.path == _BUILT_IN,
+        is_built_in=table.path in _BUILT_IN,
         kind=SourceKind(kind),
         descriptor=next(iter(_arguments(table, "descriptor", most=1)), None),
     )

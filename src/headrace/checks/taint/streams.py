@@ -28,9 +28,7 @@ class MemoryStreams:
         """What goes to a file comes back as new input, so most calls of `fprintf` need no place in the graph."""
         if not binding.entry.is_built_in or _WRITERS.isdisjoint(binding.entry.functions):
             return binding
-        is_kept = mask_of(self._streams(binding.rows).call, len(binding.rows))
-        rows, callees, is_certain = binding.rows[is_kept], binding.callees[is_kept], binding.is_certain[is_kept]
-        return binding._replace(rows=rows, callees=callees, is_certain=is_certain)
+        return binding.only(mask_of(self._streams(binding.rows).call, len(binding.rows)))
 
     def add_reads(self, graph: GraphBuilder, accesses: AccessLog, rows: Words, nodes: Words) -> None:
         """The buffer of each call's stream flows into its node."""

@@ -213,13 +213,15 @@ def flatten_initializers(
     rows: Rows,
     owners: hr.In[hr.u32],
     values: hr.In[hr.u32],
+    is_exact: hr.In[hr.u8],
     stack: hr.Out[Part],
     found: hr.Vector[Part],
     result: hr.Out[hr.u32],
 ) -> None:
     """One invocation lists the addresses in each owner's value. `result` gets 1 if all aggregates are sound.
 
-    Aggregates share their members, so the count of steps is bounded apart from the file's size.
+    Aggregates share their members, so the count of steps is bounded apart from the file's size. Where
+    `is_exact` is set, the elements of an array stay apart however many they are.
     """
     steps = 0
     for root in range(len(owners)):
@@ -239,7 +241,7 @@ def flatten_initializers(
             steps += length
             if length != aggregate.count or steps > MOST_STEPS + len(rows.operands) or top + length > len(stack):
                 return
-            is_merged = not is_struct and aggregate.stride > SMALL_ARRAY_BYTES
+            is_merged = not is_struct and aggregate.stride > SMALL_ARRAY_BYTES and is_exact[root] == 0
             if is_merged:
                 stride, span = into_array(types, rows.type[value], part.ends_struct != 0, stride, span)
             for index in reversed(range(length)):

@@ -11,6 +11,7 @@ from headrace.llvm.bitcode.records import Tag
 from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.bitcode.types import Shape, Types
 from headrace.llvm.code import Kind, Op
+from headrace.llvm.mangling import Language
 from headrace.llvm.source_types import VOID, Casts, Evidence, Layout, Typing
 from headrace.ops.arrays import NONE, Words, starts_of, where
 from headrace.ops.relations import distinct_values
@@ -19,7 +20,9 @@ _LINKED_MODULES = ("llvm-link", "ld-temp.o")
 """What `llvm-link` and link-time optimisation give as their output's source file."""
 _AROUND_NAME = re.compile(r"^(struct|union|class)\.|\.\d+")
 """LLVM calls a struct `struct.tag`, and adds a number if that name is taken."""
-_RETAINED_TYPES, _SUBPROGRAM_UNIT = 10, 12
+_LANGUAGE, _RETAINED_TYPES, _SUBPROGRAM_UNIT = 1, 10, 12
+_LANGUAGES = {0x1C: Language.RUST, **dict.fromkeys((0x04, 0x19, 0x1A, 0x21, 0x2A, 0x2B), Language.CXX)}
+"""By the codes of the DWARF standard."""
 
 
 def read_typing(table: RowTable, source: Source) -> Typing:
@@ -42,8 +45,9 @@ def read_typing(table: RowTable, source: Source) -> Typing:
     layouts = [_layout(types, each, is_merged) for each in used.tolist()]
     held = debug.of_variables(_holders(nodes, table))
     evidence = Evidence(debug.of_variables(described), held, layout, np.maximum(table.operand_counts, 1) - 1, unit)
+    languages = [_LANGUAGES.get(each, Language.C) for each in nodes.field(units, _LANGUAGE).tolist()]
     is_big_endian = "E" in "".join(records.texts(Tag.DATA_LAYOUT)).split("-")
-    return Typing(debug.types, debug.members, debug.names, layouts, evidence, casts, len(units), is_big_endian)
+    return Typing(debug.types, debug.members, debug.names, layouts, evidence, casts, languages, is_big_endian)
 
 
 def _holders(nodes: Nodes, table: RowTable) -> Words:

@@ -17,7 +17,7 @@ _CONSTRUCTOR_LISTS = ("llvm.global_ctors", "llvm.global_dtors")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".preinit_array", ".fini_array", ".ctors", ".dtors")
 _HIDDEN = 1
 _PRIVATE = (9, 13, 14)
-_BY_VALUE, _NO_ALIAS, _MEMORY = 3, 9, 86
+_BY_VALUE, _NO_ALIAS, _STRUCT_RETURN, _MEMORY = 3, 9, 29, 86
 _OF_RESULT, _OF_FUNCTION = 0, 0xFFFFFFFF
 _MODIFIES = 0xAAAA
 """In the value of `memory`, the bit for writing of each kind of location."""
@@ -69,6 +69,11 @@ class Symbol(NamedTuple):
     @property
     def is_function(self) -> bool:
         return self.tag in (FUNCTION, IFUNC)
+
+    @property
+    def is_virtual_table(self) -> bool:
+        """Of C++, by the Itanium ABI: a class's own, one for constructing a base, or a table of those."""
+        return self.name.startswith(("_ZTV", "_ZTC", "_ZTT"))
 
 
 def read_symbols(records: Records, content: bytes) -> list[Symbol]:
@@ -126,7 +131,9 @@ def promises(records: Records) -> NDArray[np.uint64]:
     def made(owner: int, held: dict[int, int]) -> int:
         if owner == _OF_FUNCTION:
             return Promise.WRITES_NOTHING * (not held.get(_MEMORY, _MODIFIES) & _MODIFIES)
-        return Promise.ALLOCATES * (owner == _OF_RESULT and _NO_ALIAS in held)
+        if owner == _OF_RESULT:
+            return Promise.ALLOCATES * (_NO_ALIAS in held)
+        return Promise.RETURNS_IN_MEMORY * (owner == 1 and _STRUCT_RETURN in held)
 
     return _by_list(records, made)
 

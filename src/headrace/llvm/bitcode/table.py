@@ -59,9 +59,16 @@ class RowTable:
         measure_addresses.launch(self.types.table, self._rows, reach, kept, result, threads=1, device="cpu")
         if not result[0]:
             raise UnreadableError("an address does not fit its type")
-        return reach, Multimap(starts, operands[: starts[-1]]), self._initializers(where(is_used))
+        # A virtual table is long, but only ever indexed by constants.
+        is_exact = np.zeros(count, np.bool_)
+        is_exact[: len(self.symbols)] = [symbol.is_virtual_table for symbol in self.symbols]
+        rows = where((self.op == Op.ADDRESS.value) & (index_bytes != NONE) & (stride != 0))
+        rows = rows[is_exact[operands[starts[rows]]]]
+        self.number[rows] += index_bytes[rows]
+        stride[rows] = span[rows] = index_bytes[rows] = 0
+        return reach, Multimap(starts, operands[: starts[-1]]), self._initializers(where(is_used), is_exact)
 
-    def _initializers(self, aggregates: Words) -> Initializers:
+    def _initializers(self, aggregates: Words, is_exact: Mask) -> Initializers:
         variables = [row for row, symbol in enumerate(self.symbols) if symbol.tag == VARIABLE and symbol.is_defined]
         roots = np.append(np.array(variables, np.uint32), aggregates)
         values = np.append(np.array([self.symbols[row].target for row in variables], np.uint32), aggregates)
@@ -70,7 +77,16 @@ class RowTable:
         found = hr.Vector(Part, member_count + len(roots), "addresses in initial values")
         for _ in hr.retrying(found):
             result = np.zeros(1, np.uint32)
-            arguments = self.types.table, self._rows, roots, values, stack, found, result
+            arguments = (
+                self.types.table,
+                self._rows,
+                roots,
+                values,
+                is_exact[roots].view(np.uint8),
+                stack,
+                found,
+                result,
+            )
             flatten_initializers.launch(*arguments, threads=1, device="cpu")
             if not result[0]:
                 raise UnreadableError("an initial value is damaged, or has too many members")

@@ -1,5 +1,6 @@
 """One module as flat arrays, before its symbols are resolved."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,18 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.errors import LimitError
-from headrace.llvm.bitcode.debug import read_source
+from headrace.llvm.bitcode.debug import Source, read_source
 from headrace.llvm.bitcode.evidence import read_typing
 from headrace.llvm.bitcode.records import Records, Tag
 from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol, promises
 from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.code import Code, Functions, GlobalFlag, Op, Values
+from headrace.llvm.mangling import Language, source_name
+from headrace.llvm.source_types import Typing
 from headrace.ops.arrays import NONE, lookup, starts_of, where
 from headrace.ops.relations import is_among
 
 MOST_VALUE_BYTES = 1 << 20
 """The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
 _LONGEST_TEXT = 4096
+_STANDARD_FILE = re.compile(r"/include/(.+/)?c\+\+/|/libcxx(abi)?/include/|^/rustc/|^/rust/deps/|/rustlib/src/rust/")
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
 
@@ -42,9 +46,10 @@ class Unit:
 
 def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Records, symbols: list[Symbol]) -> Unit:
     table = RowTable(records, symbols)
-    types, functions = table.types, _functions(table)
     reach, operands, initializers = table.measure()
     source = read_source(table, content, words)
+    typing = read_typing(table, source)
+    types, functions = table.types, _functions(table, source, typing)
     unnamed = [row for row in where(source.name[: len(symbols)] == NONE).tolist() if not symbols[row].is_anonymous]
     source.name[unnamed] = len(source.names) + np.arange(len(unnamed))
     names = source.names + [symbols[row].name for row in unnamed]
@@ -85,22 +90,36 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     edges = table.edges, table.case_edges, table.case_values
     parts = values, functions, initializers, *edges, constructors, names, source.files, pointer_size
     sections = {row: symbol.section for row, symbol in enumerate(symbols) if symbol.section}
-    code = Code(*parts, _texts(table), sections, [each.identity for each in types.entries], read_typing(table, source))
+    code = Code(*parts, _texts(table), sections, [each.identity for each in types.entries], typing)
     return Unit(name, code, symbols)
 
 
-def _functions(table: RowTable) -> Functions:
+def _functions(table: RowTable, source: Source, typing: Typing) -> Functions:
     rows = [row for row, symbol in enumerate(table.symbols) if symbol.is_function]
     symbols = [table.symbols[row] for row in rows]
     is_defined = np.array([symbol.is_defined for symbol in symbols], np.bool_)
     # Bodies follow one another, so a declaration's empty one lies where the last ended.
     bodies_before = starts_of(is_defined)
     bounds = np.append(np.uint32(table.shared_count), table.bodies["end_row"])[bodies_before]
+    unit = lookup(typing.evidence.unit, np.where(is_defined, bounds[:-1], np.uint32(NONE)), NONE)
+    language = lookup(np.array(typing.languages, np.uint8), unit, Language.C)
+    # A specialisation of `std::hash` is the program's own, so the file counts for more than the name.
+    file = source.file[rows]
+    is_library = lookup(np.array([bool(_STANDARD_FILE.search(each)) for each in source.files]), file, False) != 0
+    if typing.languages == [Language.RUST]:
+        # What rustc adds by itself, such as the C `main`, has no source.
+        is_added = is_defined & (unit == NONE)
+        language[is_added], is_library[is_added] = Language.RUST, True
+    for function, symbol in enumerate(symbols):
+        if not (language[function] and unit[function] != NONE) and (name := source_name(symbol.name)):
+            language[function], is_library[function] = name.language, is_library[function] or name.is_standard
     return Functions(
         symbols=[symbol.name for symbol in symbols],
         value=np.array(rows, np.uint32),
         is_defined=is_defined,
         is_exported=np.array([symbol.is_exported for symbol in symbols], np.bool_),
+        language=language,
+        is_library=is_library & (language != Language.C),
         promises=promises(table.records).take([each.attributes for each in symbols], mode="clip").astype(np.uint8),
         signature=np.array([symbol.type for symbol in symbols], np.uint32),
         parameter_count=np.array([table.types.function(symbol.type).length for symbol in symbols], np.uint32),

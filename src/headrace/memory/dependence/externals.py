@@ -16,8 +16,11 @@ from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.statements import arguments_of
 from headrace.memory.effects import (
     ONE,
+    RESULT,
     UNKNOWN,
+    WORD,
     AccessPath,
+    Assign,
     Copy,
     Model,
     Move,
@@ -26,6 +29,7 @@ from headrace.memory.effects import (
     Size,
     Store,
     Write,
+    argument,
     is_allocator,
 )
 from headrace.memory.models import Models
@@ -37,6 +41,8 @@ from headrace.ops.tables import concatenated, rows_at
 
 _PLUG_IN_MODEL = Read(AccessPath(Root.ONWARD), None), Write(AccessPath(Root.ONWARD), None, False)
 """A plug-in accesses what it is handed. It gets at the rest through the program's functions."""
+_VIRTUAL_MODEL = Assign(RESULT, AccessPath(Root.TEXT)), Read(argument(0), WORD._replace(factor=2))
+"""A virtual function of a standard library, such as `what`, gives what its object holds."""
 
 
 class Pointees(NamedTuple):
@@ -241,6 +247,10 @@ def external_sites(
     is_unknown = _may_point_to(regions, regions.set_of(values.called(calls.row[site])), "unknown", "user")
     assembly = values.having(Op.CALL)[values.is_assembly(values.having(Op.CALL))]
     # Where a call has targets in the program, a plug-in is taken to do no more than they do.
-    plug_ins = calls.row[site[~is_unknown & (calls.callees.counts[site] == 0)]]
-    for rows, model in (np.append(assembly, calls.row[site[is_unknown]]), None), (plug_ins, _PLUG_IN_MODEL):
+    is_virtual = _may_point_to(regions, regions.set_of(values.called(calls.row[site])), "virtual")
+    for rows, model in (
+        (np.append(assembly, calls.row[site[is_unknown]]), None),
+        (calls.row[site[~is_unknown & ~is_virtual & (calls.callees.counts[site] == 0)]], _PLUG_IN_MODEL),
+        (calls.row[site[is_virtual]], _VIRTUAL_MODEL),
+    ):
         yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), model)

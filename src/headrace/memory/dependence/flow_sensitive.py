@@ -9,6 +9,7 @@ there has a second variable for its *rest*, which is numbered after those of all
 import numpy as np
 
 from headrace.llvm.code import Op
+from headrace.llvm.opcodes import Opcode
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
@@ -16,7 +17,7 @@ from headrace.memory.dependence.addresses import AddressSets
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.mod_ref import ModRef
-from headrace.memory.dependence.non_returning import calls_to, leading_to, long_jumps, unreachable_after_calls
+from headrace.memory.dependence.non_returning import calls_to, leading_to, long_jumps, throwers, unreachable_after_calls
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.versions import calls_that_return_twice
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
@@ -120,8 +121,12 @@ def add_region_parameters(
 
 
 def _exits(uses: Uses, calls: Calls) -> Words:
-    """The returns and, in a program that uses `setjmp`, the other places where a function may be left."""
-    exits = [uses.values.having(Op.RETURN)]
+    """The returns and, in a program that uses `setjmp` or exceptions, the other places where a function may be left."""
+    values = uses.values
+    exits = [values.having(Op.RETURN), where((values.opcode == Opcode.RESUME) & (values.block != NONE))]
     if len(calls_that_return_twice(uses)):
         exits += [unreachable_after_calls(uses), calls_to(calls, leading_to(calls, long_jumps(uses)))]
+    if (is_thrower := throwers(uses)).any():
+        throwing = calls_to(calls, leading_to(calls, is_thrower))
+        exits.append(throwing.compress(values.opcode[throwing] != Opcode.INVOKE))
     return np.concatenate(exits)

@@ -27,6 +27,13 @@ def long_jumps(uses: Uses) -> Mask:
     return is_named & ~functions.is_defined
 
 
+def throwers(uses: Uses) -> Mask:
+    """For each function, whether it starts an exception of the program's own."""
+    return uses.code.functions.named(
+        "__cxa_throw", "__cxa_rethrow", "std::rethrow_exception", "std::panic::resume_unwind"
+    )
+
+
 def calls_to(calls: Calls, is_wanted: Mask) -> Words:
     """The instructions that may call one of these functions."""
     site, callee = calls.edges

@@ -20,6 +20,7 @@ from headrace.memory.dependence.addresses import Addresses, AddressSets, Locatio
 from headrace.memory.dependence.members import StructMembers
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.pointers.lowering import Lowered
+from headrace.memory.pointers.outside import outside_object
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, ranges, where
 from headrace.ops.relations import distinct, distinct_values, group, join, number_rows
 from headrace.ops.tables import concatenated, rows_at
@@ -63,6 +64,7 @@ class Regions:
         self.sizes[variables] = values.variable_size(rows[variables])
         self.is_constant = np.zeros(len(origin), np.bool_)
         self.is_constant[variables] = values.has_flag(rows[variables], GlobalFlag.CONSTANT)
+        self.is_constant[outside_object(uses.code, "virtual")] = True
         is_literal = self.is_constant & (lookup(values.name, rows, NONE) == NONE)
         self.has_regions: Mask = (origin != Origin.FUNCTION) & ~is_literal & solution.is_used
         self._element_sizes = np.zeros(len(origin), np.int64)

@@ -83,6 +83,8 @@ def choose_clones(builder: Builder, callees: Callees, is_taken: Mask) -> Mask:
     owned = np.concatenate([np.minimum(function[accesses.pointer], function[accesses.other]), sites.caller])
     sizes = np.bincount(owned[owned != NONE], minlength=count)
     is_allowed = builder.uses.code.functions.is_defined & ~callees.allocates[:count] & (sizes <= _MOST_CONSTRAINTS)
+    # The calls of a standard library already have their own copies.
+    is_allowed &= ~builder.uses.code.functions.is_library
     is_unlimited = is_untyped & mask_of(
         values.function[is_returned[: len(values)] & (values.kind == Kind.POINTER) & (values.function != NONE)], count
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from headrace.analysis.pointers.constraints import Access, Callees
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op, Promise, Values
+from headrace.llvm.mangling import Language
 from headrace.llvm.opcodes import Binary
 from headrace.llvm.uses import Places, Uses, at
 from headrace.memory.effects import (
@@ -134,7 +135,7 @@ def _needs_nodes(effect: Effect) -> bool:
     """Most models only read and write plain data through their arguments."""
     if isinstance(effect, Read | Write):
         return _has_own_nodes(effect.pointer.split()[0])
-    return effect != Assign(RESULT, AccessPath(Root.DERIVED))
+    return not (isinstance(effect, Assign) and effect.target == RESULT and effect.value.root in (Root.DERIVED, Root.TEXT))
 
 
 def _has_own_nodes(path: AccessPath) -> bool:
@@ -270,8 +271,12 @@ class _Calls:
                 case Store(pointer, value):
                     builder.access(Access.STORE, self.places(pointer), self.nodes(value))
                 case Copy(target, source, size):
-                    ends = self.places(target), self.places(source)
-                    builder.copy_memory(self.caller, *ends, *size_at(builder.uses, self.rows, size))
+                    sizes, units = size_at(builder.uses, self.rows, size)
+                    # Rust multiplies a count by the size of its elements, so these can only be bytes.
+                    is_rust = lookup(builder.uses.code.functions.language == Language.RUST, self.caller, False)
+                    kept = where(~is_rust | (size is None) | (units >= builder.width))
+                    ends = self.places(target)[kept], self.places(source)[kept]
+                    builder.copy_memory(self.caller[kept], *ends, sizes[kept], units[kept])
                 case Callback(function, arguments):
                     nodes = self.nodes(function), [self.nodes(each) for each in arguments]
                     self.callback_results.append(add_callback(builder, self.caller, self.rows, self.callee, *nodes))
@@ -386,7 +391,9 @@ class _Calls:
                 return shared.hidden[path.name].repeat(count)
             case Root.STATE:
                 return np.full_like(self.rows, shared.state.get(path.name, NONE))
-            case Root.NOTHING | Root.DERIVED:
+            case Root.VIRTUAL:
+                return shared.outside.virtual.repeat(count)
+            case Root.NOTHING | Root.DERIVED | Root.TEXT:
                 return np.full_like(self.rows, NONE)
 
     def arguments_from(self, first: Words) -> Words:

@@ -9,9 +9,11 @@ import numpy as np
 from headrace import lang as hr
 from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, READ_ONLY, Access
 from headrace.llvm.code import UNBOUNDED, GlobalFlag, Kind, Op
+from headrace.llvm.columns import filtered
 from headrace.llvm.opcodes import FLOAT_CASTS, Atomic, Binary, Cast
 from headrace.llvm.uses import Places, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
+from headrace.memory.pointers.virtual_tables import add_virtual_tables
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
 from headrace.ops.relations import join
@@ -23,7 +25,7 @@ def add_instructions(builder: Builder, device: hr.Device) -> None:
     _add_objects(builder)
     _add_initializers(builder)
     is_moved = builder.is_tracked & (builder.values.kind != Kind.AGGREGATE.value)
-    _add_loads_and_stores(builder, is_moved)
+    _add_loads_and_stores(builder, is_moved, add_virtual_tables(builder))
     _add_variables(builder, is_moved, device)
     _add_aggregates(builder)
     _add_atomics(builder)
@@ -59,7 +61,12 @@ def _add_objects(builder: Builder) -> None:
 
 
 def _add_initializers(builder: Builder) -> None:
-    given = builder.uses.code.initializers
+    given, functions = builder.uses.code.initializers, builder.uses.code.functions
+    # A slot that holds one of these is never called.
+    is_trap = mask_of(
+        functions.value[functions.named("__cxa_pure_virtual", "__cxa_deleted_virtual")], len(builder.values)
+    )
+    given = filtered(given, where(~is_trap[given.value]))
     in_vector = builder.values.kind[given.owner] == Kind.VECTOR
     builder.copies.add(given.value[in_vector], given.owner[in_vector])
     places = at(given.owner).moved(given.offset, given.stride, given.span)
@@ -76,9 +83,9 @@ def _access_words(builder: Builder, kind: Access, places: Places, moved: Words) 
     builder.access(kind, places[access].moved(offsets), moved[access])
 
 
-def _add_loads_and_stores(builder: Builder, is_moved: Mask) -> None:
+def _add_loads_and_stores(builder: Builder, is_moved: Mask, done: Words) -> None:
     uses, values = builder.uses, builder.values
-    loads, stores = values.having(Op.LOAD), values.having(Op.STORE)
+    loads, stores = values.having(Op.LOAD), where((values.op == Op.STORE) & ~mask_of(done, len(values)))
     for kind, of_pieces, rows, moved in (
         (Access.LOAD, Access.COPY_OUT, loads, loads),
         (Access.STORE, Access.COPY_IN, stores, values.stored(stores)),

@@ -81,7 +81,7 @@ def lower(
     outside, allocators = add_outside_memory(builder), find_allocators(uses, conversions, models, is_taken)
     callees = add_callees(
         builder,
-        np.concatenate([outside.unknown, outside.user, outside.plug_in]),
+        np.concatenate([outside.unknown, outside.user, outside.plug_in, builder.nodes.add(NONE)]),
         conversions.is_cast_function,
         allocators,
     )

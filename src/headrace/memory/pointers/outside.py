@@ -25,6 +25,7 @@ from headrace.analysis.pointers.constraints import (
     Callees,
 )
 from headrace.llvm.code import Code, GlobalFlag, Op
+from headrace.llvm.mangling import source_name
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.calls import add_callback
@@ -32,10 +33,11 @@ from headrace.ops.arrays import NONE, Words
 
 LIBRARY_MEMORY = COLLAPSED | LENT
 _SECTION_BOUND = re.compile(r"__(?:start|stop)_(.+)|section\$(?:start|end)\$(.+)")
+_STANDARD_TABLE = re.compile(r"(vtable|VTT) for (std|__cxxabiv1)::")
 
 
 class Outside(NamedTuple):
-    """Four nodes, each of which points to an object of its own. The objects follow the functions, in this order."""
+    """Five nodes, each of which points to an object of its own. The objects follow the functions, in this order."""
 
     unknown: Words
     """All that unknown code can hold."""
@@ -43,6 +45,8 @@ class Outside(NamedTuple):
     """All that a library hands to its user."""
     plug_in: Words
     """All that calls of plug-ins are handed."""
+    virtual: Words
+    """Every table of virtual functions that a standard library defines, and each function in one."""
     library: Words
     """The C library's own memory."""
 
@@ -51,9 +55,11 @@ def add_outside_memory(builder: Builder) -> Outside:
     nodes = builder.nodes.add([NONE] * len(Outside._fields))
     flags = [COLLAPSED | FOREIGN | READ_ONLY * (name in ("unknown", "plug_in")) for name in Outside._fields]
     flags[Outside._fields.index("library")] = LIBRARY_MEMORY
+    flags[Outside._fields.index("virtual")] = COLLAPSED | READ_ONLY
     builder.new_objects(nodes, NONE, flags, Origin.OUTSIDE, NONE)
     outside = Outside(*nodes[:, None])
     builder.access(Access.STORE, at(outside.library), outside.library)
+    builder.access(Access.INITIALIZE, at(outside.virtual), outside.virtual)
     return outside
 
 
@@ -73,6 +79,7 @@ def add_unknown_code(builder: Builder, callees: Callees, outside: Outside) -> tu
         builder.access(Access.STORE, anywhere_in(handed), foreign)
         builder.copies.add(call_with(builder, NONE, NONE, NONE, escaped, foreign), escaped)
         pointers.append(foreign)
+    callees.result[outside_object(builder.uses.code, "virtual")] = outside.virtual[0]
     return pointers[0], pointers[1]
 
 
@@ -94,7 +101,9 @@ def add_variables(
     sections = builder.uses.code.sections
     bounds = {row: (found[1] or found[2]) for name, row in declared.items() if (found := _SECTION_BOUND.match(name))}
     known = [row for name, row in declared.items() if row not in bounds and is_known(name)]
-    unknown = sorted(set(declared.values()) - {*bounds, *known})
+    standard = [row for name, row in declared.items() if _is_standard_variable(name)]
+    unknown = sorted(set(declared.values()) - {*bounds, *known, *standard})
+    builder.access(Access.STORE, anywhere_in(np.array(standard, np.uint32)), outside.virtual)
     builder.access(Access.STORE, anywhere_in(np.array(known, np.uint32)), outside.library)
     builder.copies.add(np.array(unknown, np.uint32), outside.unknown)
 
@@ -103,6 +112,12 @@ def add_variables(
         name = "$".join(section.split(",")[:2])
         rows = [row for row, bounded in bounds.items() if bounded == name] or unknown
         builder.copies.add(np.full(len(rows), variable, np.uint32), np.array(rows, np.uint32))
+
+
+def _is_standard_variable(symbol: str) -> bool:
+    """Of C++ or Rust, such as `std::cout` or a table of virtual functions. No type's description leads anywhere."""
+    name = source_name(symbol)
+    return symbol.startswith("_ZTI") or bool(name and (name.is_standard or _STANDARD_TABLE.match(name.text)))
 
 
 def add_user(builder: Builder, outside: Outside, exported: Words, is_library: bool) -> None:

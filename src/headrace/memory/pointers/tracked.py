@@ -12,6 +12,7 @@ import numpy as np
 from headrace.graphs.components import components_of
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.conversions import Conversions
+from headrace.llvm.mangling import Language
 from headrace.llvm.opcodes import Binary, Cast
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, ranges, where
@@ -59,6 +60,9 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     is_tracked: Mask = (values.size >= uses.code.pointer_size) | (values.kind == Kind.AGGREGATE.value)
     if conversions.is_typed:
         is_tracked &= (values.kind >= Kind.POINTER) | is_carried | is_wanted | _coerced(uses, conversions)
+    # Rust keeps a pointer in no other type, unless it visibly converts it.
+    is_rust = uses.code.written_in(Language.RUST)
+    is_tracked &= ~is_rust | np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
     is_tracked |= is_rebuilt
     # Optimised code keeps a table of addresses as short distances from the table.
     is_tracked[casts[values.block[casts] == NONE]] = True
@@ -66,6 +70,7 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     swaps = select(swaps, values.operator(swaps[1]) == Binary.XOR)
     is_copied = _copied_pieces(uses, np.hstack([moves, calls]))
     is_copied |= _copied_pieces(uses, np.hstack([moves, swaps])) & (values.size == uses.code.pointer_size)
+    is_copied &= ~is_rust
     is_tracked |= is_copied
     is_tracked[values.having(Op.INTEGER)] = is_tracked[values.having(Op.OTHER_CONSTANT)] = False
     return Tracked(is_tracked, is_address | is_wanted, is_rebuilt, is_copied)

@@ -12,7 +12,7 @@ def render(report: CallReport) -> str:
     graph, answer = report.graph, report.answer
     names = [function.name for function in graph.functions]
     functions = [
-        {"id": each.id, "name": each.name, "file": each.file, "line": each.line, "external": each.external}
+        {key: getattr(each, key) for key in ("id", "name", "file", "line", "external", "symbol", "language", "library")}
         for each in answer.functions
     ]
     calls = [

@@ -1,0 +1,62 @@
+"""Rust's part of a program, which another driver has compiled."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from headrace.llvm.bitcode import Unit
+from headrace.llvm.bitcode.symbols import Binding
+from headrace.llvm.code import Code
+from headrace.llvm.mangling import Language, source_name
+from headrace.ops.arrays import Mask, lookup, where
+
+_INLINE = re.compile(rb"#\[inline[^{};]*$")
+_PUBLIC = re.compile(rb"\bpub\s+(\w+\s+)*fn\b")
+_ATTRIBUTE_LINES = 6
+
+
+@dataclass(frozen=True)
+class Crates:
+    bitcode: Mapping[str, bytes] = field(default_factory=dict)
+    database: Path | None = None
+    """Of what the build scripts compiled. As in an archive, a unit counts only if the program needs it."""
+    packages: Mapping[Path, bool] = field(default_factory=dict)
+    """The folder of each, and whether it is a dependency."""
+    unsafe: Sequence[tuple[str, int, int]] = ()
+    errors: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    seconds: float = 0.0
+    exclude: Sequence[str] | None = None
+    """In place of the user's globs, for the inputs that are not Rust."""
+
+    def dependencies(self, code: Code) -> Mask:
+        """For each function, whether the innermost package around its file is a dependency."""
+        files = [
+            next((self.packages[each] for each in Path(file).parents if each in self.packages), False)
+            for file in code.files
+        ]
+        return lookup(np.array(files, np.bool_), code.values.file[code.functions.value], False)
+
+
+def with_own_main(unit: Unit) -> Unit:
+    """Each binary of a workspace keeps its `main`, so that all are entries."""
+    symbols = [each._replace(binding=Binding.LOCAL) if each.name == "main" else each for each in unit.symbols]
+    return replace(unit, symbols=symbols)
+
+
+def with_inline_exports(code: Code, is_dependency: Mask) -> Code:
+    """rustc exports no `#[inline]` function, since each user compiles its own. So the source says what is public."""
+    functions, values = code.functions, code.values
+    lines = cache(lambda file: path.read_bytes().split(b"\n") if (path := Path(code.files[file])).is_file() else [])
+    is_exported, is_own = functions.is_exported.copy(), functions.is_defined & ~functions.is_library & ~is_dependency
+    for function in where(is_own & ~is_exported & (functions.language == Language.RUST)).tolist():
+        row, name = functions.value[function], source_name(functions.symbols[function])
+        if name and (line := int(values.line[row])) and not name.text.endswith(("}", ">")):
+            *before, own = [b"", *lines(int(values.file[row]))[max(line - _ATTRIBUTE_LINES, 0) : line]]
+            is_inline = _INLINE.search(b" ".join([*before, own.partition(b"fn ")[0]]))
+            is_exported[function] = bool(is_inline and (_PUBLIC.search(own) or len(name.paths) > 1))
+    return replace(code, functions=replace(functions, is_exported=is_exported))

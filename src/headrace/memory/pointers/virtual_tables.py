@@ -1,0 +1,88 @@
+"""Where C++ objects get their tables of virtual functions, and where `dynamic_cast` leads.
+
+The constructor of a base stores the base's table, which the derived class then replaces. An analysis that knows no
+order would leave both. So the store moves to the calls that make a whole object, unless the constructor lets code
+see the object before it is finished. A destructor's store only ever matters to such code.
+"""
+
+import re
+
+import numpy as np
+
+from headrace.analysis.pointers.constraints import Access
+from headrace.llvm.code import Op
+from headrace.llvm.mangling import Language, source_name
+from headrace.llvm.uses import anywhere_in, at
+from headrace.memory.pointers.builder import Builder
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
+from headrace.ops.relations import group, holds, join
+
+_STRUCTOR = re.compile(r"(?:^|::)(\w+)::~?\1$")
+
+
+def add_virtual_tables(builder: Builder) -> Words:
+    """Gives the stores that this has dealt with."""
+    uses, values, code = builder.uses, builder.values, builder.uses.code
+    if not (code.functions.language == Language.CXX).any():
+        return uses.used[:0]
+    _add_dynamic_casts(builder)
+    is_table = lookup(np.array([each.startswith("_ZTV") for each in code.names], np.bool_), values.name, False)
+    names = map(source_name, code.functions.symbols)
+    is_structor = np.array([bool(each and _STRUCTOR.search(each.paths[0])) for each in names], np.bool_)
+    stores = values.having(Op.STORE)
+    stores = stores[is_table[uses.places(values.stored(stores)).base] & is_structor[values.function[stores]]]
+    places = uses.places(values.address(stores))
+    stores, places = stores[places.stride == 0], places[places.stride == 0]
+    own = np.stack([places.base, places.offset.astype(np.uint32)])
+    is_moved = (
+        _is_this(builder, places.base) & ~_shows_unfinished(builder, stores, own, is_structor)[values.function[stores]]
+    )
+
+    calls, callees = values.direct_calls()
+    store, calls = join(group(len(is_structor), values.function[stores[is_moved]], where(is_moved)), callees, calls)
+    made = at(values.argument(calls, 0)).moved(places.offset[store])
+    in_caller = uses.places(made.base).moved(places.offset[store])
+    is_destroyed = np.array(
+        [("::~" in each.paths[0]) if (each := source_name(symbol)) else False for symbol in code.functions.symbols],
+        np.bool_,
+    )
+    is_whole = ~holds(own, in_caller.base, in_caller.offset.astype(np.uint32)) & ~is_destroyed[values.callee(calls)]
+    builder.access(Access.STORE, made[is_whole], values.stored(stores[store[is_whole]]))
+    return stores.compress(is_moved)
+
+
+def _is_this(builder: Builder, rows: Words) -> Mask:
+    """Whether each is its function's first parameter, or is loaded from the variable that holds it."""
+    values, functions, (accesses, variables) = (
+        builder.values,
+        builder.uses.code.functions,
+        builder.uses.variable_accesses,
+    )
+    is_this = mask_of(functions.body_starts[functions.is_defined & (functions.parameter_count > 0)], len(values))
+    is_store = values.op[accesses] == Op.STORE
+    holders = mask_of(variables[is_store][is_this[values.stored(accesses[is_store])]], len(values))
+    is_this[accesses[~is_store & holders[variables]]] = True
+    return is_this[rows]
+
+
+def _shows_unfinished(builder: Builder, stores: Words, own: Words, is_structor: Mask) -> Mask:
+    """For each function, whether it uses a place where it stores a table, other than to construct or destroy a base."""
+    uses, values = builder.uses, builder.values
+    slots = where(lookup(mask_of(values.function[stores], len(is_structor)), values.function[uses.user], False))
+    slots = slots[(uses.user_op[slots] != Op.ADDRESS) & ~(uses.is_first & (uses.user_op == Op.STORE))[slots]]
+    places, users = uses.places(uses.used[slots]), uses.user[slots]
+    is_call = values.op[users] == Op.CALL
+    is_call[is_call] = lookup(is_structor, values.callee(users[is_call]), False) & (uses.position[slots[is_call]] == 1)
+    return mask_of(
+        values.function[users[holds(own, places.base, places.offset.astype(np.uint32)) & ~is_call]], len(is_structor)
+    )
+
+
+def _add_dynamic_casts(builder: Builder) -> None:
+    """The last argument is where the source lies in the target, or negative if only a run can tell."""
+    values, (calls, callees) = builder.values, builder.values.direct_calls()
+    calls = calls[builder.uses.code.functions.named("__dynamic_cast")[callees]]
+    calls = calls.compress(values.argument(calls, 3) != NONE)
+    sources, offsets = values.argument(calls, 0), values.integer(values.argument(calls, 3), -1)
+    builder.access(Access.SHIFT, at(sources).moved(-offsets)[offsets > 0], calls[offsets > 0])
+    builder.access(Access.SHIFT, anywhere_in(sources[offsets < 0]), calls[offsets < 0])
