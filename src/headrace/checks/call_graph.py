@@ -220,7 +220,7 @@ def _listed(sites: ShownSites, calls: Calls, listing: Listing) -> list[Call]:
     first, targets, starts = sites.first, sites.callees.values.tolist(), sites.callees.starts
     symbols = listing.code.functions.symbols
     via = [
-        None if each == NONE else listing.function_name(each) if is_mangled(symbols[each]) else symbols[each]
+        None if each == NONE else listing.short_name(each) if is_mangled(symbols[each]) else symbols[each]
         for each in sites.via.tolist()
     ]
     is_indirect, may_be_external = calls.is_indirect[first] | (sites.via != NONE), sites.having(calls.may_be_external)

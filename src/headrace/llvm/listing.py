@@ -91,6 +91,12 @@ class Listing:
     def function_name(self, function: int) -> str:
         return self.functions[int(self.function_ids[function])].name
 
+    def short_name(self, function: int) -> str:
+        """A function of a standard library goes without its template or generic arguments, which can fill a screen."""
+        functions = self.code.functions
+        name = source_name(functions.symbols[function]) if functions.is_library[function] else None
+        return name.paths[0].partition("(std::")[0].lstrip("&") if name else self.function_name(function)
+
     def source_names(self, library: Container[str]) -> list[str]:
         """For each function of `Code`, the name that the source is likely to call it by.
 

@@ -123,5 +123,5 @@ def _rust_name(text: str) -> SourceName:
     if head and not trait and text[1].isalpha() and not text.startswith("<dyn "):
         end = next(at.start() for at in re.finditer(">", masked) if _is_balanced(masked[: at.end()]))
         text = text[1:end] + text[end + 1 :]
-    crate = _RUST_CRATE.search(" ".join([owner, trait] if head else paths))
+    crate = _RUST_CRATE.search(text)
     return SourceName(Language.RUST, text, "", tuple(paths), not crate or crate[1] in _RUST_STANDARD)

@@ -51,7 +51,7 @@ class Names:
 
     def _callee(self, call: int) -> str | None:
         callee = self._values.callee(np.array([call], np.uint32)).item()
-        return None if callee == NONE else self._listing.function_name(callee)
+        return None if callee == NONE else self._listing.short_name(callee)
 
     def _base(self, address: int) -> int:
         for _ in range(LONGEST_CHAIN):

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
 from headrace.analysis.paths.witnesses import Move, Step
-from headrace.checks.taint.binding import Matches
+from headrace.checks.taint.binding import Endpoint, Matches
 from headrace.checks.taint.findings import Finding, PathStep, SourceKind, severity_of
 from headrace.checks.taint.graph import TaintGraph
 from headrace.checks.taint.guesses import Guesses
 from headrace.checks.taint.names import Names
 from headrace.checks.taint.search import Flow
 from headrace.checks.taint.sources import Source
+from headrace.checks.user_calls import nearest_user_calls
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.carriers.pointer_flow import Role
@@ -56,16 +57,22 @@ class Narrator:
         self._carried = graph.routing.carried
         self._is_vague, self._is_doubtful = guesses.is_vague, guesses.doubts.is_site
         self._at, self._source_steps = cache(self._new_step), dict[int, tuple[object, tuple[PathStep, ...]]]()
+        self._is_library, self._nearest = program.code.functions.is_library, program.cached(nearest_user_calls)
 
     def finding(self, flow: Flow) -> Finding:
-        rule, reaches, kind = flow.rule, f"reaches {flow.rule.message} in `{flow.sink.name}`", flow.source.kind
         first = [step.node for step in flow.witness].index(flow.source.endpoint.node)
-        path = self._path(flow.witness[first:], self._entering(flow.source))
-        path.add(last := self._at(flow.sink.row, reaches, path.depth))
+        witness, rule, kind = flow.witness[first:], flow.rule, flow.source.kind
+        start = self._shown(flow.source.endpoint, self._crossing(witness, Move.RETURN, Move.CALL))
+        sink = self._shown(flow.sink, self._crossing(witness[::-1], Move.CALL, Move.RETURN))
+        origin, reaches = _origin(flow.source, start.name), f"reaches {rule.message} in `{sink.name}`"
+        path = self._path(witness, self._at(start.row, f"{origin} enters here", 0))
+        if path.moves[-1] is Move.CALL and sink.row != flow.sink.row:
+            path.drop_last()
+        path.add(last := self._at(sink.row, reaches, path.depth))
         # Many findings have the same thousands of sources. The entry keeps the tuple alive, and so its `id` unique.
         if id(flow.sources) not in self._source_steps:
             self._source_steps[id(flow.sources)] = flow.sources, tuple(dict.fromkeys(map(self._entering, flow.sources)))
-        called = f"calls `{last.function}`"
+        called, has_caller = f"calls `{last.function}`", flow.site != NONE and sink.row == flow.sink.row
         return Finding(
             rule=rule.id,
             cwe=rule.cwe,
@@ -73,13 +80,13 @@ class Narrator:
             file=last.file,
             line=last.line,
             column=last.column,
-            message=f"{_origin(flow.source)} {reaches}",
-            sink=flow.sink.name,
+            message=f"{origin} {reaches}",
+            sink=sink.name,
             path=tuple(path.steps),
             sources=self._source_steps[id(flow.sources)][1],
             source_kind=kind,
             severity=severity_of(rule.id, kind),
-            caller=None if flow.site == NONE else self._at(int(self._calls.row[flow.site]), called, path.depth - 1),
+            caller=self._at(int(self._calls.row[flow.site]), called, path.depth - 1) if has_caller else None,
         )
 
     def _new_step(self, row: int, message: str, depth: int) -> PathStep:
@@ -88,7 +95,35 @@ class Narrator:
         return PathStep(name, *self._listing.place(row), message, depth)
 
     def _entering(self, source: Source) -> PathStep:
-        return self._at(source.endpoint.row, f"{_origin(source)} enters here", 0)
+        start = self._shown(source.endpoint, NONE)
+        return self._at(start.row, f"{_origin(source, start.name)} enters here", 0)
+
+    def _in_library(self, row: int) -> bool:
+        function = self._values.function.item(row)
+        return function != NONE and self._is_library.item(function)
+
+    def _shown(self, end: Endpoint, site: int) -> Endpoint:
+        """A source or a sink inside the standard library is shown as the call that the program makes there."""
+        if self._in_library(end.row):
+            site = self._nearest.item(self._values.function.item(end.row)) if site == NONE else site
+            if site != NONE:
+                return end._replace(row=self._calls.row.item(site), name=self._called(site) or end.name)
+        is_standard = end.callee != NONE and self._is_library[end.callee]
+        return end._replace(name=self._listing.short_name(end.callee)) if is_standard else end
+
+    def _crossing(self, steps: list[Step], outward: Move, inward: Move) -> int:
+        """The first call site outside the library that these steps leave their function by, or `NONE`."""
+        depth = 0
+        for step in takewhile(lambda each: each.move is not Move.JUMP, steps):
+            depth += (step.move is inward) - (step.move is outward)
+            if depth < 0 and step.site is not None and not self._is_library[self._calls.caller[step.site]]:
+                return step.site
+            depth = max(depth, 0)
+        return NONE
+
+    def _called(self, site: int) -> str | None:
+        first, *others = self._calls.callees.of(site).tolist()
+        return None if others else self._listing.short_name(first)
 
     def _path(self, witness: list[Step], source: PathStep) -> _Path:
         """One step for each line that does something, and for each call and return between them, up to the sink."""
@@ -103,29 +138,35 @@ class Narrator:
                 self._add_call(path, before, step, step.site)
             elif self._sdg.is_statement[step.node] and self._values.line[row := int(rows[step.node])]:
                 path.is_guessed |= bool(self._is_guess[step.node])
-                self._add_statement(path, step.node, row, step.move)
+                if not self._in_library(row):
+                    self._add_statement(path, step.node, row, step.move)
         return path
 
     def _add_call(self, path: _Path, before: Step, step: Step, site: int) -> None:
+        """The standard library adds no depth, and all that happens in it is one step."""
         row = int(self._calls.row[site])
+        callee = self._sdg.function.item((step if step.move is Move.CALL else before).node)
+        is_hidden, name = self._in_library(row), f"`{self._listing.short_name(callee)}`"
         if step.move is Move.CALL:
-            path.add(self._at(row, f"passed to {self._function_of(step)}", path.depth), step.move)
-            path.depth += 1
+            if not is_hidden:
+                path.add(self._at(row, f"passed to {name}", path.depth), step.move)
+            path.depth += not self._is_library[callee]
         elif step.move is Move.RETURN:
-            path.depth -= 1
-            if path.moves[-1] is Move.CALL:
+            path.depth -= not self._is_library[callee]
+            is_just_called = path.moves[-1] is Move.CALL and not is_hidden
+            if is_just_called:
                 # Nothing happened to the value inside the call.
                 path.drop_last()
-            else:
-                path.add(self._at(row, f"returned from {self._function_of(before)}", path.depth), step.move)
-        else:
-            callees = self._calls.callees
-            first, *others = callees.values[callees.starts[site] : callees.starts[site + 1]].tolist()
-            callee = "a call" if others else f"`{self._listing.function_name(first)}`"
-            path.add(self._at(row, f"passed through {callee}", path.depth), step.move)
-
-    def _function_of(self, step: Step) -> str:
-        return f"`{self._listing.function_name(int(self._sdg.function[step.node]))}`"
+            if is_hidden:
+                return
+            if not self._is_library[callee]:
+                if not is_just_called:
+                    path.add(self._at(row, f"returned from {name}", path.depth), step.move)
+            elif len(path.steps) > 1 or not path.is_at(self._at(row, "", path.depth)):
+                path.add(self._at(row, f"passed through {name}", path.depth), Move.LOCAL)
+        elif not is_hidden:
+            called = self._called(site)
+            path.add(self._at(row, f"passed through {f'`{called}`' if called else 'a call'}", path.depth), step.move)
 
     def _add_statement(self, path: _Path, node: int, row: int, move: Move) -> None:
         if len(nodes := self._carried.node) and nodes[0] <= node <= nodes[-1]:
@@ -188,14 +229,19 @@ class Narrator:
                     is_named = values.kind[target] == Kind.POINTER and values.kind[row] == Kind.VOID
                     return f"copied to {self._names.of_text(target)}" if is_named else ""
                 if not functions.is_defined[callee] or self._matches.is_wrapper[callee]:
-                    return f"passed through `{self._matches.names[callee]}`"
+                    name = (
+                        self._listing.short_name(callee)
+                        if functions.is_library[callee]
+                        else self._matches.names[callee]
+                    )
+                    return f"passed through `{name}`"
             case Op.RETURN:
                 return _RETURNED
         return ""
 
 
-def _origin(source: Source) -> str:
-    name, message = source.endpoint.name, source.endpoint.entry.message
+def _origin(source: Source, name: str) -> str:
+    message = source.endpoint.entry.message
     if source.kind is not source.endpoint.entry.kind:
         message = _KINDS[source.kind]
     return f"input from {message} (`{name}`)" if message else f"input from `{name}`"

@@ -111,6 +111,8 @@ def _functions(table: RowTable, source: Source, typing: Typing) -> Functions:
         is_added = is_defined & (unit == NONE)
         language[is_added], is_library[is_added] = Language.RUST, True
     for function, symbol in enumerate(symbols):
+        if symbol.name == "__clang_call_terminate":
+            language[function], is_library[function] = Language.CXX, True
         if not (language[function] and unit[function] != NONE) and (name := source_name(symbol.name)):
             language[function], is_library[function] = name.language, is_library[function] or name.is_standard
     return Functions(

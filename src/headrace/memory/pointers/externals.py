@@ -135,7 +135,9 @@ def _needs_nodes(effect: Effect) -> bool:
     """Most models only read and write plain data through their arguments."""
     if isinstance(effect, Read | Write):
         return _has_own_nodes(effect.pointer.split()[0])
-    return not (isinstance(effect, Assign) and effect.target == RESULT and effect.value.root in (Root.DERIVED, Root.TEXT))
+    return not (
+        isinstance(effect, Assign) and effect.target == RESULT and effect.value.root in (Root.DERIVED, Root.TEXT)
+    )
 
 
 def _has_own_nodes(path: AccessPath) -> bool:
