@@ -30,6 +30,8 @@ class SourceName(NamedTuple):
 
 _INNERMOST = re.compile(r"(?:::)?<[^<>]*>")
 _CXX_NOISE = re.compile(r"\[abi:\w+\]|\b(?:__cxx11|__\d|__ndk1|__fs|_V2)::|\(anonymous namespace\)::| \(\.[\w.]+\)$")
+_ARGUMENTS = re.compile(r"[\w:]<(?!alloc::alloc::Global>)")
+_CXX_STRUCTOR = re.compile(r"(?:^|::)(\w+)::(~?)\1$")
 _CXX_THUNK = re.compile(r"^[\w -]+ thunk to ")
 _CXX_OPERATOR = re.compile(r"\boperator(?:\(\)|->\*?|<=>|<<=?|>>=?|[<>]=?)")
 _CXX_ABBREVIATION = re.compile(r"^std::(?=(?:string|i?o?stream)::)")
@@ -64,6 +66,18 @@ def source_name(symbol: str) -> SourceName | None:
     if symbol.startswith("_R"):
         return _rust_name(text)
     return _rust_name(_from_legacy_rust(text)) if _RUST_HASH.search(symbol) else _cxx_name(text)
+
+
+def is_generic(name: SourceName) -> bool:
+    """Whether it has arguments, other than the allocator that nearly all of Rust's containers have."""
+    return _ARGUMENTS.search(name.text) is not None
+
+
+def structor(symbol: str) -> str | None:
+    """Whether it is that of a `constructor` or a `destructor` of C++."""
+    name = source_name(symbol)
+    found = name and name.language is Language.CXX and _CXX_STRUCTOR.search(name.paths[0])
+    return ("destructor" if found[2] else "constructor") if found else None
 
 
 def _without_arguments(text: str) -> str:
@@ -123,5 +137,5 @@ def _rust_name(text: str) -> SourceName:
     if head and not trait and text[1].isalpha() and not text.startswith("<dyn "):
         end = next(at.start() for at in re.finditer(">", masked) if _is_balanced(masked[: at.end()]))
         text = text[1:end] + text[end + 1 :]
-    crate = _RUST_CRATE.search(text)
+    crate = _RUST_CRATE.search(masked)
     return SourceName(Language.RUST, text, "", tuple(paths), not crate or crate[1] in _RUST_STANDARD)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from headrace.llvm.code import Bytes, Kind, Numbers
 from headrace.llvm.mangling import Language
-from headrace.ops.arrays import Words
+from headrace.ops.arrays import Mask, Words
 
 VOID = 0
 """The row of the type `void`, which also stands for a type that is missing or damaged."""
@@ -43,7 +43,9 @@ class SourceTypes:
     size: Numbers
     """In bytes. It is 0 for an incomplete struct, and for an array of unknown length."""
     target: Words
-    """What a pointer points to, an array holds, or a function returns."""
+    """What a pointer points to, an array holds, or a function returns. Of a generic struct, its first argument."""
+    is_reference: Mask
+    """Whether it is a pointer that the language keeps from being cast, or Rust's reference to a slice."""
 
 
 @dataclass(frozen=True)

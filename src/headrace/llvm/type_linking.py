@@ -45,7 +45,7 @@ def _hashes(types: SourceTypes, members: Members) -> Hashes:
     another only points to.
     """
     is_struct = (types.kind == TypeKind.STRUCT) | (types.kind == TypeKind.UNION)
-    own = _mixed(types.kind, types.size, types.name * is_struct)
+    own = _mixed(types.kind, types.size, types.name * is_struct, types.is_reference.view(np.uint8))
     hashes = _refined(types, members, own, types.kind != TypeKind.POINTER)
 
     # An incomplete struct is the complete one of its name, if there is only one.
@@ -64,10 +64,12 @@ def _refined(types: SourceTypes, members: Members, own: Hashes, is_open: Mask) -
     """Mixes the hashes of its target and members into that of each open type, through all levels."""
     members = filtered(members, np.flatnonzero(is_open[members.owner]))
     places, hashes = _mixed(members.name, members.bit_offset, members.bit_width), own
+    # A struct's name already says what its arguments are.
+    has_target = is_open & (types.target != VOID) & ~np.isin(types.kind, (TypeKind.STRUCT, TypeKind.UNION))
     for _ in range(DEEPEST_TYPE):
         parts = np.zeros_like(own)
         np.add.at(parts, members.owner, _mixed(places, hashes[members.type]))
-        before, hashes = hashes, np.where(is_open & (types.target != VOID), _mixed(own, hashes[types.target]), own)
+        before, hashes = hashes, np.where(has_target, _mixed(own, hashes[types.target]), own)
         hashes += parts
         if np.array_equal(before, hashes):
             break

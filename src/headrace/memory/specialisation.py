@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from headrace.llvm.code import Code, GlobalFlag, Kind, Op
+from headrace.llvm.code import EVERY, Code, GlobalFlag, Kind, Op
 from headrace.llvm.listing import Provenance
-from headrace.llvm.mangling import source_name
+from headrace.llvm.mangling import is_generic, source_name
 from headrace.llvm.rebuilding import body_owners, first_instances, rebuild
 from headrace.llvm.uses import Uses
+from headrace.memory.holdings import with_references
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, group, join, pair_keys, reachable, select
@@ -25,7 +26,6 @@ _LIMITS = (1 << 20, 20_000, 8000, 4000, 2000, 1000, 500, 250, 120, 60, 30, 15, 0
 """The sizes, with all callees, up to which functions are copied. The first that fits is taken."""
 _FAVOUR = 64
 """How many times smaller a function counts if it is not generic, and so serves all types."""
-_GENERIC = re.compile(r"[\w:]<(?!alloc::alloc::Global>)")
 _SYSTEM = ("std::fs::", "std::process::", "std::net::", "std::env::", "std::os::", "std::path::")
 """These of Rust's are always copied, so that each of the program's calls has a source or a sink of its own."""
 _DESTRUCTOR = re.compile(r"::(drop_in_place|drop|drop_slow|~\w+)$")
@@ -33,6 +33,7 @@ _DESTRUCTOR = re.compile(r"::(drop_in_place|drop|drop_slow|~\w+)$")
 
 def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, Provenance]:
     """`is_dependency` marks the functions that, like the library's, matter only if the program leads to them."""
+    code = with_references(code)
     values, functions, owner = code.values, code.functions, body_owners(code)
     is_optional, has_body = functions.is_library | is_dependency, functions.is_defined.copy()
     library = where(functions.is_library & has_body)
@@ -109,7 +110,7 @@ class _References:
         self.calls, self.callee = calls[is_kept[calls]], callees[is_kept[calls]]
 
         is_main = np.array([each == "main" for each in functions.symbols], np.bool_)
-        variables = where(values.has_flag(slice(None), GlobalFlag.EXPORTED))
+        variables = where(values.has_flag(EVERY, GlobalFlag.EXPORTED))
         starts = functions.value[is_own | is_main], functions.value[code.constructors], variables, [*code.sections]
         self.starts = np.concatenate(starts).astype(np.uint32)
         edges = np.hstack([self.named, functions.value[np.stack([values.function[self.calls], self.callee])]])
@@ -151,4 +152,4 @@ def _weight(symbol: str) -> float:
     name = source_name(symbol)
     if name and name.paths[0].startswith(_SYSTEM):
         return 0
-    return 1 if name and _GENERIC.search(name.text) else 1 / _FAVOUR
+    return 1 if name and is_generic(name) else 1 / _FAVOUR

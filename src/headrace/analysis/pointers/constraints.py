@@ -60,13 +60,14 @@ has the type `SCALARS`.
 """
 
 
-TO_TEXT, OF_PARAMETER, BY_OFFSET, OF_MEMBER, OF_COPY, ESCAPES = (1 << bit for bit in range(6))
+TO_TEXT, OF_PARAMETER, BY_OFFSET, OF_MEMBER, OF_COPY, ESCAPES, NARROWS = (1 << bit for bit in range(7))
 """The flags in `Accesses.how`.
 
 - `TO_TEXT`: a conversion gives a pointer to characters.
 - `OF_PARAMETER`, `BY_OFFSET` and `OF_MEMBER`: its operand is a parameter, has had bytes added, or was a member.
 - `OF_COPY`: a load or a store is one word of a copy, which takes along the views of that memory.
 - `ESCAPES`: a `CONTENTS` collects what has escaped to unknown code.
+- `NARROWS`: a `SHIFT` by nothing keeps only the objects that can hold the class `moved`, as `Bounds` has it.
 """
 
 
@@ -197,6 +198,18 @@ class Types:
         return mask_of(self.parts.whole[self.parts.struct >= len(self.sizes)], len(self.sizes))
 
 
+class Bounds(NamedTuple):
+    """What objects can hold, in a program whose accesses have no types. No step leads out of an object's extent."""
+
+    extent: Words
+    """For each object, its bytes, or 0 if that is not known."""
+    kind: Words
+    """For each object. One of the kind 0 holds any class that is not too large."""
+    classes: Multimap
+    """For each kind, the classes that it holds, in ascending order."""
+    class_sizes: Words
+
+
 @dataclass(frozen=True)
 class Constraints:
     node_count: int
@@ -211,6 +224,7 @@ class Constraints:
     types: Types
     width: int = 8
     most_locations: int = 200
+    bounds: Bounds | None = None
 
 
 def bind(sites: Sites, callees: Callees, calls: Words) -> Words:

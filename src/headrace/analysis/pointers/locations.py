@@ -61,6 +61,9 @@ class Object:
     type: hr.u32
     size: hr.u32
     """Of its type if that is a struct, else 0."""
+    extent: hr.u32
+    kind: hr.u32
+    """These two are as in `Bounds`."""
     element: hr.u32
     """As in `Types.elements`."""
     guessed_among: hr.u32

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
+from headrace.analysis.pointers.bounds import Classes
 from headrace.analysis.pointers.constraints import (
     ALLOCATED,
     BYTES,
@@ -16,6 +17,7 @@ from headrace.analysis.pointers.constraints import (
     SCALARS,
     UNBOUNDED,
     UNTYPED,
+    Bounds,
     Constraints,
     Fits,
     Types,
@@ -27,7 +29,7 @@ from headrace.analysis.pointers.resolution import resolve
 from headrace.analysis.pointers.sets import dense_row
 from headrace.analysis.pointers.views import Use
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
-from headrace.ops.relations import pair_keys
+from headrace.ops.relations import group, pair_keys
 from headrace.ops.tables import concatenated
 
 
@@ -61,8 +63,12 @@ class Memory:
         self._is_patient, self._collapsed = True, 0
         self.first_view = types.first_view
         self.is_literal: Mask = (of_object <= BYTES) & (flags & (READ_ONLY | EMPTY) == READ_ONLY | EMPTY)
+        bounds = constraints.bounds or Bounds(np.zeros_like(contents), np.zeros_like(contents), group(1, contents[:0]), contents[:0])
+        self._classes = Classes(bounds.classes.starts, bounds.classes.values, bounds.class_sizes)
         self._objects = hr.records(
             Object,
+            extent=bounds.extent,
+            kind=bounds.kind,
             flags=flags,
             type=of_object,
             size=types.sizes[of_object],
@@ -178,7 +184,7 @@ class Memory:
             arena, self._locations, self._numbers, self._links, self._link_numbers, edges, marks, found
         ):
             scratch = Scratch(rows, np.zeros(len(rows), np.uint32), *current, progress, int(self._is_patient))
-            resolve.launch(groups, others, arena, tables, self._typing, scratch, threads=1, device="cpu")
+            resolve.launch(groups, others, arena, tables, self._typing, self._classes, scratch, threads=1, device="cpu")
         self.object_of, self.node_count = self._locations.numpy()["owner"].copy(), len(marks)
         return edges.numpy().view(np.uint32).reshape(-1, 2).T
 

@@ -4,12 +4,14 @@ This numbers locations and nodes as it meets them, which is sequential, so it ru
 """
 
 from headrace import lang as hr
+from headrace.analysis.pointers.bounds import Classes, holding, is_within
 from headrace.analysis.pointers.cells import access
 from headrace.analysis.pointers.constraints import (
     BY_OFFSET,
     BYTES,
     EMPTY,
     FIRST_STRUCT,
+    NARROWS,
     OF_PARAMETER,
     SCALARS,
     TO_TEXT,
@@ -43,6 +45,8 @@ def _visit(tables: Tables, typing: Typing, scratch: Scratch, location: hr.u32) -
     """Lists what the group's accesses reach through one location. False if room is short."""
     group = scratch.group[0]
     scratch.starts.clear()
+    if not is_within(tables, scratch, location):
+        return True
     if group.struct < FIRST_STRUCT or (
         location < len(tables.objects) and tables.objects[location].type == group.struct
     ):
@@ -130,6 +134,7 @@ def resolve(
     arena: hr.Vector[hr.u32],
     tables: Tables,
     typing: Typing,
+    classes: Classes,
     scratch: Scratch,
 ) -> None:
     """One invocation takes the groups in turn. If it stops for room within a group, it starts that group again."""
@@ -155,7 +160,10 @@ def resolve(
         for entry in range(group.after + HEADER, arena[group.after + END], 2):
             index = arena[entry]
             word = arena[entry + 1] & scratch.rows[index].wanted & ~scratch.before[index]
-            if word != 0 and not _visit_word(tables, typing, scratch, index, word):
+            if group.how & NARROWS != 0:
+                if not add_members(scratch.found, index, holding(tables, classes, group.moved, index, word)):
+                    return
+            elif word != 0 and not _visit_word(tables, typing, scratch, index, word):
                 return
         mark(arena.items, group.before, scratch.before, 0)
 

@@ -185,6 +185,12 @@ class Strings:
         bounds = zip(self.starts[strings].tolist(), self.ends[strings].tolist(), strict=True)
         return [self.content[start : min(end, start + _LONGEST_TEXT)] for start, end in bounds]
 
+    def initials(self, strings: Words) -> NDArray[np.uint8]:
+        """The first byte of each, or 0."""
+        strings = np.minimum(strings, len(self.starts) - 1)
+        first = np.frombuffer(self.content, np.uint8).take(self.starts[strings], mode="clip")
+        return np.where(self.starts[strings] < self.ends[strings], first, np.uint8(0))
+
     def decoded(self, strings: Words) -> list[str]:
         return [text.decode(errors="backslashreplace") for text in self.raw(strings)]
 

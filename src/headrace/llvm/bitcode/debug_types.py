@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from headrace.llvm.bitcode.debug import Strings
 from headrace.llvm.bitcode.nodes import Nodes
 from headrace.llvm.bitcode.records import Tag
 from headrace.llvm.code import Numbers
@@ -26,10 +27,13 @@ class _Dwarf(IntEnum):
     STRUCT = 0x13
     TYPEDEF = 0x16
     UNION = 0x17
+    INHERITANCE = 0x1C
     BASE = 0x24
     CONST = 0x26
+    VARIANTS = 0x33
     VOLATILE = 0x35
     RESTRICT = 0x37
+    RVALUE_REFERENCE = 0x42
     ATOMIC = 0x47
 
 
@@ -38,6 +42,7 @@ _KINDS = {
     _Dwarf.ENUM: TypeKind.INTEGER,
     _Dwarf.POINTER: TypeKind.POINTER,
     _Dwarf.REFERENCE: TypeKind.POINTER,
+    _Dwarf.RVALUE_REFERENCE: TypeKind.POINTER,
     _Dwarf.ARRAY: TypeKind.ARRAY,
     _Dwarf.STRUCT: TypeKind.STRUCT,
     _Dwarf.CLASS: TypeKind.STRUCT,
@@ -45,19 +50,20 @@ _KINDS = {
 }
 _QUALIFIERS = (_Dwarf.CONST, _Dwarf.VOLATILE, _Dwarf.RESTRICT, _Dwarf.ATOMIC)
 _FLOAT_ENCODINGS = (3, 4)
-_BIT_FIELD = 1 << 19
+_DECLARATION, _STATIC, _BIT_FIELD = 1 << 2, 1 << 12, 1 << 19
 
 # The positions of fields in the records of types, which LLVM's BitcodeWriter.cpp defines.
 _DWARF_TAG, _NAME, _BASE, _SIZE, _OFFSET, _FLAGS, _ELEMENTS = 1, 2, 6, 7, 9, 10, 11
 _BASIC_SIZE, _BASIC_ENCODING, _SIGNATURE = 3, 5, 2
+_TEMPLATE_ARGUMENTS, _ARGUMENT_TYPE = 14, 2
 _VARIABLE_TYPES = {Tag.LOCAL_VARIABLE: 5, Tag.GLOBAL_VARIABLE: 6}
 
 
 class DebugTypes:
     """Row 0 of each column here is the null record, and the others are the records of types, typedefs and members."""
 
-    def __init__(self, nodes: Nodes, constants: Numbers, texts: Callable[[Words], list[str]]) -> None:
-        """`constants` has the number of each row of the module, and `texts` gives the text of strings."""
+    def __init__(self, nodes: Nodes, constants: Numbers, strings: Strings) -> None:
+        """`constants` has the number of each row of the module."""
         self._nodes, self._constants = nodes, constants
         found = nodes.having(Tag.BASIC_TYPE, Tag.DERIVED_TYPE, Tag.COMPOSITE_TYPE, Tag.FUNCTION_TYPE)
         self._records = records = np.append(np.uint32(nodes.null), found)
@@ -79,17 +85,32 @@ class DebugTypes:
 
         self._is_struct = (kind == TypeKind.STRUCT) | (kind == TypeKind.UNION)
         structs = where(self._is_struct)
-        position, items = nodes.items(nodes.reference(records[structs], _ELEMENTS))
-        is_member = self._dwarf[self._row_of[items]] == _Dwarf.MEMBER
-        owners, members = structs[position[is_member]], self._row_of[items[is_member]]
+        owners, members = self._elements(structs, structs)
+        # An enum of Rust is a union of its variants.
+        is_enum = self._dwarf[members] == _Dwarf.VARIANTS
+        kind[owners[is_enum]] = TypeKind.UNION
+        owners, members = np.hstack([[owners, members], self._elements(owners[is_enum], members[is_enum])])
+        is_member = np.isin(self._dwarf[members], (_Dwarf.MEMBER, _Dwarf.INHERITANCE))
+        is_member &= nodes.field(records[members], _FLAGS) & _STATIC == 0
+        owners, members = owners[is_member], members[is_member]
+        first = nodes.reference(nodes.reference(records[structs], _TEMPLATE_ARGUMENTS), 0)
+        is_type = nodes.tags[first] == Tag.TEMPLATE_TYPE.value
+        self._base[structs] = self._row_of[nodes.reference(first, _ARGUMENT_TYPE)] * is_type
         offsets = self._bits(records[members], _OFFSET)
         order = np.lexsort([offsets, owners])
         owners, members, offsets = owners[order], members[order], offsets[order]
 
-        self.names, name = self._names(owners, members, texts)
+        self.names, name = self._names(owners, members, strings.decoded)
         bits = self._bits(records, np.where(is_basic, _BASIC_SIZE, _SIZE).astype(np.uint32))
+        # A class of C++ may have its size even where another unit defines it.
+        bits[structs[nodes.field(records[structs], _FLAGS) & _DECLARATION != 0]] = 0
         widths = np.where(nodes.field(records[members], _FLAGS) & _BIT_FIELD != 0, bits[members], 0)
-        self.types = SourceTypes(kind[rows], name[rows], bits[rows] // 8, self._type_of[self._base[rows]])
+        # Only Rust names its pointers: `*const T`, `&T` or `Box<T>`. A reference to a slice is a struct.
+        initial = strings.initials(nodes.string(records, _NAME))
+        is_reference = np.isin(self._dwarf, (_Dwarf.REFERENCE, _Dwarf.RVALUE_REFERENCE)) | (initial == ord("&"))
+        is_reference |= (self._dwarf == _Dwarf.POINTER) & (initial == ord("a"))
+        targets = self._type_of[self._base[rows]]
+        self.types = SourceTypes(kind[rows], name[rows], bits[rows] // 8, targets, is_reference[rows])
         named = Members(self._type_of[owners], name[members], self._type_of[self._base[members]], offsets, widths)
         every = stacked([named, self._parameters(where(is_function), signatures)])
         self.members = filtered(every, np.argsort(every.owner, kind="stable"))
@@ -103,6 +124,11 @@ class DebugTypes:
         """The struct or union that each type is made from by pointers and arrays, or `VOID`."""
         rows = self._through(_Dwarf.TYPEDEF, _Dwarf.POINTER, _Dwarf.ARRAY)[self._row_of[records]]
         return np.where(self._is_struct[rows], self._type_of[rows], np.uint32(VOID))
+
+    def _elements(self, owners: Words, composites: Words) -> Words:
+        """The rows of the elements of each composite, after that of its owner."""
+        position, items = self._nodes.items(self._nodes.reference(self._records[composites], _ELEMENTS))
+        return np.stack([owners[position], self._row_of[items]])
 
     def _parameters(self, functions: Words, signatures: Words) -> Members:
         """A signature lists the result, then the parameters, and for `...` a null."""

@@ -28,7 +28,7 @@ _LANGUAGES = {0x1C: Language.RUST, **dict.fromkeys((0x04, 0x19, 0x1A, 0x21, 0x2A
 def read_typing(table: RowTable, source: Source) -> Typing:
     records, types, bodies = table.records, table.types, table.body_symbols
     nodes = Nodes(records)
-    debug = DebugTypes(nodes, table.number.view(np.int64), source.strings.decoded)
+    debug = DebugTypes(nodes, table.number.view(np.int64), source.strings)
     described, units = np.minimum(source.declaration, nodes.null), nodes.having(Tag.COMPILE_UNIT)
     position, retained = nodes.items(nodes.reference(units, _RETAINED_TYPES))
     structs = debug.struct_under(retained)

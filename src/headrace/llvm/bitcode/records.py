@@ -77,6 +77,7 @@ class Tag(IntEnum):
     FUNCTION_TYPE = tag(Block.METADATA, 19)
     COMPILE_UNIT = tag(Block.METADATA, 20)
     SUBPROGRAM = tag(Block.METADATA, 21)
+    TEMPLATE_TYPE = tag(Block.METADATA, 25)
     GLOBAL_VARIABLE = tag(Block.METADATA, 27)
     LOCAL_VARIABLE = tag(Block.METADATA, 28)
     STRINGS = tag(Block.METADATA, 35)

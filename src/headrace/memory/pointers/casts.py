@@ -33,10 +33,10 @@ def add_casts(builder: Builder, callees: Callees, layouts: Layouts, value_of: Wo
     offset = np.where((source >= FIRST_STRUCT) & (target == UNTYPED), layouts.sizes[source] - 1, 0)
     moved, how = changes.of_scalars(rows, kind)
     moved, how = moved * (struct == SCALARS), np.where(struct == SCALARS, how, OF_MEMBER * changes.is_member[rows])
-    builder.accesses.add(kind, _split(builder, callees, nodes), nodes, offset, 0, 0, struct, moved, how)
+    builder.accesses.add(kind, split_nodes(builder, callees, nodes), nodes, offset, 0, 0, struct, moved, how)
 
 
-def _split(builder: Builder, callees: Callees, nodes: Words) -> Words:
+def split_nodes(builder: Builder, callees: Callees, nodes: Words) -> Words:
     """A new node for each of these, which gets all that flowed into it."""
     before = np.arange(builder.nodes.count, dtype=np.uint32)
     before[nodes] = added = builder.nodes.add(builder.nodes.rows.function[nodes])

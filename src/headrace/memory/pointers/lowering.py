@@ -1,6 +1,6 @@
 """Puts the constraints of a program together, and keeps what leads from a solution back to the program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,11 @@ from headrace import lang as hr
 from headrace.analysis.pointers.constraints import (
     COLLAPSED,
     EMPTY,
+    NARROWS,
     SCALARS,
     UNTYPED,
     Access,
+    Bounds,
     Callees,
     Constraints,
     Sites,
@@ -19,13 +21,16 @@ from headrace.analysis.pointers.constraints import (
 )
 from headrace.graphs.components import components_of
 from headrace.llvm.address_types import AddressTypes
+from headrace.llvm.code import EVERY, GlobalFlag
 from headrace.llvm.conversions import Conversions
 from headrace.llvm.uses import Uses, anywhere_in
+from headrace.memory.holdings import Holdings
 from headrace.memory.models import Models
 from headrace.memory.pointers.addressing import Addressing
 from headrace.memory.pointers.allocators import Allocator, find_allocators
 from headrace.memory.pointers.builder import Builder, CallSites, Origin
 from headrace.memory.pointers.calls import add_callees, add_calls
+from headrace.memory.pointers.casts import split_nodes
 from headrace.memory.pointers.externals import Externals, add_externals
 from headrace.memory.pointers.instructions import add_instructions
 from headrace.memory.pointers.layouts import Layouts
@@ -73,7 +78,14 @@ class Lowered:
 
 
 def lower(
-    uses: Uses, types: AddressTypes, models: Models, entries: Entries, device: hr.Device, *, by_signature: bool
+    uses: Uses,
+    types: AddressTypes,
+    models: Models,
+    entries: Entries,
+    device: hr.Device,
+    *,
+    by_signature: bool,
+    holdings: Holdings | None = None,
 ) -> Lowered:
     values, functions, conversions = uses.values, uses.code.functions, Conversions(uses, types)
     builder, is_taken = Builder(uses, Addressing(uses, types, conversions)), _address_taken(uses, entries)
@@ -103,6 +115,7 @@ def lower(
     _bind_direct_calls(builder, with_clones)
     layouts = Layouts(types.model, conversions, builder.width)
     typing = add_types(builder, callees, layouts, value_of)
+    bounds = holdings and _add_bounds(builder, callees, holdings, value_of)
     _show_allocations(builder, callees, allocators, node_of)
 
     sites = builder.sites.rows
@@ -115,7 +128,7 @@ def lower(
     constraints, renamed = _constraints(builder, callees, takes_cast, typing)
     _widen_cyclic_shifts(constraints)
     return Lowered(
-        constraints=constraints,
+        constraints=replace(constraints, bounds=bounds),
         node_of=renamed[node_of],
         clones=clones._replace(node=renamed[clones.node]),
         object_origin=builder.objects.rows.origin,
@@ -128,6 +141,20 @@ def lower(
         layouts=layouts,
         struct_of=layouts.number(builder.addressing.type),
     )
+
+
+def _add_bounds(builder: Builder, callees: Callees, holdings: Holdings, value_of: Words) -> Bounds:
+    nodes = where(lookup(holdings.narrowed, value_of, NONE) != NONE)
+    classes = holdings.narrowed[value_of[nodes]]
+    builder.accesses.add(Access.SHIFT, split_nodes(builder, callees, nodes), nodes, 0, 0, 0, UNTYPED, classes, NARROWS)
+    objects, bounds = builder.objects.rows, holdings.bounds
+    rows = np.where(np.isin(objects.origin, (Origin.GLOBAL, Origin.LOCAL, Origin.HEAP)), objects.row, np.uint32(NONE))
+    # A variable that is only declared may have been given no length, and a section's is one of an array.
+    is_sized = (objects.origin == Origin.LOCAL) | lookup(
+        builder.values.has_flag(EVERY, GlobalFlag.DEFINED), rows, False
+    )
+    is_sized &= ~np.isin(rows, [*builder.uses.code.sections])
+    return bounds._replace(extent=lookup(bounds.extent, rows, 0) * is_sized, kind=lookup(bounds.kind, rows, 0))
 
 
 def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, Allocator], node_of: Words) -> None:

@@ -13,7 +13,7 @@ from headrace.graphs.components import components_of
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.conversions import Conversions
 from headrace.llvm.mangling import Language
-from headrace.llvm.opcodes import Binary, Cast
+from headrace.llvm.opcodes import Binary, Cast, Opcode
 from headrace.llvm.uses import Uses
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, ranges, where
 from headrace.ops.relations import group, is_among, join, number_rows, reachable, select
@@ -60,9 +60,11 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     is_tracked: Mask = (values.size >= uses.code.pointer_size) | (values.kind == Kind.AGGREGATE.value)
     if conversions.is_typed:
         is_tracked &= (values.kind >= Kind.POINTER) | is_carried | is_wanted | _coerced(uses, conversions)
-    # Rust keeps a pointer in no other type, unless it visibly converts it.
-    is_rust = uses.code.written_in(Language.RUST)
-    is_tracked &= ~is_rust | np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
+    is_rust, is_cxx = map(uses.code.written_in, (Language.RUST, Language.CXX))
+    if not uses.code.is_plain_c:
+        # These keep a pointer in no other type unless they visibly convert it, or C++ passes a union or a member pointer.
+        is_pointer = np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
+        is_tracked &= ~(is_rust | is_cxx) | is_pointer | is_cxx & _in_local_structs(uses)
     is_tracked |= is_rebuilt
     # Optimised code keeps a table of addresses as short distances from the table.
     is_tracked[casts[values.block[casts] == NONE]] = True
@@ -70,7 +72,7 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     swaps = select(swaps, values.operator(swaps[1]) == Binary.XOR)
     is_copied = _copied_pieces(uses, np.hstack([moves, calls]))
     is_copied |= _copied_pieces(uses, np.hstack([moves, swaps])) & (values.size == uses.code.pointer_size)
-    is_copied &= ~is_rust
+    is_copied &= ~(is_rust | is_cxx)
     is_tracked |= is_copied
     is_tracked[values.having(Op.INTEGER)] = is_tracked[values.having(Op.OTHER_CONSTANT)] = False
     return Tracked(is_tracked, is_address | is_wanted, is_rebuilt, is_copied)
@@ -95,6 +97,21 @@ def _coerced(uses: Uses, conversions: Conversions) -> Mask:
     is_coerced[moved[is_unnamed | is_atomic | conversions.may_hold_pointer(addresses)]] = True
     is_coerced[join(values.operands, accesses[is_atomic])[0]] = True
     return is_coerced
+
+
+def _in_local_structs(uses: Uses) -> Mask:
+    """The values that go into or come out of a struct on the stack or in registers, or an atomic operation."""
+    values, slots = uses.values, where(uses.is_access & ~uses.is_variable[uses.used])
+    moved = uses.user[slots[values.op[uses.places(uses.used[slots]).base] == Op.LOCAL]]
+    is_store = values.op[moved] == Op.STORE
+    moved[is_store] = values.stored(moved[is_store])
+    is_atomic = np.isin(values.opcode, (Opcode.ATOMIC_LOAD, Opcode.ATOMIC_STORE, Opcode.ATOMICRMW, Opcode.CMPXCHG))
+    moved = np.concatenate([moved, where(is_atomic), uses.used[is_atomic[uses.user]], values.having(Op.EXTRACT)])
+    # The compiler moves the operands of an atomic operation through temporaries.
+    accesses, variables = uses.variable_accesses
+    is_kept = mask_of(np.append(moved, accesses[values.name[variables] == NONE]), len(values))
+    is_kept[uses.used[is_kept[uses.user] & (uses.user_op == Op.STORE)]] = True
+    return is_kept
 
 
 def _copied_pieces(uses: Uses, flow: Words) -> Mask:

@@ -5,19 +5,15 @@ order would leave both. So the store moves to the calls that make a whole object
 see the object before it is finished. A destructor's store only ever matters to such code.
 """
 
-import re
-
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Access
 from headrace.llvm.code import Op
-from headrace.llvm.mangling import Language, source_name
+from headrace.llvm.mangling import Language, structor
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, holds, join
-
-_STRUCTOR = re.compile(r"(?:^|::)(\w+)::~?\1$")
 
 
 def add_virtual_tables(builder: Builder) -> Words:
@@ -27,8 +23,8 @@ def add_virtual_tables(builder: Builder) -> Words:
         return uses.used[:0]
     _add_dynamic_casts(builder)
     is_table = lookup(np.array([each.startswith("_ZTV") for each in code.names], np.bool_), values.name, False)
-    names = map(source_name, code.functions.symbols)
-    is_structor = np.array([bool(each and _STRUCTOR.search(each.paths[0])) for each in names], np.bool_)
+    kinds = np.array(list(map(structor, code.functions.symbols)))
+    is_structor = kinds.astype(np.bool_)
     stores = values.having(Op.STORE)
     stores = stores[is_table[uses.places(values.stored(stores)).base] & is_structor[values.function[stores]]]
     places = uses.places(values.address(stores))
@@ -42,13 +38,11 @@ def add_virtual_tables(builder: Builder) -> Words:
     store, calls = join(group(len(is_structor), values.function[stores[is_moved]], where(is_moved)), callees, calls)
     made = at(values.argument(calls, 0)).moved(places.offset[store])
     in_caller = uses.places(made.base).moved(places.offset[store])
-    is_destroyed = np.array(
-        [("::~" in each.paths[0]) if (each := source_name(symbol)) else False for symbol in code.functions.symbols],
-        np.bool_,
-    )
-    is_whole = ~holds(own, in_caller.base, in_caller.offset.astype(np.uint32)) & ~is_destroyed[values.callee(calls)]
+    is_whole = ~holds(own, in_caller.base, in_caller.offset.astype(np.uint32))
+    is_whole &= kinds[values.callee(calls)] == "constructor"
     builder.access(Access.STORE, made[is_whole], values.stored(stores[store[is_whole]]))
-    return stores.compress(is_moved)
+    moved: Words = stores[is_moved]
+    return moved
 
 
 def _is_this(builder: Builder, rows: Words) -> Mask:

@@ -1,0 +1,57 @@
+"""Keeps pointers to what their objects can hold, as `Bounds` says."""
+
+from headrace import lang as hr
+from headrace.analysis.pointers.constraints import COLLAPSED, OF_COPY, UNBOUNDED, Access
+from headrace.analysis.pointers.groups import Scratch
+from headrace.analysis.pointers.locations import Tables
+
+
+@hr.struct
+class Classes:
+    """As in `Bounds`. Those of the kind `k` are from `starts[k]` to `starts[k + 1]`."""
+
+    starts: hr.In[hr.u32]
+    held: hr.In[hr.u32]
+    sizes: hr.In[hr.u32]
+
+
+@hr.func
+def is_within(tables: Tables, scratch: Scratch, location: hr.u32) -> bool:
+    """Whether the group's step may stay in the location's object. A pointer may also lead just past the end."""
+    group = scratch.group[0]
+    at = tables.locations[location]
+    owner = tables.objects[at.owner]
+    if owner.extent == 0 or owner.flags & COLLAPSED != 0:
+        return True
+    if group.stride > owner.extent and group.how & OF_COPY == 0:
+        return False
+    offset = hr.i32(at.offset + group.offset)
+    last = hr.i32(owner.extent) - hr.i32(group.kind < Access.SHIFT)
+    return max(at.span, group.span) == UNBOUNDED or (offset <= last and offset + hr.i32(at.span | group.span) >= 0)
+
+
+@hr.func
+def _holds(classes: Classes, kind: hr.u32, wanted: hr.u32) -> bool:
+    low, high = classes.starts[kind], classes.starts[kind + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if classes.held[middle] == wanted:
+            return True
+        if classes.held[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return False
+
+
+@hr.func
+def holding(tables: Tables, classes: Classes, wanted: hr.u32, index: hr.u32, word: hr.u32) -> hr.u32:
+    """Those of the locations in one word of a set whose objects can hold the class."""
+    kept = word
+    while word != 0:
+        owner = tables.objects[tables.locations[32 * index + hr.trailing_zeros(word)].owner]
+        is_small = owner.extent != 0 and owner.extent < classes.sizes[wanted]
+        if is_small or (owner.kind != 0 and not _holds(classes, owner.kind, wanted)):
+            kept ^= 1 << hr.trailing_zeros(word)
+        word &= word - 1
+    return kept
