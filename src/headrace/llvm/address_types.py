@@ -18,7 +18,7 @@ from headrace.llvm.columns import filtered
 from headrace.llvm.source_types import VOID, Layout, TypeKind
 from headrace.llvm.type_model import MOST_PLACES, Place, TypeModel
 from headrace.llvm.uses import Uses
-from headrace.ops.arrays import NONE, Words, where
+from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import group, join, number_rows
 
 Places = tuple[Place, ...]
@@ -53,10 +53,11 @@ class _Step(NamedTuple):
 
 
 class AddressTypes:
-    def __init__(self, uses: Uses) -> None:
+    def __init__(self, uses: Uses, is_wanted: Mask | bool = True) -> None:
+        """Only the wanted pointers get places."""
         self.model, self._typing = TypeModel(uses.code.typing), uses.code.typing
         self._structs_for = cache(self._guess_structs)
-        pointers = where(uses.values.kind == Kind.POINTER)
+        pointers = where((uses.values.kind == Kind.POINTER) & is_wanted)
         base, steps = _steps(uses, pointers)
         step_of, steps = number_rows(steps)
         known_steps = list(map(_Step._make, steps.view(np.int32).T.tolist()))

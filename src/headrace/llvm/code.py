@@ -54,7 +54,7 @@ class Op(IntEnum):
     LOCAL = 6
     """The address of `number` bytes on the stack, or of an unknown count if that is 0. [count]"""
     LOAD = 7
-    """[address]"""
+    """`detail` is 1 if the memory never changes. [address]"""
     STORE = 8
     """[address, value]"""
     ADDRESS = 9
@@ -241,6 +241,10 @@ class Values:
     def atomic_operation(self, rows: Rows = EVERY) -> Words:
         """The `Atomic` code of each row, or `NONE` if it is no `EXCHANGE`."""
         return self._detail_of(Op.EXCHANGE, rows)
+
+    def is_invariant(self) -> Mask:
+        """Whether each row is a load of memory that is marked as never changing."""
+        return self._detail_of(Op.LOAD, EVERY, 0).astype(np.bool_)
 
     def has_flag(self, rows: Rows, flag: GlobalFlag) -> Mask:
         """Whether each row is a `GLOBAL` with the flag."""

@@ -80,6 +80,13 @@ def structor(symbol: str) -> str | None:
     return ("destructor" if found[2] else "constructor") if found else None
 
 
+def trait_of_table(name: str) -> str | None:
+    """rustc's debug information calls a table of virtual functions `<Type as Trait>::{vtable}`."""
+    if not name.endswith(">::{vtable}"):
+        return None
+    return _without_arguments(name[1:].replace("->", "--")).rpartition(" as ")[2].partition(">")[0]
+
+
 def _without_arguments(text: str) -> str:
     count = 1
     while count:

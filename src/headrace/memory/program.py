@@ -80,7 +80,7 @@ class AnalysedProgram:
                 uses, types = self.uses, self.address_types
             else:
                 types = AddressTypes(uses := Uses(replace(self.code, typing=self.code.typing.erased())))
-            holdings = find_holdings(self.listing) if self.type_filter and not self.code.is_plain_c else None
+            holdings = find_holdings(self.listing, self.uses) if self.type_filter and not self.code.is_plain_c else None
             given = uses, types, self.models, self.entries, self.device
             return lower(*given, by_signature=self.type_filter, holdings=holdings)
 

@@ -1,7 +1,7 @@
 """Keeps pointers to what their objects can hold, as `Bounds` says."""
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import COLLAPSED, OF_COPY, UNBOUNDED, Access
+from headrace.analysis.pointers.constraints import COLLAPSED, FOREIGN, OF_COPY, READ_ONLY, UNBOUNDED, Access
 from headrace.analysis.pointers.groups import Scratch
 from headrace.analysis.pointers.locations import Tables
 
@@ -13,6 +13,7 @@ class Classes:
     starts: hr.In[hr.u32]
     held: hr.In[hr.u32]
     sizes: hr.In[hr.u32]
+    first_constant: hr.u32
 
 
 @hr.func
@@ -51,7 +52,8 @@ def holding(tables: Tables, classes: Classes, wanted: hr.u32, index: hr.u32, wor
     while word != 0:
         owner = tables.objects[tables.locations[32 * index + hr.trailing_zeros(word)].owner]
         is_small = owner.extent != 0 and owner.extent < classes.sizes[wanted]
-        if is_small or (owner.kind != 0 and not _holds(classes, owner.kind, wanted)):
+        is_open = wanted < classes.first_constant or owner.flags & (READ_ONLY | FOREIGN) != 0
+        if is_small or not (is_open if owner.kind == 0 else _holds(classes, owner.kind, wanted)):
             kept ^= 1 << hr.trailing_zeros(word)
         word &= word - 1
     return kept

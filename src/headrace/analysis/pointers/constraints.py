@@ -208,6 +208,8 @@ class Bounds(NamedTuple):
     classes: Multimap
     """For each kind, the classes that it holds, in ascending order."""
     class_sizes: Words
+    first_constant: int = NONE
+    """Of the objects of the kind 0, only `READ_ONLY` and `FOREIGN` ones hold the classes from here on."""
 
 
 @dataclass(frozen=True)

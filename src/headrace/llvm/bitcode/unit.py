@@ -16,12 +16,14 @@ from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.code import Code, Functions, GlobalFlag, Op, Values
 from headrace.llvm.mangling import Language, source_name
 from headrace.llvm.source_types import Typing
-from headrace.ops.arrays import NONE, lookup, starts_of, where
+from headrace.ops.arrays import NONE, Words, lookup, ranges, starts_of, where
 from headrace.ops.relations import is_among
 
 MOST_VALUE_BYTES = 1 << 20
 """The analyses follow each word of a value apart. Compilers move large objects with `memcpy`, which has no limit."""
 _LONGEST_TEXT = 4096
+_INVARIANT_LOAD = 6
+"""Its number among the kinds of metadata that LLVM fixes."""
 _STANDARD_FILE = re.compile(r"/include/(.+/)?c\+\+/|/libcxx(abi)?/include/|^/rustc/|^/rust/deps/|/rustlib/src/rust/")
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
@@ -59,6 +61,7 @@ def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Re
     detail = np.where(names_type, np.asarray(reach.decayed_size), table.detail)
     detail[: len(symbols)] = [_flags(symbol) for symbol in symbols]
     detail[functions.value] = np.arange(len(functions))
+    detail[_invariant_loads(table)] = 1
     function = table.over_bodies(where(functions.is_defined))
     function[(table.block == NONE) & (op != Op.PARAMETER.value)] = NONE
     values = Values(
@@ -129,6 +132,18 @@ def _functions(table: RowTable, source: Source, typing: Typing) -> Functions:
         body_ends=bounds[1:],
         block_starts=np.append(np.uint32(0), table.bodies["end_block"])[bodies_before],
     )
+
+
+def _invariant_loads(table: RowTable) -> Words:
+    """An attachment has the number of an instruction within its body, and then pairs of a kind and a node."""
+    records, instructions = table.records, where(table.block != NONE)
+    attached = where((records.tags == Tag.ATTACHMENT.value) & (np.diff(records.starts) % 2 == 1))
+    pair, record = ranges(np.zeros_like(attached), np.diff(records.starts)[attached] // 2)
+    attached = attached[record[records.fields[records.starts[attached[record]] + 1 + 2 * pair] == _INVARIANT_LOAD]]
+    bodies = where(records.tags == Tag.BODY.value).searchsorted(attached) - 1
+    numbers = records.fields[records.starts[attached]].clip(0, NONE).astype(np.int64)
+    rows: Words = instructions.take(instructions.searchsorted(table.bodies["first_row"][bodies]) + numbers, mode="clip")
+    return rows.compress(table.op[rows] == Op.LOAD.value)
 
 
 def _check_value_sizes(name: str, values: Values) -> None:

@@ -44,6 +44,8 @@ class Objects(NamedTuple):
     origin: Words
     row: Words
     """The value that declares or allocates it."""
+    inner_row: Words
+    """The same, but in a clone the allocation itself, and not the call of the clone."""
 
 
 class Addresses(NamedTuple):
@@ -91,7 +93,7 @@ class Builder:
 
     def new_objects(self, nodes: Words, function: ArrayLike, flags: ArrayLike, origin: Origin, rows: ArrayLike) -> None:
         """An object for each node to point to."""
-        self.addresses.add(nodes, self.objects.add(np.broadcast_to(function, nodes.shape), flags, origin, rows))
+        self.addresses.add(nodes, self.objects.add(np.broadcast_to(function, nodes.shape), flags, origin, rows, rows))
 
     def allocations(self, function: Words, rows: ArrayLike) -> Words:
         """Nodes, each with a new object on the heap."""

@@ -10,12 +10,13 @@ from headrace import lang as hr
 from headrace.analysis.pointers.constraints import COLLAPSED, EMPTY, READ_ONLY, Access
 from headrace.llvm.code import UNBOUNDED, GlobalFlag, Kind, Op
 from headrace.llvm.columns import filtered
+from headrace.llvm.mangling import Language
 from headrace.llvm.opcodes import FLOAT_CASTS, Atomic, Binary, Cast
 from headrace.llvm.uses import Places, anywhere_in, at
 from headrace.memory.pointers.builder import Builder, Origin
 from headrace.memory.pointers.virtual_tables import add_virtual_tables
 from headrace.memory.versions import link_versions
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, starts_of, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, starts_of, where
 from headrace.ops.relations import join
 
 _LARGEST_FLAG_MASK = 0xFFFF
@@ -189,7 +190,13 @@ def _add_shifts(builder: Builder) -> None:
     is_text = (builder.addressing.type[places.base] != NONE) & (builder.addressing.struct[places.base] == NONE)
     is_odd = ((offset % 4 != 0) | is_text & (offset > 0)) & (values.field[rows] == NONE)
     stride = np.where(is_odd, 1, np.abs(offset) * advances) * (places.stride == 0)
-    builder.access(Access.SHIFT, places.moved(0, stride, np.where(stride != 0, UNBOUNDED, 0)), rows)
+    # The C++ library uses a member as an array of one, such as a table's only bucket. Indexing stays in it.
+    is_library = uses.code.functions.is_library & (uses.code.functions.language == Language.CXX)
+    is_single = (
+        lookup(is_library, values.function[rows], False) & (values.room[rows] == builder.width) & (places.stride == 0)
+    )
+    span = np.where((stride != 0) & ~is_single, UNBOUNDED, 0)
+    builder.access(Access.SHIFT, places.moved(0, np.where(is_single, builder.width, stride), span), rows)
 
     # `(char *)0 + n` turns an integer back into a pointer.
     from_null = addresses.compress(values.op[values.address(addresses)] == Op.INTEGER.value)

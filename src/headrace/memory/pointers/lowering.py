@@ -148,13 +148,17 @@ def _add_bounds(builder: Builder, callees: Callees, holdings: Holdings, value_of
     classes = holdings.narrowed[value_of[nodes]]
     builder.accesses.add(Access.SHIFT, split_nodes(builder, callees, nodes), nodes, 0, 0, 0, UNTYPED, classes, NARROWS)
     objects, bounds = builder.objects.rows, holdings.bounds
-    rows = np.where(np.isin(objects.origin, (Origin.GLOBAL, Origin.LOCAL, Origin.HEAP)), objects.row, np.uint32(NONE))
+    rows = np.where(
+        np.isin(objects.origin, (Origin.GLOBAL, Origin.LOCAL, Origin.HEAP)), objects.inner_row, np.uint32(NONE)
+    )
     # A variable that is only declared may have been given no length, and a section's is one of an array.
     is_sized = (objects.origin == Origin.LOCAL) | lookup(
         builder.values.has_flag(EVERY, GlobalFlag.DEFINED), rows, False
     )
     is_sized &= ~np.isin(rows, [*builder.uses.code.sections])
-    return bounds._replace(extent=lookup(bounds.extent, rows, 0) * is_sized, kind=lookup(bounds.kind, rows, 0))
+    # A function has no room for any class.
+    extent = np.where(objects.origin == Origin.FUNCTION, np.uint32(1), lookup(bounds.extent, rows, 0) * is_sized)
+    return bounds._replace(extent=extent, kind=lookup(bounds.kind, rows, 0))
 
 
 def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, Allocator], node_of: Words) -> None:

@@ -62,7 +62,7 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
         is_tracked &= (values.kind >= Kind.POINTER) | is_carried | is_wanted | _coerced(uses, conversions)
     is_rust, is_cxx = map(uses.code.written_in, (Language.RUST, Language.CXX))
     if not uses.code.is_plain_c:
-        # These keep a pointer in no other type unless they visibly convert it, or C++ passes a union or a member pointer.
+        # These keep a pointer in a number only if they visibly convert it, or in a union or a member pointer.
         is_pointer = np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
         is_tracked &= ~(is_rust | is_cxx) | is_pointer | is_cxx & _in_local_structs(uses)
     is_tracked |= is_rebuilt

@@ -94,7 +94,7 @@ def _add_own_objects(builder: Builder, layouts: Layouts) -> Types:
     is_variable = (objects.origin == Origin.GLOBAL) | (objects.origin == Origin.LOCAL)
     declared = lookup(builder.addressing.conversions.pointee, objects.row, NONE)
     declared, parts = np.append(np.where(is_variable, declared, np.uint32(NONE)), own), layouts.parts()
-    builder.objects.add(own, 0, Origin.VIEW, NONE)
+    builder.objects.add(own, 0, Origin.VIEW, NONE, NONE)
     return Types(
         layouts.of_objects(declared),
         layouts.elements(declared),

@@ -1,0 +1,98 @@
+"""Sorts the source's types into the classes that references are narrowed by."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from headrace.llvm.code import OPEN_ENDED, Code
+from headrace.llvm.mangling import Language
+from headrace.llvm.source_types import DEEPEST_TYPE, VOID, TypeKind
+from headrace.ops.arrays import NONE, Mask, Words, where
+from headrace.ops.relations import group, reachable, select
+
+BYTES = 0
+"""The class of a slice of numbers."""
+_EXACT = ("Vec<", "RawVec<", "VecDeque<", "Option<", "Result<", "RawTable<", "HashMap<", "BTreeMap<", "IntoIter<", "(")
+"""Other generic types are one class whatever their arguments, since unsafe code casts between their instances."""
+_STORAGE = ("__aligned_membuf<", "__aligned_buffer<")
+"""These of libstdc++ are bytes that hold their argument."""
+
+
+class Classes:
+    """The arrays have an element for each type. Only a struct with pointers has a class: plain data is freely cast."""
+
+    def __init__(self, code: Code) -> None:
+        self.types, self.members = types, members = code.typing.types, code.typing.members
+        self.count, self._width = len(types.kind), code.pointer_size
+        self.is_struct = np.isin(types.kind, (TypeKind.STRUCT, TypeKind.UNION))
+        self.names = [""] * self.count
+        for struct, name in zip(where(self.is_struct).tolist(), types.name[self.is_struct].tolist(), strict=True):
+            self.names[struct] = code.typing.names[name]
+
+        is_storage, is_array = self.starting(*_STORAGE), types.kind == TypeKind.ARRAY
+        fields, holders = where((self.is_struct & ~is_storage)[members.owner]), where(is_array | is_storage)
+        self.parts = np.hstack([[members.owner[fields], members.type[fields]], [holders, types.target[holders]]])
+        """Types, and those that they directly hold."""
+        # A class of C++ whose members no unit lists may have pointers, and as a base it may have further bases.
+        is_undefined = self.is_struct & (types.size == 0) & (Language.CXX in code.typing.languages)
+        self.has_pointer = self._around((types.kind == TypeKind.POINTER) | is_undefined, self.parts)
+        self.is_bytes = is_array & ~self.has_pointer
+        is_base = np.array([not each for each in code.typing.names], np.bool_)[members.name[fields]]
+        is_open = self.is_bytes & (types.size >= self._width)
+        is_open[members.owner[fields[is_base & is_undefined[members.type[fields]]]]] = True
+        self.is_open = self._around(is_open, select(self.parts, ~self.starting("basic_string<")[self.parts[0]]))
+        """Whether it may hold anything, as a buffer does that objects are built in."""
+
+        self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + BYTES + 1)
+        self.of_type, classed = (
+            np.full(self.count, NONE, np.uint32),
+            where(self.has_pointer & self.is_struct & (types.size != 0)),
+        )
+        names = map(self.names.__getitem__, classed.tolist())
+        self.of_type[classed] = [
+            self._numbers[each if each.startswith(_EXACT) else each.partition("<")[0]] for each in names
+        ]
+        self.table = self.of_trait("")
+        """The class of any table of Rust's virtual functions. Those of the traits follow it."""
+
+    def _around(self, is_so: Mask, parts: Words) -> Mask:
+        return reachable(group(self.count, *parts[::-1]), where(is_so))
+
+    def starting(self, *prefixes: str) -> Mask:
+        return np.array([each.startswith(prefixes) for each in self.names], np.bool_)
+
+    def of_trait(self, path: str) -> int:
+        """That of the tables that have the trait's methods."""
+        return self._numbers[f"dyn {path}"]
+
+    def sizes(self) -> Words:
+        """The least of each class."""
+        sizes, classed = np.zeros(len(self._numbers) + BYTES + 1, np.uint32), where(self.of_type != NONE)
+        sizes[self.of_type[classed]] = OPEN_ENDED
+        np.minimum.at(sizes, self.of_type[classed], self.types.size[classed].clip(0, OPEN_ENDED).astype(np.uint32))
+        return sizes
+
+    def of_rust_referents(self, references: Words) -> Words:
+        """Rust turns a reference into one to a transparent wrapper, and one word into any other."""
+        types, members, is_slice = self.types, self.members, self.is_struct[references]
+        pointers = references.copy()
+        pointers[is_slice] = members.type[members.owner.searchsorted(references[is_slice])]
+        whole, part = select(self.parts, types.size[self.parts[1]] != 0)
+        is_wrapper = (np.bincount(whole, minlength=self.count)[whole] == 1) & (types.size[whole] == types.size[part])
+        core, is_peeled = np.arange(self.count, dtype=np.uint32), is_wrapper | (types.kind[whole] == TypeKind.ARRAY)
+        core[whole[is_peeled]] = part[is_peeled]
+        for _ in range(DEEPEST_TYPE.bit_length()):
+            core = core[core]
+        target = core[types.target[pointers]]
+        found = np.where(types.size[target] <= self._width, np.uint32(NONE), self.of_type[target])
+        return np.where(is_slice & (types.kind[target] == TypeKind.INTEGER), np.uint32(BYTES), found)
+
+    def mentions(self) -> Words:
+        """What a pointer, a signature or a generic type is made of: its members, and its target or first argument."""
+        types, parts, targets = (
+            self.types,
+            np.stack([self.members.owner, self.members.type]),
+            where(self.types.target != VOID),
+        )
+        is_built = (types.target != VOID) | (types.kind == TypeKind.FUNCTION) | self.starting("(", "&", "*")
+        return np.hstack([[targets, types.target[targets]], select(parts, is_built[parts[0]])])
