@@ -1,7 +1,7 @@
 """Keeps pointers to what their objects can hold, as `Bounds` says."""
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import COLLAPSED, FOREIGN, OF_COPY, READ_ONLY, UNBOUNDED, Access
+from headrace.analysis.pointers.constraints import ANY_INSIDE, COLLAPSED, FOREIGN, OF_COPY, READ_ONLY, UNBOUNDED, Access
 from headrace.analysis.pointers.groups import Scratch
 from headrace.analysis.pointers.locations import Tables
 
@@ -46,14 +46,24 @@ def _holds(classes: Classes, kind: hr.u32, wanted: hr.u32) -> bool:
 
 
 @hr.func
+def _may_hold(tables: Tables, classes: Classes, location: hr.u32, wanted: hr.u32) -> bool:
+    at = tables.locations[location]
+    owner = tables.objects[at.owner]
+    start = at.offset if at.stride == 0 and hr.i32(at.offset) > 0 else 0
+    if owner.extent != 0 and owner.extent < start + classes.sizes[wanted]:
+        return False
+    if owner.kind == 0:
+        return wanted < classes.first_constant or owner.flags & (READ_ONLY | FOREIGN) != 0
+    is_inside = wanted < classes.first_constant and (at.offset | at.stride != 0 or owner.flags & COLLAPSED != 0)
+    return _holds(classes, owner.kind, wanted) or (is_inside and _holds(classes, owner.kind, ANY_INSIDE))
+
+
+@hr.func
 def holding(tables: Tables, classes: Classes, wanted: hr.u32, index: hr.u32, word: hr.u32) -> hr.u32:
     """Those of the locations in one word of a set whose objects can hold the class."""
     kept = word
     while word != 0:
-        owner = tables.objects[tables.locations[32 * index + hr.trailing_zeros(word)].owner]
-        is_small = owner.extent != 0 and owner.extent < classes.sizes[wanted]
-        is_open = wanted < classes.first_constant or owner.flags & (READ_ONLY | FOREIGN) != 0
-        if is_small or not (is_open if owner.kind == 0 else _holds(classes, owner.kind, wanted)):
+        if not _may_hold(tables, classes, 32 * index + hr.trailing_zeros(word), wanted):
             kept ^= 1 << hr.trailing_zeros(word)
         word &= word - 1
     return kept

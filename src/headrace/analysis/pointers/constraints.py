@@ -198,6 +198,10 @@ class Types:
         return mask_of(self.parts.whole[self.parts.struct >= len(self.sizes)], len(self.sizes))
 
 
+ANY_INSIDE = 0
+"""An object that holds this class may hold any other past its first byte."""
+
+
 class Bounds(NamedTuple):
     """What objects can hold, in a program whose accesses have no types. No step leads out of an object's extent."""
 

@@ -1,17 +1,20 @@
 """Sorts the source's types into the classes that references are narrowed by."""
 
+import re
 from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
 
+from headrace.analysis.pointers.constraints import ANY_INSIDE
 from headrace.llvm.code import OPEN_ENDED, Code
-from headrace.llvm.mangling import Language
+from headrace.llvm.mangling import Language, source_name
 from headrace.llvm.source_types import DEEPEST_TYPE, VOID, TypeKind
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import group, reachable, select
 
-BYTES = 0
-"""The class of a slice of numbers."""
+BYTES, POINTER = range(ANY_INSIDE + 1, ANY_INSIDE + 3)
+"""The classes of plain data, and of a pointer of any type."""
 _EXACT = ("Vec<", "RawVec<", "VecDeque<", "Option<", "Result<", "RawTable<", "HashMap<", "BTreeMap<", "IntoIter<", "(")
 """Other generic types are one class whatever their arguments, since unsafe code casts between their instances."""
 _STORAGE = ("__aligned_membuf<", "__aligned_buffer<")
@@ -40,10 +43,13 @@ class Classes:
         is_base = np.array([not each for each in code.typing.names], np.bool_)[members.name[fields]]
         is_open = self.is_bytes & (types.size >= self._width)
         is_open[members.owner[fields[is_base & is_undefined[members.type[fields]]]]] = True
-        self.is_open = self._around(is_open, select(self.parts, ~self.starting("basic_string<")[self.parts[0]]))
-        """Whether it may hold anything, as a buffer does that objects are built in."""
+        is_past = np.append(members.bit_offset[fields] != 0, np.zeros(len(holders), np.bool_))
+        is_shared = ~self.starting("basic_string<")[self.parts[0]]
+        self.has_buffer = self._around(is_open, select(self.parts, is_shared))
+        self.starts_with_buffer = self._around(is_open, select(self.parts, is_shared & ~is_past))
+        """Objects of any type may be built in a buffer."""
 
-        self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + BYTES + 1)
+        self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + POINTER + 1)
         self.of_type, classed = (
             np.full(self.count, NONE, np.uint32),
             where(self.has_pointer & self.is_struct & (types.size != 0)),
@@ -52,6 +58,7 @@ class Classes:
         self.of_type[classed] = [
             self._numbers[each if each.startswith(_EXACT) else each.partition("<")[0]] for each in names
         ]
+        self.of_type[types.kind == TypeKind.POINTER] = POINTER
         self.table = self.of_trait("")
         """The class of any table of Rust's virtual functions. Those of the traits follow it."""
 
@@ -67,25 +74,33 @@ class Classes:
 
     def sizes(self) -> Words:
         """The least of each class."""
-        sizes, classed = np.zeros(len(self._numbers) + BYTES + 1, np.uint32), where(self.of_type != NONE)
+        sizes, classed = np.zeros(len(self._numbers) + POINTER + 1, np.uint32), where(self.of_type != NONE)
         sizes[self.of_type[classed]] = OPEN_ENDED
         np.minimum.at(sizes, self.of_type[classed], self.types.size[classed].clip(0, OPEN_ENDED).astype(np.uint32))
         return sizes
 
-    def of_rust_referents(self, references: Words) -> Words:
-        """Rust turns a reference into one to a transparent wrapper, and one word into any other."""
-        types, members, is_slice = self.types, self.members, self.is_struct[references]
-        pointers = references.copy()
-        pointers[is_slice] = members.type[members.owner.searchsorted(references[is_slice])]
+    @cached_property
+    def of_rust_referent(self) -> Words:
+        """For a pointer, a wide one or a wrapper of either, the class of what it leads to.
+
+        Rust turns a reference into one to a transparent wrapper, and one pointer into any other.
+        """
+        types, members, every = self.types, self.members, np.arange(self.count, dtype=np.uint32)
         whole, part = select(self.parts, types.size[self.parts[1]] != 0)
         is_wrapper = (np.bincount(whole, minlength=self.count)[whole] == 1) & (types.size[whole] == types.size[part])
-        core, is_peeled = np.arange(self.count, dtype=np.uint32), is_wrapper | (types.kind[whole] == TypeKind.ARRAY)
+        core, is_peeled = every.copy(), is_wrapper | (types.kind[whole] == TypeKind.ARRAY)
         core[whole[is_peeled]] = part[is_peeled]
         for _ in range(DEEPEST_TYPE.bit_length()):
             core = core[core]
-        target = core[types.target[pointers]]
-        found = np.where(types.size[target] <= self._width, np.uint32(NONE), self.of_type[target])
-        return np.where(is_slice & (types.kind[target] == TypeKind.INTEGER), np.uint32(BYTES), found)
+        pointer, is_wide = core.copy(), self.starting("&", "*")[core] & (types.kind[every] != TypeKind.ARRAY)
+        pointer[is_wide] = members.type[members.owner.searchsorted(core[is_wide])]
+        target = core[types.target[pointer]]
+        found = np.where(
+            self.has_pointer[target] & (types.size[target] <= self._width), np.uint32(POINTER), self.of_type[target]
+        )
+        found[is_wide & (types.kind[target] == TypeKind.INTEGER) & types.is_reference] = BYTES
+        found[(types.kind[pointer] != TypeKind.POINTER) | (types.kind == TypeKind.ARRAY)] = NONE
+        return found
 
     def mentions(self) -> Words:
         """What a pointer, a signature or a generic type is made of: its members, and its target or first argument."""
@@ -96,3 +111,11 @@ class Classes:
         )
         is_built = (types.target != VOID) | (types.kind == TypeKind.FUNCTION) | self.starting("(", "&", "*")
         return np.hstack([[targets, types.target[targets]], select(parts, is_built[parts[0]])])
+
+
+def having_path(code: Code, pattern: re.Pattern[str]) -> Mask:
+    """For each function, whether it is the library's and its path starts so."""
+    symbols, found = code.functions.symbols, np.zeros(len(code.functions), np.bool_)
+    for function in where(code.functions.is_library).tolist():
+        found[function] = bool((name := source_name(symbols[function])) and pattern.match(name.paths[0]))
+    return found

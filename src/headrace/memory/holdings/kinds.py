@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import Bounds
+from headrace.analysis.pointers.constraints import ANY_INSIDE, Bounds
 from headrace.llvm.code import OPEN_ENDED, Code, Op, Promise
 from headrace.llvm.listing import Listing
 from headrace.llvm.mangling import Language, is_generic, source_name, structor, trait_of_table
 from headrace.llvm.source_types import VOID, TypeKind
-from headrace.memory.holdings.classes import BYTES, Classes
-from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
+from headrace.memory.holdings.classes import BYTES, Classes, having_path
+from headrace.ops.arrays import NONE, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, group, join, number_rows, select
 
 _CONTAINERS = ("alloc::", "hashbrown::", "std::collections::")
@@ -44,7 +44,7 @@ def object_bounds(listing: Listing, classes: Classes) -> Bounds:
     if Language.RUST in code.typing.languages:
         _add_rust_blocks(listing, classes, graph, nodes)
     calls, callees = values.direct_calls()
-    nodes[calls[(_having_path(code, _MAKES_TEXT) & ~code.functions.is_defined)[callees]]] = graph.text
+    nodes[calls[(having_path(code, _MAKES_TEXT) & ~code.functions.is_defined)[callees]]] = graph.text
 
     kind, (roots,) = number_rows(np.append(np.uint32(VOID), nodes)[None])
     holder, part = select(found := graph.reached(roots), found[1] < classes.count)
@@ -52,8 +52,10 @@ def object_bounds(listing: Listing, classes: Classes) -> Bounds:
     is_whole |= np.isin(holder * np.uint64(classes.count) + part, _elements(graph, roots, classes.count))
     is_plain = classes.is_bytes[part] | ~classes.has_pointer[part] & (classes.is_struct[part] | is_whole)
     held = np.stack([holder, np.where(is_plain, np.uint32(BYTES), classes.of_type[part])])
+    buffered = np.unique(holder[classes.has_buffer[part]])
+    held = np.hstack([held, [buffered, np.full_like(buffered, ANY_INSIDE)]])
     # The block of a `vector<char>` may be an arena.
-    is_open = mask_of(holder[classes.is_open[part] & (is_whole | (roots[holder] >= graph.maker))], len(roots))
+    is_open = mask_of(holder[classes.starts_with_buffer[part] & is_whole], len(roots))
     is_open |= lookup(
         (types.kind == TypeKind.INTEGER) & (types.size == 1), np.where(roots < classes.count, roots, NONE), False
     )
@@ -75,13 +77,6 @@ def _elements(graph: _Graph, roots: Words, count: int) -> Words:
     is_used = np.isin(source, roots)
     keys: Words = roots.searchsorted(source[is_used]).astype(np.uint64) * np.uint64(count) + target[is_used]
     return keys
-
-
-def _having_path(code: Code, pattern: re.Pattern[str]) -> Mask:
-    symbols, found = code.functions.symbols, np.zeros(len(code.functions), np.bool_)
-    for function in where(code.functions.is_library).tolist():
-        found[function] = bool((name := source_name(symbols[function])) and pattern.match(name.paths[0]))
-    return found
 
 
 def _object_types(code: Code) -> Words:
@@ -121,8 +116,8 @@ def _add_rust_blocks(listing: Listing, classes: Classes, graph: _Graph, nodes: W
     calls, callees = values.direct_calls()
     is_allocating = (code.functions.is_library & (code.functions.language == Language.RUST))[callees]
     calls, callees = calls[is_allocating], callees[is_allocating]
-    is_vector = _having_path(code, re.compile("alloc::raw_vec::RawVecInner::"))[callees]
-    is_vector &= _having_path(code, re.compile(r"alloc::|u8::|\["))[values.function[calls]]
+    is_vector = having_path(code, re.compile("alloc::raw_vec::RawVecInner::"))[callees]
+    is_vector &= having_path(code, re.compile(r"alloc::|u8::|\["))[values.function[calls]]
     makers = np.where(is_vector, original[values.function[calls]], _generic_makers(listing)[values.function[calls]])
 
     owner = values.owner()

@@ -7,30 +7,38 @@ import numpy as np
 
 from headrace.llvm.address_types import AddressTypes
 from headrace.llvm.code import UNBOUNDED, Code, Kind, Op
-from headrace.llvm.mangling import Language, source_name, structor
+from headrace.llvm.mangling import Language, structor
 from headrace.llvm.opcodes import Opcode
 from headrace.llvm.source_types import VOID, TypeKind
 from headrace.llvm.type_model import Place, TypeModel
 from headrace.llvm.uses import Uses
-from headrace.memory.holdings.classes import BYTES, Classes
+from headrace.memory.holdings.classes import BYTES, Classes, having_path
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, reachable
 
 _TRAIT = re.compile(r"\(?dyn ([\w:]+)")
-_SLICES = ("core::slice::", "core::str::", "alloc::vec::", "alloc::string::", "alloc::str::", "str::", "[")
+_RAW = re.compile(r"\*|core::(ptr|mem|intrinsics|sync::atomic)::")
+"""These of Rust's functions handle whatever pointers unsafe code gives them."""
+_SLICES = re.compile(r"&?(core::(slice|str)::|alloc::(vec|string|str)::|str::|\[)")
 """These of Rust's functions add bytes to a pointer only in a slice of bytes."""
 
 
 def with_references(code: Code) -> Code:
     """Notes as `held` the type of the variable that each pointer is put in as soon as it is there.
 
-    In Rust that is a reference, or what `drop_in_place` is given. Both halves of a trait object have its type.
+    In Rust that is a reference, what `drop_in_place` is given, or any pointer in the library's containers. Both halves
+    of a trait object have its type.
     """
     uses, values, typing, stores = Uses(code), code.values, code.typing, code.values.having(Op.STORE)
     places, value, function = uses.places(values.address(stores)), values.stored(stores), values.function[stores]
     declared, language = typing.evidence.declared[places.base], code.functions.language[function]
     is_trusted = (language == Language.CXX) | code.functions.named("core::ptr::drop_in_place")[function]
     is_chosen = typing.types.is_reference[declared] | is_trusted & (typing.types.kind[declared] == TypeKind.POINTER)
+    is_classed = np.zeros_like(is_chosen)
+    if Language.RUST in typing.languages:
+        is_classed = Classes(code).of_rust_referent[declared] != NONE
+        is_container = (code.functions.language == Language.RUST) & code.functions.is_library & ~having_path(code, _RAW)
+        is_chosen |= is_classed & is_container[function] & (places.offset == 0)
     is_chosen &= (values.op[places.base] == Op.LOCAL) & (language != Language.C)
     # Past a branch, it may be what one variant of an enum takes the value for.
     is_parameter = values.op[value] == Op.PARAMETER
@@ -40,7 +48,8 @@ def with_references(code: Code) -> Code:
     is_chosen &= (is_at_once | (values.opcode[value] == Opcode.INVOKE)) & (values.op[value] != Op.LOCAL)
     is_chosen &= (values.kind[value] == Kind.POINTER) & (values.function[value] != NONE)
     held = typing.evidence.held.copy()
-    held[value[is_chosen]] = declared[is_chosen]
+    for each in is_chosen, is_chosen & is_classed:
+        held[value[each]] = declared[each]
     return replace(code, typing=replace(typing, evidence=replace(typing.evidence, held=held)))
 
 
@@ -79,21 +88,17 @@ def narrowed_values(uses: Uses, classes: Classes) -> Words:
     rows, firsts = where((held != VOID) & code.written_in(Language.CXX)), functions.body_starts[functions.is_defined]
     is_constructor = np.array([structor(each) == "constructor" for each in functions.symbols], np.bool_)
     constructed = classes.of_type[types.target[held[firsts[is_constructor[functions.is_defined]]]]]
-    found = classes.of_type[types.target[held[rows]]]
+    found = np.where(
+        classes.is_struct[types.target[held[rows]]], classes.of_type[types.target[held[rows]]], np.uint32(NONE)
+    )
     # The library passes the header of a tree or a list as a node, but calls no member on it.
     is_sure = ~functions.is_library[values.function[rows]] | _is_this(uses)[rows]
     narrowed[rows] = np.where(is_sure & (np.isin(found, constructed) | _is_this(uses)[rows]), found, np.uint32(NONE))
 
     if is_rust.any():
         rows = where((held != VOID) & is_rust)
-        narrowed[rows] = classes.of_rust_referents(held[rows])
-        names = (
-            source_name(symbol) if is_so else None
-            for symbol, is_so in zip(functions.symbols, functions.is_library, strict=True)
-        )
-        is_of_slices = np.array(
-            [bool(each and each.paths[0].lstrip("&").startswith(_SLICES)) for each in names], np.bool_
-        )
+        narrowed[rows] = classes.of_rust_referent[held[rows]]
+        is_of_slices = having_path(code, _SLICES)
         is_bytewise = (values.op == Op.ADDRESS) & (values.stride == 1) & (values.span == UNBOUNDED)
         narrowed[is_bytewise & lookup(is_of_slices, values.function, False)] = BYTES
         _add_tables(uses, classes, narrowed, is_rust)

@@ -15,7 +15,8 @@ from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.ops.arrays import NONE, Mask, Words, lookup, owners, starts_of
 from headrace.ops.tables import Table
 
-_LONGEST_PERIOD = 64
+_LONGEST_PERIOD, _LONGEST_UNTYPED_PERIOD = 64, 320
+"""In words. C++ and Rust move large structs, whose members nothing else keeps apart."""
 _DEFAULT_PERIOD = 8
 
 
@@ -86,6 +87,7 @@ class Builder:
         self.uses, self.values, self.width, self.addressing = uses, uses.values, uses.code.pointer_size, addressing
         self.is_tracked, self.is_address, self.is_rebuilt, self.is_copied = tracked_values(uses, addressing.conversions)
         self.flow = ValueFlow(uses)
+        self._longest_period = _LONGEST_PERIOD if uses.code.is_plain_c else _LONGEST_UNTYPED_PERIOD
         self.nodes, self.objects = Table(Nodes), Table(Objects)
         self.addresses, self.copies, self.accesses = Table(Addresses), Table(Copies), Table(Accesses)
         self.sites, self.arguments = Table(CallSites), Table(Arguments)
@@ -145,10 +147,11 @@ class Builder:
         for pointee in declared:
             unit = np.where(np.less_equal(unit, 1), lookup(self.uses.code.typing.types.size, pointee, 0), unit)
         words = -(-size // self.width)
-        is_short = (words > 0) & (words <= _LONGEST_PERIOD)
+        is_short = (words > 0) & (words <= self._longest_period)
         full_words = np.where(size > 0, size, np.where(np.mod(unit, self.width) == 0, unit, 0)) // self.width
-        divisors = np.arange(1, _LONGEST_PERIOD + 1)
-        period = np.where(is_short, words, np.where(full_words[:, None] % divisors == 0, divisors, 0).max(axis=1))
+        divisors = np.arange(1, self._longest_period + 1)
+        period = words * is_short
+        period[~is_short] = np.where(full_words[~is_short, None] % divisors == 0, divisors, 0).max(axis=1)
         period[~is_short & (full_words == 0)] = np.where(unit, 1, _DEFAULT_PERIOD)[~is_short & (full_words == 0)]
         # Less than a word is a number if either end has a name, and else may be one step of a longer copy.
         is_named = self._is_named(target.base) | self._is_named(source.base)

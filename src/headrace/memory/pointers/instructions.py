@@ -220,6 +220,7 @@ def _add_arithmetic(builder: Builder) -> None:
     operator, left, right = values.operator(rows), values.operand(rows, 0), values.operand(rows, 1)
     adds, subtracts, masks = operator == Binary.ADD, operator == Binary.SUB, operator == Binary.AND
     is_bitwise = masks | (operator == Binary.OR) | (operator == Binary.XOR)
+    is_rust = builder.uses.code.written_in(Language.RUST)[rows]
     is_negation = subtracts & np.isin(values.integer(left, 1), (0, -1))
     for operand, other, applies in (
         (left, right, (operator != Binary.UREM) & (operator != Binary.SREM)),
@@ -232,6 +233,8 @@ def _add_arithmetic(builder: Builder) -> None:
         offset = np.select([adds, subtracts], [constant, -constant], 0)
         # What is less than a word may be a tag, which a mask takes off again.
         is_exact = is_constant & (changes_tag | (adds | subtracts) & (offset % builder.width == 0))
+        # Rust computes the masks of its tags at run time.
+        is_exact |= is_bitwise & is_rust
         places = at(operand).moved(np.where(is_exact, offset, 0), ~is_exact * 1, np.where(is_exact, 0, UNBOUNDED))
         flows = (
             applies

@@ -42,6 +42,9 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, w
 from headrace.ops.relations import Multimap, group, join
 from headrace.ops.tables import rows_at
 
+_MOST_BOUNDED = 600
+"""The locations of an object, where its extent limits them too."""
+
 
 @dataclass(frozen=True)
 class Entries:
@@ -128,7 +131,7 @@ def lower(
     constraints, renamed = _constraints(builder, callees, takes_cast, typing)
     _widen_cyclic_shifts(constraints)
     return Lowered(
-        constraints=replace(constraints, bounds=bounds),
+        constraints=replace(constraints, bounds=bounds, most_locations=_MOST_BOUNDED) if bounds else constraints,
         node_of=renamed[node_of],
         clones=clones._replace(node=renamed[clones.node]),
         object_origin=builder.objects.rows.origin,
