@@ -20,7 +20,7 @@ from headrace.llvm.listing import Listing
 from headrace.llvm.symbols import readable
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.memory.holdings import find_holdings
+from headrace.memory.holdings import Holdings
 from headrace.memory.models import Models
 from headrace.memory.pointers.lowering import Entries, Lowered, lower
 from headrace.ops.arrays import where
@@ -80,7 +80,7 @@ class AnalysedProgram:
                 uses, types = self.uses, self.address_types
             else:
                 types = AddressTypes(uses := Uses(replace(self.code, typing=self.code.typing.erased())))
-            holdings = find_holdings(self.listing, self.uses) if self.type_filter and not self.code.is_plain_c else None
+            holdings = Holdings(self.listing, self.uses) if self.type_filter and not self.code.is_plain_c else None
             given = uses, types, self.models, self.entries, self.device
             return lower(*given, by_signature=self.type_filter, holdings=holdings)
 

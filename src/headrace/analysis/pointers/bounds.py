@@ -1,7 +1,17 @@
 """Keeps pointers to what their objects can hold, as `Bounds` says."""
 
 from headrace import lang as hr
-from headrace.analysis.pointers.constraints import ANY_INSIDE, COLLAPSED, FOREIGN, OF_COPY, READ_ONLY, UNBOUNDED, Access
+from headrace.analysis.pointers.constraints import (
+    ANY_INSIDE,
+    COLLAPSED,
+    EMPTY,
+    FOREIGN,
+    OF_COPY,
+    PLAIN_DATA,
+    READ_ONLY,
+    UNBOUNDED,
+    Access,
+)
 from headrace.analysis.pointers.groups import Scratch
 from headrace.analysis.pointers.locations import Tables
 
@@ -52,6 +62,8 @@ def _may_hold(tables: Tables, classes: Classes, location: hr.u32, wanted: hr.u32
     start = at.offset if at.stride == 0 and hr.i32(at.offset) > 0 else 0
     if owner.extent != 0 and owner.extent < start + classes.sizes[wanted]:
         return False
+    if owner.kind == 0 and wanted == PLAIN_DATA:
+        return owner.flags & (READ_ONLY | EMPTY | FOREIGN) != READ_ONLY
     if owner.kind == 0:
         return wanted < classes.first_constant or owner.flags & (READ_ONLY | FOREIGN) != 0
     is_inside = wanted < classes.first_constant and (at.offset | at.stride != 0 or owner.flags & COLLAPSED != 0)

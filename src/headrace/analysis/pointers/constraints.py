@@ -198,8 +198,9 @@ class Types:
         return mask_of(self.parts.whole[self.parts.struct >= len(self.sizes)], len(self.sizes))
 
 
-ANY_INSIDE = 0
-"""An object that holds this class may hold any other past its first byte."""
+ANY_INSIDE, PLAIN_DATA = range(2)
+"""Two classes. An object that holds the first may hold any other past its start. No constant with pointers is used as
+the second."""
 
 
 class Bounds(NamedTuple):
@@ -207,6 +208,8 @@ class Bounds(NamedTuple):
 
     extent: Words
     """For each object, its bytes, or 0 if that is not known."""
+    period: Words
+    """For each that is an array, the bytes of an element, or 0. A location past the first stands for one in each."""
     kind: Words
     """For each object. One of the kind 0 holds any class that is not too large."""
     classes: Multimap

@@ -62,8 +62,9 @@ class Object:
     size: hr.u32
     """Of its type if that is a struct, else 0."""
     extent: hr.u32
+    period: hr.u32
     kind: hr.u32
-    """These two are as in `Bounds`."""
+    """These three are as in `Bounds`."""
     element: hr.u32
     """As in `Types.elements`."""
     guessed_among: hr.u32
@@ -136,6 +137,9 @@ def locate(tables: Tables, owner: hr.u32, offset: hr.u32, stride: hr.u32, span: 
         offset, stride, span = 0, 1, UNBOUNDED
     elif span == UNBOUNDED and whole.size != 0:
         offset, stride = offset % whole.size, whole.size
+    elif whole.period != 0 and span != UNBOUNDED and offset >= whole.period:
+        stride = gcd(stride, whole.period)
+        offset, span = hr.u32(hr.i32(offset) % hr.i32(stride)), UNBOUNDED
     is_element = (
         whole.size != 0
         and stride != 1

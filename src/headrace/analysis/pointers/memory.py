@@ -63,13 +63,13 @@ class Memory:
         self._is_patient, self._collapsed = True, 0
         self.first_view = types.first_view
         self.is_literal: Mask = (of_object <= BYTES) & (flags & (READ_ONLY | EMPTY) == READ_ONLY | EMPTY)
-        bounds = constraints.bounds or Bounds(
-            np.zeros_like(contents), np.zeros_like(contents), group(1, contents[:0]), contents[:0]
-        )
+        zeros = np.zeros_like(contents)
+        bounds = constraints.bounds or Bounds(zeros, zeros, zeros, group(1, zeros[:0]), zeros[:0])
         self._classes = Classes(bounds.classes.starts, bounds.classes.values, bounds.class_sizes, bounds.first_constant)
         self._objects = hr.records(
             Object,
             extent=bounds.extent,
+            period=bounds.period,
             kind=bounds.kind,
             flags=flags,
             type=of_object,

@@ -5,25 +5,23 @@ always leads to what it is declared to. So each is *narrowed* to the objects tha
 pointers that have met in the variants of an enum, in the receiver of a virtual call, or in a shared helper.
 """
 
-from typing import NamedTuple
-
 from headrace.analysis.pointers.constraints import Bounds
 from headrace.llvm.listing import Listing
+from headrace.llvm.mangling import Language
 from headrace.llvm.uses import Uses
 from headrace.memory.holdings.classes import Classes
-from headrace.memory.holdings.kinds import object_bounds
+from headrace.memory.holdings.kinds import object_bounds, object_types
 from headrace.memory.holdings.references import narrowed_values
-from headrace.ops.arrays import Words
+from headrace.memory.holdings.slots import Slots
 
 
-class Holdings(NamedTuple):
-    narrowed: Words
-    """For each value, the class that it points to, or `NONE`."""
-    bounds: Bounds
-    """With an element for each value, which holds for the object that it declares or allocates."""
+class Holdings:
+    def __init__(self, listing: Listing, uses: Uses) -> None:
+        self._listing, self._classes, self._made = listing, Classes(listing.code), object_types(listing.code)
+        self.slots = Slots(uses, self._classes, self._made) if Language.RUST in uses.code.typing.languages else None
+        self.narrowed = narrowed_values(uses, self._classes, self.slots)
+        """For each value, the class that it points to, or `NONE`."""
 
-
-def find_holdings(listing: Listing, uses: Uses) -> Holdings:
-    classes = Classes(listing.code)
-    narrowed = narrowed_values(uses, classes)
-    return Holdings(narrowed, object_bounds(listing, classes))
+    def bounds(self) -> Bounds:
+        """For each value, those of the object that it declares or allocates. No class may be asked for after this."""
+        return object_bounds(self._listing, self._classes, self._made)

@@ -3,22 +3,31 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import ANY_INSIDE
+from headrace.analysis.pointers.constraints import PLAIN_DATA
 from headrace.llvm.code import OPEN_ENDED, Code
 from headrace.llvm.mangling import Language, source_name
 from headrace.llvm.source_types import DEEPEST_TYPE, VOID, TypeKind
 from headrace.ops.arrays import NONE, Mask, Words, where
 from headrace.ops.relations import group, reachable, select
 
-BYTES, POINTER = range(ANY_INSIDE + 1, ANY_INSIDE + 3)
-"""The classes of plain data, and of a pointer of any type."""
+POINTER, FUNCTION = range(PLAIN_DATA + 1, PLAIN_DATA + 3)
+"""The classes of a pointer of any type, and of code."""
 _EXACT = ("Vec<", "RawVec<", "VecDeque<", "Option<", "Result<", "RawTable<", "HashMap<", "BTreeMap<", "IntoIter<", "(")
 """Other generic types are one class whatever their arguments, since unsafe code casts between their instances."""
+_TAGGED = ("AtomicUsize", "Atomic<usize>")
+"""Lock-free code keeps tagged pointers in these."""
 _STORAGE = ("__aligned_membuf<", "__aligned_buffer<")
 """These of libstdc++ are bytes that hold their argument."""
+
+
+class Referents(NamedTuple):
+    target: Words
+    held: Words
+    """Its class."""
 
 
 class Classes:
@@ -38,7 +47,9 @@ class Classes:
         """Types, and those that they directly hold."""
         # A class of C++ whose members no unit lists may have pointers, and as a base it may have further bases.
         is_undefined = self.is_struct & (types.size == 0) & (Language.CXX in code.typing.languages)
-        self.has_pointer = self._around((types.kind == TypeKind.POINTER) | is_undefined, self.parts)
+        self.has_pointer = self._around(
+            (types.kind == TypeKind.POINTER) | is_undefined | self.starting(*_TAGGED), self.parts
+        )
         self.is_bytes = is_array & ~self.has_pointer
         is_base = np.array([not each for each in code.typing.names], np.bool_)[members.name[fields]]
         is_open = self.is_bytes & (types.size >= self._width)
@@ -49,7 +60,7 @@ class Classes:
         self.starts_with_buffer = self._around(is_open, select(self.parts, is_shared & ~is_past))
         """Objects of any type may be built in a buffer."""
 
-        self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + POINTER + 1)
+        self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + FUNCTION + 1)
         self.of_type, classed = (
             np.full(self.count, NONE, np.uint32),
             where(self.has_pointer & self.is_struct & (types.size != 0)),
@@ -58,7 +69,7 @@ class Classes:
         self.of_type[classed] = [
             self._numbers[each if each.startswith(_EXACT) else each.partition("<")[0]] for each in names
         ]
-        self.of_type[types.kind == TypeKind.POINTER] = POINTER
+        self.of_type[(types.kind == TypeKind.POINTER) | self.starting(*_TAGGED)] = POINTER
         self.table = self.of_trait("")
         """The class of any table of Rust's virtual functions. Those of the traits follow it."""
 
@@ -74,33 +85,39 @@ class Classes:
 
     def sizes(self) -> Words:
         """The least of each class."""
-        sizes, classed = np.zeros(len(self._numbers) + POINTER + 1, np.uint32), where(self.of_type != NONE)
+        sizes, classed = np.zeros(len(self._numbers) + FUNCTION + 1, np.uint32), where(self.of_type != NONE)
         sizes[self.of_type[classed]] = OPEN_ENDED
         np.minimum.at(sizes, self.of_type[classed], self.types.size[classed].clip(0, OPEN_ENDED).astype(np.uint32))
         return sizes
 
     @cached_property
-    def of_rust_referent(self) -> Words:
-        """For a pointer, a wide one or a wrapper of either, the class of what it leads to.
-
-        Rust turns a reference into one to a transparent wrapper, and one pointer into any other.
-        """
-        types, members, every = self.types, self.members, np.arange(self.count, dtype=np.uint32)
+    def _cores(self) -> Words:
+        """What is left of each type without its transparent wrappers and its dimensions."""
+        types, core = self.types, np.arange(self.count, dtype=np.uint32)
         whole, part = select(self.parts, types.size[self.parts[1]] != 0)
         is_wrapper = (np.bincount(whole, minlength=self.count)[whole] == 1) & (types.size[whole] == types.size[part])
-        core, is_peeled = every.copy(), is_wrapper | (types.kind[whole] == TypeKind.ARRAY)
+        is_peeled = is_wrapper | (types.kind[whole] == TypeKind.ARRAY)
         core[whole[is_peeled]] = part[is_peeled]
         for _ in range(DEEPEST_TYPE.bit_length()):
             core = core[core]
-        pointer, is_wide = core.copy(), self.starting("&", "*")[core] & (types.kind[every] != TypeKind.ARRAY)
-        pointer[is_wide] = members.type[members.owner.searchsorted(core[is_wide])]
-        target = core[types.target[pointer]]
-        found = np.where(
-            self.has_pointer[target] & (types.size[target] <= self._width), np.uint32(POINTER), self.of_type[target]
-        )
-        found[is_wide & (types.kind[target] == TypeKind.INTEGER) & types.is_reference] = BYTES
-        found[(types.kind[pointer] != TypeKind.POINTER) | (types.kind == TypeKind.ARRAY)] = NONE
-        return found
+        return core
+
+    @cached_property
+    def of_rust_type(self) -> Words:
+        """Rust turns a reference into one to a transparent wrapper, and one pointer into any other."""
+        is_word = self.has_pointer & (self.types.size[self._cores] <= self._width)
+        return np.where(is_word, np.uint32(POINTER), self.of_type[self._cores])
+
+    @cached_property
+    def rust_referents(self) -> "Referents":
+        """For a pointer, a wide one or a wrapper of either, what it leads to."""
+        types, members, pointer = self.types, self.members, self._cores.copy()
+        is_wide = self.starting("&", "*", "alloc::boxed::Box<")[pointer]
+        pointer[is_wide] = members.type[members.owner.searchsorted(pointer[is_wide])]
+        is_pointer = (types.kind[pointer] == TypeKind.POINTER) & (types.size <= self._width * (1 + is_wide))
+        target = types.target[pointer] * is_pointer
+        is_slice = is_wide & types.is_reference & (types.kind[self._cores[target]] == TypeKind.INTEGER)
+        return Referents(target, np.where(is_slice, np.uint32(PLAIN_DATA), self.of_rust_type[target]))
 
     def mentions(self) -> Words:
         """What a pointer, a signature or a generic type is made of: its members, and its target or first argument."""

@@ -4,92 +4,96 @@ import re
 
 import numpy as np
 
-from headrace.analysis.pointers.constraints import ANY_INSIDE, Bounds
+from headrace.analysis.pointers.constraints import ANY_INSIDE, PLAIN_DATA, Bounds
 from headrace.llvm.code import OPEN_ENDED, Code, Op, Promise
 from headrace.llvm.listing import Listing
 from headrace.llvm.mangling import Language, is_generic, source_name, structor, trait_of_table
 from headrace.llvm.source_types import VOID, TypeKind
-from headrace.memory.holdings.classes import BYTES, Classes, having_path
-from headrace.ops.arrays import NONE, Words, lookup, mask_of, owners, where
+from headrace.memory.holdings.classes import FUNCTION, Classes, having_path
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, group, join, number_rows, select
 
 _CONTAINERS = ("alloc::", "hashbrown::", "std::collections::")
 _MAKES_TEXT = re.compile(r"std::(basic_\w*string|operator\+|to_w?string)|core::fmt::Arguments::")
+_MAKES_VECTOR, _OF_VECTORS = re.compile("alloc::raw_vec::RawVecInner::"), re.compile(r"alloc::|u8::|\[")
+_MAKES_BOX = re.compile(r"alloc::boxed::Box::(try_)?new(_uninit|_zeroed)?(_in)?$")
 _AUTOMATIC_TRAITS = ("core::marker::Send", "core::marker::Sync")
 
 
 class _Graph:
     """From what is known of an object to the types that it holds. The first nodes are those types."""
 
-    def __init__(self, classes: Classes, function_count: int) -> None:
+    def __init__(self, classes: Classes) -> None:
         self.mentioned = np.uint32(classes.count)
         """From here on are the types that a function names, and so may allocate."""
-        self.maker, self.vector = 2 * self.mentioned, 2 * self.mentioned + np.uint32(function_count)
-        """The functions as they allocate anything, and as they allocate a vector's elements."""
-        self.text = self.vector + np.uint32(function_count)
-        self.edges: list[Words] = [classes.parts]
+        self.text, self.code, self.maker = 2 * self.mentioned + np.arange(3, dtype=np.uint32)
+        """The characters of a string, a function, and from there on the functions as they allocate."""
+        self._edges = [classes.parts]
 
     def add(self, sources: Words, targets: Words) -> None:
-        self.edges.append(np.stack([sources, targets]))
+        self._edges.append(np.stack([sources, targets]))
 
     def reached(self, nodes: Words) -> Words:
         """Each node that is reached, after the index of where from."""
-        found = closure(group(int(self.text) + 1, *np.hstack(self.edges)), nodes)
+        edges = np.hstack(self._edges)
+        found = closure(group(int(max(edges.max(initial=self.maker), nodes.max(initial=0))) + 1, *edges), nodes)
         return np.stack([owners(found.starts), found.values])
 
 
-def object_bounds(listing: Listing, classes: Classes) -> Bounds:
+def object_bounds(listing: Listing, classes: Classes, made: Words) -> Bounds:
     code, values, types = listing.code, listing.code.values, classes.types
-    graph, nodes = _Graph(classes, len(code.functions)), _object_types(code)
+    graph, nodes, (calls, callees) = _Graph(classes), made.copy(), values.direct_calls()
+    # An allocator of C++ gives a pointer to its elements.
+    results = types.target[code.typing.evidence.declared[code.functions.value]]
+    is_cxx = code.functions.is_library & (code.functions.language == Language.CXX)
+    is_typed = (is_cxx & (types.kind[results] == TypeKind.POINTER))[callees]
+    nodes[calls[is_typed]], is_array = types.target[results[callees[is_typed]]], mask_of(calls[is_typed], len(values))
+    # The block of a `vector<char>` may be an arena.
+    nodes[is_array & (types.size[nodes] <= 1)] = VOID
     if Language.RUST in code.typing.languages:
-        _add_rust_blocks(listing, classes, graph, nodes)
-    calls, callees = values.direct_calls()
-    nodes[calls[(having_path(code, _MAKES_TEXT) & ~code.functions.is_defined)[callees]]] = graph.text
+        _add_rust_blocks(listing, classes, graph, nodes, is_array)
+    sizes = (types.size.take(nodes, mode="clip") * (nodes < classes.count)).clip(0, OPEN_ENDED).astype(np.uint32)
+    texts = calls[(having_path(code, _MAKES_TEXT) & ~code.functions.is_defined)[callees]]
+    nodes[texts], sizes[texts], is_array[texts], nodes[code.functions.value] = graph.text, 1, True, graph.code
 
     kind, (roots,) = number_rows(np.append(np.uint32(VOID), nodes)[None])
-    holder, part = select(found := graph.reached(roots), found[1] < classes.count)
-    is_whole = (roots[holder] == part) | (roots[holder] >= graph.maker) & (roots[holder] < graph.vector)
-    is_whole |= np.isin(holder * np.uint64(classes.count) + part, _elements(graph, roots, classes.count))
-    is_plain = classes.is_bytes[part] | ~classes.has_pointer[part] & (classes.is_struct[part] | is_whole)
-    held = np.stack([holder, np.where(is_plain, np.uint32(BYTES), classes.of_type[part])])
-    buffered = np.unique(holder[classes.has_buffer[part]])
-    held = np.hstack([held, [buffered, np.full_like(buffered, ANY_INSIDE)]])
-    # The block of a `vector<char>` may be an arena.
-    is_open = mask_of(holder[classes.starts_with_buffer[part] & is_whole], len(roots))
-    is_open |= lookup(
-        (types.kind == TypeKind.INTEGER) & (types.size == 1), np.where(roots < classes.count, roots, NONE), False
-    )
+    held, is_open = _held_classes(graph, classes, roots)
     kind = np.where(is_open[kind[1:]], np.uint32(0), kind[1:])
-
     tables, table, trait = _rust_tables(code, classes)
     kind[tables] = len(roots) + np.arange(len(tables))
-    texts = where(roots == graph.text)
-    held = np.hstack(
-        [select(held, held[1] != NONE), [texts, np.full_like(texts, BYTES)], [table + np.uint32(len(roots)), trait]]
+    held = distinct(np.hstack([held, [table + np.uint32(len(roots)), trait]]))
+    extents = np.maximum(values.variable_size().clip(0, OPEN_ENDED).astype(np.uint32), sizes * ~is_array)
+    return Bounds(
+        extents, sizes * is_array, kind, group(len(roots) + len(tables), *held), classes.sizes(), classes.table
     )
-    extents = values.variable_size().clip(0, OPEN_ENDED).astype(np.uint32)
-    return Bounds(extents, kind, group(len(roots) + len(tables), *distinct(held)), classes.sizes(), classes.table)
 
 
-def _elements(graph: _Graph, roots: Words, count: int) -> Words:
-    """The kinds of vectors with their elements, each pair as one number."""
-    source, target = select(edges := np.hstack(graph.edges), edges[0] >= graph.vector)
-    is_used = np.isin(source, roots)
-    keys: Words = roots.searchsorted(source[is_used]).astype(np.uint64) * np.uint64(count) + target[is_used]
-    return keys
+def _held_classes(graph: _Graph, classes: Classes, roots: Words) -> tuple[Words, Mask]:
+    """The index of each root with its classes, and whether it may hold any."""
+    holder, part = select(found := graph.reached(roots), found[1] < classes.count)
+    is_whole = (roots[holder] == part) | (roots[holder] >= graph.maker)
+    is_plain = classes.is_bytes[part] | ~classes.has_pointer[part] & is_whole
+    others = {
+        PLAIN_DATA: where(roots == graph.text),
+        FUNCTION: where(roots == graph.code),
+        ANY_INSIDE: holder[classes.has_buffer[part]],
+    }
+    held = np.hstack(
+        [
+            [holder, np.where(is_plain, np.uint32(PLAIN_DATA), classes.of_type[part])],
+            *([holders, np.full_like(holders, each)] for each, holders in others.items()),
+        ]
+    )
+    return select(held, held[1] != NONE), mask_of(holder[classes.starts_with_buffer[part] & is_whole], len(roots))
 
 
-def _object_types(code: Code) -> Words:
+def object_types(code: Code) -> Words:
     """For each value, the type of the variable that it declares, or of what is made in it. Else `VOID`."""
     values, functions, evidence, types = code.values, code.functions, code.typing.evidence, code.typing.types
     is_variable = (types.size[evidence.declared] == values.variable_size()) & (values.op != Op.FUNCTION)
     found: Words = evidence.declared * is_variable
     results = types.target[evidence.declared[functions.value]]
     calls, callees = values.direct_calls()
-    # An allocator of C++ gives a pointer to its elements.
-    is_typed = functions.is_library & (functions.language == Language.CXX) & (types.kind[results] == TypeKind.POINTER)
-    found[calls[is_typed[callees]]] = types.target[results[callees[is_typed[callees]]]]
-
     is_constructor = np.array([structor(each) == "constructor" for each in functions.symbols], np.bool_)
     is_constructor &= functions.is_defined
     results[is_constructor] = types.target[evidence.held[functions.body_starts[is_constructor]]]
@@ -105,41 +109,39 @@ def _object_types(code: Code) -> Words:
     return found
 
 
-def _add_rust_blocks(listing: Listing, classes: Classes, graph: _Graph, nodes: Words) -> None:
+def _add_rust_blocks(listing: Listing, classes: Classes, graph: _Graph, nodes: Words, is_array: Mask) -> None:
     """Rust allocates bytes. But a generic container can only make of them what its own types are made of."""
-    code, values, evidence, original = (
-        listing.code,
-        listing.code.values,
-        listing.code.typing.evidence,
-        listing.provenance.original,
-    )
-    calls, callees = values.direct_calls()
+    code, types, original = listing.code, classes.types, listing.provenance.original
+    values, evidence, (calls, callees) = code.values, code.typing.evidence, code.values.direct_calls()
     is_allocating = (code.functions.is_library & (code.functions.language == Language.RUST))[callees]
     calls, callees = calls[is_allocating], callees[is_allocating]
-    is_vector = having_path(code, re.compile("alloc::raw_vec::RawVecInner::"))[callees]
-    is_vector &= having_path(code, re.compile(r"alloc::|u8::|\["))[values.function[calls]]
+    is_vector = having_path(code, _MAKES_VECTOR)[callees] & having_path(code, _OF_VECTORS)[values.function[calls]]
     makers = np.where(is_vector, original[values.function[calls]], _generic_makers(listing)[values.function[calls]])
+    calls, makers, is_vector = (each[makers != NONE] for each in (calls, makers, is_vector))
+    nodes[calls] = makers + graph.maker
 
     owner = values.owner()
-    is_seed = lookup(mask_of(makers[makers != NONE], len(original)), owner, False)
-    function, named = distinct(
-        np.hstack([select(np.stack([owner, each]), is_seed) for each in (evidence.declared, evidence.held)])
-    )
-    every = np.arange(classes.count, dtype=np.uint32)
-    graph.add(function + graph.maker, named + graph.mentioned)
+    is_seed = lookup(mask_of(makers, len(original)), owner, False)
+    seeds = np.hstack([select(np.stack([owner, each]), is_seed) for each in (evidence.declared, evidence.held)])
+    graph.add(*(distinct(seeds) + np.array([[graph.maker], [graph.mentioned]])))
     graph.add(*(classes.mentions() + graph.mentioned))
 
+    # A function that names one kind of vector allocates its elements.
     users = np.unique(makers[is_vector])
-    user, named = graph.reached(users + graph.maker)
-    is_mentioned = (named >= graph.mentioned) & (named < graph.maker)
-    user, named = users[user[is_mentioned]], named[is_mentioned] - graph.mentioned
-    is_buffer = classes.starting("RawVec<")[named]
-    graph.add(user[is_buffer] + graph.vector, classes.types.target[named[is_buffer]])
+    user, named = select(found := graph.reached(users + graph.maker), found[1] < graph.text)
+    is_buffer = classes.starting("RawVec<")[named - graph.mentioned]
+    user, element = distinct(np.stack([users[user], types.target[named - graph.mentioned]])[:, is_buffer])
+    elements = np.zeros_like(original)
+    elements[user] = element * (np.bincount(user)[user] == 1)
+    is_vector &= types.size[elements[makers]] != 0
+    nodes[calls[is_vector]], is_array[calls[is_vector]] = elements[makers[is_vector]], True
+
+    results = types.target[evidence.declared[code.functions.value[makers]]]
+    is_box = having_path(code, _MAKES_BOX)[makers] & (types.kind[results] == TypeKind.POINTER)
+    nodes[calls[is_box]] = types.target[results[is_box]]
+    every = np.arange(classes.count, dtype=np.uint32)
     graph.add(every + graph.mentioned, every)
     graph.add(*_reused(code, classes))
-
-    is_known = (makers != NONE) & (~is_vector | np.isin(makers, user[is_buffer]))
-    nodes[calls[is_known]] = (makers + np.where(is_vector, graph.vector, graph.maker))[is_known]
 
 
 def _generic_makers(listing: Listing) -> Words:

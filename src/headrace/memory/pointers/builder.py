@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace.analysis.pointers.constraints import COLLAPSED, OF_COPY, UNTYPED, Access, Accesses
+from headrace.analysis.pointers.constraints import COLLAPSED, NARROWS, OF_COPY, UNTYPED, Access, Accesses
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op
 from headrace.llvm.uses import Places, Uses, at
+from headrace.memory.holdings.slots import NOTHING, Slots
 from headrace.memory.pointers.addressing import Addressing
 from headrace.memory.pointers.tracked import tracked_values
 from headrace.memory.pointers.value_flow import ValueFlow
-from headrace.ops.arrays import NONE, Mask, Words, lookup, owners, starts_of
+from headrace.ops.arrays import NONE, Mask, Words, lookup, owners, starts_of, where
 from headrace.ops.tables import Table
 
 _LONGEST_PERIOD, _LONGEST_UNTYPED_PERIOD = 64, 320
@@ -83,10 +84,10 @@ class Arguments(NamedTuple):
 class Builder:
     """A constraint may mention the node `NONE`, and `drop_incomplete` then removes it."""
 
-    def __init__(self, uses: Uses, addressing: Addressing) -> None:
+    def __init__(self, uses: Uses, addressing: Addressing, slots: Slots | None = None) -> None:
         self.uses, self.values, self.width, self.addressing = uses, uses.values, uses.code.pointer_size, addressing
         self.is_tracked, self.is_address, self.is_rebuilt, self.is_copied = tracked_values(uses, addressing.conversions)
-        self.flow = ValueFlow(uses)
+        self.flow, self._slots = ValueFlow(uses), slots
         self._longest_period = _LONGEST_PERIOD if uses.code.is_plain_c else _LONGEST_UNTYPED_PERIOD
         self.nodes, self.objects = Table(Nodes), Table(Objects)
         self.addresses, self.copies, self.accesses = Table(Addresses), Table(Copies), Table(Accesses)
@@ -164,14 +165,29 @@ class Builder:
 
         starts = starts_of(period)
         copy = owners(starts)
-        step = self.width * (np.arange(len(copy)) - starts[copy]), stride[copy], span[copy]
+        offset, held = self.width * (np.arange(len(copy)) - starts[copy]), np.full(len(copy), NONE, np.uint32)
+        if self._slots:
+            exact = where(stride[copy] == 0)
+            ends = [
+                self._slots.of_words(each.base[copy[exact]], each.offset[copy[exact]] + offset[exact])
+                for each in (target, source)
+            ]
+            held[exact] = np.where((ends[0] == NONE) | (ends[1] == NOTHING), ends[1], ends[0])
+            copy, offset, held = (each[held != NOTHING] for each in (copy, offset, held))
         loaded = self.nodes.add(function[copy])
-        for places, of_struct, of_bytes in (
-            (source, Access.LOAD, Access.COPY_OUT),
-            (target, Access.STORE, Access.COPY_IN),
+        stored, is_narrowed = loaded.copy(), held != NONE
+        stored[is_narrowed] = self.nodes.add(function[copy[is_narrowed]])
+        self.narrow(loaded[is_narrowed], stored[is_narrowed], held[is_narrowed])
+        for places, nodes, of_struct, of_bytes in (
+            (source, loaded, Access.LOAD, Access.COPY_OUT),
+            (target, stored, Access.STORE, Access.COPY_IN),
         ):
+            words_of = places[copy].moved(offset, stride[copy], span[copy])
             for kind, is_kind in ((of_struct, is_assigned[copy]), (of_bytes, ~is_assigned[copy])):
-                self.access(kind, places[copy].moved(*step)[is_kind], loaded[is_kind], OF_COPY)
+                self.access(kind, words_of[is_kind], nodes[is_kind], OF_COPY)
+
+    def narrow(self, pointers: Words, others: Words, classes: Words) -> None:
+        self.accesses.add(Access.SHIFT, pointers, others, 0, 0, 0, UNTYPED, classes, NARROWS)
 
     def drop_incomplete(self) -> None:
         copies, accesses = self.copies.rows, self.accesses.rows

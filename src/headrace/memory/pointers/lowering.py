@@ -8,7 +8,6 @@ from headrace import lang as hr
 from headrace.analysis.pointers.constraints import (
     COLLAPSED,
     EMPTY,
-    NARROWS,
     SCALARS,
     UNTYPED,
     Access,
@@ -91,7 +90,10 @@ def lower(
     holdings: Holdings | None = None,
 ) -> Lowered:
     values, functions, conversions = uses.values, uses.code.functions, Conversions(uses, types)
-    builder, is_taken = Builder(uses, Addressing(uses, types, conversions)), _address_taken(uses, entries)
+    builder, is_taken = (
+        Builder(uses, Addressing(uses, types, conversions), holdings.slots if holdings else None),
+        _address_taken(uses, entries),
+    )
     builder.new_objects(functions.value, NONE, COLLAPSED | EMPTY, Origin.FUNCTION, functions.value)
     outside, allocators = add_outside_memory(builder), find_allocators(uses, conversions, models, is_taken)
     callees = add_callees(
@@ -148,20 +150,16 @@ def lower(
 
 def _add_bounds(builder: Builder, callees: Callees, holdings: Holdings, value_of: Words) -> Bounds:
     nodes = where(lookup(holdings.narrowed, value_of, NONE) != NONE)
-    classes = holdings.narrowed[value_of[nodes]]
-    builder.accesses.add(Access.SHIFT, split_nodes(builder, callees, nodes), nodes, 0, 0, 0, UNTYPED, classes, NARROWS)
-    objects, bounds = builder.objects.rows, holdings.bounds
-    rows = np.where(
-        np.isin(objects.origin, (Origin.GLOBAL, Origin.LOCAL, Origin.HEAP)), objects.inner_row, np.uint32(NONE)
-    )
+    builder.narrow(split_nodes(builder, callees, nodes), nodes, holdings.narrowed[value_of[nodes]])
+    objects, bounds = builder.objects.rows, holdings.bounds()
+    rows = np.where(objects.origin <= Origin.HEAP, objects.inner_row, np.uint32(NONE))
     # A variable that is only declared may have been given no length, and a section's is one of an array.
-    is_sized = (objects.origin == Origin.LOCAL) | lookup(
+    is_sized = (objects.origin != Origin.GLOBAL) | lookup(
         builder.values.has_flag(EVERY, GlobalFlag.DEFINED), rows, False
     )
     is_sized &= ~np.isin(rows, [*builder.uses.code.sections])
-    # A function has no room for any class.
-    extent = np.where(objects.origin == Origin.FUNCTION, np.uint32(1), lookup(bounds.extent, rows, 0) * is_sized)
-    return bounds._replace(extent=extent, kind=lookup(bounds.kind, rows, 0))
+    extent, period, kind = (lookup(each, rows, 0) for each in (bounds.extent, bounds.period, bounds.kind))
+    return bounds._replace(extent=extent * is_sized, period=period, kind=kind)
 
 
 def _show_allocations(builder: Builder, callees: Callees, allocators: dict[int, Allocator], node_of: Words) -> None:

@@ -60,11 +60,11 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     is_tracked: Mask = (values.size >= uses.code.pointer_size) | (values.kind == Kind.AGGREGATE.value)
     if conversions.is_typed:
         is_tracked &= (values.kind >= Kind.POINTER) | is_carried | is_wanted | _coerced(uses, conversions)
-    is_rust, is_cxx = map(uses.code.written_in, (Language.RUST, Language.CXX))
+    is_rust = uses.code.written_in(Language.RUST)
     if not uses.code.is_plain_c:
-        # These keep a pointer in a number only if they visibly convert it, or in a union or a member pointer.
+        # A pointer is in a number only if it is visibly converted or, outside Rust, in a union or a member pointer.
         is_pointer = np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
-        is_tracked &= ~(is_rust | is_cxx) | is_pointer | is_cxx & _in_local_structs(uses)
+        is_tracked &= is_pointer | ~is_rust & _in_local_structs(uses)
     is_tracked |= is_rebuilt
     # Optimised code keeps a table of addresses as short distances from the table.
     is_tracked[casts[values.block[casts] == NONE]] = True
@@ -72,7 +72,7 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     swaps = select(swaps, values.operator(swaps[1]) == Binary.XOR)
     is_copied = _copied_pieces(uses, np.hstack([moves, calls]))
     is_copied |= _copied_pieces(uses, np.hstack([moves, swaps])) & (values.size == uses.code.pointer_size)
-    is_copied &= ~(is_rust | is_cxx)
+    is_copied &= ~(is_rust | uses.code.written_in(Language.CXX))
     is_tracked |= is_copied
     is_tracked[values.having(Op.INTEGER)] = is_tracked[values.having(Op.OTHER_CONSTANT)] = False
     return Tracked(is_tracked, is_address | is_wanted, is_rebuilt, is_copied)
