@@ -7,6 +7,7 @@ from headrace.analysis.pointers.constraints import (
 from headrace.analysis.pointers.locations import (
     Tables,
 )
+from headrace.analysis.pointers.rows import Rows
 from headrace.analysis.pointers.views import Use
 from headrace.ops.arrays import NONE
 
@@ -38,40 +39,11 @@ class Progress:
     """A group that was interrupted is begun again, so this serves as a fresh mark each time."""
 
 
-@hr.record
-class Rows:
-    """One word of several dense rows of locations. With them, most of a large set is dealt with 32 at a time."""
-
-    wanted: hr.u32
-    """The locations to visit at all."""
-    structs: hr.u32
-    """Where a pointer to a struct may point."""
-    converted: hr.u32
-    """The bytes of a struct: `CONVERTED` or `OPAQUE`."""
-    fragile: hr.u32
-    """The `CONVERTED` ones whose struct has pointers. They do not stay so once they have been in memory."""
-    opaque: hr.u32
-    exact: hr.u32
-    """Those that a pointer to scalars leaves when it moves, as they do not yet stand for a whole array."""
-    characters: hr.u32
-    """Those that become `TEXT` when a pointer to characters is loaded."""
-    pointers: hr.u32
-    """Where a pointer may be kept: in `SCALARS` objects, and in members that are no bytes."""
-    untyped: hr.u32
-    """In `ALLOCATED` objects that have no type yet."""
-    inert: hr.u32
-    """Functions, which are no structs and cannot be viewed as one."""
-    literals: hr.u32
-    """They are taken to be a struct only where a cast shows it."""
-    empty: hr.u32
-    """In `EMPTY` objects."""
-    text: hr.u32
-    """In `BYTES` objects that can be written."""
-
-
 @hr.struct
 class Scratch:
-    rows: hr.In[Rows]
+    rows: hr.Out[Rows]
+    wanted: hr.In[hr.u32]
+    """A dense row of the locations to visit at all."""
     before: hr.Out[hr.u32]
     """A dense row."""
     group: hr.Out[Group]

@@ -15,17 +15,17 @@ from headrace.analysis.pointers.constraints import (
     READ_ONLY,
     RELINKED,
     SCALARS,
-    UNBOUNDED,
     UNTYPED,
     Bounds,
     Constraints,
     Fits,
     Types,
 )
-from headrace.analysis.pointers.groups import Progress, Rows, Scratch
-from headrace.analysis.pointers.locations import CONVERTED, MEMBER, OPAQUE, PLAIN, Edge, Link, Location, Object, Tables
+from headrace.analysis.pointers.groups import Progress, Scratch
+from headrace.analysis.pointers.locations import Edge, Link, Location, Object, Tables
 from headrace.analysis.pointers.parts import OWN_OBJECTS, TRANSIT, Fit, Type, Typing
 from headrace.analysis.pointers.resolution import resolve
+from headrace.analysis.pointers.rows import Rows
 from headrace.analysis.pointers.sets import dense_row
 from headrace.analysis.pointers.views import Use
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of
@@ -60,7 +60,7 @@ class Memory:
         flags[types.first_view :] = 0
         of_object[types.first_view :] = np.arange(len(types.sizes)).repeat(OWN_OBJECTS)
         self._text = own_text = types.first_view + OWN_OBJECTS * BYTES + TRANSIT
-        self._is_patient, self._collapsed = True, 0
+        self._is_patient, self._collapsed, self._progress = True, 0, np.zeros(1, Progress)
         self.first_view = types.first_view
         self.is_literal: Mask = (of_object <= BYTES) & (flags & (READ_ONLY | EMPTY) == READ_ONLY | EMPTY)
         zeros = np.zeros_like(contents)
@@ -151,11 +151,16 @@ class Memory:
         for nodes in (*(self._locations.numpy()[name] for name in ("loaded", "stored")), self._in_transit):
             nodes[:] = lookup(renamed, nodes, NONE)
 
-    def take_relinked(self) -> Mask:
-        """For each location, whether its object has gained a view, or memory under it, since this was last asked."""
+    def take_relinked(self) -> Mask | None:
+        """For each location, whether its object has gained a view, or memory under it, since this was last asked.
+
+        None if no object has.
+        """
         if self._is_patient:
             self._is_patient = False
             self.flags[(self.types == UNTYPED) & (self.flags & ALLOCATED != 0)] |= RELINKED
+        if not np.bitwise_or.reduce(self.flags) & RELINKED:
+            return None
         self.flags[self.types == BYTES] |= self.flags[self._text] & RELINKED
         is_relinked: Mask = (self.flags & RELINKED != 0).take(self.object_of)
         self.flags[:] &= ~np.uint32(RELINKED)
@@ -170,7 +175,8 @@ class Memory:
         is_wanted: Mask | None = None,
     ) -> Words:
         """The new edges, whose nodes are below the new `node_count`. Shifts leave their results in the groups."""
-        room, rows = 4 * len(others) + (1 << 16), self._rows(is_wanted)
+        room, rows = 4 * len(others) + (1 << 16), np.zeros(self.width, Rows)
+        wanted = np.full(self.width, NONE, np.uint32) if is_wanted is None else dense_row(is_wanted)
         edges, marks = hr.Vector(Edge, 4 * room, "copy edges"), hr.Vector(hr.u32, node_count + room, "nodes")
         marks.extend(np.zeros(node_count, np.uint32))
         tables = Tables(
@@ -180,37 +186,16 @@ class Memory:
             hr.Vector(hr.u32, 2 * len(self.flags) + len(self._typing.fits)),
             hr.Vector(hr.u32, room, "locations"),
         )
-        self._objects["mark"] = 0
-        current, progress = (groups[:1].copy(), np.zeros(1, Use), starts, found), np.zeros(1, Progress)
+        current, progress = (groups[:1].copy(), np.zeros(1, Use), starts, found), self._progress
+        progress["groups_done"] = 0
         for _ in hr.retrying(
             arena, self._locations, self._numbers, self._links, self._link_numbers, edges, marks, found
         ):
-            scratch = Scratch(rows, np.zeros(len(rows), np.uint32), *current, progress, int(self._is_patient))
+            scratch = Scratch(rows, wanted, np.zeros(len(rows), np.uint32), *current, progress, int(self._is_patient))
             resolve.launch(groups, others, arena, tables, self._typing, self._classes, scratch, threads=1, device="cpu")
-        self.object_of, self.node_count = self._locations.numpy()["owner"].copy(), len(marks)
+        self.object_of = np.append(self.object_of, self._locations.numpy()["owner"][self.count :])
+        self.node_count = len(marks)
         return edges.numpy().view(np.uint32).reshape(-1, 2).T
-
-    def _rows(self, is_wanted: Mask | None) -> NDArray[Any]:
-        at, flags, types, of_object = self._locations.numpy(), self.flags, self.types, self.object_of
-        role, is_bytewise = at["role"], at["stride"] == 1
-        is_open, is_struct = (flags & COLLAPSED == 0).take(of_object), (self.sizes != 0).take(of_object)
-        is_bytes, is_array = (types == BYTES).take(of_object), is_bytewise & (at["span"] == UNBOUNDED)
-        rows = {
-            "structs": is_struct & is_open & (role == PLAIN),
-            "converted": is_struct & (role >= CONVERTED),
-            "fragile": (role == CONVERTED) & self._has_pointers[types].take(of_object),
-            "opaque": role == OPAQUE,
-            "exact": is_open & np.where(is_struct, (role >= CONVERTED) & ~is_bytewise, ~is_array),
-            "characters": np.where(is_struct, (role == MEMBER) & is_bytewise, is_bytes & is_open & (role == PLAIN)),
-            "pointers": (types == SCALARS).take(of_object) | (role == MEMBER) & ~is_bytewise,
-            "untyped": ((flags & ALLOCATED != 0) & (types == UNTYPED)).take(of_object),
-            "inert": ((flags & EMPTY != 0) & (types == UNTYPED)).take(of_object),
-            "literals": self.is_literal.take(of_object),
-            "empty": (flags & EMPTY != 0).take(of_object),
-            "text": is_bytes & (flags & (EMPTY | READ_ONLY) == 0).take(of_object),
-        }
-        wanted = NONE if is_wanted is None else dense_row(is_wanted)
-        return hr.records(Rows, wanted=wanted, **{name: dense_row(each) for name, each in rows.items()})
 
 
 def _typing(types: Types, in_transit: Words) -> Typing:

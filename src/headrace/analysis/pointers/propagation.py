@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.pointers.sets import END, HEADER, SIZE, digest_of, is_in_row
+from headrace.analysis.pointers.sets import END, HEADER
+from headrace.analysis.pointers.unions import FEWEST_MEMOS, MOST_MEMOS, Store, add_to_row, take_row, unite
 from headrace.ops.arrays import Words, where
 from headrace.ops.relations import group
 
 _MOST_WORKERS = 4096
 _SCRATCH_WORDS = 1 << 24
-_FEWEST_MEMOS, _MOST_MEMOS = 509, 1 << 16
 _SHORT = HEADER + 2 * 16
 """The length of a set that costs about as much to add to a row as to look up in a memo."""
 
@@ -38,95 +38,19 @@ class _Tasks:
     """The set of each slot that its readers already hold."""
 
 
-@hr.record
-class _Memo:
-    """One place in two caches: of the unions of two sets, and of the sets that were made, by their digest."""
-
-    one: hr.u32
-    two: hr.u32
-    union: hr.u32
-    made: hr.u32
-
-
-@hr.struct
-class _Store:
-    sets: hr.Out[hr.u32]
-    arena: hr.Vector[hr.u32]
-    scratch: hr.Out[hr.u32]
-    """For each invocation: a dense row, and the indices of its words that are not zero."""
-    memos: hr.Out[_Memo]
-    width: hr.u32
-    memo_count: hr.u32
-    """For each invocation."""
-
-
 @hr.func
-def _incoming(tasks: _Tasks, store: _Store, edge: hr.u32) -> hr.u32:
+def _incoming(tasks: _Tasks, store: Store, edge: hr.u32) -> hr.u32:
     slot = tasks.sources[edge]
     return 0 if store.sets[slot] == tasks.passed_on[slot] else store.sets[slot]
 
 
 @hr.func
-def _is_long(store: _Store, chosen: hr.u32) -> bool:
+def _is_long(store: Store, chosen: hr.u32) -> bool:
     return store.arena[chosen + END] - chosen > _SHORT
 
 
-@hr.func
-def _add(store: _Store, worker: hr.u32, count: hr.u32, part: hr.u32) -> hr.u32:
-    """Adds a set to the worker's row, which has `count` words that are not zero. Gives their new number."""
-    row = 2 * store.width * worker
-    for entry in range(part + HEADER, store.arena[part + END], 2):
-        index = store.arena[entry]
-        held = store.scratch[row + index]
-        if held == 0:
-            store.scratch[row + store.width + count] = index
-            count += 1
-        store.scratch[row + index] = held | store.arena[entry + 1]
-    return count
-
-
-@hr.func
-def _take(store: _Store, worker: hr.u32, count: hr.u32, one: hr.u32, two: hr.u32) -> hr.u32:
-    """Clears the row and names the set that it held. That is the first of these two subsets that equals it, if any."""
-    row, size, digest = 2 * store.width * worker, 0, 0
-    for listed in range(row + store.width, row + store.width + count):
-        size += hr.popcount(store.scratch[row + store.scratch[listed]])
-        digest += digest_of(store.scratch[listed], store.scratch[row + store.scratch[listed]])
-    found, made = one if size == store.arena[one + SIZE] else two, 0
-    if size != store.arena[found + SIZE]:
-        memo = store.memos[worker * store.memo_count + digest % store.memo_count]
-        if store.arena[memo.made + SIZE] == size and is_in_row(store.arena.items, memo.made, store.scratch, row):
-            found = memo.made
-        else:
-            made = store.arena.atomic_reserve(HEADER + 2 * count)
-            if made + HEADER + 2 * count > len(store.arena.items):
-                # The wave will run again with more room. Until then no node may name a set that was cut short.
-                made = 0
-            else:
-                store.arena[made + END], store.arena[made + SIZE] = made + HEADER + 2 * count, size
-                found, memo.made = made, made
-    for position in range(count):
-        index = store.scratch[row + store.width + position]
-        if made != 0:
-            store.arena[made + HEADER + 2 * position] = index
-            store.arena[made + HEADER + 2 * position + 1] = store.scratch[row + index]
-        store.scratch[row + index] = 0
-    return found
-
-
-@hr.func
-def _unite(store: _Store, worker: hr.u32, one: hr.u32, two: hr.u32) -> hr.u32:
-    if one == two or two == 0 or (one == 0 and store.arena[two + SIZE] != 0):
-        return max(one, two)
-    memo = store.memos[worker * store.memo_count + (one * 0x9E3779B1 + two) % store.memo_count]
-    if memo.one != one or memo.two != two:
-        union = _take(store, worker, _add(store, worker, _add(store, worker, 0, one), two), one, two)
-        memo.one, memo.two, memo.union = one, two, union
-    return memo.union
-
-
 @hr.kernel
-def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr.u32) -> None:
+def _pull(tasks: _Tasks, store: Store, first: hr.u32, last: hr.u32, workers: hr.u32) -> None:
     """One invocation takes every `workers`-th task.
 
     Many nodes unite the same few long sets. So those are taken two at a time, and equal results get one name.
@@ -141,14 +65,14 @@ def _pull(tasks: _Tasks, store: _Store, first: hr.u32, last: hr.u32, workers: hr
             elif short == 0:
                 short = part
             elif part != 0 and part != short:
-                count = _add(store, worker, count, part)
+                count = add_to_row(store, worker, count, part)
         if count != 0:
-            short = _take(store, worker, _add(store, worker, count, short), short, short)
+            short = take_row(store, worker, add_to_row(store, worker, count, short), short, short)
         union = store.sets[node]
         for edge in range(tasks.starts[node], tasks.starts[node + 1] if has_long else 0):
             if _is_long(store, _incoming(tasks, store, edge)):
-                union = _unite(store, worker, union, _incoming(tasks, store, edge))
-        store.sets[node] = _unite(store, worker, union, short)
+                union = unite(store, worker, union, _incoming(tasks, store, edge))
+        store.sets[node] = unite(store, worker, union, short)
 
 
 def propagate(
@@ -163,9 +87,9 @@ def propagate(
     if device.is_gpu:
         by_level = group(int(levels.max(initial=0)), levels[nodes] - 1, nodes)
         nodes, bounds = by_level.values, by_level.starts.tolist()
-        most = min(_MOST_WORKERS, _SCRATCH_WORDS // (2 * width + 4 * _FEWEST_MEMOS))
+        most = min(_MOST_WORKERS, _SCRATCH_WORDS // (2 * width + 4 * FEWEST_MEMOS))
         workers = max(1, min(int(by_level.counts.max(initial=1)), most))
-    memo_count = min(max(2 * len(nodes) // workers, _FEWEST_MEMOS), _MOST_MEMOS) | 1
+    memo_count = min(max(2 * len(nodes) // workers, FEWEST_MEMOS), MOST_MEMOS) | 1
     tasks = _Tasks(*(device.array(each, copy=False) for each in (nodes, starts, sources[: starts[-1]], passed_on)))
     grown, room = arena, len(arena) + 16 * len(nodes)
     if device.is_gpu:
@@ -174,7 +98,7 @@ def propagate(
     grown.make_room(room)
     for _ in hr.retrying(grown):
         slots, memos = device.array(sets), device.zeros(4 * workers * memo_count)
-        store = _Store(slots, grown, device.zeros(2 * width * workers), memos, width, memo_count)
+        store = Store(slots, grown, device.zeros(2 * width * workers), memos, width, memo_count)
         for first, last in pairwise(bounds):
             _pull.launch(tasks, store, first, last, workers, threads=min(workers, last - first), device=device)
     if grown is not arena:

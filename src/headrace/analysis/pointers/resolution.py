@@ -34,6 +34,7 @@ from headrace.analysis.pointers.parts import (
     member_class,
     own_object,
 )
+from headrace.analysis.pointers.rows import describe_word
 from headrace.analysis.pointers.sets import END, HEADER, SIZE, mark
 from headrace.analysis.pointers.shifts import list_members, shift
 from headrace.analysis.pointers.views import Use, list_uses
@@ -76,6 +77,8 @@ def _visit_word(tables: Tables, typing: Typing, scratch: Scratch, index: hr.u32,
     """The same for the locations in one word of a set."""
     group = scratch.group[0]
     rows = scratch.rows[index]
+    if rows.is_described == 0:
+        describe_word(tables, typing, scratch.rows, index)
     if group.struct >= FIRST_STRUCT:
         word &= ~(rows.inert | (rows.literals if group.kind <= Access.GUESS else 0))
     is_cast = group.kind == Access.CAST or group.kind == Access.GUESS
@@ -159,7 +162,7 @@ def resolve(
         mark(arena.items, group.before, scratch.before, 0xFFFFFFFF)
         for entry in range(group.after + HEADER, arena[group.after + END], 2):
             index = arena[entry]
-            word = arena[entry + 1] & scratch.rows[index].wanted & ~scratch.before[index]
+            word = arena[entry + 1] & scratch.wanted[index] & ~scratch.before[index]
             if group.how & NARROWS != 0:
                 if not add_members(scratch.found, index, holding(tables, classes, group.moved, index, word)):
                     return

@@ -11,11 +11,14 @@ from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import add_singletons, compact, members, new_arena
 from headrace.analysis.pointers.solution import Solution
 from headrace.analysis.pointers.substitution import substitute
+from headrace.analysis.pointers.worklist import Worklist
 from headrace.ops.arrays import NONE, Mask, Words, owners, where
 from headrace.ops.relations import distinct, group, number_rows, select
 
 _SLOWDOWN = 8
 """Objects are visited again once a round has this many times less to do than the busiest, to share the last rounds."""
+_UNIONS_PER_SEED = 8
+"""About how many a worklist makes. It has one for each node to spend, which cost what a condensation does."""
 
 
 def solve(constraints: Constraints, device: hr.Device) -> Solution:
@@ -28,7 +31,10 @@ def solve(constraints: Constraints, device: hr.Device) -> Solution:
 
 
 class _Solver:
-    """Each round merges cycles and numbers all nodes anew. `node_of` maps the substituted nodes to those."""
+    """A busy round merges cycles, numbers all nodes anew and sends a wave through them. The others use a worklist.
+
+    `node_of` maps the substituted nodes to the present ones.
+    """
 
     def __init__(self, constraints: Constraints, device: hr.Device) -> None:
         self.constraints, self.device = constraints, device
@@ -38,7 +44,9 @@ class _Solver:
         self.node_count = variables + len(constraints.object_flags)
         self.memory = Memory(constraints, np.arange(variables, self.node_count, dtype=np.uint32))
         self.arena, self.sets = new_arena(0), np.zeros(self.node_count, np.uint32)
-        self.edges, self.new_edges = np.empty((2, 0), np.uint32), [select(copies, copies[1] < variables)]
+        self.edges: list[Words] = []
+        self.new_edges = [select(copies, copies[1] < variables)]
+        self.worklist: Worklist | None = None
         # (node, set) pairs that the next wave starts from.
         nodes, objects = constraints.addresses
         # All literals behave alike, and are most of what the largest sets hold. So one stands for all until the end.
@@ -68,7 +76,26 @@ class _Solver:
 
     def propagate(self) -> None:
         new_edges = np.hstack(self.new_edges)
-        condensation = Condensation(self.node_count, *np.hstack([self.edges, new_edges]))
+        sources, targets = new_edges
+        receivers, given = seeds = np.hstack([*self.seeds, [targets, self.sets[sources]]])
+        seeds = select(seeds, (given != 0) & (given != self.sets[receivers]))
+        self.seeds, self.new_edges = [], [new_edges[:, :0]]
+        self.edges.append(new_edges)
+        if self.worklist and _UNIONS_PER_SEED * seeds.shape[1] < self.worklist.budget:
+            unfinished = self.worklist.spread(self.sets, new_edges, seeds, self.arena, self.memory.width)
+            # A wave passes on only what is new to a node.
+            seeds = np.stack([unfinished, self.sets[unfinished]])
+            self.sets[unfinished] = 0
+            if len(unfinished):
+                self._send_wave(seeds)
+        else:
+            self._send_wave(seeds)
+        if len(self.arena) > 2 * (self.compacted_length + len(self.sets)):
+            self.compact()
+        self.has_grown = bool((self.sets.take(self.pointers) != self.resolved).any())
+
+    def _send_wave(self, seeds: Words) -> None:
+        condensation = Condensation(self.node_count, *np.hstack(self.edges))
         renamed, count = condensation.renamed, condensation.count
 
         # If the nodes of a cycle had different sets, its successors lack some of them. So the merged node starts
@@ -77,19 +104,17 @@ class _Solver:
         sets[renamed] = self.sets
         sets[renamed[sets.take(renamed) != self.sets]] = 0
         merged = where(sets.take(renamed) != self.sets)
-        sources, targets = new_edges
-        receivers, given = seeds = np.hstack([*self.seeds, [targets, self.sets[sources]], [merged, self.sets[merged]]])
-        receivers, given = select(seeds, (given != 0) & (given != sets[renamed[receivers]]))
+        receivers, given = np.hstack([seeds, [merged, self.sets[merged]]])
 
-        self.node_count, self.seeds, self.new_edges = count, [], [new_edges[:, :0]]
+        self.node_count = count
         self.node_of, self.pointers, self.others = map(renamed.take, (self.node_of, self.pointers, self.others))
         self.memory.rename_nodes(renamed)
-        self.edges, wave = condensation.plan(renamed[receivers])
+        edges, wave = condensation.plan(renamed[receivers])
         slots, passed_on = np.concatenate([sets, given]), np.concatenate([sets, np.zeros_like(given)])
         self.sets = propagate(wave, slots, passed_on, self.arena, self.memory.width, self.device)[:count]
-        if len(self.arena) > 2 * self.compacted_length or self.memory.has_collapsed_more():
+        self.edges, self.worklist = [edges], Worklist(count, edges, budget=count)
+        if self.memory.has_collapsed_more():
             self.compact()
-        self.has_grown = bool((self.sets.take(self.pointers) != self.resolved).any())
 
     def compact(self) -> None:
         live = np.concatenate([self.sets, self.resolved])
@@ -125,7 +150,7 @@ class _Solver:
         grown, before, after = self.take_grown(0, len(self.step))
         self._resolve(grown, before, after)
         self.most_grown = max(self.most_grown, len(grown))
-        if _SLOWDOWN * len(grown) <= self.most_grown and (is_relinked := self.memory.take_relinked()).any():
+        if _SLOWDOWN * len(grown) <= self.most_grown and (is_relinked := self.memory.take_relinked()) is not None:
             # An access may have met an object before that had all its views.
             self.most_grown = 0
             again, self.has_grown = where(~self.is_of_member[self.step]), True
@@ -167,7 +192,7 @@ class _Solver:
 
         steps, (nodes, objects) = self.steps[self.step], self.constraints.addresses
         passing = where((steps["kind"] >= Access.SHIFT) & (steps["struct"] < FIRST_STRUCT))
-        edges = np.hstack([self.edges, [self.pointers[passing], self.others[passing]]])
+        edges = np.hstack([*self.edges, [self.pointers[passing], self.others[passing]]])
         condensation, is_literal = Condensation(self.node_count, *edges), self.memory.is_literal[objects]
         _, wave = condensation.plan(condensation.renamed[self.node_of[self.substituted[nodes[is_literal]]]])
         slots = np.append(np.zeros(condensation.count, np.uint32), add_singletons(self.arena, objects[is_literal]))
