@@ -15,7 +15,7 @@ from headrace.ops.relations import closure, distinct, group, join, number_rows, 
 
 _CONTAINERS = ("alloc::", "hashbrown::", "std::collections::")
 _MAKES_TEXT = re.compile(r"std::(basic_\w*string|operator\+|to_w?string)|core::fmt::Arguments::")
-_MAKES_VECTOR, _OF_VECTORS = re.compile("alloc::raw_vec::RawVecInner::"), re.compile(r"alloc::|u8::|\[")
+_MAKES_VECTOR, _OF_VECTORS = re.compile("alloc::raw_vec::RawVec(Inner::|::grow_one)"), re.compile(r"alloc::|u8::|\[")
 _MAKES_BOX = re.compile(r"alloc::boxed::Box::(try_)?new(_uninit|_zeroed)?(_in)?$")
 _AUTOMATIC_TRAITS = ("core::marker::Send", "core::marker::Sync")
 
