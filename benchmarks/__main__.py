@@ -22,6 +22,7 @@ SECTIONS = (
     "llvm_oracles",
     "slicing",
     "taint",
+    "languages",
     "relations",
     "queries",
     "scale",

@@ -1,4 +1,4 @@
-"""Headrace's commands, each run as a whole process with nothing cached but kernels."""
+"""Headrace's commands, each run as a whole process. Only `run_warm` finds more than kernels in the cache."""
 
 import functools
 import shutil
@@ -7,6 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import ROUNDS, Process, measure
+from benchmarks.workspace import WORKSPACE
+
+WARM_CACHE = WORKSPACE / "cache"
 
 
 def run_command(*arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Process:
@@ -36,3 +39,10 @@ def run_once(kernels: Path, *arguments: str | Path, statuses: tuple[int, ...] = 
         )
         shutil.copytree(Path(cache) / "kernels", kernels, dirs_exist_ok=True)
     return process
+
+
+def run_warm(*arguments: str | Path, statuses: tuple[int, ...] = (0,)) -> Process:
+    """One run with a cache that lasts, so what an earlier run compiled, of kernels and of the input, is there."""
+    variables = {"HEADRACE_CACHE_DIR": str(WARM_CACHE), "PYTHONDONTWRITEBYTECODE": ""}
+    command = (sys.executable, "-m", "headrace", *arguments, "--format", "json")
+    return measure(*command, variables=variables, statuses=statuses)

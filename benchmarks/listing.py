@@ -60,6 +60,10 @@ class Listing:
     def instruction_count(self) -> int:
         return len(_INSTRUCTION.findall(self.text))
 
+    def node(self, number: str) -> str:
+        """The text of a metadata node, such as `!12`."""
+        return self._metadata[number]
+
     def _field(self, node: str, name: str) -> str:
         return re.findall(rf'\b{name}: ("[^"]*"|[^,)]*)', self._metadata[node])[0].strip('"')
 

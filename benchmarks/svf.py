@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +22,12 @@ _POSITION = re.compile(r'"ln": (\d+), "cl": (\d+), "fl": "([^"]*)"')
 @cache
 def run_svf(program: Program) -> Resolution:
     """Measured once in a process, as SQLite takes minutes; every section compares with the same run."""
-    command, original = _wpa_command(), bitcode(program)
     print(f"running SVF on {program.name}", file=sys.stderr)
+    return resolve_calls(bitcode(program), listing(bitcode(program)).source_name)
+
+
+def resolve_calls(original: Path, name_of: Callable[[str], str]) -> Resolution:
+    command = _wpa_command()
     with TemporaryDirectory() as scratch:
         # Promoting locals halves SVF's time on Lua, and is left off its clock.
         promoted = Path(scratch) / "promoted.bc"
@@ -31,7 +36,7 @@ def run_svf(program: Program) -> Resolution:
     sites = []
     for report in process.output.split("\nCallSite: ")[1:]:
         line, column, file = _POSITION.findall(report)[0]
-        targets = map(listing(original).source_name, re.findall(r"^\t([\w.]+)$", report, re.M))
+        targets = map(name_of, re.findall(r"^\t([\w.]+)$", report, re.M))
         sites.append(Site(Path(file).name, int(line), int(column), tuple(targets)))
     return Resolution(sites, process.seconds, process.peak_megabytes)
 

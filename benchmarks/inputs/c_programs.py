@@ -52,7 +52,7 @@ class Program:
         return f"{self.name} {self.version}"
 
 
-def _debian_source(package: str, version: str, scratch: Path) -> Path:
+def debian_source(package: str, version: str, scratch: Path) -> Path:
     """The upstream archive. apt keeps its list of source packages in `scratch`, so the machine's stays as it is."""
     mirrors = run_tool("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
     if not mirrors:
@@ -108,11 +108,11 @@ def _make(folder: Path, *arguments: str) -> None:
     run_tool("make", f"-j{os.cpu_count()}", *_MAKE_VARIABLES, *arguments, folder=folder)
 
 
-CJSON = Program("cjson", "1.7.15", partial(_debian_source, "cjson", "1.7.15"), "cJSON-*", "cJSON.c", "cjson_main.c")
+CJSON = Program("cjson", "1.7.15", partial(debian_source, "cjson", "1.7.15"), "cJSON-*", "cJSON.c", "cjson_main.c")
 ZLIB = Program(
     "zlib",
     "1.2.13",
-    partial(_debian_source, "zlib", "1.2.13"),
+    partial(debian_source, "zlib", "1.2.13"),
     root="zlib-*",
     units="*.c",
     driver="zlib_main.c",
@@ -121,7 +121,7 @@ ZLIB = Program(
 LUA = Program(
     "lua",
     "5.4.4",
-    partial(_debian_source, "lua5.4", "5.4.4"),
+    partial(debian_source, "lua5.4", "5.4.4"),
     root="lua-*/src",
     units="*.c",
     left_out=("luac.c",),
@@ -139,15 +139,15 @@ PROGRAMS = (CJSON, ZLIB, LUA, SQLITE)
 NGINX = Program(
     "nginx",
     "1.22.1",
-    partial(_debian_source, "nginx", "1.22.1"),
+    partial(debian_source, "nginx", "1.22.1"),
     root="nginx-*",
     configure=_configure_nginx,
     libraries=("-lcrypt", "-lz"),
 )
 CURL = Program(
-    "curl", "7.88.1", partial(_debian_source, "curl", "7.88.1"), "curl-*", make=_make_curl, libraries=("-lz",)
+    "curl", "7.88.1", partial(debian_source, "curl", "7.88.1"), "curl-*", make=_make_curl, libraries=("-lz",)
 )
-GIT = Program("git", "2.39.5", partial(_debian_source, "git", "2.39.5"), "git-*", make=_make_git, libraries=("-lz",))
+GIT = Program("git", "2.39.5", partial(debian_source, "git", "2.39.5"), "git-*", make=_make_git, libraries=("-lz",))
 
 
 def sources(program: Program) -> Path:

@@ -1,6 +1,6 @@
 """Published crates that rustc accepts, and their facts."""
 
-import json
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ CRATES = (
 
 def crate_facts(crate: Crate) -> Path:
     """The crate's facts folder. Its source is kept in `crates/`, to look a finding up in."""
-    cached(f"crates/{crate.name}", lambda folder: _copy_source(crate, folder))
+    cached(f"crates/{crate.name}", lambda folder: copy_source(crate, folder))
     return cached(f"facts/{crate.name}", lambda folder: _dump_facts(crate, folder))
 
 
@@ -44,10 +44,12 @@ def _cargo(crate: Crate, *arguments: str) -> str:
         return run_tool("cargo", *arguments, folder=package, variables=variables)
 
 
-def _copy_source(crate: Crate, folder: Path) -> None:
-    packages = json.loads(_cargo(crate, "metadata", "--format-version=1"))["packages"]
-    package = next(each for each in packages if (each["name"], each["version"]) == (crate.name, crate.version))
-    shutil.copytree(Path(package["manifest_path"]).parent, folder, dirs_exist_ok=True)
+def copy_source(crate: Crate, folder: Path) -> None:
+    """Through `cargo info`, since a crate that has only binaries cannot be a dependency."""
+    with TemporaryDirectory() as scratch:
+        run_tool("cargo", "info", f"{crate.name}@{crate.version}", folder=Path(scratch))
+    home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    shutil.copytree(next(home.glob(f"registry/src/*/{crate.name}-{crate.version}")), folder, dirs_exist_ok=True)
 
 
 def _dump_facts(crate: Crate, folder: Path) -> None:

@@ -32,13 +32,26 @@ def run_recorder(
     """Builds `executable` from textual IR and one of our recorders, and gives the pairs that the recorder saw."""
     scratch = executable.parent
     (scratch / "program.ll").write_text(text)
-    (scratch / "pairs").write_bytes(bytes(_CAPACITY * _PAIR.size))
+    clear_pairs(scratch / "pairs")
     run_tool(CLANG, "-c", *compiling, "program.ll", folder=scratch)
-    table = f'-DPAIRS_FILE="{scratch / "pairs"}"', f"-DPAIRS_CAPACITY={_CAPACITY}"
+    table = table_flags(scratch / "pairs")
     # At a fixed address, every process has its code where the file says.
     run_tool(
         CLANG, "-O2", "-no-pie", *table, "program.o", DRIVERS / recorder, *linking, "-o", executable, folder=scratch
     )
     with TemporaryDirectory() as folder:
         run(executable, Path(folder))
-    return [pair for pair in _PAIR.iter_unpack((scratch / "pairs").read_bytes()) if any(pair)]
+    return read_pairs(scratch / "pairs")
+
+
+def table_flags(table: Path) -> tuple[str, str]:
+    """What a recorder is compiled with."""
+    return f'-DPAIRS_FILE="{table}"', f"-DPAIRS_CAPACITY={_CAPACITY}"
+
+
+def clear_pairs(table: Path) -> None:
+    table.write_bytes(bytes(_CAPACITY * _PAIR.size))
+
+
+def read_pairs(table: Path) -> list[tuple[int, int]]:
+    return [pair for pair in _PAIR.iter_unpack(table.read_bytes()) if any(pair)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.c_commands import run_call_graph, run_command, run_once
 from benchmarks.inputs.c_programs import CURL, GIT, LUA, NGINX, SQLITE, bitcode
-from benchmarks.inputs.taint_plants import PLANTED, Place, PlantedProgram
+from benchmarks.inputs.taint_plants import PLANTED
 from benchmarks.printing import Target, at_most, print_table, under
 from benchmarks.timing import ROUNDS, Process
 from headrace.checks.taint.findings import Severity
@@ -33,16 +33,12 @@ def _findings(process: Process) -> list[dict[str, Any]]:
     return json.loads(process.output)["findings"]
 
 
-def _place(step: dict[str, Any]) -> Place:
-    return Place(Path(step["file"] or "").name, step["line"])
-
-
 def _run_planted(kernels: Path) -> list[Target]:
     rows, targets = [], []
     for program in PLANTED:
         print(f"following input in {program.name}", file=sys.stderr)
         findings = _findings(run_once(kernels, "taint", program.bitcode(), statuses=_FINDINGS_OR_NONE))
-        faults, _, from_socket, _, flagged = counts = _planted_counts(program, findings)
+        faults, _, from_socket, _, flagged = counts = program.plants().counts(findings)
         rows.append((program.original.title, *counts))
         targets += [
             Target(f"{program.name}: found from the socket", str(from_socket), str(faults), from_socket == faults),
@@ -54,13 +50,6 @@ def _run_planted(kernels: Path) -> list[Target]:
         rows,
     )
     return targets
-
-
-def _planted_counts(program: PlantedProgram, findings: list[dict[str, Any]]) -> tuple[int, int, int, int, int]:
-    faults, twins, read = set(program.marked("fault")), set(program.marked("twin")), program.socket_read()
-    found = {(each["rule"], _place(each)) for each in findings}
-    from_socket = {(each["rule"], _place(each)) for each in findings if _place(each["path"][0]) == read}
-    return len(faults), len(faults & found), len(faults & from_socket), len(twins), len(twins & found)
 
 
 def _run_unmodified() -> list[Target]:

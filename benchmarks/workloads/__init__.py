@@ -1,11 +1,13 @@
-"""What each C program is made to do while its calls and its writes are recorded."""
+"""What each program is made to do while its calls and its writes are recorded."""
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs.c_programs import CURL, DRIVERS, GIT, LUA, NGINX, SQLITE, Program
-from benchmarks.workloads import curl, nginx
+from benchmarks.inputs.projects import OXIPNG, Project
+from benchmarks.workloads import curl, nginx, pngs
 from benchmarks.workspace import run_tool
 
 Workload = Callable[[Path, Path], object]
@@ -13,7 +15,17 @@ Workload = Callable[[Path, Path], object]
 
 
 def workload(program: Program) -> Workload:
-    return {LUA: _lua, SQLITE: _sqlite, NGINX: nginx.run, CURL: curl.run, GIT: _git}.get(program, _driver)
+    git = partial(_script, GIT.name)
+    return {LUA: _lua, SQLITE: _sqlite, NGINX: nginx.run, CURL: curl.run, GIT: git}.get(program, _driver)
+
+
+def project_workload(project: Project) -> Workload:
+    def run(executable: Path, folder: Path) -> None:
+        if project is OXIPNG:
+            pngs.write_images(folder)
+        _script(project.name, executable, folder)
+
+    return run
 
 
 def _driver(executable: Path, folder: Path) -> None:
@@ -29,6 +41,6 @@ def _sqlite(executable: Path, folder: Path) -> None:
     run_tool(executable, "workload.db", (DRIVERS / "workload.sql").read_text(), folder=folder)
 
 
-def _git(executable: Path, folder: Path) -> None:
+def _script(name: str, executable: Path, folder: Path) -> None:
     # A variable such as GIT_DIR would turn these commands on the user's own repository.
-    run_tool("env", "-i", f"PATH={os.defpath}", "sh", DRIVERS / "workload.git.sh", executable, folder=folder)
+    run_tool("env", "-i", f"PATH={os.defpath}", "sh", DRIVERS / f"workload.{name}.sh", executable, folder=folder)
