@@ -109,7 +109,7 @@ def _cxx_name(text: str) -> SourceName:
     operator = masked.rfind("operator", 0, end)
     last = operator if operator >= 0 and _is_balanced(masked[:operator]) else end
     spaces = (at + 1 for at in range(last - 1, 0, -1) if masked[at] == " " and _is_balanced(masked[:at]))
-    start = next(spaces, 0) if masked[:end].endswith(">") else 0
+    start = next(spaces, 0) if masked[:end].endswith(">") or re.search(r">\(.*\)::", masked[:end]) else 0
 
     path = _without_arguments(masked[start:end])
     for found in list(_CXX_OPERATOR.finditer(text, start, end))[-1:] if "\0" in path else ():

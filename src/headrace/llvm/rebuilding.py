@@ -11,7 +11,7 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, rang
 from headrace.ops.relations import Multimap, group, join
 
 Redirection = Callable[[Words, Words, Words], Words]
-"""From the new callers, the old rows and the old callees of direct calls, to new callees. `NONE` is the first."""
+"""From the new functions, the old rows in them and the old functions that those name, to new ones. `NONE` is the first."""
 
 
 def body_owners(code: Code) -> Words:
@@ -48,11 +48,11 @@ def rebuild(code: Code, source: Words, has_body: Mask, is_kept: Mask, redirect: 
         return np.where(owner[rows] == NONE, new_row[rows], before[rows] + lookup(shift, holder[users], 0))
 
     starts = starts_of(values.operands.counts[old], "operands")
-    operands = renamed(*join(values.operands, old))
-    calls = where(values.op[old] == Op.CALL)
-    calls = calls.compress(values.callee(old[calls]) != NONE)
-    callees = redirect(holder[calls], old[calls], values.callee(old[calls]))
-    operands[starts[calls[callees != NONE]]] = value[callees[callees != NONE]]
+    used, users = join(values.operands, old)
+    operands = renamed(used, users)
+    slots = where((values.op[used] == Op.FUNCTION) & (holder[users] != NONE))
+    callees = redirect(holder[users[slots]], old[users[slots]], values.detail[used[slots]])
+    operands[slots[callees != NONE]] = value[callees[callees != NONE]]
 
     block_starts = starts_of(np.diff(functions.block_starts)[source] * has_body, "blocks")
     block_shift, with_body = block_starts[:-1] - functions.block_starts[source], where(has_body)

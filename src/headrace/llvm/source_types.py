@@ -46,6 +46,8 @@ class SourceTypes:
     """What a pointer points to, an array holds, or a function returns. Of a generic struct, its first argument."""
     is_reference: Mask
     """Whether it is a pointer that the language keeps from being cast, or Rust's reference to a slice."""
+    identity: Numbers
+    """A digest of what C++ and Rust call a struct, with its scope and all that it is an instance of. Else 0."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from headrace.llvm.columns import filtered, interned, shift_by, stacked
 from headrace.llvm.source_types import DEEPEST_TYPE, VOID, Members, SourceTypes, TypeKind, Typing
 from headrace.ops.arrays import Integers, Mask, Words, where
-from headrace.ops.relations import distinct
+from headrace.ops.relations import distinct, number_rows
 
 Hashes = NDArray[np.uint64]
 
@@ -45,18 +45,20 @@ def _hashes(types: SourceTypes, members: Members) -> Hashes:
     another only points to.
     """
     is_struct = (types.kind == TypeKind.STRUCT) | (types.kind == TypeKind.UNION)
-    own = _mixed(types.kind, types.size, types.name * is_struct, types.is_reference.view(np.uint8))
+    own = _mixed(types.kind, types.size, types.name * is_struct, types.is_reference.view(np.uint8), types.identity)
     hashes = _refined(types, members, own, types.kind != TypeKind.POINTER)
 
-    # An incomplete struct is the complete one of its name, if there is only one.
+    # An incomplete struct is the complete one of its name, or of its name and scope, if there is only one.
     complete = where(is_struct & (types.size != 0))
     complete = complete[_first_of_each(hashes[complete])[0]]
-    meaning = np.zeros(int(types.name.max(where=is_struct, initial=0)) + 1, np.uint32)
-    meaning[types.name[complete]] = complete
-    meaning[np.bincount(types.name[complete], minlength=len(meaning)) != 1] = VOID
-    incomplete = where(is_struct & (types.size == 0))
-    incomplete = incomplete[meaning[types.name[incomplete]] != VOID]
-    hashes[incomplete] = hashes[meaning[types.name[incomplete]]]
+    scoped = number_rows(np.stack([types.name, types.identity.astype(np.uint32)]))[0]
+    for name in types.name, scoped:
+        meaning = np.zeros(int(name.max(where=is_struct, initial=0)) + 1, np.uint32)
+        meaning[name[complete]] = complete
+        meaning[np.bincount(name[complete], minlength=len(meaning)) != 1] = VOID
+        incomplete = where(is_struct & (types.size == 0))
+        incomplete = incomplete[meaning[name[incomplete]] != VOID]
+        hashes[incomplete] = hashes[meaning[name[incomplete]]]
     return _refined(types, members, np.where(is_struct, hashes, own), ~is_struct)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from headrace.llvm.code import EVERY, Code, GlobalFlag, Kind, Op
 from headrace.llvm.listing import Provenance
-from headrace.llvm.mangling import is_generic, source_name
+from headrace.llvm.mangling import Language, is_generic, source_name
 from headrace.llvm.rebuilding import body_owners, first_instances, rebuild
 from headrace.llvm.uses import Uses
-from headrace.memory.holdings.references import with_plain_member_pointers, with_references
+from headrace.memory.holdings.references import with_exact_storage, with_plain_member_pointers, with_references
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, group, join, pair_keys, reachable, select
@@ -33,7 +33,7 @@ _DESTRUCTOR = re.compile(r"::(drop_in_place|drop|drop_slow|~\w+)$")
 
 def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, Provenance]:
     """`is_dependency` marks the functions that, like the library's, matter only if the program leads to them."""
-    code = with_plain_member_pointers(with_references(code))
+    code = with_exact_storage(with_plain_member_pointers(with_references(code)))
     values, functions, owner = code.values, code.functions, body_owners(code)
     is_optional, has_body = functions.is_library | is_dependency, functions.is_defined.copy()
     library = where(functions.is_library & has_body)
@@ -47,12 +47,13 @@ def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, P
     originals, (copied, root) = where(plan.is_original), join(plan.closures, plan.slot[plan.callee[plan.roots]])
     source, keys = np.append(originals, copied), pair_keys(root, copied)
     order, context = np.argsort(keys), np.append(np.full_like(originals, NONE), root)
-    root_at = np.full(len(values), NONE, np.uint32)
-    root_at[plan.calls[plan.roots]] = np.arange(len(plan.roots))
+    root_at, callee_at = np.full((2, len(values)), NONE, np.uint32)
+    root_at[plan.calls[plan.roots]], callee_at[plan.calls] = np.arange(len(plan.roots)), plan.callee
 
     def redirect(callers: Words, rows: Words, callees: Words) -> Words:
         within = np.where(context[callers] == NONE, root_at[rows], context[callers])
-        chosen, found = where((within != NONE) & is_copyable[callees]), np.full_like(callees, NONE)
+        is_followed = (within != NONE) & is_copyable[callees] & (callee_at[rows] == callees)
+        chosen, found = where(is_followed), np.full_like(callees, NONE)
         found[chosen] = len(originals) + order[keys[order].searchsorted(pair_keys(within[chosen], callees[chosen]))]
         return found
 
@@ -84,12 +85,22 @@ def _never_read(code: Code, is_wanted: Mask) -> Mask:
 
 
 def _handles_pointers(code: Code) -> Mask:
-    """The functions that take or give one. A destructor keeps none, and is called from too many places."""
+    """The functions that take or give one. A destructor is called from too many places, and few keep one."""
     values, functions, returns = code.values, code.functions, code.values.having(Op.RETURN)
     returns, parameters = returns.compress(values.operands.counts[returns] != 0), values.having(Op.PARAMETER)
     is_pointer = values.kind[np.append(values.operand(returns, 0), parameters)] >= Kind.POINTER
     handles = mask_of(values.function[np.append(returns, parameters)[is_pointer]], len(functions))
-    for function in where(handles & functions.is_library).tolist():
+    stores = values.having(Op.STORE)
+    stores = stores[
+        (values.kind[values.stored(stores)] == Kind.POINTER) & (values.op[values.stored(stores)] == Op.LOAD)
+    ]
+    is_member = values.op[values.address(stores)] == Op.ADDRESS
+    is_member[is_member] = values.op[values.address(values.address(stores[is_member]))] != Op.LOCAL
+    calls, callees = values.direct_calls()
+    is_cxx = functions.is_library & (functions.language == Language.CXX)
+    callers = group(len(functions), *select(np.stack([callees, values.function[calls]]), is_cxx[callees]))
+    keeps = reachable(callers, values.function[stores[is_member]])
+    for function in where(handles & functions.is_library & ~keeps).tolist():
         name = source_name(functions.symbols[function])
         handles[function] = not (name and _DESTRUCTOR.search(name.paths[0]))
     return handles
@@ -102,12 +113,15 @@ class _References:
         values, functions, given, uses = code.values, code.functions, code.initializers, Uses(code)
         holder = np.where(owner == NONE, np.arange(len(values), dtype=np.uint32), lookup(functions.value, owner, 0))
         is_call = uses.is_first & (uses.user_op == Op.CALL) & (values.op[uses.used] == Op.FUNCTION)
+        # `format!` and `std::function` store the address of a helper, in which all their uses would else meet.
+        is_stored = (uses.user_op == Op.STORE) & (values.op[uses.used] == Op.FUNCTION)
+        is_call |= is_stored & lookup(functions.is_library, values.function[uses.user], False)
         named = np.hstack([select(np.stack([uses.user, uses.used]), ~is_call), [given.owner, given.value]])
         named = select(named, is_kept[named[0]] & (owner[named[1]] == NONE))
         self.named = distinct(np.stack([holder[named[0]], named[1]]))
         """All but the direct calls."""
-        calls, callees = values.direct_calls()
-        self.calls, self.callee = calls[is_kept[calls]], callees[is_kept[calls]]
+        is_call &= is_kept[uses.user]
+        self.calls, self.callee = uses.user[is_call], values.detail[uses.used[is_call]]
 
         is_main = np.array([each == "main" for each in functions.symbols], np.bool_)
         variables = where(values.has_flag(EVERY, GlobalFlag.EXPORTED))
@@ -140,7 +154,7 @@ class _Plan:
         is_needed |= mask_of(references.starts, len(code.values))[functions.value]
         size = sizes[references.is_live].sum()
         for limit in _LIMITS:
-            is_root = rank[self.callee] <= limit
+            is_root = (rank[self.callee] <= limit) & (code.values.op[self.calls] == Op.CALL)
             self.is_original = reachable(group(count, caller[~is_root], self.callee[~is_root]), where(is_needed))
             self.roots = where(is_root & self.is_original[caller])
             growth = sizes[self.is_original].sum() + cost[self.callee[self.roots]].sum() - size

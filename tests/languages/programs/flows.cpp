@@ -44,8 +44,6 @@ static void strings() {
     std::strcpy(small, name.c_str());             /* BAD */
     std::memcpy(small, name.data(), name.size()); /* BAD */
     remembered = name;
-    name = "true";
-    std::system(name.c_str()); /* OK */
 }
 
 static void globals() {

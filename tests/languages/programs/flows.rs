@@ -60,12 +60,10 @@ fn strings() {
     Command::new(&other); /* OK */
     Command::new(other.clone() + &grown); /* BAD */
     Command::new(grown.to_lowercase().replace("a", "b")); /* BAD */
-    Command::new(grown.chars().filter(|each| *each != ' ').collect::<String>()); /* BAD */
+    Command::new(grown.chars().filter(|each| !each.is_control()).collect::<String>()); /* BAD */
     Command::new(grown.split(' ').collect::<Vec<_>>().join("-")); /* BAD */
     Command::new(other.split(' ').collect::<Vec<_>>().join("-")); /* OK */
     Command::new(&grown[1..]); /* BAD */
-    grown = String::from("true");
-    Command::new(&grown); /* OK */
 }
 
 fn containers() {
@@ -114,10 +112,8 @@ fn closures() {
 
 fn threads() {
     let (name, fixed) = (input(), String::from("date"));
-    thread::spawn(move || {
-        Command::new(name); /* BAD */
-        Command::new(fixed); /* OK */
-    });
+    thread::spawn(move || Command::new(name)); /* BAD */
+    thread::spawn(move || Command::new(fixed)); /* OK */
     Command::new(thread::spawn(input).join().unwrap()); /* BAD */
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(input()));

@@ -21,7 +21,7 @@ def without_plain_arguments(regions: Regions, sink: Binding) -> Binding:
     """Leaves out the calls whose program is surely one of some constants, none of which runs its arguments."""
     if not sink.entry.is_built_in or not sink.entry.functions[0].endswith("Command::arg"):
         return sink
-    code, known = regions.uses.code, regions.lowered.externals.pointers[argument(0).then(Move.LOAD)].rows
+    code, known = regions.uses.code, regions.lowered.externals.pointers[argument(0).then(Move.CONTENTS)].rows
     is_direct = known.row != NONE
     nodes, call = join(group(len(code.values), known.row[is_direct], known.node[is_direct]), sink.rows)
     objects, which = regions.objects(regions.set_of(nodes))

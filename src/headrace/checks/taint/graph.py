@@ -28,6 +28,7 @@ from headrace.checks.taint.streams import MemoryStreams
 from headrace.checks.taint.strings import data_operands, end_strings, string_regions
 from headrace.checks.taint.validation import find_validated
 from headrace.llvm.code import Numbers, Op
+from headrace.llvm.mangling import Language
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
 from headrace.memory.dependence.carriers.routing import Router, Routing
 from headrace.memory.dependence.graph import GraphBuilder
@@ -89,6 +90,7 @@ class _Builder:
         """The order of the edges decides which of several shortest paths is shown."""
         program, bound, effects = self._program, self._bindings.calls, self._effects
         graph, accesses, regions = self._graph, self._accesses, self._regions
+        of_values = list(map(self._add_value_source, self._bindings.values))
         add_operations(graph, self._uses, data_operands(self._uses, self._decoding))
         add_loads_and_stores(graph, accesses, regions)
         add_calls(graph, accesses, regions, program.calls)
@@ -104,7 +106,7 @@ class _Builder:
             effects.clean(binding)
         sources = [source for binding in bound[Role.SOURCE] for source in self._add_source(binding)]
         sinks = [sink for binding in bound[Role.SINK] for sink in self._add_sink(binding, sources)]
-        sources = [*self._streams.inputs(sources), *map(self._add_value_source, self._bindings.values)]
+        sources = [*self._streams.inputs(sources), *of_values]
 
         effects.barriers.append(Barrier(None, clean_pointers(program, regions, self._bindings)))
         effects.barriers.append(Barrier(frozenset([TEXT_SINKS]), plain_numbers(regions, self._decoding.becomes_text)))
@@ -152,8 +154,14 @@ class _Builder:
         if self._uses.values.op[source.row] != Op.CALL:
             return source
         node = self._graph.statement_nodes(np.array([source.row], np.uint32))
-        addresses = self._regions.addresses(np.array([source.node], np.uint32))
-        self._accesses.add(Access.WEAK_WRITE, node, addresses, 1, Phase.ENTRY)
+        values = self._uses.values
+        if self._uses.code.functions.language[values.function[source.row]] == Language.CXX and "::" in source.name:
+            # In memory, the input of `std::cin` would seem to be passed from each of its uses to the next.
+            slot = values.operands.starts[source.row] + values.operands.of(source.row).tolist().index(source.node)
+            self._graph.replace_operand(slot, node.item())
+        else:
+            addresses = self._regions.addresses(np.array([source.node], np.uint32))
+            self._accesses.add(Access.WEAK_WRITE, node, addresses, 1, Phase.ENTRY)
         return source._replace(node=int(node[0]))
 
     def _add_sink(self, binding: Binding, sources: list[Endpoint]) -> list[Endpoint]:

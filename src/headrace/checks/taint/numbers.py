@@ -8,7 +8,7 @@ from headrace.checks.taint.formats import printed_addresses
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.conversions import Conversions
 from headrace.llvm.mangling import Language
-from headrace.llvm.opcodes import Binary
+from headrace.llvm.opcodes import Atomic, Binary
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.dependence.statements import arguments_of
@@ -25,7 +25,8 @@ def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
     Also a product with anything but a power of two, as in a hash or a decimal number.
     """
     uses, values, conversions = regions.uses, regions.uses.values, regions.lowered.addressing.conversions
-    is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number & ~conversions.is_in_registers
+    is_number = (values.kind == Kind.INTEGER) & ~ValueFlow(uses).is_address_number
+    is_number &= ~conversions.is_in_registers | uses.code.written_in(Language.RUST)
     is_wide, is_member = values.size > _WIDEST_CHARACTER, values.field != NONE
     loads, stores, products = values.having(Op.LOAD), values.having(Op.STORE), where(values.operator() == Binary.MUL)
     members = loads[is_member[values.address(loads)] & is_wide[loads] & (regions.set_of(loads) == 0)]
@@ -42,7 +43,9 @@ def plain_numbers(regions: Regions, becomes_text: Mask) -> Words:
     is_count = is_member[address] & is_wide[stored] | conversions.is_chosen[address] & (values.size[stored] > 1)
     sums, floats = where(values.operator() == Binary.ADD), loads[values.kind[loads] == Kind.FLOAT]
     digits = [sums[values.integer(values.operand(sums, each)) == ord("0")] for each in (0, 1)]
-    return np.concatenate([rows[is_number[rows]], stores[is_count & is_number[stored]], floats, *digits])
+    counters = values.having(Op.EXCHANGE)
+    counters = counters[is_length[counters] & (values.atomic_operation(counters) != Atomic.XCHG)]
+    return np.concatenate([rows[is_number[rows]], stores[is_count & is_number[stored]], floats, counters, *digits])
 
 
 def _printed_as_digits(uses: Uses, conversions: Conversions) -> Words:

@@ -1,5 +1,6 @@
 """The types in a module's debug information. One that is damaged becomes `void`."""
 
+import zlib
 from collections.abc import Callable
 from enum import IntEnum
 
@@ -55,7 +56,7 @@ _DECLARATION, _STATIC, _BIT_FIELD = 1 << 2, 1 << 12, 1 << 19
 # The positions of fields in the records of types, which LLVM's BitcodeWriter.cpp defines.
 _DWARF_TAG, _NAME, _BASE, _SIZE, _OFFSET, _FLAGS, _ELEMENTS = 1, 2, 6, 7, 9, 10, 11
 _BASIC_SIZE, _BASIC_ENCODING, _SIGNATURE = 3, 5, 2
-_TEMPLATE_ARGUMENTS, _ARGUMENT_TYPE = 14, 2
+_TEMPLATE_ARGUMENTS, _IDENTIFIER, _ARGUMENT_TYPE = 14, 15, 2
 _VARIABLE_TYPES = {Tag.LOCAL_VARIABLE: 5, Tag.GLOBAL_VARIABLE: 6}
 
 
@@ -110,7 +111,9 @@ class DebugTypes:
         is_reference = np.isin(self._dwarf, (_Dwarf.REFERENCE, _Dwarf.RVALUE_REFERENCE)) | (initial == ord("&"))
         is_reference |= (self._dwarf == _Dwarf.POINTER) & (initial == ord("a"))
         targets = self._type_of[self._base[rows]]
-        self.types = SourceTypes(kind[rows], name[rows], bits[rows] // 8, targets, is_reference[rows])
+        identity, identifiers = np.zeros(len(records), np.int64), nodes.string(records[structs], _IDENTIFIER)
+        identity[structs[identifiers != NONE]] = list(map(zlib.crc32, strings.raw(identifiers[identifiers != NONE])))
+        self.types = SourceTypes(kind[rows], name[rows], bits[rows] // 8, targets, is_reference[rows], identity[rows])
         named = Members(self._type_of[owners], name[members], self._type_of[self._base[members]], offsets, widths)
         every = stacked([named, self._parameters(where(is_function), signatures)])
         self.members = filtered(every, np.argsort(every.owner, kind="stable"))

@@ -23,7 +23,7 @@ class GraphBuilder:
 
     def __init__(self, uses: Uses) -> None:
         values = uses.values
-        self._function, self._used = values.function, uses.used
+        self._function, self._used = values.function, uses.used.copy()
         self.nodes = Table(Nodes)
         self.nodes.add(values.function, np.arange(len(values)), values.block != NONE)
         self.local = Table(Edges)
@@ -72,10 +72,14 @@ class GraphBuilder:
         self.context_insensitive.add(sources, node)
         self.context_insensitive.add(node, targets)
 
+    def replace_operand(self, slot: int, node: int) -> None:
+        """What is made to depend on the constant in that slot from now on depends on the node."""
+        self._used[slot], self.is_computed[slot] = node, True
+
     def add_operands(self, nodes: Words, slots: Words) -> None:
         """Each node depends on the operand in its slot."""
         is_computed = self.is_computed[slots]
         nodes, used = nodes[is_computed], self._used[slots[is_computed]]
         self.local.add(used, nodes)
-        is_pair = self.upper[used] != used
+        is_pair = (used < len(self.upper)) & (self.upper.take(used, mode="clip") != used)
         self.local.add(self.upper[used[is_pair]], nodes[is_pair])

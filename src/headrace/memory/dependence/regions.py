@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from headrace.analysis.pointers.solution import Solution
 from headrace.graphs.components import components_of
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, GlobalFlag, Kind, Numbers, Op
+from headrace.llvm.mangling import Language
 from headrace.llvm.uses import Uses
 from headrace.memory.dependence.addresses import Addresses, AddressSets, Locations
 from headrace.memory.dependence.members import StructMembers
@@ -27,7 +28,7 @@ from headrace.ops.tables import concatenated, rows_at
 
 _MOST_LOCATIONS = 16
 """Only pointers to at most this many locations teach cuts. One imprecise pointer would cut every object."""
-_COPY_ROUNDS = 3
+_COPY_ROUNDS, _RUST_COPY_ROUNDS = 3, 24
 """How many copies in a row may pass a cut on."""
 
 
@@ -253,13 +254,21 @@ class Regions:
         offset, _, _, is_exact = self.ranges(found, 0)
         copy, objects, offset = found.address[is_exact], found.object[is_exact], offset[is_exact]
         begin, is_uncut = _key(objects, offset), self.solution.memory.sizes[objects] == 0
-        for _ in range(_COPY_ROUNDS):
+        # Rust moves every member by a copy, so that nothing else shows where one ends.
+        is_rust = self.uses.code.functions.language == Language.RUST
+        is_moved = lookup(is_rust, self.lowered.object_function[objects], False)
+        is_moved &= (offset | sizes[copy]) % self.uses.code.pointer_size == 0
+        self._cut(np.tile(objects[is_moved], 2), np.append(offset[is_moved], (offset + sizes[copy])[is_moved]))
+        for _ in range(_RUST_COPY_ROUNDS if is_moved.any() else _COPY_ROUNDS):
+            count = len(self._starts)
             # split(Copy, D) :- side(Copy, Object, Offset), cut(Object, Offset + D), 0 < D < size(Copy).
             # cut(Object, Offset + D) :- side(Copy, Object, Offset), split(Copy, D), !struct(Object).
             region, side = ranges(self._starts.searchsorted(begin + 1), self._starts.searchsorted(begin + sizes[copy]))
             splits = distinct(np.stack([copy[side], (self._starts[region] - begin[side]).astype(np.uint32)]))
             distance, side = join(group(len(sizes), *splits), copy[is_uncut], where(is_uncut))
             self._cut(objects[side], offset[side] + distance)
+            if len(self._starts) == count:
+                break
         copy, start = distinct(np.hstack([splits, [every, np.zeros_like(every)]]))
         ends = np.where(np.diff(copy, append=NONE) != 0, sizes[copy], np.roll(start, -1))
         return Pieces(copy, start.astype(np.int64), ends - start)

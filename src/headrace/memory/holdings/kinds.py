@@ -14,7 +14,8 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, wher
 from headrace.ops.relations import closure, distinct, group, join, number_rows, select
 
 _CONTAINERS = ("alloc::", "hashbrown::", "std::collections::")
-_MAKES_TEXT = re.compile(r"std::(basic_\w*string|operator\+|to_w?string)|core::fmt::Arguments::")
+_MAKES_TEXT = re.compile(r"std::(basic_\w*string|operator\+|to_w?string)")
+_MAKES_FORMATTER = re.compile("core::fmt::Arguments::")
 _MAKES_VECTOR, _OF_VECTORS = re.compile("alloc::raw_vec::RawVec(Inner::|::grow_one)"), re.compile(r"alloc::|u8::|\[")
 _MAKES_BOX = re.compile(r"alloc::boxed::Box::(try_)?new(_uninit|_zeroed)?(_in)?$")
 _AUTOMATIC_TRAITS = ("core::marker::Send", "core::marker::Sync")
@@ -26,8 +27,8 @@ class _Graph:
     def __init__(self, classes: Classes) -> None:
         self.mentioned = np.uint32(classes.count)
         """From here on are the types that a function names, and so may allocate."""
-        self.text, self.code, self.maker = 2 * self.mentioned + np.arange(3, dtype=np.uint32)
-        """The characters of a string, a function, and from there on the functions as they allocate."""
+        self.text, self.formatter, self.code, self.maker = 2 * self.mentioned + np.arange(4, dtype=np.uint32)
+        """The characters of a string, those of `format_args!`, a function, and from there on the functions as they allocate."""
         self._edges = [classes.parts]
 
     def add(self, sources: Words, targets: Words) -> None:
@@ -56,6 +57,10 @@ def object_bounds(listing: Listing, classes: Classes, made: Words) -> Bounds:
     texts = calls[(having_path(code, _MAKES_TEXT) & ~code.functions.is_defined)[callees]]
     nodes[texts], sizes[texts], is_array[texts], nodes[code.functions.value] = graph.text, 1, True, graph.code
 
+    nodes[calls[(having_path(code, _MAKES_FORMATTER) & ~code.functions.is_defined)[callees]]] = graph.formatter
+    formatters = where(classes.starting("Formatter"))
+    graph.add(np.full_like(formatters, graph.formatter), formatters)
+
     kind, (roots,) = number_rows(np.append(np.uint32(VOID), nodes)[None])
     held, is_open = _held_classes(graph, classes, roots)
     kind = np.where(is_open[kind[1:]], np.uint32(0), kind[1:])
@@ -74,7 +79,7 @@ def _held_classes(graph: _Graph, classes: Classes, roots: Words) -> tuple[Words,
     is_whole = (roots[holder] == part) | (roots[holder] >= graph.maker)
     is_plain = classes.is_bytes[part] | ~classes.has_pointer[part] & is_whole
     others = {
-        PLAIN_DATA: where(roots == graph.text),
+        PLAIN_DATA: where(np.isin(roots, (graph.text, graph.formatter))),
         FUNCTION: where(roots == graph.code),
         ANY_INSIDE: holder[classes.has_buffer[part]],
     }

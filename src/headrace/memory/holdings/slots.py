@@ -63,6 +63,9 @@ class Slots:
             self.of_load[done] = np.where(held == NOTHING, np.uint32(NONE), held)
             self._pointee[done] = np.where(self._pointee[done] == VOID, target, self._pointee[done])
             loads, places = loads[~is_known], places[~is_known]
+        numbers = where((values.op == Op.LOAD) & (values.kind == Kind.INTEGER) & (values.size == self._width) & is_rust)
+        self.counts = numbers[self._slots(uses.places(values.address(numbers)))[0] == NOTHING]
+        """The loads of a word that is no pointer, such as a length."""
 
     def of_words(self, pointers: Words, offsets: Numbers) -> Words:
         """The class of the word so many bytes from each pointer. A pointer may be a node that is no value."""

@@ -87,6 +87,8 @@ class Builder:
     def __init__(self, uses: Uses, addressing: Addressing, slots: Slots | None = None) -> None:
         self.uses, self.values, self.width, self.addressing = uses, uses.values, uses.code.pointer_size, addressing
         self.is_tracked, self.is_address, self.is_rebuilt, self.is_copied = tracked_values(uses, addressing.conversions)
+        if slots:
+            self.is_tracked[slots.counts] = False
         self.flow, self._slots = ValueFlow(uses), slots
         self._longest_period = _LONGEST_PERIOD if uses.code.is_plain_c else _LONGEST_UNTYPED_PERIOD
         self.nodes, self.objects = Table(Nodes), Table(Objects)
