@@ -11,7 +11,7 @@ from benchmarks.inputs.c_programs import LUA, NGINX, bitcode
 from benchmarks.printing import Target, print_table, print_targets, under
 from benchmarks.timing import ROUNDS
 from benchmarks.workspace import REPOSITORY, cached, run_tool
-from headrace.checks.queries import EXAMPLES
+from headrace.checks.queries import C_EXAMPLES
 
 EXTRA_SECONDS_GOAL, CALL_GRAPH_GOAL = 1, 2
 QUERIES = REPOSITORY / "benchmarks" / "queries"
@@ -58,7 +58,7 @@ def _examples() -> list[Target]:
     program = bitcode(NGINX)
     call_graph = run_command("callgraph", program)
     rows, targets = [("callgraph", "-", call_graph.seconds, call_graph.peak_megabytes, "-")], []
-    for name, rules in EXAMPLES.items():
+    for name, rules in C_EXAMPLES.items():
         query = run_command("query", rules, program, statuses=(0, 1))
         report, ratio = json.loads(query.output), query.seconds / call_graph.seconds
         count = len(report["findings"]) or sum(map(len, report["relations"].values()))

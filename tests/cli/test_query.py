@@ -9,7 +9,7 @@ import pytest
 
 from headrace import cli
 from headrace.c import example
-from headrace.checks.queries import EXAMPLES
+from headrace.checks.queries import C_EXAMPLES, EXAMPLES
 from headrace.relations.fact_files import FactFile
 from headrace.relations.fact_text import formatting
 from tests.c.projects import write
@@ -129,7 +129,7 @@ def test_symbols_stay_text_on_a_terminal(options):
         ('.decl late(a: symbol) .output late late("a\\tb").', ("-D", "out"), "holds the delimiter"),
         ("", ("more.dl",), "The rules go first"),
         ("", ("-j4",), "--help lists the options"),
-        ("", ("--library",), "for a C program"),
+        ("", ("--library",), "for a program"),
         ("", ("-D", "-", "--format", "json"), "both write to stdout"),
         ("", ("--memory-budget", "2G"), "whole number of MiB"),
     ],
@@ -256,7 +256,7 @@ def test_likely_mistake_gets_a_warning_with_its_place(body, warnings):
     assert all(each.startswith(f"no-shell.dl:{start}") for each, start in zip(found, warnings, strict=True))
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", C_EXAMPLES)
 def test_example_gets_no_warning(name):
     assert as_json("query", name, "admin.bc")[1]["warnings"] == []
 
@@ -265,7 +265,7 @@ def test_example_gets_no_warning(name):
     ("arguments", "cure"),
     [
         (("admin.c", "no-shell.dl"), "The rules go first"),
-        (("recursion", "-F", "facts"), "these rules need a C program"),
+        (("recursion", "-F", "facts"), "these rules need a program"),
         (("bare.dl", "admin.bc"), "`.decl finding(i: number, message: symbol)` and `.output finding`"),
     ],
 )

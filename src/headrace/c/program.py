@@ -1,4 +1,4 @@
-"""A loaded C program, and the questions that it answers.
+"""A loaded program, and the questions that it answers.
 
 Each of the larger checks is imported when it is first run, so that a command does not wait for the others.
 """

@@ -68,7 +68,7 @@ def check_declarations(rules: RuleProgram, in_files: Collection[str]) -> None:
     for name in (each.relation for each in rules.inputs):
         if name not in SCHEMA and name not in in_files:
             raise InputError(
-                f"`.input {name}` asks for a relation that a C program does not have. Give its rows as facts in the "
+                f"`.input {name}` asks for a relation that a program does not have. Give its rows as facts in the "
                 f"rules or with --facts, or use one of these: {', '.join(sorted(SCHEMA))}."
             )
         if name in SCHEMA and rules.declarations[name].types != SCHEMA[name].types:

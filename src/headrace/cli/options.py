@@ -42,7 +42,9 @@ def add_selection_options(parser: ArgumentParser) -> None:
     add("--edition", metavar="YEAR", help="of a .rs file; the default is 2021")
     add("--workspace", action="store_true", help="every member, not only the default ones")
     add("--package", "-p", action="append", default=[], metavar="NAME", help="this member; may be repeated")
-    add("--features", "-F", action="append", default=[], metavar="LIST", help="turn on these, separated by commas")
+    # As in Soufflé, `query` has `-F` for its facts.
+    features = ["--features"] if parser.prog.endswith("query") else ["--features", "-F"]
+    add(*features, action="append", default=[], metavar="LIST", help="turn on these, separated by commas")
     add("--all-features", action="store_true", help="turn on every feature")
     add("--no-default-features", action="store_true", help="leave the default features off")
     add("--lib", action="store_true", help="the library")

@@ -96,7 +96,7 @@ def _check_options(options: Namespace) -> None:
     for misplaced in (each for each in options.inputs if each.suffix == ".dl" and not each.is_dir()):
         raise InputError(f"{misplaced} is given as a program. The rules go first, in one file that may include others.")
     if not options.inputs and c_inputs.has_options(options):
-        raise InputError("Some options are for a C program, and none is named. Name it after the rules, or drop them.")
+        raise InputError("Some options are for a program, and none is named. Name it after the rules, or drop them.")
 
 
 def _rule_file(named: Path) -> Path:
@@ -121,7 +121,7 @@ def _read_rules(rule_file: Path, options: Namespace) -> RuleProgram:
         if error.name == "finding":
             cure = "add `.decl finding(i: number, message: symbol)` and `.output finding`."
         elif error.name in SCHEMA:
-            cure = f"these rules need a C program: name one after them. Or declare `{error.name}`, with an `.input`."
+            cure = f"these rules need a program: name one after them. Or declare `{error.name}`, with an `.input`."
         else:
             raise
         raise UnknownRelationError(error.name, error.place, cure) from None
@@ -136,7 +136,7 @@ def _rules_on_program(rule_file: Path, options: Namespace) -> RuleProgram:
     if rules.inputs and not options.inputs:
         raise InputError(
             f"{options.rules} reads `{rules.inputs[0].relation}`, and no input is named. "
-            "Give a folder of .facts files with --facts, or a C program after the rules."
+            "Give a folder of .facts files with --facts, or a program after the rules."
         )
     for folder, transfer in product(options.inputs, rules.inputs):
         if not options.facts and transfer.relation not in SCHEMA and (folder / transfer.file).is_file():
@@ -198,11 +198,11 @@ def _write_report(report: QueryReport, options: Namespace) -> None:
 
 
 def _show_example(options: Namespace) -> Status:
-    from headrace.checks.queries import EXAMPLES
+    from headrace.checks.queries import EXAMPLES, example_text
 
     if options.rules:
         raise InputError("--example only shows rules. To run one, put its name first: `headrace query NAME INPUT...`.")
-    texts = {name: path.read_text(encoding="utf-8") for name, path in EXAMPLES.items()}
+    texts = {name: example_text(name) for name in EXAMPLES}
     if options.example and options.example not in texts:
         raise InputError(f"There is no example `{options.example}`. Name one of {', '.join(texts)}.")
     summaries = [(name, text.partition("\n")[0].lstrip("/ ")) for name, text in texts.items()]

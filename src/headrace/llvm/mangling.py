@@ -43,6 +43,12 @@ _RUST_SUFFIX = re.compile(r"(?:::h[0-9a-f]{16})?(?: \(\.[\w.]+\))?$")
 _RUST_IMPL = re.compile(r"^[\w:]+::<impl (?:(.+) for )?(.+?)>(?=::\w+(?:::\{\{closure\}\})*$)")
 _RUST_CRATE = re.compile(r"(\w+)::")
 _RUST_STANDARD = frozenset(["core", "alloc", "std", "__rustc", "hashbrown", "std_detect", "test", "proc_macro"])
+_STANDARD_FILE = re.compile(r"/include/(.+/)?c\+\+/|/libcxx(abi)?/include/|^/rustc/|^/rust/deps/|/rustlib/src/rust/")
+
+
+def is_standard_file(path: str) -> bool:
+    """Whether it belongs to the standard library of C++ or Rust."""
+    return _STANDARD_FILE.search(path) is not None
 
 
 def is_mangled(symbol: str) -> bool:

@@ -11,7 +11,7 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, rang
 from headrace.ops.relations import Multimap, group, join
 
 Redirection = Callable[[Words, Words, Words], Words]
-"""From the new functions, the old rows in them and the old functions that those name, to new ones. `NONE` is the first."""
+"""From new functions, old rows in them and the old functions that those name, to new ones. `NONE` is the first."""
 
 
 def body_owners(code: Code) -> Words:

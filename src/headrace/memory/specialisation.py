@@ -15,7 +15,7 @@ from headrace.llvm.listing import Provenance
 from headrace.llvm.mangling import Language, is_generic, source_name
 from headrace.llvm.rebuilding import body_owners, first_instances, rebuild
 from headrace.llvm.uses import Uses
-from headrace.memory.holdings.references import with_exact_storage, with_plain_member_pointers, with_references
+from headrace.memory.holdings.references import with_plain_member_pointers, with_references
 from headrace.memory.models import Models
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, where
 from headrace.ops.relations import closure, distinct, group, join, pair_keys, reachable, select
@@ -33,7 +33,7 @@ _DESTRUCTOR = re.compile(r"::(drop_in_place|drop|drop_slow|~\w+)$")
 
 def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, Provenance]:
     """`is_dependency` marks the functions that, like the library's, matter only if the program leads to them."""
-    code = with_exact_storage(with_plain_member_pointers(with_references(code)))
+    code = with_plain_member_pointers(with_references(code))
     values, functions, owner = code.values, code.functions, body_owners(code)
     is_optional, has_body = functions.is_library | is_dependency, functions.is_defined.copy()
     library = where(functions.is_library & has_body)

@@ -3,7 +3,7 @@ import pytest
 from headrace.c.example import load_example
 from headrace.c.program import unwrap
 from headrace.checks.facts import SCHEMA
-from headrace.checks.queries import EXAMPLES
+from headrace.checks.queries import C_EXAMPLES, EXAMPLES
 from headrace.checks.query import run_query
 from headrace.errors import InputError
 from headrace.memory import program as program_module
@@ -18,7 +18,7 @@ def findings(program, text):
 
 
 @pytest.mark.parametrize("compiler", ["clang-19", "zig"])
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", C_EXAMPLES)
 def test_an_example_finds_just_the_marked_lines(name, compiler):
     source, rules = (PROGRAMS / f"{name}.c").read_text(), EXAMPLES[name].read_text()
     if name == "member-writers":

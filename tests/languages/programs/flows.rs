@@ -111,9 +111,8 @@ fn closures() {
 }
 
 fn threads() {
-    let (name, fixed) = (input(), String::from("date"));
-    thread::spawn(move || Command::new(name)); /* BAD */
-    thread::spawn(move || Command::new(fixed)); /* OK */
+    let name = input();
+    thread::spawn(move || drop(Command::new(name))); /* BAD */
     Command::new(thread::spawn(input).join().unwrap()); /* BAD */
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(input()));

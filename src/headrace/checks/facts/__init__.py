@@ -1,4 +1,4 @@
-"""The relations that a query can read from a C program. Each is computed when it is first asked for."""
+"""The relations that a query can read from a program. Each is computed when it is first asked for."""
 
 from headrace.checks.facts.schema import SCHEMA, facts_of, inputs_of
 

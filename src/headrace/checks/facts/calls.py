@@ -1,11 +1,13 @@
 """Facts of functions and calls."""
 
 from collections.abc import Collection
+from itertools import chain
 
 import numpy as np
 
 from headrace.checks.facts.columns import Columns, files_of, lines_of
 from headrace.llvm.code import Op
+from headrace.llvm.mangling import Language, source_name
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.tables import rows_at
@@ -23,6 +25,29 @@ def function(program: AnalysedProgram) -> Columns:
 def linker_name(program: AnalysedProgram) -> Columns:
     functions, rows = _listed(program)
     return rows, Symbols(functions, program.code.functions.symbols)
+
+
+def function_path(program: AnalysedProgram) -> Columns:
+    functions, rows = _listed(program)
+    names = [source_name(program.code.functions.symbols[each]) for each in functions.tolist()]
+    paths = [
+        name.paths if name else [program.function_names[each]] for each, name in zip(functions, names, strict=True)
+    ]
+    texts = list(chain.from_iterable(paths))
+    return rows.repeat(list(map(len, paths))), Symbols(np.arange(len(texts), dtype=np.uint32), texts)
+
+
+def language(program: AnalysedProgram) -> Columns:
+    functions, rows = _listed(program)
+    return rows, Symbols(
+        program.code.functions.language[functions].astype(np.uint32), [each.title for each in Language]
+    )
+
+
+def library(program: AnalysedProgram) -> Columns:
+    functions = where(program.code.functions.is_library)
+    names = list(map(program.listing.short_name, functions.tolist()))
+    return program.code.functions.value[functions], Symbols(np.arange(len(names), dtype=np.uint32), names)
 
 
 def defined(program: AnalysedProgram) -> Columns:

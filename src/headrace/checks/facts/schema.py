@@ -34,6 +34,9 @@ _RELATIONS = {
     for each in (
         _relation(calls.function, f=_NUMBER, name=_SYMBOL, file=_SYMBOL, line=_NUMBER),
         _relation(calls.linker_name, f=_NUMBER, name=_SYMBOL),
+        _relation(calls.function_path, f=_NUMBER, path=_SYMBOL),
+        _relation(calls.language, f=_NUMBER, name=_SYMBOL),
+        _relation(calls.library, f=_NUMBER, name=_SYMBOL),
         _relation(calls.defined, f=_NUMBER),
         _relation(calls.entry, f=_NUMBER),
         _relation(calls.direct_call, i=_NUMBER, f=_NUMBER),
@@ -44,6 +47,7 @@ _RELATIONS = {
         _relation(values.parameter, v=_NUMBER, f=_NUMBER, position=_NUMBER),
         _relation(values.instruction, i=_NUMBER, f=_NUMBER, opcode=_SYMBOL, file=_SYMBOL, line=_NUMBER),
         _relation(values.location, v=_NUMBER, file=_SYMBOL, line=_NUMBER, column=_NUMBER),
+        _relation(values.unsafe_code, i=_NUMBER),
         _relation(values.operand, i=_NUMBER, position=_NUMBER, v=_NUMBER),
         _relation(values.load, i=_NUMBER, address=_NUMBER),
         _relation(values.store, i=_NUMBER, address=_NUMBER, v=_NUMBER),

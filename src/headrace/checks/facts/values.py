@@ -1,5 +1,7 @@
 """Facts of instructions, their operands, constants and variables."""
 
+import os
+
 import numpy as np
 
 from headrace.checks.facts.columns import Columns, as_numbers, files_of, function_of, instructions, lines_of
@@ -7,7 +9,8 @@ from headrace.checks.facts.opcode_names import opcode_names, predicate_names
 from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Kind, Op
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Words, where
+from headrace.ops.arrays import NONE, Words, ranges, where
+from headrace.ops.relations import holds
 from headrace.relations.columns import Symbols
 
 
@@ -95,3 +98,12 @@ def initializer(program: AnalysedProgram) -> Columns:
 def _named(program: AnalysedProgram, op: Op) -> tuple[Words, Symbols]:
     rows = where((program.values.op == op) & (program.values.name != NONE))
     return rows, Symbols(program.values.name[rows], program.code.names)
+
+
+def unsafe_code(program: AnalysedProgram) -> Columns:
+    values, numbers = program.values, {os.path.normpath(path): number for number, path in enumerate(program.code.files)}
+    spans = np.array([(numbers[file], *lines) for file, *lines in program.unsafe if file in numbers], np.uint32)
+    file, first, last = spans.reshape(-1, 3).T
+    lines, span = ranges(first, last + np.uint32(1))
+    rows = instructions(program)
+    return [rows[holds((file[span], lines), values.file[rows], values.line[rows])]]

@@ -107,7 +107,11 @@ class _Slicer:
             self._build(GraphBuilder(program.uses))
             sdg = self._sdg
             self._line_at = lookup(self._source.of_row, sdg.row, NONE)
-            self._is_shown = sdg.is_statement & lookup(program.cached(_is_code), sdg.row, False)
+            # A call of the standard library stands for all that happens in there.
+            calls, is_library = program.calls, program.code.functions.is_library
+            is_folded = mask_of(calls_to(calls, is_library), len(program.values))
+            is_work = sdg.is_statement | sdg.is_actual & lookup(is_folded, sdg.row, False)
+            self._is_shown = is_work & lookup(program.cached(_is_code), sdg.row, False)
 
     def _build(self, graph: GraphBuilder) -> None:
         program = self._program

@@ -9,19 +9,23 @@ from headrace.checks.slices.line import Line
 from headrace.errors import InputError
 from headrace.files import ends_with
 from headrace.llvm.listing import Listing
+from headrace.llvm.mangling import is_standard_file
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Words, where
+from headrace.ops.arrays import NONE, Words, lookup, where
 from headrace.ops.relations import number_rows
+
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".rs")
 
 
 class SourceLines:
-    """Only lines that have an instruction or a declaration are numbered."""
+    """Only lines that have an instruction or a declaration are numbered, and none of a standard library."""
 
     def __init__(self, program: AnalysedProgram) -> None:
         self._listing, values = program.listing, program.values
         self._paths = sorted(set(self._listing.files))
         self._rank = {path: rank for rank, path in enumerate(self._paths)}
-        rows = where((values.line != 0) & (values.file != NONE))
+        is_own = np.array([not is_standard_file(each) for each in program.code.files], np.bool_)
+        rows = where((values.line != 0) & lookup(is_own, values.file, False))
         ranks = np.array([self._rank[path] for path in self._listing.files], np.uint32)
         self.of_row = np.full(len(values), NONE, np.uint32)
         """`NONE` for a row that has no place."""
@@ -69,7 +73,7 @@ def _files_named(listing: Listing, wanted: str) -> list[int]:
     if len(names) > 1:
         raise InputError(f"`{wanted}` matches several files. Use one of: {', '.join(names)}.")
     if not names:
-        sources = sorted(path for path in listing.files if path.endswith(".c"))
+        sources = sorted(path for path in listing.files if path.endswith(_SOURCES) and not is_standard_file(path))
         shown = ", ".join(sources[:8]) + (", ..." if len(sources) > 8 else "")
         raise InputError(f"There is no file `{wanted}` in the program. Its files include: {shown}.")
     return found

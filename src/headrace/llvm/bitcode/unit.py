@@ -1,6 +1,5 @@
 """One module as flat arrays, before its symbols are resolved."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from headrace.llvm.bitcode.records import Records, Tag
 from headrace.llvm.bitcode.symbols import VARIABLE, Binding, Symbol, promises
 from headrace.llvm.bitcode.table import RowTable
 from headrace.llvm.code import Code, Functions, GlobalFlag, Op, Values
-from headrace.llvm.mangling import Language, source_name
+from headrace.llvm.mangling import Language, is_standard_file, source_name
 from headrace.llvm.source_types import Typing
 from headrace.ops.arrays import NONE, Words, lookup, ranges, starts_of, where
 from headrace.ops.relations import is_among
@@ -24,7 +23,7 @@ MOST_VALUE_BYTES = 1 << 20
 _LONGEST_TEXT = 4096
 _INVARIANT_LOAD = 6
 """Its number among the kinds of metadata that LLVM fixes."""
-_STANDARD_FILE = re.compile(r"/include/(.+/)?c\+\+/|/libcxx(abi)?/include/|^/rustc/|^/rust/deps/|/rustlib/src/rust/")
+_CXX_RUNTIME = ("__cxa_", "__dynamic_cast", "__gxx_personality", "__clang_call_terminate")
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
 
@@ -108,13 +107,13 @@ def _functions(table: RowTable, source: Source, typing: Typing) -> Functions:
     language = lookup(np.array(typing.languages, np.uint8), unit, Language.C)
     # A specialisation of `std::hash` is the program's own, so the file counts for more than the name.
     file = source.file[rows]
-    is_library = lookup(np.array([bool(_STANDARD_FILE.search(each)) for each in source.files]), file, False) != 0
+    is_library = lookup(np.array(list(map(is_standard_file, source.files))), file, False) != 0
     if typing.languages == [Language.RUST]:
         # What rustc adds by itself, such as the C `main`, has no source.
         is_added = is_defined & (unit == NONE)
         language[is_added], is_library[is_added] = Language.RUST, True
     for function, symbol in enumerate(symbols):
-        if symbol.name == "__clang_call_terminate":
+        if symbol.name.startswith(_CXX_RUNTIME) and Language.CXX in typing.languages:
             language[function], is_library[function] = Language.CXX, True
         if not (language[function] and unit[function] != NONE) and (name := source_name(symbol.name)):
             language[function], is_library[function] = name.language, is_library[function] or name.is_standard

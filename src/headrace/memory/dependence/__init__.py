@@ -1,1 +1,1 @@
-"""How values flow through a C program, which slices and taint paths share."""
+"""How values flow through a program, which slices and taint paths share."""

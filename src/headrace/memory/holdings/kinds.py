@@ -28,7 +28,7 @@ class _Graph:
         self.mentioned = np.uint32(classes.count)
         """From here on are the types that a function names, and so may allocate."""
         self.text, self.formatter, self.code, self.maker = 2 * self.mentioned + np.arange(4, dtype=np.uint32)
-        """The characters of a string, those of `format_args!`, a function, and from there on the functions as they allocate."""
+        """The characters of a string and of `format_args!`, a function, and then the functions as they allocate."""
         self._edges = [classes.parts]
 
     def add(self, sources: Words, targets: Words) -> None:

@@ -77,14 +77,6 @@ def with_plain_member_pointers(code: Code) -> Code:
     return replace(code, values=replace(values, stride=values.stride * ~is_plain, span=values.span * ~is_plain))
 
 
-def with_exact_storage(code: Code) -> Code:
-    """The C++ library builds objects in arrays of bytes. The start of one is then no place anywhere in the array."""
-    values, is_library = code.values, code.functions.is_library & (code.functions.language == Language.CXX)
-    is_start = (values.op == Op.ADDRESS) & (values.stride == 1) & (values.index_bytes == 0)
-    is_kept = ~(is_start & lookup(is_library, values.function, False))
-    return replace(code, values=replace(values, stride=values.stride * is_kept, span=values.span * is_kept))
-
-
 def narrowed_values(uses: Uses, classes: Classes, slots: Slots | None) -> Words:
     code, values, held, types = uses.code, uses.values, uses.code.typing.evidence.held, classes.types
     functions, narrowed, is_rust = code.functions, np.full(len(values), NONE, np.uint32), code.written_in(Language.RUST)

@@ -1,1 +1,1 @@
-"""From a C program to the constraints of the points-to analysis."""
+"""From a program to the constraints of the points-to analysis."""

@@ -60,6 +60,9 @@ class Addressing:
         self._element[decays] = [layouts[each].element_size for each in evidence.layout[decays].tolist()]
         is_longer = values.decayed_size(decays) <= self._element[decays]
         self._length[decays] = np.where(is_longer, OPEN_ENDED, np.minimum(values.decayed_size(decays), OPEN_ENDED))
+        # The C++ library builds objects in arrays of bytes, whose start is then no place anywhere in them.
+        is_storage = (self._element[rows] == 1) & lookup(uses.code.functions.is_library, values.function[rows], False)
+        self._element[rows[is_storage]] = 0
 
         # What follows a struct is an array of bytes, as are the bytes of one that are used as another struct.
         sizes, offset = uses.code.typing.types.size, values.offset(rows) + values.index_bytes[rows].view(np.int32)
