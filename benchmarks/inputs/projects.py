@@ -75,7 +75,8 @@ class Project:
         """A CMake project as the linker merges it, with the types of its tables of virtual functions."""
 
         def link(folder: Path) -> None:
-            compiling = "-O0", "-g", "-Xclang", "-disable-O0-optnone", "-flto"
+            # SVF would count each call of an alias as indirect.
+            compiling = "-O0", "-g", "-Xclang", "-disable-O0-optnone", "-Xclang", "-mno-constructor-aliases", "-flto"
             linking = "-fuse-ld=lld-19", "-Wl,--lto-O0", "-Wl,--save-temps"
             executable = self.make(folder, (*compiling, "-fwhole-program-vtables", "-fvisibility=hidden"), linking)
             shutil.copy(f"{executable}.0.0.preopt.bc", folder / "program.bc")
