@@ -20,6 +20,7 @@ CPU_ONLY_MODULES = (
     "headrace.analysis.pointers.resolution",
     "headrace.analysis.pointers.sets",
     "headrace.analysis.pointers.condensation",
+    "headrace.analysis.pointers.worklist",
 )
 
 

@@ -6,10 +6,15 @@ from math import gcd
 from typing import NamedTuple
 
 from headrace.analysis.pointers.constraints import (
+    ANY_INSIDE,
     COLLAPSED,
     EMPTY,
     ESCAPES,
+    FOREIGN,
+    NARROWS,
+    OF_COPY,
     OPEN_ENDED,
+    PLAIN_DATA,
     READ_ONLY,
     UNBOUNDED,
     UNTYPED,
@@ -33,6 +38,23 @@ class Operation(NamedTuple):
     """(offset, stride, span)"""
     how: int = 0
     struct: int = UNTYPED
+    wanted: int = UNTYPED
+    """The class that it `NARROWS` to."""
+
+
+class Shape(NamedTuple):
+    """What `Bounds` says of one object."""
+
+    extent: int = 0
+    period: int = 0
+    kind: int = 0
+
+
+class Class(NamedTuple):
+    size: int = 0
+    kinds: frozenset = frozenset()
+    """Those that hold it."""
+    is_constant: bool = False
 
 
 class Site(NamedTuple):
@@ -70,6 +92,10 @@ class Problem:
     """Of the objects that have one. The oracle ignores it, so it only answers for those of literals."""
     width: int = 8
     most_locations: int = 200
+    shapes: dict = field(default_factory=dict)
+    """Of the objects that have one."""
+    classes: list = field(default_factory=list)
+    """The constant ones come last."""
 
 
 class Answer(NamedTuple):
@@ -93,6 +119,13 @@ def take(location, step):
     if UNBOUNDED in (location.span, span):
         return Location(location.object, (location.offset + offset) % common, common, UNBOUNDED)
     return Location(location.object, location.offset + offset, common, min(location.span + span, OPEN_ENDED))
+
+
+def in_each_element(location, period):
+    if not period or location.span == UNBOUNDED or 0 <= location.offset < period:
+        return location
+    stride = gcd(location.stride, period)
+    return Location(location.object, location.offset % stride, stride, UNBOUNDED)
 
 
 def may_overlap(one, two, width):
@@ -140,18 +173,52 @@ class _Attempt:
     def contents(self, number):
         return set().union(*self.cells[number].values())
 
+    def shape(self, location):
+        return self.problem.shapes.get(location.object, Shape())
+
+    def stays_inside(self, location, step, kind, how):
+        """A pointer may lead just past the end, but nothing is there to access."""
+        (offset, stride, span), extent = step, self.shape(location).extent
+        if not extent or location.object in self.collapsed:
+            return True
+        if kind == Access.SHIFT and location[1:] == (0, 1, UNBOUNDED):
+            # A pointer to any byte stays one.
+            return True
+        if stride > extent and not how & OF_COPY:
+            return False
+        first = location.offset + offset
+        last = first + location.span + span
+        return UNBOUNDED in (location.span, span) or (last >= 0 and first < extent + (kind == Access.SHIFT))
+
+    def can_hold(self, location, number):
+        shape, flags, wanted = self.shape(location), self.problem.flags[location.object], self.problem.classes[number]
+        start = 0 if location.stride else max(location.offset, 0)
+        if shape.extent and start + wanted.size > shape.extent:
+            return False
+        if shape.kind:
+            is_inside = location != Location(location.object) or location.object in self.collapsed
+            holds_any = is_inside and shape.kind in self.problem.classes[ANY_INSIDE].kinds
+            return shape.kind in wanted.kinds or (holds_any and not wanted.is_constant)
+        if number == PLAIN_DATA:
+            return not flags & READ_ONLY or bool(flags & (EMPTY | FOREIGN))
+        return not wanted.is_constant or bool(flags & (READ_ONLY | FOREIGN))
+
     def reach(self, location, step):
         if location.object not in self.collapsed:
-            location = take(location, step)
+            location = in_each_element(take(location, step), self.shape(location).period)
             self.locations[location.object].add(location)
         return location
 
     def apply_accesses(self):
-        for kind, pointer, other, step, how, _ in self.problem.accesses:
+        for kind, pointer, other, step, how, _, wanted in self.problem.accesses:
             for location in list(self.sets[pointer]):
                 flags, cells = self.problem.flags[location.object], self.cells[location.object]
                 barred = {Access.STORE: READ_ONLY, Access.INITIALIZE: 0}.get(kind, 0 if how & ESCAPES else WRITE_ONLY)
-                if kind == Access.SHIFT:
+                if how & NARROWS:
+                    self.sets[other] |= {location} if self.can_hold(location, wanted) else set()
+                elif not self.stays_inside(location, step, kind, how):
+                    continue
+                elif kind == Access.SHIFT:
                     self.sets[other].add(self.reach(location, step))
                 elif flags & (EMPTY | barred):
                     continue

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
@@ -6,18 +7,24 @@ import pytest
 
 import headrace as hr
 from headrace.analysis.pointers.constraints import (
+    ANY_INSIDE,
     BYTES,
     COLLAPSED,
     EMPTY,
     ESCAPES,
     FIRST_STRUCT,
+    FOREIGN,
+    NARROWS,
+    OF_COPY,
     OPEN_ENDED,
+    PLAIN_DATA,
     READ_ONLY,
     UNBOUNDED,
     UNTYPED,
     WRITE_ONLY,
     Access,
     Accesses,
+    Bounds,
     Callees,
     Constraints,
     Fits,
@@ -27,11 +34,12 @@ from headrace.analysis.pointers.constraints import (
 from headrace.analysis.pointers.parts import OWN_OBJECTS
 from headrace.analysis.pointers.sets import HEADER, compact, members
 from headrace.analysis.pointers.solver import solve
+from headrace.analysis.pointers.worklist import Worklist
 from headrace.errors import LimitError
 from headrace.ops.arrays import NONE
 from headrace.ops.relations import Multimap
 from tests.analysis import points_to_oracle as oracle
-from tests.analysis.points_to_oracle import Answer, Callee, Location, Operation, Problem, Site
+from tests.analysis.points_to_oracle import Answer, Callee, Class, Location, Operation, Problem, Shape, Site
 
 LOAD, STORE, SHIFT, CAST = Access.LOAD, Access.STORE, Access.SHIFT, Access.CAST
 UNTYPED_KINDS = [LOAD, STORE, Access.INITIALIZE, SHIFT, Access.CONTENTS]
@@ -73,6 +81,19 @@ def types_of(problem):
     )
 
 
+def bounds_of(problem, object_count):
+    if not (problem.shapes or problem.classes):
+        return None
+    shapes = [problem.shapes.get(number, Shape()) for number in range(object_count)]
+    classes, kinds = list(enumerate(problem.classes)), range(max(each.kind for each in shapes) + 1)
+    return Bounds(
+        *columns(shapes, 3),
+        lists([[number for number, each in classes if kind in each.kinds] for kind in kinds]),
+        words(each.size for each in problem.classes),
+        next((number for number, each in classes if each.is_constant), NONE),
+    )
+
+
 def constraints_of(problem):
     def column(rows, name):
         return words(getattr(each, name) for each in rows)
@@ -82,7 +103,7 @@ def constraints_of(problem):
         masks = {name: fields[name] != 0 for name in fields.keys() & {"takes_cast", "is_cast", "allocates"}}
         return kind(**fields | masks, **{listed: lists([getattr(each, listed) for each in rows])})
 
-    rows = [(*each[:3], *each.step, each.struct, UNTYPED, each.how) for each in problem.accesses]
+    rows = [(*each[:3], *each.step, each.struct, each.wanted, each.how) for each in problem.accesses]
     types = types_of(problem)
     return Constraints(
         problem.node_count,
@@ -95,6 +116,7 @@ def constraints_of(problem):
         types,
         problem.width,
         problem.most_locations,
+        bounds_of(problem, len(types.of_object)),
     )
 
 
@@ -181,6 +203,38 @@ def random_problem(seed, scale=1):
     )
 
 
+def bounded_problem(seed, scale=1):
+    """A random problem whose objects have shapes, and some of whose pointers are narrowed."""
+    problem, rng = random_problem(seed, scale), Random(f"bounds {seed}")
+    for number in range(7):
+        kinds = frozenset(kind for kind in range(1, 4) if rng.random() < 0.5)
+        problem.classes.append(Class(rng.choice([0, 8, 16, 32]) * (number > PLAIN_DATA), kinds, number >= 5))
+    for number, flags in enumerate(problem.flags):
+        if flags != LITERAL:
+            problem.shapes[number] = Shape(rng.choice([0, 8, 16, 24, 64]), rng.choice([0, 0, 8, 16]), rng.randrange(4))
+            problem.flags[number] |= FOREIGN * (rng.random() < 0.1)
+    for index, each in enumerate(problem.accesses):
+        if each.kind in (LOAD, STORE) and rng.random() < 0.2:
+            problem.accesses[index] = each._replace(how=OF_COPY)
+    for _ in range(problem.node_count // 3):
+        ends = rng.choices(range(problem.node_count), k=2)
+        problem.accesses.append(narrowing(*ends, rng.randrange(PLAIN_DATA, len(problem.classes))))
+    return problem
+
+
+def narrowing(pointer, result, wanted):
+    return Operation(SHIFT, pointer, result, how=NARROWS, wanted=wanted)
+
+
+def late_chain(length, fan):
+    """After the first wave, a load gives an object to a chain of layers, with a copy between any two of their nodes."""
+    layers = [range(4 + step * fan, 4 + (step + 1) * fan) for step in range(length)]
+    copies = [(source, target) for one, two in pairwise([[2], *layers]) for source in one for target in two]
+    addresses = [(0, 0), (1, 1), *((node, node) for layer in layers for node in layer)]
+    accesses = [Operation(STORE, 0, 1), Operation(LOAD, 0, 2), Operation(LOAD, layers[-1][0], 3)]
+    return Problem(layers[-1].stop, [0] * layers[-1].stop, addresses, copies, accesses)
+
+
 def growing_chain(length):
     """Each node has a set of its own, so the sets take far more room than the constraints."""
     addresses = [(node, 37 * node % length) for node in range(length)]
@@ -210,6 +264,15 @@ def test_many_random_constraints(scale, count):
     assert any(answer.calls for answer in answers)
     assert any(location.offset < 0 for location in locations)
     assert {0, OPEN_ENDED, UNBOUNDED} < {location.span for location in locations}
+
+
+@pytest.mark.parametrize(("scale", "count"), [(1, 150), (4, 25)])
+def test_many_random_constraints_with_bounds(scale, count):
+    changed = 0
+    for seed in range(count):
+        answer = check(problem := bounded_problem(seed, scale), hr.device("cpu"))
+        changed += answer != oracle.solve(replace(problem, shapes={}))
+    assert changed > count // 2
 
 
 @pytest.mark.parametrize(
@@ -299,6 +362,75 @@ def test_walking_pointer_collapses_its_object(device):
 def test_pointer_that_walks_an_array_stays_in_it():
     accesses = [Operation(SHIFT, 0, 1, (16, 8, 24)), Operation(SHIFT, 1, 1, (8, 0, 0))]
     assert check(Problem(2, [0], [(0, 0)], accesses=accesses), hr.device("cpu")).sets[1] == {Location(0, 16, 8, 24)}
+
+
+@pytest.mark.parametrize(("fan", "runs_out"), [(1, False), (6, True)])
+def test_late_object_reaches_the_end_of_a_chain_whether_or_not_the_worklist_runs_out(monkeypatch, fan, runs_out):
+    spread, unfinished = Worklist.spread, []
+
+    def noting(*arguments):
+        unfinished.append(len(nodes := spread(*arguments)))
+        return nodes
+
+    monkeypatch.setattr(Worklist, "spread", noting)
+    assert Location(1) in check(late_chain(30, fan), hr.device("cpu")).sets[-1]
+    assert unfinished
+    assert any(unfinished) == runs_out
+
+
+@pytest.mark.parametrize("unions_per_seed", [0, 1 << 30])
+def test_answer_is_the_same_with_a_worklist_always_or_never(monkeypatch, unions_per_seed):
+    monkeypatch.setattr("headrace.analysis.pointers.solver._UNIONS_PER_SEED", unions_per_seed)
+    for seed in range(25):
+        check(random_problem(seed, scale=3), hr.device("cpu"))
+
+
+@pytest.mark.parametrize(
+    ("start", "kind", "step", "is_taken"),
+    [
+        ((0, 0, 0), STORE, (24, 0, 0), True),
+        ((0, 0, 0), STORE, (32, 0, 0), False),
+        ((0, 0, 0), SHIFT, (32, 0, 0), True),
+        ((0, 0, 0), SHIFT, (40, 0, 0), False),
+        ((0, 0, 0), SHIFT, (-8, 0, 0), False),
+        ((8, 0, 0), SHIFT, (-8, 0, 0), True),
+        ((0, 0, 0), SHIFT, (-8, 8, 8), True),
+        ((0, 8, 8), SHIFT, (-16, 8, 8), True),
+        ((0, 0, 0), SHIFT, (64, 32, UNBOUNDED), True),
+        ((0, 0, 0), SHIFT, (0, 48, UNBOUNDED), False),
+    ],
+)
+def test_step_is_taken_only_if_it_may_stay_in_the_extent(start, kind, step, is_taken):
+    accesses = [Operation(SHIFT, 0, 1, start), Operation(kind, 1, 2 if kind == SHIFT else 0, step)]
+    answer = check(Problem(3, [0], [(0, 0)], accesses=accesses, shapes={0: Shape(extent=32)}), hr.device("cpu"))
+    assert bool(answer.sets[2] or answer.contents[0]) == is_taken
+
+
+def test_pointer_that_walks_an_array_of_known_elements_keeps_their_members_apart():
+    accesses = [Operation(SHIFT, 0, 0, (16, 0, 0)), Operation(STORE, 0, 1, (8, 0, 0))]
+    accesses += [Operation(LOAD, 0, 2), Operation(LOAD, 0, 3, (8, 0, 0))]
+    problem = Problem(4, [0, 0], [(0, 0), (1, 1)], [], accesses, shapes={0: Shape(period=16)}, most_locations=8)
+    answer = check(problem, hr.device("cpu"))
+    assert (answer.sets[2:], answer.collapsed) == ([set(), {Location(1)}], set())
+
+
+def test_narrowing_keeps_the_objects_that_can_hold_the_class():
+    classes = [Class(), Class(), Class(16, frozenset([1])), Class(is_constant=True)]
+    shapes = {0: Shape(16, kind=1), 1: Shape(16, kind=2), 2: Shape(8), 3: Shape(), 4: Shape()}
+    accesses = [narrowing(0, 1, 2), narrowing(0, 2, 3), narrowing(0, 3, PLAIN_DATA)]
+    problem = Problem(4, [0, 0, 0, 0, READ_ONLY], [(0, each) for each in shapes], [], accesses)
+    answer = check(replace(problem, shapes=shapes, classes=classes), hr.device("cpu"))
+    assert [{each.object for each in held} for held in answer.sets[1:]] == [{0, 3, 4}, {4}, {2, 3}]
+
+
+@pytest.mark.parametrize("access", [Operation(SHIFT, 2, 1, (-8, 0, 0)), narrowing(2, 1, 2)], ids=["back", "narrowed"])
+def test_start_that_the_bounds_refused_counts_once_its_object_has_collapsed(access):
+    """Rounds later, node 2 gets a pointer to offset 8, which collapses the object. The start then stands for that."""
+    accesses = [access, Operation(STORE, 3, 0), Operation(LOAD, 3, 4), Operation(SHIFT, 4, 2, (8, 0, 0))]
+    problem = Problem(5, [0, 0], [(0, 0), (2, 0), (3, 1)], [], accesses, most_locations=1)
+    problem.shapes, problem.classes = {0: Shape(64, kind=1)}, [Class(), Class(), Class(8)]
+    problem.classes[ANY_INSIDE] = Class(kinds=frozenset([1]))
+    assert check(problem, hr.device("cpu")).sets[1] == {Location(0)}
 
 
 def test_read_only_object_keeps_only_its_initializer(device):

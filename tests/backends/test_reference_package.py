@@ -110,6 +110,9 @@ def points_to(device, rng):
         test_points_to.check(test_points_to.random_problem(seed, scale=2), device)
     test_points_to.check(test_points_to.growing_chain(200), device)
     test_points_to.check(test_points_to.many_fields(70, 4, 3), device)
+    test_points_to.check(test_points_to.late_chain(8, 4), device)
+    for seed in range(3):
+        test_points_to.check(test_points_to.bounded_problem(seed), device)
 
 
 @workload

@@ -22,16 +22,19 @@ def test_both_forms_of_entry_give_their_flags():
         {"directory": "..", "file": "./b.c", "arguments": ["cc", "-DNAME=again"]},
         {"directory": "..", "file": "c.cc", "command": "c++ c.cc"},
         {"directory": "..", "file": "d.c", "command": "cc -x c++ d.c"},
+        {"directory": "..", "file": "f.m", "command": "cc f.m"},
+        {"directory": "..", "file": "g.c", "command": "cc -x objective-c g.c"},
         {"directory": "..", "file": "e.inc", "command": "cc -xc e.inc"},
     ]
     write({"a.c": "#include <h.h>\nRESULT NAME() { int unused; return TEXT; }", "b.c": "void NAME() {}"})
     write({"inc/h.h": "", "inc/forced.h": "#define RESULT char *", "e.inc": "void e() {}", "unlisted.c": "?"})
+    write({"c.cc": "void c() {}", "d.c": "void d() {}"})
     write({"build/a.rsp": "@b.rsp\r\n", "build/b.rsp": "\ufeff-DNAME=a"})
     write({f"build/{DATABASE}": "\ufeff" + json.dumps(entries)})
     gathered = gather([Path("build", DATABASE)])
-    assert defined(gathered) == ["a", "b", "e"]
+    assert defined(gathered) == ["_Z1cv", "_Z1dv", "a", "b", "e"]
     assert 'c"a b\\00"' in text(gathered.units[0])
-    assert names(gathered.skipped) == ["c.cc", "d.c"]
+    assert names(gathered.skipped) == ["f.m", "g.c"]
     assert gather([Path("build")]) == gathered
 
 
@@ -101,7 +104,7 @@ def test_entries_that_cannot_be_used_fail_alone():
     [
         ("[{", "not valid JSON"),
         ({}, "not a compilation database"),
-        ([], "no C in"),
+        ([], r"no C or C\+\+ in"),
         ([1], "Entry 1 .* not an object"),
         ([{"command": "cc"}], 'no "file"'),
         ([{"file": "a\0.c", "command": "cc"}], 'no "file"'),

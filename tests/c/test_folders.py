@@ -12,11 +12,11 @@ MAIN = "int main(void) { return 0; }\n"
 
 def test_hidden_files_probes_and_build_products_are_no_units():
     others = [".git/a.c", "._a.c", "build/CMakeFiles/probe.c", "a.bc", "a.i"]
-    write({"a.c": "", "deep/er/b.c": "", "c.cpp": ""} | dict.fromkeys(others, "?"))
+    write({"a.c": "", "deep/er/b.c": "", "c.m": ""} | dict.fromkeys(others, "?"))
     Path("link.c").symlink_to("a.c")
     Path("loop").symlink_to(".")
     gathered = gather(HERE)
-    assert (names(gathered.units), gathered.failed, names(gathered.skipped)) == (["a.c", "deep/er/b.c"], [], ["c.cpp"])
+    assert (names(gathered.units), gathered.failed, names(gathered.skipped)) == (["a.c", "deep/er/b.c"], [], ["c.m"])
 
 
 @pytest.mark.usefixtures("each_compiler")

@@ -99,7 +99,7 @@ def test_many_failures_are_counted():
 
 
 def test_what_is_left_out_or_unknown_is_a_warning():
-    write({"src/widget.cpp": "class widget {};", "bare.ll": "define void @bare() { ret void }"})
-    assert c.load("src").warnings == ["skipped, since they are not C: src/widget.cpp"]
+    write({"src/widget.m": "@class Widget;", "bare.ll": "define void @bare() { ret void }"})
+    assert c.load("src").warnings == ["skipped, since they are not C or C++: src/widget.m"]
     (warning,) = c.load("bare.ll").warnings
     assert "Compile it with -g" in warning

@@ -48,13 +48,21 @@ def test_old_code_compiles():
 @pytest.mark.usefixtures("each_compiler")
 def test_every_kind_of_file_is_taken_in_a_fixed_order():
     write(
-        {"d.c": "void d() {}", "c.i": "void linux() {}", "b.ll": "\ufeff; text", "a.bc": "BC", "e.cpp": "", "f.S": ""}
+        {
+            "d.c": "void d() {}",
+            "c.i": "void linux() {}",
+            "b.ll": "\ufeff; text",
+            "a.bc": "BC",
+            "e.cpp": "",
+            "f.S": "",
+            "g.m": "",
+        }
     )
-    gathered = gather([Path(name) for name in ["f.S", "d.c", "c.i", "e.cpp", "b.ll", "a.bc", "./d.c"]])
-    assert names(gathered.units) == ["a.bc", "b.ll", "c.i", "d.c"]
+    gathered = gather([Path(name) for name in ["g.m", "f.S", "d.c", "c.i", "e.cpp", "b.ll", "a.bc", "./d.c"]])
+    assert names(gathered.units) == ["a.bc", "b.ll", "c.i", "d.c", "e.cpp"]
     assert [unit.content for unit in gathered.units[:2]] == [b"BC", b"; text"]
     assert "@linux" in text(gathered.units[2])
-    assert names(gathered.skipped) == ["e.cpp", "f.S"]
+    assert names(gathered.skipped) == ["f.S", "g.m"]
 
 
 def test_ir_needs_no_compiler(monkeypatch):
@@ -79,12 +87,12 @@ def test_failures_give_the_first_errors_and_the_cure():
     [
         ("gone.c", "Cannot open gone.c"),
         ("a.h", "not a kind of file"),
-        ("docs", "no C in docs\\."),
-        ("cpp", "other lang"),
+        ("docs", r"no C or C\+\+ in docs\."),
+        ("objc", "other lang"),
     ],
 )
 def test_paths_with_no_c_are_refused(path, message):
-    write({"a.h": "", "docs/a.md": "", "cpp/a.cc": ""})
+    write({"a.h": "", "docs/a.md": "", "objc/a.m": ""})
     with pytest.raises(InputError, match=message):
         gather([Path(path)])
 

@@ -34,7 +34,7 @@ def call(caller, callees, file=None, line=None, column=None, *, indirect=False, 
 def graph_of(places, calls=(), entries=(0,), unknown=()):
     """A place is (name, file, line), or only a name for an external function."""
     functions = [
-        Function(id, each, None, None, True) if isinstance(each, str) else Function(id, *each, False)
+        Function(id, each, None, None, True, each) if isinstance(each, str) else Function(id, *each, False, each[0])
         for id, each in enumerate(places)
     ]
     return CallGraph(functions, list(calls), list(entries), list(unknown), "cpu")

@@ -1,14 +1,15 @@
 """The command over call graphs built by hand."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from headrace import c
+from headrace import c, projects
 from headrace.checks.call_graph import NoTarget
+from headrace.rust.selection import Selection
 from tests.checks import call_graphs as graphs
 from tests.checks.call_graphs import call, graph_of, random_graph, sample, with_copies
 from tests.cli.running import run
@@ -28,15 +29,15 @@ class StandIn(SimpleNamespace):
 
 @pytest.fixture(autouse=True)
 def program(monkeypatch):
-    """What `c.load` gives. It notes the arguments."""
+    """What `projects.load` gives. It notes the arguments."""
     program = StandIn(graph=sample(), errors=[], warnings=[], seconds={"compile": 1, "load": 0.5, "solve": 0})
 
     def load(paths, **options):
         program.paths, program.options = paths, options
         return c.Program(program)
 
-    monkeypatch.setattr(c, "load", load, raising=False)
-    monkeypatch.setattr("headrace.checks.call_graph.call_graph", lambda _: program.graph)
+    monkeypatch.setattr(projects, "load", load)
+    monkeypatch.setattr("headrace.checks.call_graph.call_graph", lambda *_, **__: program.graph)
     return program
 
 
@@ -52,6 +53,7 @@ def document(*arguments):
 
 def test_every_option_reaches_the_loader(program):
     options = "--main m.c --entry f --exclude t/* --entry g --keep-going --library --models m.toml --no-type-filter"
+    options += " -p mill --features a,b --bin grind --tests"
     text(*options.split(), "b.c", "--device", "cpu", "--", "-I", "my dir", "-o", "--help", "--")
     assert program.paths == [Path("app.c"), Path("b.c")]
     assert program.options == {
@@ -65,6 +67,7 @@ def test_every_option_reaches_the_loader(program):
         "type_filter": False,
         "device": "cpu",
         "progress": None,
+        **asdict(Selection(package=["mill"], features=["a,b"], bin=["grind"], tests=True)),
     }
 
 
@@ -160,7 +163,16 @@ def test_json_has_the_promised_keys():
         ["mystery"],
     )
     assert whole["stats"] == {"device": "cpu", "functions": 7, "seconds": {"compile": 1, "load": 0.5, "solve": 0}}
-    assert whole["functions"][graphs.PUTS] == {"id": 7, "name": "puts", "file": None, "line": None, "external": True}
+    assert whole["functions"][graphs.PUTS] == {
+        "id": 7,
+        "name": "puts",
+        "file": None,
+        "line": None,
+        "external": True,
+        "symbol": "puts",
+        "language": "c",
+        "library": False,
+    }
     assert whole["calls"][0] == {
         "caller": "main",
         "caller_id": 0,

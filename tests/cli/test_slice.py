@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from headrace import c
 from tests.c.projects import project, write  # noqa: F401
 from tests.cli.running import run
 from tests.tools import require_tool
@@ -121,7 +120,7 @@ def test_failure_has_the_keys_of_success():
     ],
 )
 def test_bad_option_is_refused_before_compiling(monkeypatch, arguments, message):
-    monkeypatch.setattr(c, "load", lambda *_, **__: pytest.fail("compiled"))
+    monkeypatch.setattr("headrace.projects.load", lambda *_, **__: pytest.fail("compiled"))
     result = sliced(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr

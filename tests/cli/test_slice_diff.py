@@ -161,7 +161,7 @@ def test_a_diff_of_another_version_says_so(source, warning):
     ],
 )
 def test_a_bad_diff_is_refused_before_compiling(monkeypatch, content, message):
-    monkeypatch.setattr(c, "load", lambda *_, **__: pytest.fail("compiled"))
+    monkeypatch.setattr("headrace.projects.load", lambda *_, **__: pytest.fail("compiled"))
     if content is not None:
         Path("change.diff").write_bytes(content)
     result = run("slice", "src", "--diff", "change.diff")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from headrace import c
 from tests.c.projects import project, write  # noqa: F401
 from tests.cli.running import run
 from tests.tools import require_tool
@@ -121,7 +120,7 @@ def test_unknown_externals_are_warned_of_until_a_rule_describes_them():
     ],
 )
 def test_a_bad_file_is_refused_before_the_program_is_loaded(monkeypatch, option, content, message):
-    monkeypatch.delattr(c, "load")
+    monkeypatch.delattr("headrace.projects.load")
     write({"given": content} if content else {})
     (error,) = document(option, "given", status=2)["errors"]
     assert error.startswith("given")
@@ -137,7 +136,7 @@ def test_a_bad_file_is_refused_before_the_program_is_loaded(monkeypatch, option,
     ],
 )
 def test_a_wrong_value_is_refused_before_the_program_is_loaded(monkeypatch, option, value, cure):
-    monkeypatch.delattr(c, "load")
+    monkeypatch.delattr("headrace.projects.load")
     result = run("taint", "src", option, value)
     assert result.exit_code == 2
     assert cure in result.stderr

@@ -37,6 +37,11 @@ def with_effect(effect):
     return f'[[model]]\nfunctions = ["f"]\neffects = ["{effect}"]'
 
 
+def is_symbol(name):
+    """The others are source names of C++ or Rust, which only a mangled symbol can match."""
+    return "::" not in name and not name.startswith(("operator", "__gnu_*", "*"))
+
+
 def stated(model):
     """Without the reads and the write of `errno` that a model has by default."""
     return tuple(effect for effect in model if not isinstance(effect, Read) and effect != Write(ERRNO))
@@ -50,8 +55,8 @@ def test_every_built_in_model_can_be_translated(name):
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_every_built_in_name_is_found(name):
     own = library(name)
-    assert [each for each in own.functions if BUILT_IN.find(each.replace("*", "x")) is None] == []
-    assert [each for each in own.variables if not BUILT_IN.has_variable(each)] == []
+    assert [each for each in own.functions if is_symbol(each) and BUILT_IN.find(each.replace("*", "x")) is None] == []
+    assert [each for each in own.variables if is_symbol(each) and not BUILT_IN.has_variable(each)] == []
 
 
 def test_no_function_has_two_built_in_models():
@@ -59,7 +64,7 @@ def test_no_function_has_two_built_in_models():
     documents = {path.name.removesuffix(".toml"): tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
     assert sorted(documents) == sorted(LIBRARIES)
     entries = [entry for each in documents.values() for entry in each["model"]]
-    assert {key for entry in entries for key in entry} == {"names", "effects", "pure"}
+    assert {key for entry in entries for key in entry} == {"names", "effects", "pure", "replaces"}
     counts = Counter(name for entry in entries for name in expanded(entry["names"]))
     assert [name for name, count in counts.items() if count > 1] == []
 
