@@ -1,0 +1,3 @@
+fn sharpen() {}
+
+fn main() { sharpen() }
