@@ -5,7 +5,7 @@ always leads to what it is declared to. So each is *narrowed* to the objects tha
 pointers that have met in the variants of an enum, in the receiver of a virtual call, or in a shared helper.
 """
 
-from headrace.analysis.pointers.constraints import Bounds
+from headrace.analysis.pointers.constraints import PLAIN_DATA, Bounds
 from headrace.llvm.listing import Listing
 from headrace.llvm.mangling import Language
 from headrace.llvm.uses import Uses
@@ -13,6 +13,7 @@ from headrace.memory.holdings.classes import Classes
 from headrace.memory.holdings.kinds import object_bounds, object_types
 from headrace.memory.holdings.references import narrowed_values
 from headrace.memory.holdings.slots import Slots
+from headrace.ops.arrays import Mask, mask_of, owners
 
 
 class Holdings:
@@ -25,3 +26,12 @@ class Holdings:
     def bounds(self) -> Bounds:
         """For each value, those of the object that it declares or allocates. No class may be asked for after this."""
         return object_bounds(self._listing, self._classes, self._made)
+
+    def has_no_pointers(self, bounds: Bounds) -> Mask:
+        """For each kind, whether it is that of plain data in a Rust program."""
+        held = bounds.classes
+        is_plain = (held.values <= PLAIN_DATA) | (held.values >= self._classes.first_union) & (
+            held.values < self._classes.table
+        )
+        is_so: Mask = (held.counts > 0) & ~mask_of(owners(held.starts)[~is_plain], len(held.counts))
+        return is_so & (self.slots is not None)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,10 +17,12 @@ from headrace.ops.relations import group, reachable, select
 
 POINTER, FUNCTION = range(PLAIN_DATA + 1, PLAIN_DATA + 3)
 """The classes of a pointer of any type, and of code."""
+_MOST_UNIONS = 1 << 14
 _EXACT = ("Vec<", "RawVec<", "VecDeque<", "Option<", "Result<", "RawTable<", "HashMap<", "BTreeMap<", "IntoIter<", "(")
 """Other generic types are one class whatever their arguments, since unsafe code casts between their instances."""
 _TAGGED = ("AtomicUsize", "Atomic<usize>")
 """Lock-free code keeps tagged pointers in these."""
+_TEXTS = ("Path", "OsStr", "CStr")
 _STORAGE = ("__aligned_membuf<", "__aligned_buffer<")
 """These of libstdc++ are bytes that hold their argument."""
 
@@ -70,7 +73,11 @@ class Classes:
             self._numbers[each if each.startswith(_EXACT) else each.partition("<")[0]] for each in names
         ]
         self.of_type[(types.kind == TypeKind.POINTER) | self.starting(*_TAGGED)] = POINTER
-        self.table = self.of_trait("")
+        self.unions: dict[frozenset[int], int] = {}
+        """The classes that stand for any of several, such as those of a word that the variants of an enum share."""
+        self.first_union = len(self._numbers) + FUNCTION + 1
+        self.table = self.first_union + _MOST_UNIONS
+        self._traits = {"": self.table}
         """The class of any table of Rust's virtual functions. Those of the traits follow it."""
 
     def _around(self, is_so: Mask, parts: Words) -> Mask:
@@ -81,11 +88,21 @@ class Classes:
 
     def of_trait(self, path: str) -> int:
         """That of the tables that have the trait's methods."""
-        return self._numbers[f"dyn {path}"]
+        return self._traits.setdefault(path, self.table + len(self._traits))
+
+    def of_any(self, members: Iterable[int]) -> int:
+        """`NONE` if one of them is."""
+        inner = list(self.unions)
+        plain = frozenset().union(
+            *(inner[each - self.first_union] if self.first_union <= each < self.table else [each] for each in members)
+        )
+        if max(plain) == NONE or (plain not in self.unions and len(self.unions) == _MOST_UNIONS):
+            return NONE
+        return min(plain) if len(plain) == 1 else self.unions.setdefault(plain, self.first_union + len(self.unions))
 
     def sizes(self) -> Words:
         """The least of each class."""
-        sizes, classed = np.zeros(len(self._numbers) + FUNCTION + 1, np.uint32), where(self.of_type != NONE)
+        sizes, classed = np.zeros(self.table + len(self._traits), np.uint32), where(self.of_type != NONE)
         sizes[self.of_type[classed]] = OPEN_ENDED
         np.minimum.at(sizes, self.of_type[classed], self.types.size[classed].clip(0, OPEN_ENDED).astype(np.uint32))
         return sizes
@@ -116,7 +133,8 @@ class Classes:
         pointer[is_wide] = members.type[members.owner.searchsorted(pointer[is_wide])]
         is_pointer = (types.kind[pointer] == TypeKind.POINTER) & (types.size <= self._width * (1 + is_wide))
         target = types.target[pointer] * is_pointer
-        is_slice = is_wide & types.is_reference & (types.kind[self._cores[target]] == TypeKind.INTEGER)
+        is_slice = is_wide & ~self.starting("*")[self._cores] & (types.kind[self._cores[target]] == TypeKind.INTEGER)
+        is_slice |= is_wide & np.array([each in _TEXTS for each in self.names], np.bool_)[target]
         return Referents(target, np.where(is_slice, np.uint32(PLAIN_DATA), self.of_rust_type[target]))
 
     def mentions(self) -> Words:

@@ -16,7 +16,10 @@ from headrace.ops.relations import closure, distinct, group, join, number_rows, 
 _CONTAINERS = ("alloc::", "hashbrown::", "std::collections::")
 _MAKES_TEXT = re.compile(r"std::(basic_\w*string|operator\+|to_w?string)")
 _MAKES_FORMATTER = re.compile("core::fmt::Arguments::")
-_MAKES_VECTOR, _OF_VECTORS = re.compile("alloc::raw_vec::RawVec(Inner::|::grow_one)"), re.compile(r"alloc::|u8::|\[")
+_MAKES_VECTOR, _OF_VECTORS = (
+    re.compile("alloc::raw_vec::RawVec(Inner::|::grow_one)"),
+    re.compile(r"alloc::|u8::|\[|.*::(to_vec|from_elem)$"),
+)
 _MAKES_BOX = re.compile(r"alloc::boxed::Box::(try_)?new(_uninit|_zeroed)?(_in)?$")
 _AUTOMATIC_TRAITS = ("core::marker::Send", "core::marker::Sync")
 
@@ -61,16 +64,27 @@ def object_bounds(listing: Listing, classes: Classes, made: Words) -> Bounds:
     formatters = where(classes.starting("Formatter"))
     graph.add(np.full_like(formatters, graph.formatter), formatters)
 
+    # Rust builds nothing else in a box or a vector of bytes, as its arenas ask the allocator themselves.
+    is_rust_block = (values.op == Op.CALL) & code.written_in(Language.RUST) & (nodes != VOID)
     kind, (roots,) = number_rows(np.append(np.uint32(VOID), nodes)[None])
     held, is_open = _held_classes(graph, classes, roots)
-    kind = np.where(is_open[kind[1:]], np.uint32(0), kind[1:])
+    kind = np.where(is_open[kind[1:]] & ~is_rust_block, np.uint32(0), kind[1:])
     tables, table, trait = _rust_tables(code, classes)
     kind[tables] = len(roots) + np.arange(len(tables))
     held = distinct(np.hstack([held, [table + np.uint32(len(roots)), trait]]))
+    # A table in a constant has no name. But its second and third words are numbers, unlike those of most constants.
+    given, any_data = code.initializers, np.uint32(len(roots) + len(tables))
+    others = given.owner[np.isin(given.offset, np.array([1, 2]) * code.pointer_size) & (given.stride == 0)]
+    others = others[(kind[others] == 0) & (values.name[others] == NONE) & (Language.RUST in code.typing.languages)]
+    kind[others], data = any_data, np.arange(PLAIN_DATA + 1, classes.table, dtype=np.uint32)
+    held = np.hstack([held, [np.full_like(data, any_data), data]])
+    members = [(member, union) for each, union in classes.unions.items() for member in each]
+    unions = group(len(sizes_of := classes.sizes()), *np.array(members, np.uint32).reshape(-1, 2).T)
+    held = distinct(np.hstack([held, join(unions, held[1], held[0])[::-1]]))
     extents = np.maximum(values.variable_size().clip(0, OPEN_ENDED).astype(np.uint32), sizes * ~is_array)
-    return Bounds(
-        extents, sizes * is_array, kind, group(len(roots) + len(tables), *held), classes.sizes(), classes.table
-    )
+    # Rust has variables of no size, such as closures that capture nothing.
+    extents[(values.op == Op.LOCAL) & code.written_in(Language.RUST) & (extents == 0)] = 1
+    return Bounds(extents, sizes * is_array, kind, group(int(any_data) + 1, *held), sizes_of, classes.table)
 
 
 def _held_classes(graph: _Graph, classes: Classes, roots: Words) -> tuple[Words, Mask]:

@@ -105,6 +105,8 @@ class Slots:
         if kind not in (TypeKind.STRUCT, TypeKind.UNION):
             return _ANY if kind == TypeKind.INTEGER and size >= self._width and not is_counted else _EMPTY
 
+        if offset == 0 and classes.rust_referents.held[whole] == PLAIN_DATA:
+            return _Slot(PLAIN_DATA)
         members, found = model.members(whole), set()
         is_owned, is_counted = is_owned or name.startswith(_OWNING), is_counted or name.startswith(_COUNTING)
         for member in members:
@@ -121,7 +123,13 @@ class Slots:
         # A vector's pointer is declared to lead to bytes, whatever its elements are.
         if found and name.startswith("RawVec<"):
             return self._elements(model.target[whole])
-        return _EMPTY if not found else found.pop() if len(found) == 1 else _ANY
+        return (
+            _EMPTY
+            if not found
+            else found.pop()
+            if len(found) == 1
+            else _Slot(classes.of_any(each.held for each in found))
+        )
 
     def _pointer(self, pointer: int, is_owned: bool) -> _Slot:
         model, target = self._model, self._model.target[pointer]

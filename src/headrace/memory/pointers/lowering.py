@@ -159,6 +159,7 @@ def _add_bounds(builder: Builder, callees: Callees, holdings: Holdings, value_of
     )
     is_sized &= ~np.isin(rows, [*builder.uses.code.sections])
     extent, period, kind = (lookup(each, rows, 0) for each in (bounds.extent, bounds.period, bounds.kind))
+    objects.flags[holdings.has_no_pointers(bounds)[kind] & (objects.origin == Origin.HEAP)] |= EMPTY
     return bounds._replace(extent=extent * is_sized, period=period, kind=kind)
 
 
