@@ -92,12 +92,12 @@ print(*[function.name for function in hr.Kernel(hr.ir.Program(entry)).program.fu
     assert run(script) == ["primitive.math.add"]
 
 
-def test_projects_is_imported_at_first_use_and_plain_c_needs_nothing_of_the_other_languages(tmp_path):
+def test_load_is_imported_at_first_use_and_plain_c_needs_nothing_of_the_other_languages(tmp_path):
     (tmp_path / "a.ll").write_text("define void @main() { ret void }")
     script = f"""
 import sys, headrace
 print("headrace.projects" in sys.modules)
-print(len(headrace.projects.load({str(tmp_path)!r}).call_graph().functions))
+print(len(headrace.load({str(tmp_path)!r}).call_graph().functions))
 others = "pycxxfilt", "headrace.rust.bitcode", "headrace.rust.cargo", "headrace.memory.specialisation"
 print(*set(others) & set(sys.modules))
 """
