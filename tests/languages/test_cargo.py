@@ -188,3 +188,48 @@ def test_keep_going_names_the_crate_that_failed_and_analyses_the_rest():
     write({"Cargo.toml": MANIFEST, "src/bin/good.rs": "fn main() {}", "src/bin/bad.rs": "fn main() { absent() }"})
     result = run("callgraph", ".", "--keep-going")
     assert (result.exit_code, "good::main" in result.stdout, "src/bin/bad.rs:1" in result.stderr) == (2, True, True)
+
+
+@pytest.mark.usefixtures("project")
+def test_package_with_a_profile_a_macro_and_native_code_of_every_kind():
+    require_tool("cargo")
+    manifest = MANIFEST + '[lib]\ncrate-type = ["cdylib", "rlib"]\n[dependencies]\nstamp = { path = "stamp" }\n'
+    manifest += '[profile.dev]\nopt-level = 3\ndebug = false\npanic = "abort"\nlto = true\n'
+    build = """\
+fn main() {
+    let out = std::env::var("OUT_DIR").unwrap();
+    std::fs::write(format!("{out}/made.c"), "void made(void) {}").unwrap();
+    for file in ["src/bridge.cpp", "src/spin.S", &format!("{out}/made.c")] {
+        let arguments = ["-c", file, "-o", &format!("{out}/unit.o")];
+        assert!(std::process::Command::new("clang-19").args(arguments).status().unwrap().success());
+    }
+}
+"""
+    library = """\
+stamp::stamp!();
+extern "C" { fn bridge(back: extern "C" fn()); fn spin(); fn made(); }
+extern "C" fn back() { stamped() }
+pub fn turn() { unsafe { bridge(back); spin(); made() } }
+"""
+    macro = "use proc_macro::TokenStream;\n#[proc_macro]\n"
+    macro += 'pub fn stamp(_: TokenStream) -> TokenStream { "fn stamped() {}".parse().unwrap() }\n'
+    write(
+        {"Cargo.toml": manifest, "build.rs": build, "src/lib.rs": library, "src/main.rs": "fn main() { mill::turn() }"}
+    )
+    write(
+        {
+            "stamp/Cargo.toml": MANIFEST.replace("mill", "stamp") + "[lib]\nproc-macro = true\n",
+            "stamp/src/lib.rs": macro,
+        }
+    )
+    write({"src/bridge.cpp": 'extern "C" void bridge(void (*back)()) { back(); }', "src/spin.S": ""})
+    program = projects.load(".")
+    graph = folded(program)
+    assert (program.warnings, graph.unknown_externals) == (
+        ["skipped, since they are not C or C++: src/spin.S"],
+        ["spin"],
+    )
+    chain = [each.name for each in graph.path("mill::main", "stamped")]
+    assert chain == ["mill::main", "mill::turn", "bridge", "mill::back", "mill::stamped"]
+    assert (graph.find("made").external, graph.unreachable()) == (False, [])
+    assert [graph.functions[each].name for each in graph.entries] == ["mill::main"]
