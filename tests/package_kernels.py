@@ -11,6 +11,7 @@ CPU_ONLY_MODULES = (
     "headrace.rust.",
     "headrace.analysis.paths.witnesses",
     "headrace.llvm.bitcode.",
+    "headrace.memory.dependence.carriers.reach",
     "headrace.ops.cheapest",
     "headrace.ops.relations",
     "headrace.relations.engine.results",

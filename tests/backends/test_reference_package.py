@@ -33,6 +33,7 @@ from tests.analysis.test_conflicts import random_function
 from tests.graphs.samples import random_edges
 from tests.graphs.test_solver import Problems, check_long_columns
 from tests.llvm.bitcode_samples import SMALL_IR
+from tests.memory import test_reached_states
 from tests.ops.test_conformance import STANDARD
 from tests.package_kernels import package_kernels
 from tests.relations import random_programs, test_engine, test_fact_files
@@ -113,6 +114,11 @@ def points_to(device, rng):
     test_points_to.check(test_points_to.late_chain(8, 4), device)
     for seed in range(3):
         test_points_to.check(test_points_to.bounded_problem(seed), device)
+
+
+@workload
+def pointer_states(device, rng):
+    test_reached_states.check(0)
 
 
 @workload
