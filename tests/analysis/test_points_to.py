@@ -396,6 +396,8 @@ def test_answer_is_the_same_with_a_worklist_always_or_never(monkeypatch, unions_
         ((8, 0, 0), SHIFT, (-8, 0, 0), True),
         ((0, 0, 0), SHIFT, (-8, 8, 8), True),
         ((0, 8, 8), SHIFT, (-16, 8, 8), True),
+        ((0, 8, OPEN_ENDED), SHIFT, (0, 8, OPEN_ENDED), True),
+        ((0, 8, OPEN_ENDED), STORE, (0, 8, OPEN_ENDED), True),
         ((0, 0, 0), SHIFT, (64, 32, UNBOUNDED), True),
         ((0, 0, 0), SHIFT, (0, 48, UNBOUNDED), False),
     ],
