@@ -16,6 +16,7 @@ from headrace.c.inputs import is_excluded_by
 from headrace.c.loading import PathLike, Request, listed_paths, load_program
 from headrace.c.program import Program
 from headrace.c.sources import SOURCE_SUFFIXES, shown
+from headrace.errors import InputError
 from headrace.rust.selection import MANIFEST, Selection
 
 
@@ -33,6 +34,10 @@ def load(paths: PathLike | Iterable[PathLike], **options: Any) -> Program:
 
     from headrace.rust.bitcode import compile_bitcode
 
+    if request.main is not None and Path(request.main).suffix == ".rs":
+        raise InputError("--main is for C and C++. Choose one of a Cargo project's programs with --bin NAME.")
+    if any(each.endswith(".rs") for each in request.exclude):
+        raise InputError("--exclude cannot take a file out of a crate. Choose crates with --package, --lib or --bin.")
     if request.progress:
         request.progress("Compiling", 0, 1)
     start, packages = time.perf_counter(), [each.resolve().parent for each in sources if each.name == MANIFEST]
@@ -51,6 +56,7 @@ def load(paths: PathLike | Iterable[PathLike], **options: Any) -> Program:
             database=database,
             packages={folder: is_dependency for each in built for folder, is_dependency in each.packages.items()},
             unsafe=[span for each in built for span in each.unsafe],
+            sources=[source for each in built for source in each.sources],
             errors=[error for each in built for error in each.errors],
             warnings=[f"left out, since no build script compiles them: {', '.join(map(shown, unbuilt))}"][
                 : len(unbuilt)

@@ -1,5 +1,6 @@
 """Rust's part of a program, which another driver has compiled."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from headrace.c.sources import shown
 from headrace.llvm.bitcode import Unit
 from headrace.llvm.bitcode.symbols import Binding
 from headrace.llvm.code import Code
 from headrace.llvm.mangling import Language, source_name
-from headrace.ops.arrays import Mask, lookup, where
+from headrace.ops.arrays import NONE, Mask, lookup, where
 
 _INLINE = re.compile(rb"#\[inline[^{};]*$")
 _PUBLIC = re.compile(rb"\bpub\s+(\w+\s+)*fn\b")
+_PUBLIC_BODY = re.compile(rb"\s*pub\s+(?:\w+\s+)*fn\s+(\w+)(?!.*;\s*$)")
 _ATTRIBUTE_LINES = 6
 
 
@@ -27,6 +30,8 @@ class Crates:
     packages: Mapping[Path, bool] = field(default_factory=dict)
     """The folder of each, and whether it is a dependency."""
     unsafe: Sequence[tuple[str, int, int]] = ()
+    sources: Sequence[Path] = ()
+    """Those of the selected packages."""
     errors: Sequence[str] = ()
     warnings: Sequence[str] = ()
     seconds: float = 0.0
@@ -40,6 +45,18 @@ class Crates:
             for file in code.files
         ]
         return lookup(np.array(files, np.bool_), code.values.file[code.functions.value], False)
+
+    def without_code(self, code: Code) -> list[str]:
+        """The public functions that rustc made no code for, as they are generic or configured out."""
+        rows, files = code.functions.value, list(map(os.path.normpath, code.files))
+        places = zip(code.values.file[rows].tolist(), code.values.line[rows].tolist(), strict=True)
+        compiled = {(files[file], line) for file, line in places if file != NONE}
+        return [
+            f"{os.fsdecode(found[1])} ({shown(path)}:{number})"
+            for path in dict.fromkeys(self.sources)
+            for number, line in enumerate(path.read_bytes().split(b"\n"), 1)
+            if (found := _PUBLIC_BODY.match(line)) and (os.path.normpath(path), number) not in compiled
+        ]
 
 
 def with_own_main(unit: Unit) -> Unit:

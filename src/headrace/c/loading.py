@@ -104,6 +104,9 @@ def load_program(inputs: list[Path], request: Request, crates: Crates = _NO_CRAT
     seconds = {"compile": crates.seconds + compiled - start, "load": time.perf_counter() - compiled, "solve": 0.0}
     warnings = [*_warnings(replace(gathered, skipped=gathered.skipped + archived.skipped), programs, listing)]
     called, known = find_entries(listing, request.entries, request.library), known.for_program(listing.code.functions)
+    if called.is_library and (missing := crates.without_code(listing.code)):
+        cause = "left out, since they are generic and never instantiated, or configured out"
+        warnings.append(f"{cause}: {', '.join(missing)}")
     settings = request.type_filter, target, request.progress
     return Program(
         AnalysedProgram(

@@ -62,7 +62,7 @@ def find_functions(functions: Sequence[Function], wanted: str) -> list[Function]
     for all overloads, all instances or all implementations.
     """
     path, name = (None, wanted) if any(each.name == wanted for each in functions) else split_file(wanted)
-    exact = [each for each in functions if name in (each.name, each.symbol)]
+    exact = [each for each in functions if name in (each.name, each.symbol or each.name)]
     meant = {each: full for each in functions if (full := meaning(each.symbol, name))}
     if not (named := [*exact, *meant]):
         raise InputError(f"There is no function `{name}` in the program. {_suggestion(functions, name)}")

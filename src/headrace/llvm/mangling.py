@@ -34,6 +34,7 @@ _ARGUMENTS = re.compile(r"[\w:]<(?!alloc::alloc::Global>)")
 _CXX_STRUCTOR = re.compile(r"(?:^|::)(\w+)::(~?)\1$")
 _CXX_THUNK = re.compile(r"^[\w -]+ thunk to ")
 _CXX_OPERATOR = re.compile(r"\boperator(?:\(\)|->\*?|<=>|<<=?|>>=?|[<>]=?)")
+_CXX_DECLARATOR = re.compile(r"(?<=[ *&])\([*&]+ ?(?=\w)")
 _CXX_ABBREVIATION = re.compile(r"^std::(?=(?:string|i?o?stream)::)")
 _CXX_STANDARD = re.compile(r"(?:std|__gnu_\w+|__cxxabiv1)::|operator (?:new|delete)")
 _RUST_HASH = re.compile(r"17h[0-9a-f]{16}E(?:\.[\w.]+)?$")
@@ -104,8 +105,19 @@ def _is_balanced(text: str) -> bool:
     return text.count("<") == text.count(">") and text.count("(") == text.count(")")
 
 
+def _without_declarators(text: str) -> str:
+    """The name of a template that returns a pointer to a function or an array stands inside its return type."""
+    for found in _CXX_DECLARATOR.finditer(text):
+        if _is_balanced(text[: found.start()]):
+            closings = (each.end() for each in re.finditer(r"\)", text) if each.start() > found.end())
+            end = next((each for each in closings if _is_balanced(text[found.start() : each])), None)
+            return _without_declarators(f"auto {text[found.end() : end - 1]}") if end else text
+    return text
+
+
 def _cxx_name(text: str) -> SourceName:
     text, thunks = _CXX_THUNK.subn("", _CXX_NOISE.sub("", text).replace(" const::", "::"))
+    text = _without_declarators(text)
     # In this copy every bracket has its partner, and each character keeps its position.
     masked = _CXX_OPERATOR.sub(lambda found: "operator".ljust(len(found[0]), "\0"), text).replace("->", "--")
     end = len(text)

@@ -31,6 +31,8 @@ class Bitcode:
     """The folder of each, and whether it is a dependency."""
     unsafe: list[tuple[str, int, int]] = field(default_factory=list)
     """The file and the first and last line of each block and function that is `unsafe`."""
+    sources: list[Path] = field(default_factory=list)
+    """Those of the selected packages."""
     errors: list[str] = field(default_factory=list)
 
 
@@ -51,10 +53,12 @@ def _compile_file(path: Path, selection: Selection, scratch: Path) -> Bitcode:
     if run.returncode:
         return Bitcode(errors=[f"rustc: {each.text}" for each in refusals_of(run.returncode, run.stderr, folder)])
     diagnostics = [json.loads(line) for line in run.stderr.split("\n") if line.startswith('{"')]
-    return Bitcode({str(path): output.read_bytes()}, unsafe=_unsafe_code(diagnostics, folder))
+    return Bitcode({str(path): output.read_bytes()}, unsafe=_unsafe_code(diagnostics, folder), sources=[path.resolve()])
 
 
 def _compile_project(manifest: Path, selection: Selection, scratch: Path) -> Bitcode:
+    if not os.path.isfile(manifest):
+        raise InputError(f"There is no file {manifest}. Check the path.")
     selection.refuse({"edition"}, f"{manifest} sets its own edition")
     workspace = read_workspace(manifest := manifest.resolve(), selection)
     if selection.package:
@@ -77,6 +81,7 @@ def _compile_project(manifest: Path, selection: Selection, scratch: Path) -> Bit
                 found.crates[f"the crate {crate.stem}"] = _read_crate(crate, folder)
                 is_dependency = artifact["package_id"] not in workspace.package_ids
                 found.packages[Path(artifact["manifest_path"]).parent] = is_dependency
+                found.sources += [] if is_dependency else _sources_of(crate, workspace.root)
                 compiled.add(artifact["package_id"])
         for message in messages:
             if message["reason"] == "build-script-executed" and message["package_id"] in compiled:
@@ -96,12 +101,20 @@ def _read_crate(crate: Path, folder: Path) -> bytes:
         raise InputError(f"Cannot read {crate}: {error.strerror}. Delete {folder}, which is only a cache.") from None
 
 
+def _sources_of(crate: Path, root: Path) -> list[Path]:
+    """rustc lists them for `make`, each with an empty rule."""
+    rules = os.fsdecode(crate.with_suffix(".d").read_bytes()).split("\n")
+    return [root / each[:-1].replace("\\ ", " ") for each in rules if each.endswith(".rs:")]
+
+
 def _compiler_settings(folder: Path, script: Path) -> dict[str, str]:
     """Puts the wrapper before each C compiler on the path, and before those that variables such as `CC` name."""
     path, settings = os.get_exec_path(), {}
     for name, value in os.environ.items():
-        if _COMPILER_VARIABLE.fullmatch(name) and os.path.isabs(value) and _COMPILER.fullmatch(Path(value).name):
-            path, settings[name] = [os.path.dirname(value), *path], Path(value).name
+        # A variable may also have a compiler cache before the compiler, and flags after it.
+        for word in [value] if os.path.isfile(value) else value.split():
+            if _COMPILER_VARIABLE.fullmatch(name) and os.path.isabs(word) and _COMPILER.fullmatch(Path(word).name):
+                path, settings[name] = [os.path.dirname(word), *path], value.replace(word, Path(word).name)
     folder.mkdir(exist_ok=True)
     for name in {name for each in path if os.path.isdir(each) for name in os.listdir(each)}:
         if _COMPILER.fullmatch(name):

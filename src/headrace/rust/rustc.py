@@ -85,5 +85,5 @@ def run_tool(
     except OSError as error:
         raise InputError(
             f"`{arguments[0]}` cannot be run in {directory}: {error.strerror}. "
-            "Install Rust with rustup and put it on PATH. `borrowck` also takes a folder of facts."
+            "Install Rust with rustup and put it on PATH."
         ) from error

@@ -38,7 +38,7 @@ def is_within(tables: Tables, scratch: Scratch, location: hr.u32) -> bool:
         return False
     offset = hr.i32(at.offset + group.offset)
     last = hr.i32(owner.extent) - hr.i32(group.kind < Access.SHIFT)
-    return max(at.span, group.span) == UNBOUNDED or (offset <= last and offset + hr.i32(at.span | group.span) >= 0)
+    return max(at.span, group.span) == UNBOUNDED or (offset <= last and offset + hr.i32(at.span + group.span) >= 0)
 
 
 @hr.func

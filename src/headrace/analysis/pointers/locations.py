@@ -116,7 +116,9 @@ def new_node(tables: Tables) -> hr.u32:
 
 @hr.func
 def _collapse(tables: Tables, owner: hr.u32) -> None:
-    tables.objects[owner].flags |= COLLAPSED
+    # Its start now stands for every offset, so the steps that its bounds refused are tried again.
+    is_bounded = tables.objects[owner].extent | tables.objects[owner].kind != 0
+    tables.objects[owner].flags |= COLLAPSED | (RELINKED if is_bounded else 0)
     location = owner
     while location != NONE:
         if tables.locations[location].loaded != NONE:

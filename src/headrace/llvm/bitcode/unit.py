@@ -23,7 +23,7 @@ MOST_VALUE_BYTES = 1 << 20
 _LONGEST_TEXT = 4096
 _INVARIANT_LOAD = 6
 """Its number among the kinds of metadata that LLVM fixes."""
-_CXX_RUNTIME = ("__cxa_", "__dynamic_cast", "__gxx_personality", "__clang_call_terminate")
+_CXX_RUNTIME = ("__cxa_", "__dynamic_cast", "__gxx_personality", "__once_proxy", "__clang_call_terminate")
 _CONSTANT, _DEFINED, _EXPORTED = GlobalFlag.CONSTANT.value, GlobalFlag.DEFINED.value, GlobalFlag.EXPORTED.value
 
 
@@ -108,7 +108,7 @@ def _functions(table: RowTable, source: Source, typing: Typing) -> Functions:
     # A specialisation of `std::hash` is the program's own, so the file counts for more than the name.
     file = source.file[rows]
     is_library = lookup(np.array(list(map(is_standard_file, source.files))), file, False) != 0
-    if typing.languages == [Language.RUST]:
+    if set(typing.languages) == {Language.RUST}:
         # What rustc adds by itself, such as the C `main`, has no source.
         is_added = is_defined & (unit == NONE)
         language[is_added], is_library[is_added] = Language.RUST, True

@@ -19,6 +19,7 @@ from headrace.ops.arrays import Mask, mask_of, owners
 class Holdings:
     def __init__(self, listing: Listing, uses: Uses) -> None:
         self._listing, self._classes, self._made = listing, Classes(listing.code), object_types(listing.code)
+        self.typing = uses.code.typing
         self.slots = Slots(uses, self._classes, self._made) if Language.RUST in uses.code.typing.languages else None
         self.narrowed = narrowed_values(uses, self._classes, self.slots)
         """For each value, the class that it points to, or `NONE`."""
@@ -34,4 +35,5 @@ class Holdings:
             held.values < self._classes.table
         )
         is_so: Mask = (held.counts > 0) & ~mask_of(owners(held.starts)[~is_plain], len(held.counts))
+        is_so[0] = False
         return is_so & (self.slots is not None)

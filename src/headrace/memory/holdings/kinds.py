@@ -135,7 +135,10 @@ def _add_rust_blocks(listing: Listing, classes: Classes, graph: _Graph, nodes: W
     is_allocating = (code.functions.is_library & (code.functions.language == Language.RUST))[callees]
     calls, callees = calls[is_allocating], callees[is_allocating]
     is_vector = having_path(code, _MAKES_VECTOR)[callees] & having_path(code, _OF_VECTORS)[values.function[calls]]
-    makers = np.where(is_vector, original[values.function[calls]], _generic_makers(listing)[values.function[calls]])
+    generic = _generic_makers(listing)
+    makers = np.where(is_vector, original[values.function[calls]], generic[values.function[calls]])
+    # A function that only returns what it allocates has its block at each of its calls.
+    makers = np.where((makers == NONE) | having_path(code, _MAKES_BOX)[callees], generic[callees], makers)
     calls, makers, is_vector = (each[makers != NONE] for each in (calls, makers, is_vector))
     nodes[calls] = makers + graph.maker
 

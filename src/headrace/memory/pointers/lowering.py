@@ -36,6 +36,7 @@ from headrace.memory.pointers.layouts import Layouts
 from headrace.memory.pointers.outside import add_outside_memory, add_user
 from headrace.memory.pointers.shortcuts import add_shortcuts
 from headrace.memory.pointers.typed_accesses import add_types
+from headrace.memory.pointers.virtual_tables import add_catches
 from headrace.memory.pointers.wrappers import Clones, clone_wrappers
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
 from headrace.ops.relations import Multimap, group, join
@@ -105,6 +106,7 @@ def lower(
     builder.copies.add(outside.library, join(callees.parameters, entries.main)[0])
 
     add_instructions(builder, device)
+    add_catches(builder, holdings.typing if holdings else None)
     add_calls(builder, callees, allocators)
     externals = add_externals(builder, callees, outside, models, is_taken)
     if len(entries.exported) or entries.is_library:

@@ -64,7 +64,7 @@ def tracked_values(uses: Uses, conversions: Conversions) -> Tracked:
     if not uses.code.is_plain_c:
         # A pointer is in a number only if it is visibly converted or, outside Rust, in a union or a member pointer.
         is_pointer = np.isin(values.kind, (Kind.POINTER, Kind.AGGREGATE)) | is_carried | is_wanted
-        is_tracked &= is_pointer | ~is_rust & _in_local_structs(uses)
+        is_tracked &= is_pointer | np.where(is_rust, _passed_as_numbers(uses), _in_local_structs(uses))
     is_tracked |= is_rebuilt
     # Optimised code keeps a table of addresses as short distances from the table.
     is_tracked[casts[values.block[casts] == NONE]] = True
@@ -97,6 +97,20 @@ def _coerced(uses: Uses, conversions: Conversions) -> Mask:
     is_coerced[moved[is_unnamed | is_atomic | conversions.may_hold_pointer(addresses)]] = True
     is_coerced[join(values.operands, accesses[is_atomic])[0]] = True
     return is_coerced
+
+
+def _passed_as_numbers(uses: Uses) -> Mask:
+    """Rust passes a small array or struct as an integer, by way of a local that it also copies or uses as a pointer."""
+    values, slots = uses.values, where(uses.values.op[uses.used] == Op.LOCAL)
+    local, moved, is_access = uses.used[slots], uses.user[slots], uses.is_access[slots]
+    is_store = values.op[moved] == Op.STORE
+    moved[is_store] = values.stored(moved[is_store])
+    is_number = is_access & (values.kind[moved] == Kind.INTEGER) & (values.size[moved] == values.variable_size(local))
+    is_handed = mask_of(uses.used[np.isin(uses.user_op, (Op.CALL, Op.RETURN))], len(values))
+    is_passed = np.where(is_store, np.isin(values.op[moved], (Op.PARAMETER, Op.CALL)), is_handed[moved])
+    is_copied = lookup(uses.code.functions.named("llvm.memcpy"), values.callee(uses.user[slots]), False)
+    is_other = is_copied & (values.op[uses.user[slots]] == Op.CALL) | is_access & (values.kind[moved] == Kind.POINTER)
+    return mask_of(moved[is_number & is_passed & mask_of(local[is_other], len(values))[local]], len(values))
 
 
 def _in_local_structs(uses: Uses) -> Mask:

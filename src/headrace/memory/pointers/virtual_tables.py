@@ -1,4 +1,4 @@
-"""Where C++ objects get their tables of virtual functions, and where `dynamic_cast` leads.
+"""Where C++ objects get their tables of virtual functions, and where `dynamic_cast` and `catch` lead.
 
 The constructor of a base stores the base's table, which the derived class then replaces. An analysis that knows no
 order would leave both. So the store moves to the calls that make a whole object, unless the constructor lets code
@@ -8,8 +8,9 @@ see the object before it is finished. A destructor's store only ever matters to 
 import numpy as np
 
 from headrace.analysis.pointers.constraints import Access
-from headrace.llvm.code import Op
+from headrace.llvm.code import OPEN_ENDED, Op
 from headrace.llvm.mangling import Language, structor
+from headrace.llvm.source_types import DEEPEST_TYPE, TypeKind, Typing
 from headrace.llvm.uses import anywhere_in, at
 from headrace.memory.pointers.builder import Builder
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
@@ -80,3 +81,28 @@ def _add_dynamic_casts(builder: Builder) -> None:
     sources, offsets = values.argument(calls, 0), values.integer(values.argument(calls, 3), -1)
     builder.access(Access.SHIFT, at(sources).moved(-offsets)[offsets > 0], calls[offsets > 0])
     builder.access(Access.SHIFT, anywhere_in(sources[offsets < 0]), calls[offsets < 0])
+
+
+def add_catches(builder: Builder, typing: Typing | None) -> None:
+    """A handler gets a thrown pointer itself, and of a thrown object the base that it names. With no types, either."""
+    calls, callees = builder.values.direct_calls()
+    if not len(calls := calls[builder.uses.code.functions.named("__cxa_begin_catch")[callees]]):
+        return
+    if typing is None:
+        builder.access(Access.LOAD, at(calls), calls)
+        builder.access(Access.SHIFT, anywhere_in(calls), calls)
+        return
+    caught, members = typing.evidence.held[calls], typing.members
+    by_value = calls[(typing.types.kind[caught] == TypeKind.POINTER) & ~typing.types.is_reference[caught]]
+    builder.access(Access.LOAD, at(by_value), by_value)
+
+    bases = where(lookup(np.array([not each for each in typing.names], np.bool_), members.name, False))
+    places, as_base = typing.types.target[caught], group(len(typing.types.kind), members.type[bases], bases)
+    offsets = np.zeros(len(calls), np.int64)
+    for _ in range(DEEPEST_TYPE):
+        member, which = join(as_base, places)
+        calls, places, offsets = calls[which], members.owner[member], offsets[which] + members.bit_offset[member] // 8
+        is_moved = (offsets > 0) & (offsets < OPEN_ENDED)
+        builder.access(Access.SHIFT, at(calls[is_moved]).moved(offsets[is_moved]), calls[is_moved])
+        if not len(calls):
+            break
