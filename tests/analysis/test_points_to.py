@@ -435,6 +435,10 @@ def test_start_that_the_bounds_refused_counts_once_its_object_has_collapsed(acce
     assert check(problem, hr.device("cpu")).sets[1] == {Location(0)}
 
 
+def test_offset_that_was_too_late_for_a_class_does_not_count_once_its_object_has_collapsed():
+    check(bounded_problem(484, scale=2), hr.device("cpu"))
+
+
 def test_read_only_object_keeps_only_its_initializer(device):
     accesses = [Operation(Access.INITIALIZE, 0, 1), Operation(STORE, 0, 2)]
     problem = Problem(3, [READ_ONLY, FUNCTION, 0], [(0, 0), (0, 1), (1, 1), (2, 2)], accesses=accesses)
