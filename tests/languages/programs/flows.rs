@@ -107,6 +107,9 @@ fn closures() {
     Command::new(asked()); /* BAD */
     Command::new(usual()); /* OK */
     env::args().for_each(|each| drop(Command::new(each))); /* BAD */
+    Command::new(env::args_os().skip(1).collect::<Vec<_>>().remove(0)); /* BAD */
+    Command::new(env::args_os().last().unwrap()); /* BAD */
+    Command::new(env::vars().next().unwrap().1); /* BAD */
     let _ = env::var("TOOL").map(Command::new); /* BAD */
 }
 

@@ -24,6 +24,8 @@ class Cargoes:
         pointee = np.where(addressing.type != NONE, addressing.type, conversions.pointee)
         self.own, declared = self._of(pointee), self._of(conversions.pointee)
         """By the type that it is used as."""
+        # The types of C++ and Rust are erased here. As a `void *`, each pointer would mix all the members behind it.
+        self.own *= uses.code.is_plain_c
 
         # A counter that a callback gets as a `void *`, or a `%n` as its argument, has nothing to do with text there.
         is_struct, is_converted = addressing.struct != NONE, addressing.is_converted
