@@ -9,7 +9,17 @@ from tests.languages.running import folded, loaded, names
 CXX = [("calls.cpp", "clang"), ("calls.cpp", "zig")]
 ALL = [*CXX, ("calls.rs", "clang")]
 LIBRARY = [("library.cpp", "clang"), ("library.cpp", "zig"), ("library.rs", "clang")]
-"""These send pointers through the corners of the standard library. Their comments name only what a run calls."""
+"""These send pointers through the corners of the standard library. Their comments name only what a run calls.
+
+A callback from code that has no bitcode is marked where its object is handed over.
+"""
+IMPRECISE = {
+    "clang": ["axle.wear()"],
+    "zig": ["axle.wear()", "gate.flow()", "meter.read()", "across->read()", "own.reset()"],
+}
+"""The calls in `calls.cpp` that may also go to the method of a base, whose constructor stores its own table first."""
+MERGED = {"clang": [], "zig": ["= first()", "= second()", "= copy()"]}
+"""With libc++, the objects of one `std::function` type share their targets."""
 
 
 @pytest.mark.parametrize(("name", "compiler"), ALL + LIBRARY)
@@ -21,6 +31,8 @@ def test_no_call_misses_a_target(name, compiler):
 @pytest.mark.parametrize(("name", "compiler"), ALL)
 def test_no_call_has_a_target_too_many(name, compiler):
     _, surplus = wrong_targets(folded(loaded(name, compiler)), PROGRAMS / name)
+    for text in IMPRECISE[compiler] + MERGED[compiler] if name == "calls.cpp" else ():
+        surplus.pop(line_of(PROGRAMS / name, text), None)
     assert surplus == {}
 
 

@@ -145,9 +145,11 @@ def test_every_binary_and_every_test_is_an_entry():
         (["--features", "absent"], "absent"),
         (["--bin", "absent"], "absent"),
         (["--edition", "2018"], "Leave out --edition"),
+        (["--main", "app/src/main.rs"], "--bin"),
+        (["--exclude", "app/src/main.rs"], "--package"),
     ],
 )
-def test_selection_that_names_nothing_is_refused(options, said):
+def test_selection_that_cannot_be_met_is_refused(options, said):
     result = run("callgraph", ".", *options)
     assert (result.exit_code, result.stdout, said in result.stderr) == (2, "", True)
 
@@ -191,7 +193,8 @@ def test_keep_going_names_the_crate_that_failed_and_analyses_the_rest():
 
 
 @pytest.mark.usefixtures("project")
-def test_package_with_a_profile_a_macro_and_native_code_of_every_kind():
+def test_package_with_a_profile_a_macro_and_native_code_of_every_kind(monkeypatch):
+    monkeypatch.setenv("CC", require_tool("clang-19") + " -w")
     require_tool("cargo")
     manifest = MANIFEST + '[lib]\ncrate-type = ["cdylib", "rlib"]\n[dependencies]\nstamp = { path = "stamp" }\n'
     manifest += '[profile.dev]\nopt-level = 3\ndebug = false\npanic = "abort"\nlto = true\n'
@@ -201,7 +204,9 @@ fn main() {
     std::fs::write(format!("{out}/made.c"), "void made(void) {}").unwrap();
     for file in ["src/bridge.cpp", "src/spin.S", &format!("{out}/made.c")] {
         let arguments = ["-c", file, "-o", &format!("{out}/unit.o")];
-        assert!(std::process::Command::new("clang-19").args(arguments).status().unwrap().success());
+        let compiler = std::env::var("CC").unwrap();
+        let (program, flag) = compiler.rsplit_once(' ').unwrap();
+        assert!(std::process::Command::new(program).arg(flag).args(arguments).status().unwrap().success());
     }
 }
 """
@@ -233,3 +238,13 @@ pub fn turn() { unsafe { bridge(back); spin(); made() } }
     assert chain == ["mill::main", "mill::turn", "bridge", "mill::back", "mill::stamped"]
     assert (graph.find("made").external, graph.unreachable()) == (False, [])
     assert [graph.functions[each].name for each in graph.entries] == ["mill::main"]
+
+
+@pytest.mark.usefixtures("project")
+@pytest.mark.parametrize("path", [".", "src/lib.rs"])
+def test_public_function_that_nothing_instantiates_is_named(path):
+    require_tool("cargo")
+    library = "pub fn grind<T>(_: T) {\n    sift()\n}\npub fn weigh<T>(_: T) {}\npub fn sift() {\n    weigh(1)\n}\n"
+    write({"Cargo.toml": MANIFEST, "src/lib.rs": library})
+    (warning,) = projects.load(path).warnings
+    assert ("generic" in warning, "grind" in warning, "weigh" in warning) == (True, True, False)

@@ -33,7 +33,7 @@ struct Flood : std::runtime_error {
     Flood() : runtime_error("flood") {}
     const char *what() const noexcept override { return "high water"; }
 };
-struct Drain : std::streambuf {
+struct Drain : std::streambuf {  /* Drain::overflow */
     int overflow(int byte) override { return byte; }
 };
 
@@ -76,7 +76,7 @@ void release(int *) {}
 void callbacks() {
     Drain drain;
     std::ostream out(&drain);
-    out << 'x';  /* Drain::overflow */
+    out << 'x';
     std::once_flag flag;
     std::call_once(flag, prepare);  /* prepare */
     int level;

@@ -34,8 +34,8 @@ fn traits() {
     meter.read(); /* <library::Weir as library::Meter>::read */
     let any: Box<dyn Any> = Box::new(dawn as Job);
     any.downcast_ref::<Job>().unwrap()(); /* library::dawn */
-    let error = io::Error::other(Weir(2));
-    error.to_string(); /* <library::Weir as core::fmt::Display>::fmt */
+    let error = io::Error::other(Weir(2)); /* <library::Weir as core::fmt::Display>::fmt */
+    error.to_string();
     let mut buffered = io::BufWriter::new(Weir(3));
     buffered.flush().unwrap(); /* <library::Weir as std::io::Write>::flush */
     writeln!(Weir(4), "{}", black_box(1)).unwrap(); /* <library::Weir as std::io::Write>::write */
