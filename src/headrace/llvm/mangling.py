@@ -33,7 +33,7 @@ _CXX_NOISE = re.compile(r"\[abi:\w+\]|\b(?:__cxx11|__\d|__ndk1|__fs|_V2)::|\(ano
 _ARGUMENTS = re.compile(r"[\w:]<(?!alloc::alloc::Global>)")
 _CXX_STRUCTOR = re.compile(r"(?:^|::)(\w+)::(~?)\1$")
 _CXX_THUNK = re.compile(r"^[\w -]+ thunk to ")
-_CXX_OPERATOR = re.compile(r"\boperator(?:\(\)|->\*?|<=>|<<=?|>>=?|[<>]=?)")
+_CXX_OPERATOR = re.compile(r"\boperator(?:\(\)|->\*?|<=>|<<(?![\w:])=?|>>=?|[<>]=?)")
 _CXX_DECLARATOR = re.compile(r"(?<=[ *&])\([*&]+ ?(?=\w)")
 _CXX_ABBREVIATION = re.compile(r"^std::(?=(?:string|i?o?stream)::)")
 _CXX_STANDARD = re.compile(r"(?:std|__gnu_\w+|__cxxabiv1)::|operator (?:new|delete)")

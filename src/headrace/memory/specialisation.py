@@ -99,7 +99,10 @@ def _handles_pointers(code: Code) -> Mask:
     calls, callees = values.direct_calls()
     is_cxx = functions.is_library & (functions.language == Language.CXX)
     callers = group(len(functions), *select(np.stack([callees, values.function[calls]]), is_cxx[callees]))
-    keeps = reachable(callers, values.function[stores[is_member]])
+    # What it calls through a pointer may keep one too, as the manager of a `std::function` does.
+    indirect = values.having(Op.CALL)
+    indirect = values.function[indirect[values.callee(indirect) == NONE]]
+    keeps = reachable(callers, np.append(values.function[stores[is_member]], indirect[is_cxx[indirect]]))
     for function in where(handles & functions.is_library & ~keeps).tolist():
         name = source_name(functions.symbols[function])
         handles[function] = not (name and _DESTRUCTOR.search(name.paths[0]))

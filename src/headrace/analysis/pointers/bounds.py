@@ -7,6 +7,7 @@ from headrace.analysis.pointers.constraints import (
     EMPTY,
     FOREIGN,
     OF_COPY,
+    OPEN_ENDED,
     PLAIN_DATA,
     READ_ONLY,
     UNBOUNDED,
@@ -38,7 +39,9 @@ def is_within(tables: Tables, scratch: Scratch, location: hr.u32) -> bool:
         return False
     offset = hr.i32(at.offset + group.offset)
     last = hr.i32(owner.extent) - hr.i32(group.kind < Access.SHIFT)
-    return max(at.span, group.span) == UNBOUNDED or (offset <= last and offset + hr.i32(at.span + group.span) >= 0)
+    return max(at.span, group.span) == UNBOUNDED or (
+        offset <= last and offset + hr.i32(min(at.span + group.span, OPEN_ENDED)) >= 0
+    )
 
 
 @hr.func
@@ -59,7 +62,7 @@ def _holds(classes: Classes, kind: hr.u32, wanted: hr.u32) -> bool:
 def _may_hold(tables: Tables, classes: Classes, location: hr.u32, wanted: hr.u32) -> bool:
     at = tables.locations[location]
     owner = tables.objects[at.owner]
-    start = at.offset if at.stride == 0 and hr.i32(at.offset) > 0 else 0
+    start = at.offset if at.stride == 0 and hr.i32(at.offset) > 0 and owner.flags & COLLAPSED == 0 else 0
     if owner.extent != 0 and owner.extent < start + classes.sizes[wanted]:
         return False
     if owner.kind == 0 and wanted == PLAIN_DATA:
