@@ -52,14 +52,11 @@ def read_jobs(listing: Path, analyses: Sequence[str]) -> list[Job]:
 
 def _fitting(project: Path, analyses: Sequence[str]) -> Sequence[str]:
     """A project that none fits gets the first, whose error then says so: no project goes unreported."""
-    own = RUST_ANALYSES if _is_rust(project) else C_ANALYSES
+    is_crate = project.suffix == ".rs" or project.name == "Cargo.toml" or os.path.isfile(project / "Cargo.toml")
+    own = (*C_ANALYSES, *RUST_ANALYSES) if is_crate else RUST_ANALYSES if _holds_facts(project) else C_ANALYSES
     return [each for each in analyses if each in own] or analyses[:1] or own[-1:]
 
 
-def _is_rust(project: Path) -> bool:
-    if project.suffix == ".rs" or project.name == "Cargo.toml":
-        return True
-    if not os.path.isdir(project):
-        return False
-    patterns = "Cargo.toml", "*.facts", "*/*.facts", "*/*/cfg_edge.facts"
-    return any(next(project.glob(pattern), None) for pattern in patterns)
+def _holds_facts(project: Path) -> bool:
+    patterns = "*.facts", "*/*.facts", "*/*/cfg_edge.facts"
+    return os.path.isdir(project) and any(next(project.glob(pattern), None) for pattern in patterns)

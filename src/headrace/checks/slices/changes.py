@@ -16,7 +16,7 @@ from headrace.errors import InputError
 from headrace.files import shared_depth
 from headrace.memory.program import AnalysedProgram
 
-_SOURCE_SUFFIXES = (".c", ".h", ".i", ".inc", ".def")
+_SOURCE_SUFFIXES = (".c", ".h", ".i", ".inc", ".def", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".rs")
 _PREFIX = re.compile(r"^[abciow]/")
 _COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _UNFINISHED = re.compile(r'([-,(=?|&+*/<>"]|[=,{]\s*\{|\breturn)\s*\Z')
