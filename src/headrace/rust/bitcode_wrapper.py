@@ -28,7 +28,8 @@ _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".m", ".mm", ".s", ".S", 
 
 def _run_rustc(command: list[str]) -> None:
     # What is built in full is a build script, a macro, or a crate that one of those uses.
-    if "--emit=dep-info,metadata" in command and "proc-macro" not in command:
+    # A build script may also come here, to try whether unstable features work. It has no crate's name.
+    if "--emit=dep-info,metadata" in command and "proc-macro" not in command and "CARGO_CRATE_NAME" in os.environ:
         # Cargo caps the lints of every package that is not local.
         is_local = "--cap-lints" not in command
         os.execvpe(command[0], [*command, *FLAGS, *[ALL_FUNCTIONS] * is_local], os.environ | SETTINGS)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace.llvm.code import OPEN_ENDED, Kind, Numbers, Op, Values
+from headrace.llvm.mangling import Language
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Copies, Phase, PointerMoves, adds_data
@@ -41,8 +42,12 @@ from headrace.ops.tables import concatenated, rows_at
 
 _PLUG_IN_MODEL = Read(AccessPath(Root.ONWARD), None), Write(AccessPath(Root.ONWARD), None, False)
 """A plug-in accesses what it is handed. It gets at the rest through the program's functions."""
-_VIRTUAL_MODEL = Assign(RESULT, AccessPath(Root.TEXT)), Read(argument(0), WORD._replace(factor=2))
+_TWO_WORDS = WORD._replace(factor=2)
+_VIRTUAL_MODEL = Assign(RESULT, AccessPath(Root.TEXT)), Read(argument(0), _TWO_WORDS)
 """A virtual function of a standard library, such as `what`, gives what its object holds."""
+_FORMATTED = argument(1).then(Move.LOAD)
+_RUST_VIRTUAL_MODEL = *_VIRTUAL_MODEL, Store(_FORMATTED, AccessPath(Root.TEXT)), Write(_FORMATTED, _TWO_WORDS, False)
+"""One of Rust's may also write it to a formatter."""
 
 
 class Pointees(NamedTuple):
@@ -248,9 +253,11 @@ def external_sites(
     assembly = values.having(Op.CALL)[values.is_assembly(values.having(Op.CALL))]
     # Where a call has targets in the program, a plug-in is taken to do no more than they do.
     is_virtual = _may_point_to(regions, regions.set_of(values.called(calls.row[site])), "virtual")
+    is_rust = functions.language[calls.caller[site]] == Language.RUST
     for rows, model in (
         (np.append(assembly, calls.row[site[is_unknown]]), None),
         (calls.row[site[~is_unknown & ~is_virtual & (calls.callees.counts[site] == 0)]], _PLUG_IN_MODEL),
-        (calls.row[site[is_virtual]], _VIRTUAL_MODEL),
+        (calls.row[site[is_virtual & ~is_rust]], _VIRTUAL_MODEL),
+        (calls.row[site[is_virtual & is_rust]], _RUST_VIRTUAL_MODEL),
     ):
         yield Sites(graph, accesses, regions, rows, np.zeros_like(rows), np.zeros(len(rows), np.bool_), model)
