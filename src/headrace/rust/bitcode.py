@@ -64,8 +64,8 @@ def _compile_project(manifest: Path, selection: Selection, scratch: Path) -> Bit
     if selection.package:
         selection = replace(selection, package=workspace.package_ids)
     script = Path(bitcode_wrapper.__file__)
-    # Cargo does not know of our flags, so other flags need another folder.
-    with build_folder(workspace.root, scratch, " ".join(bitcode_wrapper.FLAGS)) as folder:
+    # Cargo does not know what the wrapper does, so another wrapper needs another folder.
+    with build_folder(workspace.root, scratch, script.read_text(encoding="utf-8")) as folder:
         settings = own_folder_settings(folder) | _compiler_settings(folder / "compilers", script)
         settings["RUSTC_WRAPPER"] = str(install_script(folder / bitcode_wrapper.RUSTC, script))
         run, messages = run_check(manifest, selection, settings)

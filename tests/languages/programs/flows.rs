@@ -158,6 +158,16 @@ fn files() -> io::Result<()> {
     Ok(())
 }
 
+fn errors_and_bytes() {
+    let boxed: Box<dyn std::error::Error> = input().into();
+    Command::new(boxed.to_string()); /* BAD */
+    Command::new(io::Error::other(input()).to_string()); /* BAD */
+    let bytes: Vec<u8> = io::stdin().bytes().map(Result::unwrap).collect();
+    Command::new(String::from_utf8(bytes).unwrap()); /* BAD */
+    let (length, mut small) = (input().parse().unwrap(), [0u8; 4]);
+    unsafe { std::ptr::copy_nonoverlapping([0u8; 64].as_ptr(), small.as_mut_ptr(), length) }; /* BAD */
+}
+
 fn sockets() -> io::Result<()> {
     let (mut stream, _) = TcpListener::bind("localhost:0")?.accept()?;
     let (mut packet, mut block, mut whole, mut line) = ([0; 64], vec![0; 64], String::new(), String::new());
@@ -173,7 +183,7 @@ fn sockets() -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
-    for kind in [formatted, members, strings, containers, pointers, closures, threads, futures] {
+    for kind in [formatted, members, strings, containers, pointers, closures, threads, futures, errors_and_bytes] {
         kind();
     }
     files().and(sockets())

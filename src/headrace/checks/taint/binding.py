@@ -12,7 +12,7 @@ from headrace.checks.taint.rules import RESULT, Entry, Role, RuleSet
 from headrace.files import ends_with
 from headrace.llvm.code import Functions, Op, Promise
 from headrace.llvm.functions import last_name, meaning, split_file
-from headrace.llvm.mangling import is_mangled, source_name
+from headrace.llvm.mangling import Language, is_mangled, source_name
 from headrace.llvm.symbols import readable, spellings
 from headrace.memory import effects
 from headrace.memory.effects import NEW, UNKNOWN, Assign, Model, argument
@@ -162,8 +162,9 @@ def bind(program: AnalysedProgram, matches: Matches) -> Bindings:
             maps_file = lookup(values.op, values.argument(calls.row[site], 4), Op.INTEGER) != Op.INTEGER
             site, callee = site[maps_file], callee[maps_file]
         if entry.into or entry.format:
-            # The standard library checks its own copies.
-            is_own = ~program.code.functions.is_library[calls.caller[site]]
+            # The standard library checks its own copies, and so do Rust's dependencies, in ways that are not followed.
+            own, is_dependency = program.code.functions, program.listing.provenance.is_dependency
+            is_own = ~(own.is_library | is_dependency & (own.language == Language.RUST))[calls.caller[site]]
             site, callee = site[is_own], callee[is_own]
         if len(site):
             bound[entry.role].append(Binding(entry, calls.row[site], callee, calls.is_certain[site]))

@@ -18,8 +18,9 @@ from headrace.checks.user_calls import nearest_user_calls
 from headrace.llvm.code import Kind, Op
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.carriers.pointer_flow import Role
+from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE
+from headrace.ops.arrays import NONE, lookup, where
 
 _KEPT, _RETURNED = "kept", "returned"
 _KINDS = {SourceKind.NETWORK: "the network", SourceKind.FILE: "a file", SourceKind.STDIN: "the user"}
@@ -58,12 +59,16 @@ class Narrator:
         self._is_vague, self._is_doubtful = guesses.is_vague, guesses.doubts.is_site
         self._at, self._source_steps = cache(self._new_step), dict[int, tuple[object, tuple[PathStep, ...]]]()
         self._is_library, self._nearest = program.code.functions.is_library, program.cached(nearest_user_calls)
+        self._dependency_calls = calls_to(program.calls, program.listing.provenance.is_dependency)
 
     def finding(self, flow: Flow) -> Finding:
         first = [step.node for step in flow.witness].index(flow.source.endpoint.node)
         witness, rule, kind = flow.witness[first:], flow.rule, flow.source.kind
         start = self._shown(flow.source.endpoint, self._crossing(witness, Move.RETURN, Move.CALL))
         sink = self._shown(flow.sink, self._crossing(witness[::-1], Move.CALL, Move.RETURN))
+        if (leaving := self._into_dependency(witness, sink)) is not None:
+            row = self._sdg.row.item(witness[leaving].node)
+            witness, sink = witness[: leaving + 1], sink._replace(row=row)
         origin, reaches = _origin(flow.source, start.name), f"reaches {rule.message} in `{sink.name}`"
         path = self._path(witness, self._at(start.row, f"{origin} enters here", 0))
         if path.moves[-1] is Move.CALL and sink.row != flow.sink.row:
@@ -110,6 +115,16 @@ class Narrator:
                 return end._replace(row=self._calls.row.item(site), name=self._called(site) or end.name)
         is_standard = end.callee != NONE and self._is_library[end.callee]
         return end._replace(name=self._listing.short_name(end.callee)) if is_standard else end
+
+    def _into_dependency(self, witness: list[Step], sink: Endpoint) -> int | None:
+        """If the sink lies in a Rust dependency, the step at the program's own call that hands the data to one."""
+        is_dependency, values = self._listing.provenance.is_dependency, self._values
+        if not is_dependency[values.function[sink.row]]:
+            return None
+        rows = self._sdg.row[[each.node for each in witness]]
+        is_own = lookup(~is_dependency & ~self._is_library, lookup(values.function, rows, NONE), False)
+        last = where(is_own)[-1:]
+        return last.item() if np.isin(rows[last], self._dependency_calls).any() else None
 
     def _crossing(self, steps: list[Step], outward: Move, inward: Move) -> int:
         """The first call site outside the library that these steps leave their function by, or `NONE`."""

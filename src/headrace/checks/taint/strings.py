@@ -6,6 +6,7 @@ import numpy as np
 
 from headrace.checks.taint.decoding import Decoding
 from headrace.llvm.code import OPEN_ENDED, UNBOUNDED, Kind, Op
+from headrace.llvm.mangling import Language
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
@@ -70,6 +71,8 @@ def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
     stored, addresses = values.stored(rows), values.address(rows)
     is_end = (values.integer(stored, default=1) == 0) & (values.size[stored] == 1)
     is_end &= ~uses.is_variable[addresses] & (values.kind[stored] == Kind.INTEGER)
+    # Rust's strings have no terminator, and such a byte is the tag of an enum.
+    is_end &= ~uses.code.written_in(Language.RUST)[rows]
     accesses.add(Access.STRING_KILL, rows[is_end], regions.addresses(addresses[is_end]), 1, Phase.AFTER)
 
     is_copy = uses.code.functions.named("memcpy", "llvm.memcpy")
@@ -79,5 +82,6 @@ def end_strings(graph: GraphBuilder, accesses: AccessLog, regions: Regions, call
     sources, sizes = values.argument(rows, 1), values.integer(values.argument(rows, 2))
     lengths = [NONE if text is None else len(text) for text in map(uses.code.string, sources.tolist())]
     rows = rows[(np.array(lengths, np.int64) < sizes) & (values.name[sources] == NONE)]
+    rows = rows[~uses.code.written_in(Language.RUST)[rows]]
     targets = regions.addresses(values.argument(rows, 0))
     accesses.add(Access.STRING_KILL, graph.statement_nodes(rows), targets, 1, Phase.AFTER)

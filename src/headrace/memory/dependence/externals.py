@@ -116,6 +116,10 @@ class Sites:
     def pointees(self, path: AccessPath, size: Size | None = None) -> Pointees:
         """The memory that the path may point to, as far as an access of that size may go."""
         base, steps = path.split()
+        if self.model is _RUST_VIRTUAL_MODEL and path == _FORMATTED:
+            # The points-to analysis has not met this model, and so has no node for the path.
+            found = self.dereference(self.pointees(argument(1)))
+            return found._replace(reach=self.bytes_of(size)[found.call])
         if is_given(base):
             first = self.fixed_count if base.root is Root.REST else base.position
             # Most integers among all of a function's arguments are lengths, which may be differences of pointers.

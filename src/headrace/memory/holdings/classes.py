@@ -20,6 +20,7 @@ POINTER, FUNCTION = range(PLAIN_DATA + 1, PLAIN_DATA + 3)
 _MOST_UNIONS = 1 << 14
 _EXACT = ("Vec<", "RawVec<", "VecDeque<", "Option<", "Result<", "RawTable<", "HashMap<", "BTreeMap<", "IntoIter<", "(")
 """Other generic types are one class whatever their arguments, since unsafe code casts between their instances."""
+_CLOSURE = re.compile(r"(?<![\w:{}#])[\w:{}#]*_env#\d+\}")
 _TAGGED = ("AtomicUsize", "Atomic<usize>")
 """Lock-free code keeps tagged pointers in these."""
 _TEXTS = ("Path", "OsStr", "CStr")
@@ -62,16 +63,23 @@ class Classes:
         self.has_buffer = self._around(is_open, select(self.parts, is_shared))
         self.starts_with_buffer = self._around(is_open, select(self.parts, is_shared & ~is_past))
         """Objects of any type may be built in a buffer."""
+        if Language.RUST in code.typing.languages:
+            # Rust declares a struct of C again, under any name.
+            self.starts_with_buffer |= self._around(self.is_struct & (types.identity == 0), self.parts)
 
         self._numbers: dict[str, int] = defaultdict(lambda: len(self._numbers) + FUNCTION + 1)
         self.of_type, classed = (
             np.full(self.count, NONE, np.uint32),
             where(self.has_pointer & self.is_struct & (types.size != 0)),
         )
-        names = map(self.names.__getitem__, classed.tolist())
-        self.of_type[classed] = [
-            self._numbers[each if each.startswith(_EXACT) else each.partition("<")[0]] for each in names
-        ]
+        self.erased = self.of_type.copy()
+        """What an object of the type may also be taken for, by a reference that does not know its closures."""
+        for each, identity in zip(classed.tolist(), types.identity[classed].tolist(), strict=True):
+            name = self.names[each]
+            erased = name if name.startswith(_EXACT) else name.partition("<")[0]
+            # A closure or a future has no name of its own, and unsafe code casts none to another.
+            closures = [str(identity)] if name.startswith("{") else sorted(set(_CLOSURE.findall(name)))
+            self.erased[each], self.of_type[each] = self._numbers[erased], self._numbers[" ".join([erased, *closures])]
         self.of_type[(types.kind == TypeKind.POINTER) | self.starting(*_TAGGED)] = POINTER
         self.unions: dict[frozenset[int], int] = {}
         """The classes that stand for any of several, such as those of a word that the variants of an enum share."""

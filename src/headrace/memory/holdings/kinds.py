@@ -99,6 +99,7 @@ def _held_classes(graph: _Graph, classes: Classes, roots: Words) -> tuple[Words,
     }
     held = np.hstack(
         [
+            [holder, classes.erased[part]],
             [holder, np.where(is_plain, np.uint32(PLAIN_DATA), classes.of_type[part])],
             *([holders, np.full_like(holders, each)] for each, holders in others.items()),
         ]
