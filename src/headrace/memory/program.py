@@ -130,6 +130,9 @@ def find_entries(listing: Listing, names: Sequence[str], library: bool) -> Entri
     is_main = np.array([symbol == "main" for symbol in functions.symbols], np.bool_) & functions.is_defined
     is_library = library or not (is_main.any() or names)
     is_called = functions.is_exported & functions.is_defined & ~is_main & is_library
+    # Models stand for Rust's allocation, so nothing else calls a `#[global_allocator]`.
+    is_allocator = np.array([each.startswith("_R") and "7___rustc" in each for each in functions.symbols], np.bool_)
+    is_called |= is_allocator & functions.is_defined & ~functions.is_library
     for name in names:
         found = listing.find(name)
         if not functions.is_defined[found].all():

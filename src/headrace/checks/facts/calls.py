@@ -1,5 +1,6 @@
 """Facts of functions and calls."""
 
+import re
 from collections.abc import Collection
 from itertools import chain
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from headrace.checks.facts.columns import Columns, files_of, lines_of
 from headrace.llvm.code import Op
-from headrace.llvm.mangling import Language, source_name
+from headrace.llvm.mangling import Language, SourceName, source_name
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
 from headrace.ops.tables import rows_at
 from headrace.relations.columns import Symbols
 
+_MODULES = re.compile(r"::([a-z_]\w*::)*")
 _LIBRARY_INTRINSICS = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 """The compiler turns calls of these library functions into intrinsics, and copies structs with them."""
 
@@ -31,10 +33,17 @@ def function_path(program: AnalysedProgram) -> Columns:
     functions, rows = _listed(program)
     names = [source_name(program.code.functions.symbols[each]) for each in functions.tolist()]
     paths = [
-        name.paths if name else [program.function_names[each]] for each, name in zip(functions, names, strict=True)
+        _with_short_paths(name) if name else [program.function_names[each]]
+        for each, name in zip(functions, names, strict=True)
     ]
     texts = list(chain.from_iterable(paths))
     return rows.repeat(list(map(len, paths))), Symbols(np.arange(len(texts), dtype=np.uint32), texts)
+
+
+def _with_short_paths(name: SourceName) -> list[str]:
+    """A crate often exports an item from its root, and not from the module that defines it."""
+    short = (_MODULES.sub("::", each, count=1) for each in name.paths if name.language is Language.RUST)
+    return list(dict.fromkeys([*name.paths, *short]))
 
 
 def language(program: AnalysedProgram) -> Columns:
