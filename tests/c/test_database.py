@@ -32,7 +32,7 @@ def test_both_forms_of_entry_give_their_flags():
     write({"build/a.rsp": "@b.rsp\r\n", "build/b.rsp": "\ufeff-DNAME=a"})
     write({f"build/{DATABASE}": "\ufeff" + json.dumps(entries)})
     gathered = gather([Path("build", DATABASE)])
-    assert defined(gathered) == ["_Z1cv", "_Z1dv", "a", "b", "e"]
+    assert defined(gathered) == ["_Z1cv", "_Z1dv", "a", "again", "b", "e"]
     assert 'c"a b\\00"' in text(gathered.units[0])
     assert names(gathered.skipped) == ["f.m", "g.c"]
     assert gather([Path("build")]) == gathered
@@ -83,7 +83,7 @@ def test_stored_command_runs_and_writes_nothing():
     ],
 )
 def test_only_flags_with_a_meaning_are_kept(command, kept):
-    assert meaningful(split(command), Path("/p")) == kept.split()
+    assert meaningful(split(command), Path("/p"), {}) == kept.split()
 
 
 def test_entries_that_cannot_be_used_fail_alone():
@@ -117,3 +117,53 @@ def test_malformed_database_is_refused(content, message):
     write({DATABASE: content})
     with pytest.raises(InputError, match=message):
         gather(HERE)
+
+
+@pytest.mark.parametrize(
+    ("command", "condition"),
+    [
+        ("cc -O0 -Os", "__OPTIMIZE__ && __OPTIMIZE_SIZE__"),
+        ("cc -O2 -O0", "!__OPTIMIZE__"),
+        ("cc -fopenmp -include omp.h", "_OPENMP"),
+        ("ccache /opt/bin/riscv64-linux-gnu-gcc-12", "__riscv"),
+        ("arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb", "__ARM_ARCH_7EM__"),
+        ("riscv64-linux-gnu-clang --target=wasm32", "__wasm__"),
+        ("musl-gcc -include stdio.h", "EOF"),
+        (r'"C:\Program Files\cl.exe" /DA#2 /D B /UB /Iinc\sub /FIh.h /c', "A == 2 && !B && H && _WIN32"),
+    ],
+)
+def test_command_selects_the_code_that_its_compiler_would(command, condition):
+    write({"a.c": f"#if {condition}\nvoid a() {{}}\n#endif", "inc/sub/h.h": "#define H 1"})
+    write({DATABASE: [{"file": "a.c", "command": command}]})
+    assert defined(gather(HERE)) == ["a"]
+
+
+def write_checkout(root, name, *, sources, build):
+    write({f"{root}/src/a.c": "#include <h.h>\nvoid NAME() {}", f"{root}/inc/h.h": f"#define NAME {name}"})
+    entry = {"directory": build, "file": f"{sources}/src/a.c", "arguments": ["cc", f"-I{sources}/inc"]}
+    write({f"{root}/build/{DATABASE}": [entry]})
+
+
+@pytest.mark.parametrize("root", ["old", "/no such container"])
+def test_database_that_has_moved_is_read_where_it_lies(root):
+    old = Path(root).absolute()
+    for name in ("old", "new"):
+        write_checkout(name, name, sources=str(old), build=f"{old}/build")
+    gathered = gather([Path("new/build")])
+    assert defined(gathered) == ["new"]
+    assert f"{old} is read as {Path('new').absolute()}" in gathered.warnings[0]
+
+
+def test_database_that_lies_apart_from_its_sources_has_not_moved():
+    write_checkout("app", "own", sources=str(Path("app").absolute()), build=str(Path("app").absolute()))
+    write({"src/a.c": "void unrelated() {}", f"saved/{DATABASE}": Path("app/build", DATABASE).read_text()})
+    for folder in ("app/build", "saved"):
+        gathered = gather([Path(folder)])
+        assert (defined(gathered), gathered.warnings) == (["own"], [])
+
+
+def test_paths_can_be_mapped_by_hand():
+    write_checkout("app", "mapped", sources="../no such mount", build="/no such build")
+    Path("app/build").rename("build")
+    assert "--map-path" in gather([Path("build")]).failed[0].message
+    assert defined(gather([Path("build")], moves={Path("/no such mount"): Path("app").absolute()})) == ["mapped"]

@@ -84,3 +84,11 @@ def test_failed_guess_points_to_the_database_of_the_build():
     write({"a.c": "int version = VERSION;", "build/compile_commands.json": []})
     assert "give build/compile_commands.json instead" in gather(HERE).failed[0].message
     assert "build/" not in gather([Path("a.c")]).failed[0].message
+
+
+def test_linked_folders_are_read_once_and_lead_no_higher():
+    write({"app/z/a.c": "#include <b.h>", "lib/b.c": "", "lib/b.h": "", "outside.c": "?"})
+    for link, target in {"app/lib": "../lib", "app/again": "z", "app/up": "..", "lib/back": "../app"}.items():
+        Path(link).symlink_to(target)
+    gathered = gather([Path("app")])
+    assert (names(gathered.units), gathered.failed) == (["app/lib/b.c", "app/z/a.c"], [])

@@ -73,3 +73,33 @@ def test_damaged_or_unwritable_cache_only_costs_a_compile(tmp_path):
     shutil.rmtree(cache)
     cache.write_text("a file is in the way")
     assert gather(UNIT, flags=FLAGS) == first
+
+
+PICK = "#if {}\nvoid new() {{}}\n#else\nvoid old() {{}}\n#endif"
+
+
+@pytest.mark.parametrize(
+    ("files", "added"),
+    [
+        ({"a.c": "#include <x/n.def>", "second/x/n.def": "void old() {}", "first/x/other": ""}, "first/x/n.def"),
+        ({"a.c": "#include <x/in.h>", "first/x/in.h": '#include "n"', "second/n": "void old() {}"}, "first/x/n"),
+        ({"a.c": "#include <n.h>", "system/n.h": "void old() {}"}, "variable/n.h"),
+        ({"a.c": PICK.format('__has_include("x/n.h")')}, "x/n.h"),
+        ({"a.c": "#define HAS(name) __has_include(name)\n" + PICK.format("HAS(<n.h>)")}, "variable/n.h"),
+    ],
+)
+def test_new_file_that_a_search_would_find_is_seen(files, added, monkeypatch):
+    monkeypatch.setenv("CPATH", "variable")
+    write(files)
+    assert defined(gather(UNIT, flags=[*FLAGS, "-isystem", "system"])) == ["old"]
+    write({added: "void new() {}"})
+    assert defined(gather(UNIT, flags=[*FLAGS, "-isystem", "system"])) == ["new"]
+
+
+def test_unrelated_new_file_starts_no_compiler(runs):
+    write({"a.c": "#include <unistd.h>\n#ifndef __has_include\n#define __has_include(x) 0\n#endif"})
+    gather(UNIT, flags=FLAGS)
+    before = runs()
+    write({"second/other.h": "", "other.h": ""})
+    gather(UNIT, flags=FLAGS)
+    assert runs() == before

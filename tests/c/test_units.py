@@ -185,3 +185,39 @@ def test_build_file_is_refused_with_the_way_to_a_database():
     write({"Makefile": ""})
     with pytest.raises(InputError, match="`bear -- make`"):
         gather([Path("Makefile")])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_signal_ends_a_compiler_behind_a_wrapper(ending, monkeypatch):
+    write({"a.c": ""})
+    os.mkfifo("alive")
+    body = '[ "$1" = --version ] && exec echo clang version 19\n(sleep 60; echo outlived) > alive'
+    monkeypatch.setenv("HEADRACE_CLANG", script("slow", body))
+    command = [sys.executable, "-m", "headrace", "callgraph", "a.c"]
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)) as process:
+        with open("alive") as alive:
+            process.send_signal(ending)
+            assert alive.read() == ""
+        assert process.wait() == 128 + ending
+
+
+@pytest.mark.parametrize("death", ["kill -KILL $$", "exit 137", "echo LLVM ERROR: out of memory >&2; exit 134"])
+def test_compiler_that_is_killed_is_not_blamed_on_the_source(death, monkeypatch):
+    write({"a.c": ""})
+    monkeypatch.setenv("HEADRACE_CLANG", script("cc", f'[ "$1" = --version ] && exec echo clang version 19\n{death}'))
+    (failure,) = gather(HERE).failed
+    assert "lack of memory" in failure.message
+    assert "Mend" not in failure.message
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "cure"),
+    [
+        ("#include <stdio.h>", ["--target=avr"], "library for avr.*--sysroot"),
+        ("#include <stdio.h>", ["--sysroot=/no such root"], "sysroot /no such root does not exist"),
+        ('register long state asm("gbr");', [], "another machine.*--target"),
+    ],
+)
+def test_faults_of_the_target_have_their_own_cure(source, flags, cure):
+    write({"a.c": source})
+    assert re.search(cure, gather(HERE, flags=flags).failed[0].message)

@@ -95,8 +95,8 @@ def test_full_cache_changes_no_result_and_keeps_no_part():
     # A limit that lets the compiler write the bitcode, but not us its entry, which is a little longer.
     most = int(expected[1].split()[0])
     assert finish(with_cache("full", preexec_fn=files_of_at_most(most))) == (0, expected[1], "")
-    assert entries("roomy/units-1")
-    assert entries("full/units-1") == []
+    assert entries("roomy/units-2")
+    assert entries("full/units-2") == []
 
 
 def test_compiler_that_ran_out_of_room_is_not_remembered():

@@ -12,11 +12,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from headrace.c.compiler import Compiler
-from headrace.c.flags import for_language, search_folders
+from headrace.c.flags import for_language, optimisation_macros
 from headrace.c.sources import Source
 from headrace.c.unit_cache import Outcome, UnitCache
 from headrace.errors import InputError
 from headrace.llvm.bitcode.bitstream import MAGIC, WRAPPER_MAGIC
+from headrace.processes import kill_tree
 
 _BASE_FLAGS = (
     *("-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
@@ -36,7 +37,15 @@ _BASE_FLAGS = (
 )
 _AS_WRITTEN = ("-O0", "-Xclang", "-disable-llvm-passes")
 """Inlining would take functions out of the graph, whether a user's `-O2` asks for it or `always_inline`."""
-_ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
+_ENVIRONMENT = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDE", "EXTERNAL_INCLUDE", "CCC_OVERRIDE_OPTIONS"),
+    *("SDKROOT", "DEVELOPER_DIR", "MACOSX_DEPLOYMENT_TARGET", "IPHONEOS_DEPLOYMENT_TARGET", "NIX_CFLAGS_COMPILE"),
+)
+_SEARCH_REPORT = re.compile(r"^clang -cc1 version .*?^End of search list\.\r?$", re.M | re.S)
+_SEARCHED = re.compile(r'^ignoring \w+ directory "(.*)"\r?$|^ (\S.*?)(?: \(framework directory\))?\r?$', re.M)
+KILLED = "The compiler was killed, most likely for lack of memory."
+_SIGKILL = 9
+_OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|unable to execute command: Killed")
 _REFUSAL = re.compile(r"^(?:[\w.-]+: )?error: (?:unknown|unsupported|invalid) [^'\n]*'([^'\n]+)'(?: in '(.+)')?", re.M)
 _DRIVER_ERROR = re.compile(r"^(?:[\w.-]+: )?error: (.+)", re.M)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|[^ \r\n])+")
@@ -84,39 +93,50 @@ class _Build:
             return outcome
         started_ns = time.time_ns()
         own_flags = list(source.flags)
-        outcome = self._compile(source, own_flags)
+        outcome, search_path = self._compile(source, own_flags)
         # A database may ask for a CPU, a feature or a standard that only its own compiler knows.
         while refused := _refused(own_flags, outcome.errors):
             own_flags = [flag for flag in own_flags if flag not in refused]
-            outcome = self._compile(source, own_flags)
+            outcome, search_path = self._compile(source, own_flags)
         _check_given_flags(self._flags, outcome.errors)
-        folders = [str(source.path.parent), *search_folders([*source.flags, *self._flags])]
-        self._cache.store(key, outcome, folders, started_ns)
+        self._cache.store(key, outcome, search_path, started_ns)
         return outcome
 
     def stop(self) -> None:
         with self._lock:
             self._is_stopped = True
             for process in self._running:
-                process.kill()
+                kill_tree(process.pid)
 
     def _command(self, source: Source, own_flags: Sequence[str]) -> list[str]:
         # Without -undef, clang 19 expands `linux` and `unix` even in preprocessed text.
         language = *["-undef"] * source.language.endswith("output"), f"-x{source.language}"
-        flags = [*_BASE_FLAGS, *own_flags, "-U_FORTIFY_SOURCE", *self._flags, *_AS_WRITTEN]
+        macros = optimisation_macros([*own_flags, *self._flags])
+        flags = [*_BASE_FLAGS, *macros, *own_flags, "-U_FORTIFY_SOURCE", *self._flags, *_AS_WRITTEN]
         return [
             *self._compiler.command_with(for_language(flags, is_cxx=source.is_cxx), is_cxx=source.is_cxx),
             f"-fdebug-compilation-dir={source.directory}",
             *("-c", "-emit-llvm", *language, str(source.path)),
         ]
 
-    def _compile(self, source: Source, own_flags: Sequence[str]) -> Outcome:
+    def _compile(self, source: Source, own_flags: Sequence[str]) -> tuple[Outcome, list[str]]:
+        """Also gives the folders that the compiler looks for headers in, whether they exist or not."""
         rule = self._scratch / f"{threading.get_ident()}.d"
         rule.unlink(missing_ok=True)
-        status, bitcode, said = self._run([*self._command(source, own_flags), "-MD", "-MF", str(rule), "-o", "-"])
+        reports = "-MD", "-MF", str(rule), "-Xclang", "-v"
+        status, bitcode, said = self._run([*self._command(source, own_flags), *reports, "-o", "-"])
+        searched = _SEARCHED.findall("\n".join(_SEARCH_REPORT.findall(said)))
+        said = os.fsencode(_SEARCH_REPORT.sub("", said)).decode(errors="replace").strip()
+        folders = [os.path.join(os.getcwd(), missing or present) for missing, present in searched]
+        return self._interpret(source, status, bitcode, said, rule), folders
+
+    def _interpret(self, source: Source, status: int, bitcode: bytes, said: str, rule: Path) -> Outcome:
         if status == 0 and not bitcode.startswith((MAGIC, WRAPPER_MAGIC)):
             cure = "Remove -S or -E, or whichever flag asks for other output."
             raise InputError(f"The compiler gave no bitcode with the flags `{' '.join(self._flags)}`. {cure}")
+        # A shell that wraps the compiler adds 128 to the number of the signal.
+        if status in (-_SIGKILL, 128 + _SIGKILL) or (status != 0 and _OUT_OF_MEMORY.search(said)):
+            return Outcome(b"", KILLED, ())
         if status not in (0, 1):
             return Outcome(b"", f"{said}\nThe compiler ended with status {status}.".strip(), ())
         # There is no rule after a missing header, nor for preprocessed text.
@@ -142,7 +162,7 @@ class _Build:
                 self._running.remove(process)
             output.seek(0)
             errors.seek(0)
-            return status, output.read(), errors.read().decode(errors="replace").strip()
+            return status, output.read(), os.fsdecode(errors.read())
 
 
 def _size(source: Source) -> int:

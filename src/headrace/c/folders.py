@@ -49,9 +49,18 @@ class Folder:
             yield from (Source(path, path.parent) for path in one_each.values())
 
     def _walk(self) -> Iterator[Path]:
-        for parent, folders, names in os.walk(self._root, onerror=self._unreadable.append):
-            folders[:] = [name for name in folders if not name.startswith(".") and name != "CMakeFiles"]
-            yield from (Path(parent, name) for name in names if not name.startswith("."))
+        """Links to folders come last, so that each folder is read once, and by its own name if it has one here."""
+        tops, seen = [self._root], {str(each) for each in self._root.parents}
+        # The list grows as the loop runs.
+        for top in tops:
+            for parent, folders, names in os.walk(top, onerror=self._unreadable.append):
+                if (real := os.path.realpath(parent)) in seen:
+                    folders.clear()
+                    continue
+                seen.add(real)
+                folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "CMakeFiles")
+                tops += filter(os.path.islink, (Path(parent, name) for name in folders))
+                yield from (Path(parent, name) for name in names if not name.startswith("."))
 
     def _ending(self, *suffixes: str) -> list[Path]:
         return [path for path in self._files if path.name.endswith(suffixes)]
@@ -123,6 +132,16 @@ def parts_of_others(guesses: Iterable[Path], reads: Mapping[Path, Set[Path]], fa
         if outermost and not is_linked:
             parts.add(guess)
     return parts
+
+
+def likely_programs(sources: Sequence[Source]) -> list[Source]:
+    """Those that seem to have a `main`, and that no other names in an `#include`."""
+    programs = [source for source in sources if _has_main(source.path)]
+    if len(programs) < 2:
+        return programs
+    names = {os.fsdecode(name) for source in sources for _, name in _INCLUDE.findall(_text(source.path))}
+    included = set(map(os.path.basename, names))
+    return [source for source in programs if source.path.name not in included]
 
 
 def _unused_alternatives(

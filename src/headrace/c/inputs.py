@@ -8,11 +8,12 @@ from pathlib import Path
 
 from headrace.c.database import DATABASE, read_database
 from headrace.c.folders import Folder
+from headrace.c.moves import Moves
 from headrace.c.sources import FOREIGN_SUFFIXES, IR_SUFFIXES, LANGUAGES, Failure, Source, located
 from headrace.errors import InputError
 from headrace.files import shared_depth
 
-_KINDS = f"Give .c, .cpp, .i, .ll or .bc files, a folder, or a {DATABASE}."
+_KINDS = f"Give .c, .cpp, .i, .ll or .bc files, .o or .a files of bitcode, a folder, or a {DATABASE}."
 _GENERATORS = {
     "CMakeLists.txt": "cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
     "Makefile": "bear -- make",
@@ -27,23 +28,28 @@ class Inputs:
     skipped: list[Path] = field(default_factory=list)
     databases: list[Path] = field(default_factory=list)
     """Those that lie just below a given folder, as in `build/`. They are not used, since they may cover only a part."""
+    warnings: list[str] = field(default_factory=list)
     has_excluded: bool = False
 
 
-def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: Sequence[str]) -> Inputs:
-    """A file that is named more than once keeps the flags of its first mention."""
+def find_inputs(paths: Sequence[Path], exclude: Sequence[str], search_folders: Sequence[str], moves: Moves) -> Inputs:
+    """A file belongs to the first path that names it. A database has a unit for each set of flags that it gives it."""
     inputs = Inputs()
-    seen: set[str] = set()
-    for path in paths:
-        base, entries = _entries(path, search_folders)
+    first: dict[str, tuple[int, Path]] = {}
+    seen: set[Source | Failure | Path] = set()
+    for number, path in enumerate(paths):
+        base, entries = _entries(path, search_folders, moves)
         if path.is_dir():
             inputs.databases += sorted(base.glob(f"*/{DATABASE}"))
         for entry in entries:
+            if isinstance(entry, str):
+                inputs.warnings.append(entry)
+                continue
             file = entry if isinstance(entry, Path) else entry.path
             if any(is_excluded_by(pattern, file, base) for pattern in exclude):
                 inputs.has_excluded = True
-            elif (real := os.path.realpath(file)) not in seen:
-                seen.add(real)
+            elif first.setdefault(os.path.realpath(file), (number, file)) == (number, file) and entry not in seen:
+                seen.add(entry)
                 match entry:
                     case Source():
                         inputs.sources.append(entry)
@@ -62,7 +68,9 @@ def nothing_to_read(paths: Sequence[Path], exclude: Sequence[str], inputs: Input
     return InputError(f"There is no C or C++ in {place}{others}. {_KINDS}")
 
 
-def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[Source | Failure | Path]]:
+def _entries(
+    path: Path, search_folders: Sequence[str], moves: Moves
+) -> tuple[Path, Iterator[Source | Failure | Path | str]]:
     """The folder that globs are relative to, and the units."""
     try:
         path.stat()
@@ -72,11 +80,11 @@ def _entries(path: Path, search_folders: Sequence[str]) -> tuple[Path, Iterator[
     if path.is_dir():
         root = path.resolve()
         if os.path.isfile(root / DATABASE):
-            return root, read_database(root / DATABASE)
+            return root, read_database(root / DATABASE, moves)
         return root, Folder(root, search_folders).units()
     file = located(path)
     if file.suffix == ".json":
-        return file.parent, read_database(file)
+        return file.parent, read_database(file, moves)
     if file.suffix in FOREIGN_SUFFIXES:
         return file.parent.parent, iter([file])
     if file.suffix in (*LANGUAGES, *IR_SUFFIXES):

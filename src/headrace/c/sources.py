@@ -12,7 +12,9 @@ LANGUAGES = {
 }
 """What `-x` calls the files with each suffix."""
 SOURCE_SUFFIXES = tuple(suffix for suffix, language in LANGUAGES.items() if not language.endswith("output"))
-IR_SUFFIXES = (".bc", ".ll")
+OBJECT_SUFFIXES = (".o", ".obj", ".a", ".lib")
+"""With `-flto` these hold bitcode."""
+IR_SUFFIXES = (".bc", ".ll", *OBJECT_SUFFIXES)
 FOREIGN_SUFFIXES = (".cppm", ".cu", ".m", ".M", ".mm", ".asm", ".s", ".S", ".sx")
 """C++ modules, CUDA, Objective-C and assembly."""
 
@@ -45,6 +47,8 @@ class Compiled:
     """The absolute source or IR file."""
     content: bytes
     """Bitcode or, for a `.ll` file, its text."""
+    is_member: bool = False
+    """It comes from an archive, and its path is `ARCHIVE(NAME)`."""
 
 
 @dataclass(frozen=True)

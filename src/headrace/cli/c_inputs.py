@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +34,14 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
     add("--entry", action="append", default=[], metavar="F", help="F runs although nothing calls it; repeatable")
     add("--library", action="store_true", help="make every exported function an entry; the default without a main")
     add("--exclude", action="append", default=[], metavar="GLOB", help="leave out the files that match; repeatable")
+    add(
+        "--map-path",
+        action="append",
+        default=[],
+        type=_move,
+        metavar="OLD=NEW",
+        help="the folder OLD of a compile_commands.json is NEW here, as outside a container; repeatable",
+    )
     add("--keep-going", action="store_true", help="skip units that do not compile, print the result, and exit with 2")
     add(
         "--models",
@@ -53,6 +61,14 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
     add_device_option(parser)
 
 
+def _move(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise ArgumentTypeError(f"`{text}` is not OLD=NEW. Give two folders, as in /src=.")
+    # A shell expands no `~` in the middle of a word.
+    return old, os.path.expanduser(new)
+
+
 def is_taken_by(parser: ArgumentParser) -> bool:
     return parser.get_default("compiler_flags") is not None
 
@@ -60,7 +76,8 @@ def is_taken_by(parser: ArgumentParser) -> bool:
 def has_options(options: Namespace) -> bool:
     """Whether any option is given that means nothing without a program."""
     chosen = options.main, options.entry, options.library, options.exclude, options.keep_going, options.models
-    return any((*chosen, *selection_of(options).values())) or bool(options.compiler_flags) or not options.type_filter
+    more = options.map_path, options.compiler_flags, not options.type_filter
+    return any((*chosen, *more, *selection_of(options).values()))
 
 
 def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
@@ -101,6 +118,7 @@ def load(options: Namespace, progress: Callable[[str, int, int], None] | None) -
         main=options.main,
         entries=options.entry,
         exclude=options.exclude,
+        map_paths=dict(options.map_path),
         keep_going=options.keep_going,
         library=options.library,
         models=options.models,

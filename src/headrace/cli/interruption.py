@@ -1,4 +1,4 @@
-"""Ends the process promptly on Ctrl-C or SIGTERM, whatever it is doing.
+"""Ends the process promptly on Ctrl-C, SIGTERM or SIGHUP, whatever it is doing.
 
 Python raises `KeyboardInterrupt` only between its own instructions, so not while the main thread is inside LLVM, NumPy
 or a GPU driver. A thread that the signal wakes covers those.
@@ -26,8 +26,9 @@ def exit_on_interrupt() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    # A shell starts background jobs with Ctrl-C ignored.
-    signals = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) is not signal.SIG_IGN]
+    # A shell starts background jobs with Ctrl-C ignored, and `nohup` does so for SIGHUP.
+    endings = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    signals = [each for each in endings if signal.getsignal(each) is not signal.SIG_IGN]
     received: list[int] = []
 
     def interrupt(number: int, frame: object) -> NoReturn:

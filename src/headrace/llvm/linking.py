@@ -10,7 +10,7 @@ import numpy as np
 from headrace.errors import InputError
 from headrace.files import shared_depth
 from headrace.llvm.bitcode import Unit
-from headrace.llvm.bitcode.symbols import ALIAS, Binding
+from headrace.llvm.bitcode.symbols import ALIAS, VARIABLE, Binding
 from headrace.llvm.code import Code, GlobalFlag, Op
 from headrace.llvm.columns import Shift, filtered, interned, shift_by, stacked, stacked_column
 from headrace.llvm.type_linking import link_typings
@@ -18,6 +18,7 @@ from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, w
 from headrace.ops.relations import Multimap, select
 
 _MOST_LISTED = 10
+_OVERRIDABLE = (Binding.WEAK_REFERENCE, Binding.WEAK, Binding.COMMON)
 _PLAIN_CONSTANTS = mask_of(np.array([Op.INTEGER, Op.OTHER_CONSTANT, Op.AGGREGATE]), len(Op))
 
 
@@ -41,6 +42,38 @@ def pull(units: Sequence[Unit], roots: Sequence[int]) -> list[Unit]:
     return chosen
 
 
+def pull_program(units: Sequence[Unit], roots: Sequence[int]) -> list[Unit]:
+    """Like `pull`, with the units that a program has although it names nothing in them.
+
+    Those override its weak symbols, or have constructors. They are left out if they seem to be another program's.
+    """
+    number = {unit: index for index, unit in enumerate(units)}
+    rivals = [index for index, unit in enumerate(units) if "main" in unit.defines and index not in roots]
+    of_rivals = set(pull(units, rivals))
+
+    def is_nearest(unit: Unit) -> bool:
+        own, *others = (
+            shared_depth(Path(unit.name).parent, Path(units[each].name).parent) for each in (roots[0], *rivals)
+        )
+        return own >= max(others, default=0)
+
+    chosen = pull(units, roots)
+    while True:
+        strong = {name for unit in chosen for name in unit.insists_on}
+        weak = {symbol.name for unit in chosen for symbol in unit.symbols if symbol.binding in _OVERRIDABLE} - strong
+        taken, added = set(chosen), []
+        for unit in sorted(units, key=lambda each: _remoteness(each, Path(chosen[0].name).parent)):
+            if unit in taken or "main" in unit.defines or not strong.isdisjoint(unit.insists_on):
+                continue
+            runs_by_itself = len(unit.code.constructors) > 0 and unit not in of_rivals
+            if (runs_by_itself or not weak.isdisjoint(unit.insists_on)) and is_nearest(unit):
+                added.append(unit)
+                strong |= unit.insists_on
+        if not added:
+            return chosen
+        chosen = pull(units, [number[unit] for unit in (*chosen, *added)])
+
+
 def _remoteness(unit: Unit, origin: Path) -> tuple[bool, int]:
     """A symbol is best taken from a unit that is no other program, and lies near the root that needs it."""
     return "main" in unit.defines, -shared_depth(Path(unit.name).parent, origin)
@@ -55,20 +88,20 @@ def link(units: Sequence[Unit], *, first_wins: bool = False) -> Code:
             f"{units[0].name} has pointers of {units[0].code.pointer_size} bytes, and {other.name} of "
             f"{other.code.pointer_size}. Compile both for one target, or leave one out with `--exclude GLOB`."
         )
-    mains = [unit.name for unit in units if _has_strong_main(unit)]
-    if len(mains) > 1 and not first_wins:
+    if not first_wins:
+        check_one_main(units)
+    rows = shift_by((len(unit.code.values) for unit in units), "values")
+    return _prune(_concatenate(units, rows), _resolve(units, rows.starts, first_wins))
+
+
+def check_one_main(units: Sequence[Unit]) -> None:
+    if len(mains := [unit.name for unit in units if "main" in unit.insists_on]) > 1:
         more = f" and {len(mains) - _MOST_LISTED} more" if len(mains) > _MOST_LISTED else ""
         listed = ", ".join(mains[:_MOST_LISTED]) + more
         raise InputError(
             f"{len(mains)} units define `main`: {listed}. Pick one program with `--main FILE`. "
             "For the library alone, leave the programs out with `--exclude GLOB`."
         )
-    rows = shift_by((len(unit.code.values) for unit in units), "values")
-    return _prune(_concatenate(units, rows), _resolve(units, rows.starts, first_wins))
-
-
-def _has_strong_main(unit: Unit) -> bool:
-    return any(symbol.name == "main" and symbol.binding == Binding.STRONG for symbol in unit.symbols)
 
 
 @dataclass(frozen=True)
@@ -103,8 +136,10 @@ def _resolve(units: Sequence[Unit], row_starts: Words, first_wins: bool) -> _Res
                 if best is None or rank > best[0]:
                     winners[symbol.name] = rank, row, unit
                 elif binding is strong and not first_wins:
+                    old_c = "If it is a variable that a header defines, give `-- -fcommon`, as old compilers assumed. "
                     raise InputError(
                         f"`{symbol.name}` is defined in both {best[2].name} and {unit.name}. "
+                        f"{old_c if symbol.tag == VARIABLE else ''}"
                         "Pick one program with `--main FILE`, or leave a unit out with `--exclude GLOB`."
                     )
     rows = np.array([row for row, _ in uses], np.uint32)

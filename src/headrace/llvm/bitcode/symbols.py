@@ -83,6 +83,9 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
     strings = content[tables[0][0] : sum(tables[0])]
     sections = dict(enumerate(records.texts(Tag.SECTION), start=1))
     run_sections = {number for number, name in sections.items() if name.startswith(_CONSTRUCTOR_SECTIONS)}
+    # This byte marks a name as the object file's own, to which Apple's systems and 32-bit Windows add an underscore.
+    has_underscore = not {"m:o", "m:x"}.isdisjoint("".join(records.texts(Tag.DATA_LAYOUT)).split("-"))
+    prefix = b"\x01_" if has_underscore else b"\x01"
     tags = records.tags
     chosen = (tags == VARIABLE) | (tags == FUNCTION) | (tags == ALIAS) | (tags == IFUNC)
     symbols = []
@@ -91,7 +94,9 @@ def read_symbols(records: Records, content: bytes) -> list[Symbol]:
             raise UnreadableError("its table of symbols is damaged")
         # A variable's record ends early when the rest is zero.
         start, size, value_type, flags, link, linkage, seventh, section, ninth, tenth = (*fields, 0, 0, 0)[:10]
-        name = strings[start : start + size].removeprefix(b"\x01").decode(errors="backslashreplace")
+        name = (
+            strings[start : start + size].removeprefix(prefix).removeprefix(b"\x01").decode(errors="backslashreplace")
+        )
         if tag == VARIABLE:
             target, is_defined, visibility = link - 1 if link else NONE, link != 0, ninth
         elif tag == FUNCTION:

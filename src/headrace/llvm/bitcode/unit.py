@@ -40,6 +40,11 @@ class Unit:
         return frozenset(symbol.name for symbol in self.symbols if symbol.binding >= Binding.WEAK)
 
     @cached_property
+    def insists_on(self) -> frozenset[str]:
+        """The symbols that no other unit of its program may define, unless weakly."""
+        return frozenset(symbol.name for symbol in self.symbols if symbol.binding == Binding.STRONG)
+
+    @cached_property
     def needs(self) -> list[str]:
         """The symbols that a linker would search an archive for."""
         return [symbol.name for symbol in self.symbols if symbol.binding in (Binding.REFERENCE, Binding.INLINE_COPY)]
