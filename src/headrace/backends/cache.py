@@ -5,10 +5,14 @@ import functools
 import hashlib
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from headrace.backends.eviction import trim_when_due
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_SECONDS_BETWEEN_MARKS = 3600
 
 
 def cache_folder() -> Path:
@@ -46,6 +50,7 @@ def fetch(section: str, key: Sequence[str]) -> bytes | None:
         payload = stored[_CHECKSUM_BYTES:]
         # Loading a damaged object file crashes the process, so check the digest first.
         if stored[:_CHECKSUM_BYTES] == _checksum(path.name, payload):
+            _mark_as_used(path)
             return payload
     return None
 
@@ -61,6 +66,14 @@ def store(section: str, key: Sequence[str], payload: bytes) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+    trim_when_due(cache_folder())
+
+
+def _mark_as_used(path: Path) -> None:
+    """Many file systems keep no time of access."""
+    with contextlib.suppress(OSError):
+        if time.time() - path.stat().st_mtime > _SECONDS_BETWEEN_MARKS:
+            os.utime(path)
 
 
 def _entry(section: str, key: Sequence[str]) -> Path:

@@ -25,6 +25,7 @@ COMMANDS = {
     "query": "Run rules in Datalog on a folder of facts, or on the facts of a program.",
     "scan": "Analyse many projects, here or on a Dask cluster, and print one line of JSON for each.",
     "demo": "Borrow-check a small crate, and show calls, a query and a taint path in C. Needs no compiler.",
+    "cache": "Show where the cache is and what it holds, or clear it.",
     "devices": "List the devices, and say why any is unavailable.",
     "ops": "List the op library, show an op, or check ops on a device.",
 }
@@ -61,6 +62,8 @@ def _command(name: str) -> ModuleType:
             import headrace.cli.scan as command
         case "demo":
             import headrace.cli.demo as command
+        case "cache":
+            import headrace.cli.cache as command
         case "devices":
             import headrace.cli.devices as command
         case "ops":
