@@ -245,6 +245,17 @@ def test_the_demo_ends_with_a_path_through_its_own_source():
     assert path.endswith("return system(line);\n              ^^^^^^")
 
 
+@pytest.mark.parametrize(
+    ("name", "selector", "is_warned"), [("run", "arg1", True), ("run", "arg0", False), ("say", "arg1", False)]
+)
+def test_an_argument_past_the_last_is_warned_of(name, selector, is_warned):
+    code = 'void run(char *), say(char *, ...);\nint main(void) { run("a"); say("%s", "b"); }\n'
+    sink = f'[[sink]]\nfunctions = ["{name}"]\nrules = ["command-injection"]\nfrom = ["{selector}"]\n'
+    write({"run.c": code, "run.toml": sink})
+    done = run("taint", "run.c", "--rule-file", "run.toml")
+    assert (done.exit_code, f"`{selector}` of `{name}`, which has no such" in done.stderr) == (0, is_warned)
+
+
 @pytest.mark.parametrize(("name", "is_warned"), [("read_feild", True), ("read_field", False), ("receive", False)])
 def test_a_name_much_like_a_functions_is_warned_of(name, is_warned):
     code = "char *read_field(void) { return 0; }\nint main(void) { return !read_field(); }\n"

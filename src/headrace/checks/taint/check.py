@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from headrace.checks.taint.binding import bind, match_functions, with_models_from_rules
 from headrace.checks.taint.findings import Finding, SourceKind
 from headrace.checks.taint.graph import build_taint_graph
@@ -15,6 +17,7 @@ from headrace.llvm.functions import split_file
 from headrace.llvm.mangling import source_name
 from headrace.llvm.symbols import spellings
 from headrace.memory.program import AnalysedProgram
+from headrace.ops.arrays import NONE
 
 _LIKENESS = 0.85
 """How similar two names must be for one to count as a misspelling of the other."""
@@ -30,6 +33,8 @@ class TaintResult:
     """The external functions that have neither a model nor a rule."""
     misspellings: list[tuple[str, str]] = field(default_factory=list)
     """Each name in a rule file that the program lacks, with a similar one that it has."""
+    missing_arguments: list[tuple[str, str]] = field(default_factory=list)
+    """Each function of a rule file, with an argument that the rule names and the function does not have."""
 
 
 def check_taint(
@@ -39,7 +44,13 @@ def check_taint(
     findings = taint_findings(program, rules, kinds)
     described = {name for entry in rules.entries for name in entry.functions}
     unknown = [symbol for symbol in program.unknown_externals if described.isdisjoint(spellings(symbol))]
-    return TaintResult(findings, list(rules.rules.values()), unknown, list(_misspellings(program, rules)))
+    return TaintResult(
+        findings,
+        list(rules.rules.values()),
+        unknown,
+        list(_misspellings(program, rules)),
+        list(dict.fromkeys(_missing_arguments(program, rules))),
+    )
 
 
 def taint_findings(
@@ -82,3 +93,20 @@ def _misspellings(program: AnalysedProgram, rules: RuleSet) -> Iterator[tuple[st
         given = [split_file(name)[1] for name in entry.functions]
         for name in given if known.isdisjoint(given) else ():
             yield from ((name, like) for like in difflib.get_close_matches(name, others, 1, _LIKENESS))
+
+
+def _missing_arguments(program: AnalysedProgram, rules: RuleSet) -> Iterator[tuple[str, str]]:
+    """An entry may serve several functions or overloads, so an argument is missing only if none of them has it."""
+    if not (own := tuple(entry for entry in rules.entries if not entry.is_built_in)):
+        return
+    for entry, described in match_functions(program, RuleSet(rules.rules, own)).entries:
+        if not described:
+            continue
+        calls = program.calls.row[program.calls.sites_of(np.array(described, np.uint32)).site]
+        declared = int(program.code.functions.parameter_count[described].max())
+        selectors = *entry.inputs, *entry.outputs, *entry.size, entry.format, entry.into, entry.descriptor
+        for each in (each for each in selectors if each and each.kind in ("arg", "parameter")):
+            # The variable arguments start just past the last parameter, even if no call here gives any.
+            is_declared = each.position < declared + (each.is_onward and entry.format is not None)
+            if not is_declared and (program.values.argument(calls, each.position) == NONE).all():
+                yield program.function_names[described[0]], f"{each.kind}{each.position}"

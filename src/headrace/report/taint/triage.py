@@ -112,6 +112,10 @@ def _gaps(result: TaintResult) -> list[str]:
     warnings = [_guessed(result.unknown_externals)] if result.unknown_externals else []
     for name, like in result.misspellings:
         warnings.append(f"a rule file names `{name}`, which this program lacks. Is it meant to be `{like}`?")
+    for name, argument in result.missing_arguments:
+        warnings.append(
+            f"a rule file names `{argument}` of `{name}`, which has no such argument. The first is number 0"
+        )
     return warnings
 
 
