@@ -18,7 +18,9 @@ FILES = {
         impl<T: Copy> Stack<T> {
             pub fn peek(&self) -> T { unsafe { *self.0.as_ptr() } }
             pub fn is_empty(&self) -> bool { self.0.is_empty() }
-        }""",
+        }
+        mod files { pub fn remove(path: &str) { let _ = std::fs::remove_file(path); } }
+        pub use files::remove;""",
     "src/lib.rs": """extern "C" { fn getpid() -> i32; }
         fn first(bytes: &[u8]) -> u8 { bytes[0] }
         fn down(count: u8) -> u8 { if count == 0 { first(&[]) } else { down(count / 2) } }
@@ -28,6 +30,8 @@ FILES = {
         pub fn calm(stack: &sack::Stack<u8>) -> bool { stack.is_empty() }
         pub fn process() -> i32 { unsafe { getpid() } }
         pub fn top(stack: &sack::Stack<u8>) -> u8 { stack.peek() }
+        pub fn named(name: &str) { sack::remove(&std::env::var(name).unwrap_or_default()) }
+        pub async fn later(byte: Option<u8>) -> u8 { byte.unwrap() }
         pub fn generic<T>(_: T) { panic!() }""",
 }
 
@@ -48,7 +52,9 @@ def chains(program, rules):
 
 def test_panics_are_found_through_recursion_and_the_library(program):
     bounds = "a panic in `core::panicking::panic_bounds_check`"
-    assert chains(program, example_text("panics")) == [
+    found = [each for each in chains(program, example_text("panics")) if each[0] != "`mill::named`"]
+    assert found.pop()[0] == "`mill::later::{closure#0}`"
+    assert found == [
         ["`mill::recursive`", "`mill::down`", "`mill::first`", bounds],
         ["`mill::mapped`", "`core::option::Option::map`", "`mill::first`", bounds],
         ["`mill::unwrapped`", "`core::option::Option::unwrap`", "a panic in `core::option::unwrap_failed`"],
@@ -66,11 +72,16 @@ def test_foreign_call_is_named(program):
 
 
 def test_function_of_a_dependency_is_found_by_its_path(program):
-    rules = example_text("reaches").replace(".input wanted", 'wanted("sack::Stack::peek").')
-    assert chains(program, rules) == [["`mill::top`", "`sack::Stack::peek`"]]
+    rules = example_text("reaches").replace(".input wanted", 'wanted("sack::Stack::peek"). wanted("sack::remove").')
+    assert chains(program, rules) == [["`mill::top`", "`sack::Stack::peek`"], ["`mill::named`", "`sack::remove`"]]
+
+
+def test_finding_in_a_dependency_is_placed_at_the_programs_call(program):
+    (finding,) = program.taint()
+    assert (finding.function, finding.line, finding.sink) == ("mill::named", 10, "std::fs::remove_file")
 
 
 def test_function_that_has_no_code_is_named(program):
     (warning,) = program.warnings
     assert "generic (" in warning
-    assert warning.endswith("src/lib.rs:10)")
+    assert warning.endswith("src/lib.rs:12)")

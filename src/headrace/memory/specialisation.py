@@ -33,7 +33,7 @@ _DESTRUCTOR = re.compile(r"::(drop_in_place|drop|drop_slow|~\w+)$")
 
 def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, Provenance]:
     """`is_dependency` marks the functions that, like the library's, matter only if the program leads to them."""
-    code = with_plain_member_pointers(with_references(code))
+    code = _with_split_structs(with_plain_member_pointers(with_references(code)))
     values, functions, owner = code.values, code.functions, body_owners(code)
     is_optional, has_body = functions.is_library | is_dependency, functions.is_defined.copy()
     library = where(functions.is_library & has_body)
@@ -67,6 +67,18 @@ def specialise(code: Code, models: Models, is_dependency: Mask) -> tuple[Code, P
     return rebuilt, Provenance(
         first_instances(source, len(functions))[source], made_for, is_dependency[source], dropped
     )
+
+
+def _with_split_structs(code: Code) -> Code:
+    """rustc passes a struct in two registers as one argument, where clang has two parameters. So it is given twice."""
+    values, functions, (calls, callees) = code.values, code.functions, code.values.direct_calls()
+    used, user = values.operands.values, owners(values.operands.starts)
+    is_short = mask_of(calls[values.operands.counts[calls] <= functions.parameter_count[callees]], len(values))
+    is_split = is_short[user] & (values.kind[used] == Kind.AGGREGATE) & (values.size[used] > code.pointer_size)
+    if not is_split.any():
+        return code
+    operands = group(len(values), user.repeat(1 + is_split), used.repeat(1 + is_split))
+    return replace(code, values=replace(values, operands=operands))
 
 
 def _never_read(code: Code, is_wanted: Mask) -> Mask:

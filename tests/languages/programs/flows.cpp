@@ -154,6 +154,17 @@ static void exceptions() {
     }
 }
 
+static void views_and_paths() {
+    const char *given = std::getenv("NAME");
+    std::string_view view = given;
+    std::system(std::string(view.substr(1)).c_str()); /* BAD */
+    std::ostringstream text;
+    text << view;
+    std::system(text.str().c_str()); /* BAD */
+    std::filesystem::path path = given;
+    std::system(path.filename().string().c_str()); /* BAD */
+}
+
 int main() {
-    strings(), globals(), streams(std::cin), containers(), objects(), callables(), exceptions();
+    strings(), globals(), streams(std::cin), containers(), objects(), callables(), exceptions(), views_and_paths();
 }

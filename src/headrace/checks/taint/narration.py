@@ -16,6 +16,7 @@ from headrace.checks.taint.search import Flow
 from headrace.checks.taint.sources import Source
 from headrace.checks.user_calls import nearest_user_calls
 from headrace.llvm.code import Kind, Op
+from headrace.llvm.mangling import Language
 from headrace.llvm.symbols import is_intrinsic
 from headrace.memory.dependence.carriers.pointer_flow import Role
 from headrace.memory.dependence.non_returning import calls_to
@@ -119,7 +120,8 @@ class Narrator:
     def _into_dependency(self, witness: list[Step], sink: Endpoint) -> int | None:
         """If the sink lies in a Rust dependency, the step at the program's own call that hands the data to one."""
         is_dependency, values = self._listing.provenance.is_dependency, self._values
-        if not is_dependency[values.function[sink.row]]:
+        function = values.function[sink.row]
+        if not is_dependency[function] or self._listing.code.functions.language[function] != Language.RUST:
             return None
         rows = self._sdg.row[[each.node for each in witness]]
         is_own = lookup(~is_dependency & ~self._is_library, lookup(values.function, rows, NONE), False)

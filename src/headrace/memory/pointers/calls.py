@@ -86,6 +86,12 @@ def _add_sites(builder: Builder, callees: Callees, calls: Words, wrapped: Words)
     variadic = where(position >= fixed_count[signature[call]])
     is_struct = values.kind[passed[variadic]] == Kind.AGGREGATE
     structs = variadic[is_struct | values.is_by_value(calls[call[variadic]], position[variadic])]
+    if not builder.uses.code.is_plain_c:
+        # A function of C takes the members of a struct that Rust passes whole.
+        callee, whole = values.callee(calls[call]), where(lookup(values.kind, passed, Kind.VOID) == Kind.AGGREGATE)
+        whole = whole[lookup(functions.parameter_count * functions.is_defined, callee[whole], 0) > position[whole]]
+        is_split = values.kind[functions.body_starts[callee[whole]] + position[whole]] != Kind.AGGREGATE
+        structs = np.union1d(structs, whole[is_split])
     members = builder.nodes.add(caller[call[structs]])
     builder.contents(passed[structs], members)
     passed[structs] = members

@@ -5,6 +5,8 @@ use std::process::Command;
 
 extern "C" fn on_frame(length: usize) -> usize { length }
 extern "C" fn on_close(_: usize) -> usize { 0 }
+extern "C" fn on_single(_: usize) -> usize { 1 }
+extern "C" fn on_last(_: usize) -> usize { 2 }
 
 #[no_mangle]
 extern "C" fn app_hook(command: *const c_char) {
@@ -31,6 +33,7 @@ fn main() {
     let size = std::hint::black_box(40);
     let result = unsafe { wire_sys::wire_run(&hooks, size) }; /* wire_run */
     unsafe { wire_sys::wire_codec()(result) }; /* wire_codec; scramble */
+    unsafe { wire_sys::wire_once(wire_sys::Hooks { frame: on_single, close: on_single }, on_last) }; /* wire_once */
     greet();
     serve(TcpStream::connect("localhost:7").unwrap());
 }

@@ -24,3 +24,8 @@ void wire_unpack(const unsigned char *packet) {
 void wire_greet(const unsigned char *packet) {
     memcpy(greeting, packet + 1, packet[0]);
 }
+
+size_t wire_once(struct hooks hooks, size_t (*last)(size_t)) {
+    hooks.close(0); /* app::on_single */
+    return last(0); /* app::on_last */
+}

@@ -5,6 +5,7 @@ pub struct Hooks {
 }
 
 extern "C" {
+    pub fn wire_once(hooks: Hooks, last: extern "C" fn(usize) -> usize) -> usize;
     pub fn wire_run(hooks: *const Hooks, size: usize) -> usize;
     pub fn wire_codec() -> unsafe extern "C" fn(usize) -> usize;
     pub fn wire_greet(packet: *const u8);
