@@ -178,12 +178,16 @@ class CorrectedRules(PlainRules):
 
         mutable = {(loan, point) for _, loan, point in self.facts["loan_issued_at"] if (start_of(point), loan) in rows}
         reservations = set()
-        for _, point in mutable:
+        shared = {(loan, point) for _, loan, point in self.facts["loan_issued_at"]} - mutable
+        for reserved, point in mutable:
             temporaries = self.at("var_defined_at", point)
             uses = {use for variable, use in self.facts["var_used_at"] if variable in temporaries}
             if len(uses) == 1:
                 disturbed = image(rows, start_of(*uses)) - {loan for loan, _ in mutable}
                 reservations |= {(start_of(point), loan) for loan in disturbed}
+            if any(not image(self.facts["var_used_at"], temporary) for temporary in temporaries):
+                spared = {loan for loan, issue in shared if (start_of(issue), reserved) not in rows}
+                reservations |= {(start_of(point), loan) for loan in spared}
         return set(rows) - reservations
 
     def violations(self, loan):

@@ -1,5 +1,8 @@
 import os
+import select
+import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -76,18 +79,43 @@ def test_a_denied_lint_is_no_error(package):
     [
         ({"src/lib.rs": VALID + 'pub fn f() -> u32 { "" }'}, "src/lib.rs:2: error[E0308]"),
         ({"src/lib.rs": LOAN_ERROR + 'pub fn f() -> u32 { "" }'}, "E0308"),
-        ({"src/lib.rs": "pub fn f() { let level = 1; level = 2; }"}, "E0384"),
         ({"src/lib.rs": "pub fn f( {"}, "unclosed delimiter"),
         ({"src/lib.rs": VALID, "build.rs": 'fn main() { panic!("no water") }'}, "no water"),
-        ({"src/lib.rs": VALID + f"pub fn {'f' * 300}() {{}}"}, "over 255 bytes"),
-        ({"src/lib.rs": "pub struct Wheel;"}, "no bodies"),
     ],
-    ids=["type error", "beside a finding", "not in the facts", "syntax", "build script", "crash", "no bodies"],
+    ids=["type error", "beside a finding", "syntax", "build script"],
 )
 def test_an_unexplained_failure_is_never_clean(package, files, cause):
     folder = package(files)
     assert cause in "\n".join(rust.check(folder).errors)
     assert {path.name for path in folder.iterdir()} <= {"Cargo.toml", "Cargo.lock", "src", "build.rs"}
+
+
+def test_a_crate_without_bodies_is_clean(package):
+    report = rust.check(package({"src/lib.rs": "pub struct Wheel;"}))
+    assert (report.findings, report.errors, report.warnings, report.stats.functions) == ([], [], [], 0)
+
+
+def test_a_crash_of_the_dump_does_not_hold_up_the_crates_that_follow(package):
+    files = {"src/lib.rs": VALID + f"pub fn {'f' * 300}() {{}}", "src/main.rs": MAIN + LOAN_ERROR}
+    report = rust.check(package(files))
+    assert (found(report), report.errors) == ({("loan", "spill")}, [])
+    assert ["over 255 bytes" in warning for warning in report.warnings] == [True]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_what_cargo_started(tmp_path, ending):
+    (tmp_path / "Cargo.toml").write_text(MANIFEST)
+    os.mkfifo(tmp_path / "alive")
+    (tmp_path / "cargo").write_text("#!/bin/sh\n(echo started; exec sleep 60) > alive &\nwait\n")
+    (tmp_path / "cargo").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    command = [sys.executable, "-m", "headrace", "borrowck", tmp_path]
+    with subprocess.Popen(command, env=environment) as process, (tmp_path / "alive").open() as alive:
+        assert alive.readline() == "started\n"
+        process.send_signal(ending)
+        # The pipe ends when its last writer does.
+        assert select.select([alive], [], [], 30)[0]
+    assert process.returncode == 128 + ending
 
 
 def test_a_bad_manifest_is_refused(package):

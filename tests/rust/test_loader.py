@@ -249,3 +249,14 @@ def test_an_unreadable_file_is_named(tmp_path, make):
     make(path)
     with pytest.raises(InputError, match=re.escape(f"{path}: cannot be read")):
         load(tmp_path)
+
+
+@pytest.mark.usefixtures("chunk_bytes")
+def test_facts_are_read_without_the_calls_that_windows_lacks(tmp_path, monkeypatch):
+    write_bodies(tmp_path, {"f": CLEAN, "g": CLEAN})
+    expected = loader.load(tmp_path).facts.cfgs.edges.tolist()
+    with monkeypatch.context() as windows:
+        windows.delattr("os.readv")
+        windows.delattr("os.O_DIRECTORY")
+        windows.setattr("os.supports_dir_fd", set())
+        assert loader.load(tmp_path).facts.cfgs.edges.tolist() == expected

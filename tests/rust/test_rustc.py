@@ -1,7 +1,13 @@
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from headrace import rust
 from headrace.errors import InputError
+from headrace.report import borrows, borrows_sarif
 from headrace.rust.compilation import MIR_SUFFIX, Compilation
 from headrace.rust.rustc import compile_file
 from headrace.rust.selection import Selection
@@ -12,8 +18,7 @@ from tests.tools import require_tool
 UNDECIDED = "pub fn keep<'a>(sacks: &mut Vec<&'a u8>, sack: &'a u8) { let mut add = || sacks.push(sack); add() }\n"
 PARTLY_MOVED = "pub fn refill(mut sacks: [String; 2]) {\nlet [_first, _] = sacks; sacks[0] = String::new(); }\n"
 COLLISION = f"pub mod race {{ {LOAN_ERROR} }}\npub fn race() {{ fn spill() {{}} }}\n"
-LINT_CRASH = """#![warn(tail_expr_drop_order)]
-struct Gate;
+TAIL_DROP = """struct Gate;
 impl Drop for Gate { fn drop(&mut self) {} }
 impl Gate { fn is_open(&self) -> bool { true } }
 pub fn flow() -> bool { let _upper = Gate; Gate.is_open() }
@@ -71,19 +76,61 @@ def test_rustcs_acceptance_settles_what_is_undecided(source, tmp_path):
     [
         (COLLISION, "name collision", "mill.rs:1: error[E0506]"),
         (COLLISION + LOAN_ERROR, "name collision", "mill.rs:1: error[E0506]"),
-        (PARTLY_MOVED, "cannot decide", "mill.rs:2: error[E0382]"),
-        (PARTLY_MOVED + MOVE_ERROR, "cannot decide", "mill.rs:2: error[E0382]"),
         (VALID + "pub fn f() { absent() }", "type or name error", "mill.rs:2: error[E0425]"),
-        (LINT_CRASH, "tail_expr_drop_order", "internal compiler error"),
-        (LOAN_ERROR + f"pub fn {'f' * 300}() {{}}", "over 255 bytes", "File name too long"),
+        (LOAN_ERROR.replace("spill", "f" * 300), "did not dump", "mill.rs:1: error[E0506]"),
     ],
-    ids=["lost", "lost beside a finding", "undecidable", "undecidable beside a finding", "name", "lint", "long name"],
+    ids=["lost", "lost beside a finding", "name", "long name"],
 )
 def test_what_no_finding_explains_is_named_and_passed_on(source, text, cause, message):
     ours, rustcs = rust.check(source(text)).errors
     assert cause in ours
     assert rustcs.startswith("rustc: ")
     assert message in rustcs
+
+
+def test_a_borrow_error_that_the_facts_hide_is_passed_on_as_a_finding(source):
+    text = f"""pub fn reset() {{ let level = 1; level = 2; }}
+        {MOVE_ERROR}{PARTLY_MOVED}pub fn fill(sacks: Vec<u8>) {{ assert!({{ sacks.push(1); true }}); sacks.clear() }}
+        pub fn widen(only: fn(&'static u8)) -> fn(&u8) {{ only }}
+    """
+    report = rust.check(source(text))
+    assert report.errors == []
+    assert [(each.line, each.rule, each.code, each.function) for each in report.findings] == [
+        (1, "rustc", "E0384", "reset"),
+        (2, "move", "E0382", "twice"),
+        (4, "rustc", "E0382", "refill"),
+        (5, "rustc", "E0596", "fill"),
+        (6, "rustc", "E0308", ""),
+    ]
+    assert "^^^^^^^^^ cannot assign twice" in borrows.as_text(report)
+    assert len(json.loads(borrows_sarif.render(report, "mill.rs"))["runs"][0]["results"]) == 5
+
+
+def test_a_disagreement_with_rustcs_acceptance_is_not_the_users_error(source, monkeypatch):
+    def accepting(*arguments):
+        return replace(compile_file(*arguments), accepted=True, refusals=[])
+
+    monkeypatch.setattr("headrace.rust.rustc.compile_file", accepting)
+    report = rust.check(source(LOAN_ERROR))
+    assert report.findings == report.errors == []
+    assert ["rules reject `spill`" in warning for warning in report.warnings] == [True]
+
+
+def test_a_lint_that_crashes_the_dump_is_turned_off_or_else_named(source):
+    report = rust.check(source(f"#![forbid(rust_2024_compatibility)]\n{TAIL_DROP}"))
+    assert (report.errors, report.warnings, report.stats.functions) == ([], [], 3)
+    report = rust.check(source(f"#[warn(tail_expr_drop_order)] pub mod race {{ {TAIL_DROP} }}"))
+    assert report.errors == []
+    assert ["tail_expr_drop_order" in warning for warning in report.warnings] == [True]
+
+
+def test_a_type_holds_only_the_borrows_that_its_bound_allows(source):
+    text = (Path(__file__).parent / "programs" / "aliases" / "bounds.rs").read_text()
+    report = rust.check(source(text))
+    marked = [(number, "loan") for number, line in enumerate(text.splitlines(), 1) if "// error" in line]
+    assert ([(each.line, each.rule) for each in report.findings], report.errors) == (marked, [])
+    report = rust.check(source(re.sub(".*// error", "", text)))
+    assert report.findings == report.errors == report.warnings == []
 
 
 def test_findings_in_macros_closures_and_constants_explain_rustcs_errors(source):
@@ -108,11 +155,11 @@ def test_mir_is_dumped_only_for_the_bodies_asked_for_and_only_once(source, tmp_p
     (tmp_path / "scratch").mkdir()
     compilation = compile_file(source(VALID + LOAN_ERROR + MOVE_ERROR), Selection(), tmp_path / "scratch")
     assert not list(tmp_path.rglob("*.mir"))
-    (spill,) = compilation.dump_mir(["spill"]).glob("*.mir")
+    (spill,) = compilation.dump_mir(["spill"]).values()
     assert spill.name == f"mill.spill{MIR_SUFFIX}"
     assert "at mill.rs:2:" in spill.read_text()
     spill.unlink()
-    assert [path.name for path in compilation.dump_mir(["spill", "grind"]).glob("*.mir")] == [f"mill.grind{MIR_SUFFIX}"]
+    assert list(compilation.dump_mir(["spill", "grind"])) == ["grind"]
 
 
 @pytest.mark.parametrize("given", ["facts", "facts/f"])
@@ -122,7 +169,10 @@ def test_a_folder_of_facts_has_mir_only_if_dumps_lie_beside_it(tmp_path, given):
     (tmp_path / "mir_dump").mkdir()
     (tmp_path / "mir_dump" / f"mill.f{MIR_SUFFIX}").touch()
     compilation = Compilation.of_facts(tmp_path / given)
-    assert (compilation.crate, compilation.dump_mir(["f"])) == ("mill", tmp_path / "mir_dump")
+    assert (compilation.crate, compilation.dump_mir(["f"])) == (
+        "mill",
+        {"f": tmp_path / "mir_dump" / f"mill.f{MIR_SUFFIX}"},
+    )
 
 
 @pytest.mark.parametrize("path", ["mill.rs", "Cargo.toml"])

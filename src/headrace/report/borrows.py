@@ -77,7 +77,8 @@ def _entry(level: str, finding: Finding) -> str:
     gutter, crate = " " * margin, of_crate(finding.crate, finding.file)
     lines = [f"{level}{f'[{finding.code}]' if finding.code else ''}: {finding.message}"]
     if finding.labels:
-        lines.append(f"{gutter}--> {finding.file}:{finding.line}:{finding.column} in {finding.function}{crate}")
+        function = finding.function and f" in {finding.function}"
+        lines.append(f"{gutter}--> {finding.file}:{finding.line}:{finding.column}{function}{crate}")
         lines += snippet(finding.labels, margin)
         gutter += " "
     else:

@@ -27,6 +27,11 @@ _RULES = {
         "The body needs a relation between two lifetimes that its callers do not have to provide.",
         "Add the bound to the signature, or give both types one lifetime.",
     ),
+    "rustc": (
+        "rustc's borrow checker refuses this",
+        "The facts do not show this error, so it is passed on from rustc.",
+        "`cargo check` prints rustc's advice.",
+    ),
 }
 _FLOW = "borrowed", "moved", "invalidated", "used", "used_later", "required"
 

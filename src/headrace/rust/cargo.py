@@ -1,6 +1,5 @@
 """Has one `cargo check` dump the facts of the selected crates, each into a folder of its own."""
 
-import fcntl
 import hashlib
 import json
 import marshal
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from headrace.backends.cache import cache_folder
+from headrace.backends.eviction import LOCK, trim_when_due
 from headrace.errors import InputError
 from headrace.rust import rustc_wrapper
 from headrace.rust.compilation import Build, Compilation
@@ -86,16 +86,21 @@ def run_check(
 @contextmanager
 def build_folder(root: Path, scratch: Path, purpose: str = "") -> Iterator[Path]:
     """Our own for this workspace and purpose, and no other run's while the context lasts."""
+    if sys.platform == "win32":
+        raise InputError(f"Headrace cannot run Cargo on Windows, as {root} needs. Use WSL.")
+    import fcntl
+
     folder = (cache_folder() / "cargo" / hashlib.sha256(os.fsencode(f"{root}{purpose}")).hexdigest()[:16]).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / "headrace.lock").open("w")
+        lock = (folder / LOCK).open("w")
     except OSError:
         # Without a cache, the dependencies are built on every run.
-        folder, lock = scratch, (scratch / "headrace.lock").open("w")
+        folder, lock = scratch, (scratch / LOCK).open("w")
     with lock:
         # Another run would discard metadata that this one still needs.
         fcntl.flock(lock, fcntl.LOCK_EX)
+        trim_when_due(cache_folder())
         yield folder
 
 

@@ -29,6 +29,8 @@ class Compilation:
     title: str = ""
     """Tells apart crates of one name, as in "binary `mill`"."""
     refusals: Sequence["RustcError"] = ()
+    crash: "RustcError | None" = None
+    """What stopped the dump of some bodies. The verdict and the refusals are then those of a run without it."""
     rerun: Callable[[Sequence[str]], object] | None = None
     """Runs rustc on the crate again, with more flags."""
     _mir: Path | None = None
@@ -43,11 +45,17 @@ class Compilation:
                 return cls(dump.name.partition(".")[0], folder, None, directory, _mir=dump.parent)
         return cls(facts.name, folder, None, directory)
 
-    def dump_mir(self, bodies: Sequence[str]) -> Path | None:
-        """A folder with `<crate>.<body>.-------.nll.0.mir` for these bodies, their closures, and perhaps others.
+    @property
+    def has_mir(self) -> bool:
+        return bool(self.rerun or self._mir)
+
+    def dump_mir(self, bodies: Sequence[str]) -> dict[str, Path] | None:
+        """The MIR dumps of these bodies, their closures, and perhaps others. `None` if there is no MIR to be had.
 
         Bodies go by the names of their folders of facts. rustc runs only for those not asked for before.
         """
+        from headrace.rust.mir.dump import dumps_in
+
         terms = {_filter_term(body) for body in bodies} - self._dumped
         if self.rerun and terms and "nll" not in self._dumped:
             if "nll" in terms or len(terms) > _MOST_FILTER_TERMS:
@@ -55,7 +63,7 @@ class Compilation:
             self._mir = self._mir or Path(tempfile.mkdtemp(prefix="mir-", dir=self.facts.parent))
             self.rerun([f"-Zdump-mir={'|'.join(sorted(terms))}", f"-Zdump-mir-dir={self._mir}"])
             self._dumped |= terms
-        return self._mir
+        return dumps_in(self._mir) if self._mir else None
 
 
 @dataclass(frozen=True)

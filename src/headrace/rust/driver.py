@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from headrace.ops.arrays import mask_of, where
 from headrace.rust.compilation import Build, Compilation
 from headrace.rust.facts.crate import Crate
 from headrace.rust.facts.loader import load
-from headrace.rust.findings import Finding, Rules, Verdict
+from headrace.rust.findings import Finding, Rules, Verdict, source_order
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
 from headrace.rust.rules.verdict import judge
@@ -58,7 +58,8 @@ def check(
 ) -> Report:
     """Find the loan, move and lifetime errors in a Cargo project, a `.rs` file or a folder of rustc's facts.
 
-    The result approximates rustc's verdict from both sides: the facts hide some errors, and leave others undecided.
+    From a folder of facts, the result approximates rustc's verdict from both sides. From source, a crate that rustc
+    accepts has no finding, and a borrow error that the facts hide is passed on under the rule `rustc`.
     Input that cannot be read raises `InputError`. What can be checked only in part gives a report with `errors`,
     and so do missing relation files without a finding, unless `allow_missing` is set. `progress` is called with a
     stage, the steps done and the steps in all. The keywords from `workspace` to `target` are the options of
@@ -140,19 +141,25 @@ class _Checker:
                 self._check_against_rustc(compilation)
 
     def _check_against_rustc(self, compilation: Compilation) -> None:
-        from headrace.rust.refusals import unexplained
+        from headrace.rust.refusals import crash_warning, unexplained
 
         verdict, bodies = Verdict([], []), os.listdir(compilation.facts) if compilation.facts.exists() else []
+        known = len(self._verdict.findings)
         try:
             verdict = self.check_facts(compilation) if bodies else verdict
         except InputError as error:
             # A compiler that crashed may have left half a body, and then the crash is the error to report.
-            if not any(refusal.is_crash for refusal in compilation.refusals):
+            if not compilation.crash and not any(refusal.is_crash for refusal in compilation.refusals):
                 self._errors.append(str(error))
-        if compilation.accepted and verdict.rejected_by_nll:
-            self._warnings.append(f"rustc accepts {compilation.title}, so the findings there are false")
+        if compilation.crash:
+            self._warnings.append(crash_warning(compilation.crash, compilation.title))
+        passed_on, errors = unexplained(compilation, verdict, bodies)
+        _add(self._verdict.findings, passed_on, compilation)
+        if passed_on:
+            self._verdict.findings[known:] = sorted(self._verdict.findings[known:], key=source_order)
         # A crate that is compiled again with its tests has its errors again.
-        self._errors += [error for error in unexplained(compilation, verdict, bodies) if error not in self._errors]
+        self._errors = list(dict.fromkeys([*self._errors, *errors]))
+        self._totals.update(compiled=1)
 
     def check_facts(self, compilation: Compilation) -> Verdict:
         with self._timed("load"):
@@ -162,6 +169,12 @@ class _Checker:
             words = _WORDS_PER_POINT * crate.facts.cfgs.node_count
             target = device_for(self._device, core_seconds=CORE_SECONDS_PER_WORD * words)
             verdict, self._device_name = judge(crate, device=target, rules=self._rules), target.name
+        suspects = sorted({entry.function for entry in verdict.rejected_by_nll if entry.rule == "loan"})
+        if suspects and compilation.has_mir:
+            crate, verdict = self._judge_with_mir(crate, compilation, verdict, suspects, target)
+        if compilation.accepted:
+            self._warnings += _disagreement_warnings(verdict, compilation.title)
+            verdict = Verdict([], [])
         verdict = self._describe(crate, compilation, verdict, target)
 
         self._bodies.add(compilation.crate, crate)
@@ -178,11 +191,27 @@ class _Checker:
         )
         return verdict
 
+    def _judge_with_mir(
+        self, crate: Crate, compilation: Compilation, verdict: Verdict, suspects: list[str], device: hr.Device
+    ) -> tuple[Crate, Verdict]:
+        """What MIR adds to the facts can only shorten loans, so it is read just for the bodies with a loan error."""
+        from headrace.rust.mir.dump import read_text
+        from headrace.rust.mir.liveness import Liveness
+        from headrace.rust.rules.aliases import without_hidden_origins
+
+        liveness = {}
+        with self._timed("describe"):
+            dumps = compilation.dump_mir(suspects) or {}
+            for name in dumps.keys() & suspects:
+                # The findings then stand, and describing them says what is wrong with the dump.
+                with suppress(InputError):
+                    liveness[name] = Liveness(read_text(dumps[name]))
+        with self._timed("solve"):
+            corrected = without_hidden_origins(crate, liveness)
+            return corrected, verdict if corrected is crate else judge(corrected, device=device, rules=self._rules)
+
     def _describe(self, crate: Crate, compilation: Compilation, verdict: Verdict, device: hr.Device) -> Verdict:
-        if compilation.accepted:
-            verdict = replace(verdict, undecided=[])
-        has_mir = compilation.rerun or compilation.dump_mir([])
-        if self._explain is None and not (has_mir and any(vars(verdict).values())):
+        if self._explain is None and not (compilation.has_mir and any(vars(verdict).values())):
             return verdict
         from headrace.rust.diagnostics.describer import Describer
 
@@ -198,8 +227,8 @@ class _Checker:
     def report(self, path: Path, *, allow_missing: bool) -> Report:
         errors, warnings, totals, verdict = self._errors, self._warnings, self._totals, self._verdict
         functions, by_rustc = totals["functions"], totals["spelled_by_rustc"]
-        if not functions and not errors:
-            errors.append(f"rustc found no bodies to check in {path}")
+        if not functions and not totals["compiled"] and not errors:
+            errors.append(f"No crate in {path} was compiled, so nothing was checked")
         if self._explain is not None and not self._explanations:
             from headrace.rust.diagnostics.body_names import no_such_function
 
@@ -237,6 +266,16 @@ def _add(entries: list[Finding], new: list[Finding], compilation: Compilation) -
     if compilation.accepted is not None:
         new = [replace(entry, crate=compilation.crate) for entry in new]
     entries.extend(entry for entry in new if identity(entry) not in known)
+
+
+def _disagreement_warnings(verdict: Verdict, title: str) -> list[str]:
+    """For a crate that rustc accepts."""
+    bodies = sorted({entry.function for entry in verdict.rejected_by_nll})
+    more = f" and {len(bodies) - 1:,} more of its bodies" if len(bodies) > 1 else ""
+    return [
+        f"rustc accepts {title}, but Headrace's rules reject `{body}`{more}. The fault is Headrace's, not the code's."
+        for body in bodies[:1]
+    ]
 
 
 def _missing_file_warnings(paths: list[Path]) -> list[str]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Rule = Literal["loan", "move", "lifetime"]
+Rule = Literal["loan", "move", "lifetime", "rustc"]
+"""`rustc` marks a borrow error that the facts do not show, passed on in rustc's words."""
 Rules = Literal["nll", "polonius"]
-Role = Literal["borrowed", "invalidated", "used_later", "moved", "used", "declared", "required", "captured"]
+Role = Literal["borrowed", "invalidated", "used_later", "moved", "used", "declared", "required", "captured", "rustc"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +33,10 @@ class Finding:
     code: str | None
     """rustc's likely error code, where the facts suggest one."""
     function: str
+    """Empty for a `rustc` error that lies in no dumped body."""
     message: str
     point: str | None
-    """The point at fault, as the facts spell it. A lifetime error has none."""
+    """The point at fault, as the facts spell it. A `lifetime` or `rustc` error has none."""
     file: str | None = None
     line: int | None = None
     column: int | None = None
@@ -45,6 +47,10 @@ class Finding:
     """What is at fault, as the facts spell it: a loan, a variable, or an origin and the one that it must outlive."""
     crate: str | None = None
     """As rustc names it. A folder of facts does not say."""
+
+
+def source_order(entry: Finding) -> tuple[str, int, int, str]:
+    return entry.file or "", entry.line or 0, entry.column or 0, entry.function
 
 
 @dataclass(frozen=True)

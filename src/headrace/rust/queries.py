@@ -1,5 +1,6 @@
 """Questions about one body. Nothing is solved until it is asked for, and then only for that body."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from headrace import lang as hr
 from headrace.analysis.borrows.tables import Tables
 from headrace.errors import InputError
+from headrace.graphs.rows import BitRows
 from headrace.ops.arrays import Words
 from headrace.ops.relations import distinct_values, join
 from headrace.rust.facts.crate import Crate, Excerpt, Names
@@ -15,15 +17,28 @@ from headrace.rust.rules.loans import Loans
 from headrace.rust.rules.points import Points
 
 
+class Batch:
+    """Bodies whose tables are solved together, which for small ones takes hardly longer than for one."""
+
+    def __init__(self, owner: Crate, bodies: Sequence[int], device: hr.DeviceLike) -> None:
+        self.crate = crate = Excerpt(owner, np.array(sorted(bodies), np.uint32)).crate
+        self.tables = Tables(crate.facts, Loans(crate, Points(crate)).issue_points(), hr.device(device))
+        self.graphs = {name: graph for graph, name in enumerate(crate.body_names)}
+
+
 class BodyFacts:
     """One body as a crate of its own, for this package's use. Atoms are numbers, which the crate's `Names` spell."""
 
-    def __init__(self, owner: Crate, body: int, device: hr.DeviceLike) -> None:
-        crate = Excerpt(owner, np.array([body], np.uint32)).crate
-        self.name, self.crate, self.facts = owner.body_names[body], crate, crate.facts
-        self.points = Points(crate)
-        self.loans = Loans(crate, self.points)
-        self.tables = Tables(crate.facts, self.loans.issue_points(), hr.device(device))
+    def __init__(self, batch: Batch, name: str) -> None:
+        self.name, self.tables, self._graph = name, batch.tables, batch.graphs[name]
+        self.crate = Excerpt(batch.crate, np.array([self._graph], np.uint32)).crate
+        self.facts = self.crate.facts
+        self.points = Points(self.crate)
+        self.loans = Loans(self.crate, self.points)
+
+    def row(self, table: BitRows, point: int) -> Words:
+        """The atoms that one of `tables` has at a point of this body."""
+        return table.bits_at(point, graph=self._graph)
 
     @cached_property
     def point_numbers(self) -> dict[str, int]:
@@ -61,29 +76,29 @@ class Body:
 
     def live_loans(self, point: str) -> list[str]:
         """The loans in scope, which it would be an error to invalidate here."""
-        return _spelled(self._body.crate.loan_names, self._body.tables.loans_in_scope.bits_at(self._number(point)))
+        return _spelled(self._body.crate.loan_names, self._row(self._body.tables.loans_in_scope, point))
 
     def live_origins(self, point: str) -> list[str]:
         """The universal origins, and those that a later use or drop of a variable may dereference."""
-        return _spelled(self._body.crate.origin_names, self._body.tables.live_origins.bits_at(self._number(point)))
+        return _spelled(self._body.crate.origin_names, self._row(self._body.tables.live_origins, point))
 
     def live_variables(self, point: str) -> list[str]:
         """The variables whose present value may yet be used or dropped."""
-        number, tables = self._number(point), self._body.tables
-        live = np.concatenate([tables.used_later.bits_at(number), tables.dropped_later.bits_at(number)])
+        tables = self._body.tables
+        live = np.concatenate([self._row(tables.used_later, point), self._row(tables.dropped_later, point)])
         return _spelled(self._body.crate.variable_names, distinct_values(live))
 
     def maybe_uninitialized(self, point: str) -> list[str]:
         """The move paths that are moved, or not yet assigned, on some way here."""
-        return _spelled(self._body.crate.path_names, self._body.tables.maybe_uninitialized.bits_at(self._number(point)))
+        return _spelled(self._body.crate.path_names, self._row(self._body.tables.maybe_uninitialized, point))
 
-    def _number(self, point: str) -> int:
+    def _row(self, table: BitRows, point: str) -> Words:
         numbers = self._body.point_numbers
         if not isinstance(point, str) or point not in numbers:
             raise InputError(
                 f"{self.name} has no point {point!r}. Give one of `Body.points`, such as {next(iter(numbers))!r}."
             )
-        return numbers[point]
+        return self._body.row(table, numbers[point])
 
     def __repr__(self) -> str:
         return f"Body({self.name!r}, {self._body.facts.cfgs.node_count} points)"
@@ -111,7 +126,7 @@ class Bodies:
                 f"The crates {_listed(sorted(owners), 'and')} each have a {name!r}. Pick one with `crate=`."
             )
         for each in owners.values():
-            return BodyFacts(each, each.body_names.index(name), self._device)
+            return BodyFacts(Batch(each, [each.body_names.index(name)], self._device), name)
         from difflib import get_close_matches
 
         names = self.names(crate)

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from headrace.errors import InputError
+from headrace.processes import kill_tree
 from headrace.rust.compilation import Compilation
 from headrace.rust.rustc_errors import RustcError, refusals_of
-from headrace.rust.rustc_wrapper import FACTS, FEATURE_LINT, SETTINGS, fact_flags
+from headrace.rust.rustc_wrapper import CRASH_STATUS, FACTS, FEATURE_LINT, PLAIN_MIR, SETTINGS, fact_flags
 from headrace.rust.selection import Selection
 
 EDITIONS = "2015", "2018", "2021", "2024"
@@ -32,14 +33,22 @@ class Invocation:
 
     def compilation(self, crate: str, title: str, status: int, stderr: str) -> Compilation:
         refusals = refusals_of(status, stderr, self.directory)
-        if f'"code":"{FEATURE_LINT}"' in stderr:
-            refusals += self._refused_features()
-        return Compilation(crate, self.scratch / FACTS, status == 0, self.directory, title, refusals, self.run)
+        crash = None
+        if status == CRASH_STATUS:
+            crash = next(refusal for refusal in refusals if refusal.is_crash)
+            status, refusals = self._plain_verdict()
+        elif f'"code":"{FEATURE_LINT}"' in stderr:
+            refusals += [refusal for refusal in self._plain_verdict()[1] if refusal.is_refused_feature]
+        facts = self.scratch / FACTS
+        return Compilation(crate, facts, status == 0, self.directory, title, refusals, crash, self._rerun)
 
-    def _refused_features(self) -> list[RustcError]:
-        """Only a run in the user's own environment tells whether their compiler allows a `#![feature]`."""
+    def _rerun(self, flags: Sequence[str]) -> None:
+        self.run([PLAIN_MIR, *flags])
+
+    def _plain_verdict(self) -> tuple[int, list[RustcError]]:
+        """Without the dump, and in the user's own environment, which decides whether a `#![feature]` is allowed."""
         run = self.run([], {"RUSTC_ICE": "0"})
-        return [each for each in refusals_of(run.returncode, run.stderr, self.directory) if each.is_refused_feature]
+        return run.returncode, refusals_of(run.returncode, run.stderr, self.directory)
 
 
 def compile_file(path: Path, selection: Selection, scratch: Path) -> Compilation:
@@ -73,12 +82,13 @@ def run_tool(
     arguments: Sequence[str], directory: Path, environment: Mapping[str, str]
 ) -> subprocess.CompletedProcess[str]:
     try:
-        return subprocess.run(
+        process = subprocess.Popen(
             arguments,
             cwd=directory,
             env=environment,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
         )
@@ -87,3 +97,12 @@ def run_tool(
             f"`{arguments[0]}` cannot be run in {directory}: {error.strerror}. "
             "Install Rust with rustup and put it on PATH."
         ) from error
+    with process:
+        try:
+            stdout, stderr = process.communicate()
+        except BaseException:
+            # Killing Cargo alone would leave its compilers and build scripts running.
+            if process.poll() is None:
+                kill_tree(process.pid)
+            raise
+    return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)

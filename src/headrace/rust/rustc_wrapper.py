@@ -16,10 +16,13 @@ SETTINGS = {
     "RUSTC_ICE": "0",  # A crash would otherwise leave a report in the project.
     "RUST_BACKTRACE": "0",
 }
+PLAIN_MIR = "-Zcrate-attr=allow(tail_expr_drop_order)"
+"""That lint adds statements to MIR, even when lints are capped, and the writer of facts crashes on them."""
+CRASH_STATUS = 101
 
 
 def fact_flags(folder: str) -> list[str]:
-    return ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}", f"--force-warn={FEATURE_LINT}"]
+    return ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}", f"--force-warn={FEATURE_LINT}", PLAIN_MIR]
 
 
 def main(command: list[str]) -> int:
@@ -41,6 +44,9 @@ def main(command: list[str]) -> int:
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
     with open(os.path.join(folder, RECORD), "wb") as record:
         marshal.dump((command, os.getcwd(), dict(os.environ), status), record)
+    if status == CRASH_STATUS:
+        # The crates that need this one can still be checked if only the dump was at fault.
+        os.execvp(command[0], [*command, "--cap-lints=allow"])
     return int(status != 0)
 
 

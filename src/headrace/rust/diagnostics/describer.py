@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 
 from headrace import lang as hr
 from headrace.errors import InputError
@@ -19,9 +19,9 @@ from headrace.rust.diagnostics.ranges import LineRanges, PointRanges
 from headrace.rust.diagnostics.source import SourceFiles
 from headrace.rust.explanation import Explanation
 from headrace.rust.facts.crate import Crate
-from headrace.rust.findings import Finding, Rule, Verdict
-from headrace.rust.mir.dump import dumps_in, read_dump
-from headrace.rust.queries import BodyFacts
+from headrace.rust.findings import Finding, Rule, Verdict, source_order
+from headrace.rust.mir.dump import read_dump
+from headrace.rust.queries import Batch, BodyFacts
 
 
 class Describer:
@@ -43,8 +43,7 @@ class Describer:
             self._wanted = plain_path(wanted, compilation.crate)
             self._explained = bodies_named(crate, self._wanted)
         shown = sorted({*self._verdicts, *self._explained})
-        folder = compilation.dump_mir(shown) if shown else None
-        self._dumps: dict[str, Path] | None = dumps_in(folder) if folder else None
+        self._dumps = compilation.dump_mir(shown) if shown else None
         self._problems: dict[str, str] = {}
 
     @property
@@ -60,7 +59,7 @@ class Describer:
             for standing, entries in vars(_described(function, part) if function else part).items():
                 getattr(whole, standing).extend(entries)
         for entries in vars(whole).values():
-            entries.sort(key=lambda entry: (entry.file or "", entry.line or 0, entry.column or 0, entry.function))
+            entries.sort(key=source_order)
         passed_on = _only("lifetime", whole.undecided)
         findings = [in_the_closures_words(finding, passed_on) for finding in whole.findings]
         return _without_duplicates(replace(whole, findings=findings))
@@ -90,7 +89,16 @@ class Describer:
         return [each for each in explanations if each.loans or (each.function, each.rows) not in drawn]
 
     def _facts(self, name: str) -> BodyFacts:
-        return BodyFacts(self._crate, self._numbers[name], self._device)
+        # An explanation needs tables that findings do not, so it must not have them solved for the others.
+        is_explained = name in self._explained
+        return BodyFacts(self._batch_of([name]) if is_explained else self._with_entries, name)
+
+    @cached_property
+    def _with_entries(self) -> Batch:
+        return self._batch_of(self._verdicts)
+
+    def _batch_of(self, names: Iterable[str]) -> Batch:
+        return Batch(self._crate, [self._numbers[name] for name in names], self._device)
 
     def _function(self, name: str) -> Function | None:
         if self._dumps is None or not self._crate.spelled_by_rustc[self._numbers[name]]:

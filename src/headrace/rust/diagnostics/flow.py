@@ -96,7 +96,7 @@ class Flow:
             (True, tables.dropped_later, self._drop_origins),
             (False, tables.used_later, self.origins_of),
         ):
-            for variable in map(names.__getitem__, table.bits_at(number).tolist()):
+            for variable in map(names.__getitem__, self.body.row(table, number).tolist()):
                 # If all its origins outlive the body, so does the loan, and that is the better reason.
                 if not self._outliving_body.issuperset(self.origins_of[variable] or held[variable]):
                     holders.update(dict.fromkeys(held[variable], (variable, is_drop)))

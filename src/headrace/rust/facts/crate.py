@@ -111,5 +111,7 @@ class Excerpt:
 
 def _runs(first: Integers, last: Integers) -> Words:
     """The numbers from each `first` up to its `last`."""
+    if len(first) == 1:  # Each body that is shown gets an excerpt of its own.
+        return np.arange(first[0], last[0], dtype=np.uint32)
     starts = starts_of(last - first)
     return (np.arange(starts[-1]) + np.repeat(first - starts[:-1], last - first)).astype(np.uint32)

@@ -45,8 +45,8 @@ FILE_NAMES = [f"{relation}.facts" for relation in RELATIONS]
 
 
 _NEWLINE = ord("\n")
-_OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
-"""Opening a FIFO would otherwise wait for a writer."""
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+"""Opening a FIFO would otherwise wait for a writer, and Windows would translate line ends."""
 _ENCODED_NAMES = [name.encode() for name in FILE_NAMES]
 
 DUMP_ADVICE = "Dump the facts again, with `-Znll-facts -Znll-facts-dir=NEW_FOLDER`."
@@ -94,11 +94,11 @@ class FolderReader:
         view = memoryview(chunk.text)
         used = 0
         for name in self.candidates:
-            with _open_folder(os.path.join(self._root, name)) as folder:
+            with _open_folder(os.path.join(self._root, name)) as (folder, prefix):
                 self.body_names.append(name)
                 for file, file_name in enumerate(_ENCODED_NAMES, (len(self.body_names) - 1) * RELATION_COUNT):
                     try:
-                        descriptor = os.open(file_name, _OPEN_FLAGS, dir_fd=folder)
+                        descriptor = os.open(prefix + file_name, _OPEN_FLAGS, dir_fd=folder)
                     except FileNotFoundError:
                         if file % RELATION_COUNT == CFG_EDGE:
                             self._pass_over(self._root / self.body_names.pop())
@@ -110,7 +110,7 @@ class FolderReader:
                         raise unreadable(self.path(file), error) from error
                     try:
                         # A regular file gives less than was asked for only at its end, which saves a call.
-                        while (used := used + os.readv(descriptor, (view[used:],))) == len(view):
+                        while (used := used + _read_into(descriptor, view[used:])) == len(view):
                             offset = self._stop_at_last_row(chunk, file, descriptor)
                             yield chunk
                             chunk = Chunk(next_buffer(), file, offset)
@@ -151,10 +151,22 @@ def unreadable(path: Path | str, error: OSError) -> InputError:
     return InputError(f"{path}: cannot be read: {error.strerror}")
 
 
+def _read_into(descriptor: int, room: memoryview) -> int:
+    if hasattr(os, "readv"):
+        return os.readv(descriptor, (room,))
+    part = os.read(descriptor, len(room))
+    room[: len(part)] = part
+    return len(part)
+
+
 @contextmanager
-def _open_folder(path: str) -> Iterator[int]:
+def _open_folder(path: str) -> Iterator[tuple[int | None, bytes]]:
+    """The `dir_fd` and the prefix with which to open its files. A descriptor spares each a walk along the path."""
+    if os.open not in os.supports_dir_fd:
+        yield None, os.fsencode(path + os.sep)
+        return
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        yield descriptor
+        yield descriptor, b""
     finally:
         os.close(descriptor)

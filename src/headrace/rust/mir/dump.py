@@ -82,13 +82,17 @@ def dumps_in(folder: Path) -> dict[str, Path]:
     return {match[1]: folder / name for name in names if (match := _DUMP_NAME.fullmatch(name))}
 
 
-def read_dump(path: Path) -> Mir:
+def read_text(path: Path) -> str:
     try:
-        text = read_at_most(path, MOST_BYTES, "Split the function.").decode("utf-8-sig", "replace")
+        return read_at_most(path, MOST_BYTES, "Split the function.").decode("utf-8-sig", "replace")
     except LimitError as error:
         raise InputError(str(error)) from None
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}") from error
+
+
+def read_dump(path: Path) -> Mir:
+    text = read_text(path)
     impl = _IMPL.match(text)
     mir = Mir(parse_span(impl[1]) if impl else None)
     block, index = None, 0

@@ -64,12 +64,14 @@ class Loans:
         np.add.at(resumptions, successors.values[successors.starts[yields]], 1)
         return resumptions
 
+    def _mutable_issues(self, at: Words) -> LoanAt:
+        issued = self._points.at(self._facts.issues, at)
+        return rows_at(issued, self.is_mutable(issued.loan) & self._points.by_rustc(issued.point))
+
     def _two_phase(self, issues: Words) -> tuple[Words, Words]:
         """For each `&mut` issued here whose temporary has one use: the `Start` of its reservation, and of that use."""
         facts, points = self._facts, self._points
-        issued = points.at(facts.issues, issues)
-        reserving = issued.point[self.is_mutable(issued.loan) & points.by_rustc(issued.point)]
-        temporaries = points.at(facts.var_defined_at, reserving)
+        temporaries = points.at(facts.var_defined_at, self._mutable_issues(issues).point)
         uses = rows_at(facts.var_used_at, facts.variable_mask(temporaries.variable).take(facts.var_used_at.variable))
         activation, reservation = distinct(join(group(int(facts.variable_starts[-1]), *uses), *temporaries))
         is_only_use = np.bincount(reservation)[reservation] == 1
@@ -83,7 +85,23 @@ class Loans:
     def is_reservation(self, loans: Words, at: Words) -> Mask:
         """Reserving a two-phase `&mut` leaves a shared loan alone until its activation."""
         reservation, activation = self._two_phase(self._points.mid(at))
-        return self._invalidated_at_partner(reservation, activation, loans, at) & ~self.is_mutable(loans)
+        is_activated_later = self._invalidated_at_partner(reservation, activation, loans, at)
+        return (is_activated_later | self._is_never_activated(loans, at)) & ~self.is_mutable(loans)
+
+    def _is_never_activated(self, loans: Words, at: Words) -> Mask:
+        """In `v.push(panic!())` the call is never reached, so the temporary that holds `&mut v` has no use.
+
+        Nor has that of the statement `&mut v;`. But a read invalidates an ordinary `&mut`, wherever it is, and the
+        issue of a shared loan is a read.
+        """
+        facts, points = self._facts, self._points
+        issued = self._mutable_issues(points.mid(at))
+        temporaries = points.at(facts.var_defined_at, issued.point)
+        is_used = facts.variable_mask(facts.var_used_at.variable)[temporaries.variable]
+        unused = rows_at(issued, points.among(issued.point, temporaries.point[~is_used]))
+        reserved, rows = join(group(facts.cfgs.node_count, points.start(unused.point), unused.loan), at)
+        reads = points.start(self.issued_at[loans[rows]])
+        return mask_of(rows[~self.is_invalidated(reserved, reads)], len(loans))
 
     def _outlives_static(self, is_killed: Mask, loans: Words, at: Words) -> Mask:
         """In `static X: &mut T = &mut ..` the temporary never dies, though the facts say that it does at the exits."""
