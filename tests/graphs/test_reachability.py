@@ -123,3 +123,9 @@ def test_bits_that_go_against_the_order_still_arrive(device):
     graph = Graph.from_edges(count, overlapping_loops)
     rows = reach(GraphBatch([graph, graph]), [[count - 1], [count // 2, 0]], device=device)
     assert reached(rows, 1, 0) + reached(rows, 2, 1) == [set(range(2, count))] * 2 + [set(range(count))]
+
+
+def test_result_that_memory_cannot_hold_is_refused(monkeypatch):
+    monkeypatch.setattr(hr.device("cpu"), "max_array_bytes", 1 << 20)
+    with pytest.raises(hr.LimitError, match="Ask in parts"):
+        reach(Graph.from_edges(2000, [(0, 1)]), list(range(2000)))

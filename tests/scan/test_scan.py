@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from headrace.scan.cluster import _fault_of_worker
 from headrace.scan.jobs import Job
 from headrace.scan.running import Settings, run_job
 from tests.c.projects import script
@@ -221,6 +222,30 @@ def test_an_interrupted_scan_frees_the_clusters_workers(start, address):
     wait_until(lambda: has_no_reader(pipe))
     os.close(pipe)
     assert statuses(scan(["clean.c"], "--cluster", address).stdout) == [("clean.c", "taint", 0)]
+
+
+def test_a_cluster_is_checked_first_and_its_death_is_one_error(start):
+    scheduler = start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+    address = json.loads(wait_until(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text()))[
+        "address"
+    ]
+    start("worker", "--no-nanny", "--nthreads", "1")
+    done = scan([stalled("slow")], "--cluster", address, "--device", "gpu")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "cannot use --device gpu" in done.stderr
+    with subprocess.Popen([*COMMAND, "list", "--cluster", address], stderr=subprocess.PIPE, text=True) as process:
+        pipe = wait_until(lambda: opened_by_the_compiler("slow.h"))
+        scheduler.kill()
+        said = process.communicate()[1]
+    os.close(pipe)
+    assert process.returncode == 2
+    assert said.count("\n") == 1
+    assert "scheduler was lost" in said
+
+
+def test_a_worker_must_see_the_projects():
+    assert _fault_of_worker(["clean.c"], Settings(os.getcwd())) is None
+    assert "does not see" in _fault_of_worker(["clean.c", "elsewhere.c"], Settings(os.getcwd()))
 
 
 def test_a_cluster_that_loses_a_worker_midway_loses_and_doubles_no_result(start, address):

@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.backends.selection import device_for
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
 from headrace.graphs.graph import ALL_KINDS, Direction, Graph, GraphBatch, PackedGraphs, packed
 from headrace.graphs.rows import BitRows
 from headrace.graphs.shards import Relation, most_words
@@ -42,6 +42,7 @@ def reach(
     if not isinstance(lists, Collection) or len(lists) != graphs.graph_count:
         raise InputError(f"The batch has {graphs.graph_count} graphs. Give `sources` one list of queries for each.")
     query_starts, queries, nodes = _seeds(graphs, lists)
+    _check_size(graphs, query_starts)
     allowed = None if allowed_kinds is None else one_index(allowed_kinds, ALL_KINDS + 1, "`allowed_kinds`")
     words_per_node = len(queries) // 32 / max(graphs.graph_count, 1) + 1
     target = device_for(device, core_seconds=CORE_SECONDS_PER_WORD * len(graphs.sources) * words_per_node)
@@ -50,6 +51,16 @@ def reach(
     if graphs.graph_count == 1 and len(graphs.sources) >= _LARGE_GRAPH_EDGES:
         return _search_large(graphs, int(query_starts[1]), (queries, nodes), direction, allowed, target)
     return Problem(graphs, query_starts, (queries, nodes), None, direction, allowed=allowed).leaving(target)
+
+
+def _check_size(graphs: PackedGraphs, query_starts: Words) -> None:
+    """The search holds up to two more copies of the result."""
+    words = np.diff(graphs.node_starts).astype(np.uint64) * ((np.diff(query_starts) + 31) // 32)
+    if (size := 4 * int(words.sum())) > (most := device_for("cpu").max_array_bytes // 4):
+        raise LimitError(
+            f"At a bit for each node and query, the result would take {size >> 20:,} MiB. The limit is {most >> 20:,} "
+            "MiB, a quarter of this machine's memory. Ask in parts, or give several sources as one query."
+        )
 
 
 def _seeds(graphs: PackedGraphs, lists: Collection[Any]) -> tuple[Words, Words, Words]:

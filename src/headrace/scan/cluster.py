@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -16,6 +21,13 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+_OPEN_DEVICE = """
+import sys, headrace
+try:
+    headrace.device(sys.argv[1])
+except headrace.HeadraceError as error:
+    sys.exit(str(error))
+"""
 
 
 @contextmanager
@@ -33,12 +45,57 @@ def run_on_cluster(jobs: Sequence[Job], settings: Settings, address: str) -> Ite
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`.") from None
-    with client:
+    with _without_logs(), client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"The cluster has no worker. Start one with `dask worker {address}`.") from None
+        _check_workers(client, jobs, settings)
         yield _results(client, jobs, settings)
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs a traceback for each attempt to reach a scheduler that has died. Our error says it once."""
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _check_workers(client: Client, jobs: Sequence[Job], settings: Settings) -> None:
+    """A fault of a worker's would fail each project that it takes, and --resume would keep those results."""
+    seen_here = [project for project in dict.fromkeys(job.project for job in jobs) if os.path.exists(project)]
+    try:
+        faults = client.run(_fault_of_worker, seen_here, settings)
+    except Exception as error:
+        raise _cluster_error(client, "check its workers", error) from None
+    for worker, fault in faults.items():
+        if fault:
+            raise InputError(f"The worker {worker} {fault}")
+
+
+def _fault_of_worker(projects: Sequence[str], settings: Settings) -> str | None:
+    for path in (settings.directory, *(os.path.join(settings.directory, project) for project in projects)):
+        if not os.path.exists(path):
+            return f"does not see {path}. Mount the projects at the same paths on every worker."
+    if settings.device:
+        # In a process of its own, or the worker would hold the device's memory for good.
+        command = [sys.executable, "-P", "-c", _OPEN_DEVICE, settings.device]
+        opening = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if opening.returncode != 0:
+            return f"cannot use --device {settings.device}: {opening.stderr.strip()}"
+    return None
+
+
+def _cluster_error(client: Client, action: str, error: BaseException) -> InputError:
+    if client.status != "running" or isinstance(error, CancelledError):
+        return InputError("The connection to the Dask scheduler was lost. Start it again, and go on with --resume.")
+    return InputError(
+        f"The cluster could not {action}: {error}. Its scheduler and workers need this version of Headrace, and the "
+        "workers the same paths. Then go on with --resume."
+    )
 
 
 def _results(client: Client, jobs: Sequence[Job], settings: Settings) -> Iterator[Result]:
@@ -52,10 +109,7 @@ def _results(client: Client, jobs: Sequence[Job], settings: Settings) -> Iterato
         except distributed.KilledWorker:
             result = failure(job, "every worker that took it died. It may need more memory.")
         except Exception as error:
-            raise InputError(
-                f"The cluster could not run {job.project}: {error}. Its scheduler and workers need this version of "
-                f"Headrace, and the workers {settings.directory}. Then go on with --resume."
-            ) from None
+            raise _cluster_error(client, f"run {job.project}", error) from None
         future.release()
         yield result
 

@@ -71,6 +71,9 @@ class Descriptors:
             kind: self._reached(np.concatenate([self._opened(*each) for each in openers.items()]))
             for kind, openers in _OPENERS.items()
         }
+        # On Windows, `stdin` is a macro for `__acrt_iob_func(0)`.
+        numbered = self._calls("__acrt_iob_func", 0)
+        streams = np.append(streams, numbered[values.integer(values.argument(numbered, 0), -1) == 0])
         self._is_opened[SourceKind.STDIN] = self._reached(streams)
         requests = [row for row in code.texts if _CGI_VARIABLE.fullmatch(code.string(row) or "")]
         self._is_request = self._reached(np.array(requests, np.uint32))
