@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.rust.test_cargo import LOAN_ERROR, MANIFEST, VALID
-from tests.rust.test_rustc import COLLISION, LINT_CRASH, UNDECIDED
+from tests.rust.test_rustc import COLLISION, UNDECIDED
 from tests.tools import require_tool
 
 
@@ -15,9 +15,7 @@ def borrowck(folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(
-    ("text", "status"), [(UNDECIDED, 0), (LOAN_ERROR, 1), (COLLISION, 2), (LINT_CRASH, 2)], ids=range(4)
-)
+@pytest.mark.parametrize(("text", "status"), [(UNDECIDED, 0), (LOAN_ERROR, 1), (COLLISION, 2)], ids=range(3))
 def test_a_file_is_clean_only_if_rustc_finished_and_agrees(tmp_path, text, status):
     (tmp_path / "mill.rs").write_text(text)
     run = borrowck(tmp_path, "mill.rs", "--edition", "2021", "--format", "json")

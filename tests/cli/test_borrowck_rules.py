@@ -71,7 +71,7 @@ def test_what_both_rules_reject_exits_1(tmp_path):
 
 
 def test_another_error_of_rustcs_still_exits_2(tmp_path):
-    source = keeping("cached", tmp_path / "names.rs", "pub fn twice(level: u32) { level = 1; }\n")
+    source = keeping("cached", tmp_path / "names.rs", "pub fn twice(level: u32) -> u8 { level }\n")
     assert as_json(source, "--rules", "polonius") == (2, ["nll_only", "errors"])
 
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from headrace.rust.compilation import Compilation
 from headrace.rust.findings import Finding, Verdict
-from headrace.rust.mir.dump import read_text
 from headrace.rust.rustc_errors import RustcError
 
 _Line = tuple[str, int]
@@ -110,6 +109,6 @@ def _bodies_by_line(compilation: Compilation, bodies: Sequence[str]) -> defaultd
     """For these bodies, their closures, and perhaps others."""
     bodies_at = defaultdict(set)
     for body, dump in ((compilation.dump_mir(bodies) if bodies else None) or {}).items():
-        for file, line in _SPAN.findall(read_text(dump)):
+        for file, line in _SPAN.findall(dump.read_text(encoding="utf-8", errors="replace")):
             bodies_at[file, int(line)].add(body)
     return bodies_at
