@@ -16,6 +16,8 @@ from benchmarks.workspace import cached, run_tool
 _C_FLAGS = ("-O0", "-g", "-pg", "-fno-omit-frame-pointer")
 _RUST_FLAGS = (
     *("-Zinstrument-mcount", "-Cforce-frame-pointers=yes", "-Crelocation-model=static"),
+    # Build scripts must not find unstable features, or they would configure another program.
+    "-Zallow-features=",
     # Each instance of a generic function then has a hook, and a name that holds its arguments.
     *("-Zshare-generics=no", "-Csymbol-mangling-version=v0"),
     # Headrace leaves out the standard library's checks of unsafe preconditions, as a release build does.
