@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
+from headrace.analysis.pointers import hubs
 from headrace.analysis.pointers.constraints import (
     ANY_INSIDE,
     BYTES,
@@ -134,7 +135,8 @@ def check(problem, device):
     solution = solve(constraints_of(problem), device)
     names = np.concatenate([solution.sets, solution.contents[: len(problem.flags)]])
     sets, collapsed = sets_named(solution, names), set(np.flatnonzero(solution.is_collapsed).tolist())
-    calls = list(zip(*solution.calls.tolist(), strict=True))
+    callees = solution.calls.expanded()
+    calls = [(site, callee) for site in range(len(problem.sites)) for callee in callees.of(site).tolist()]
     answer = Answer(sets[: problem.node_count], sets[problem.node_count :], collapsed, calls)
 
     assert answer == oracle.solve(problem)
@@ -513,3 +515,9 @@ def test_stray_pointers_meet_each_other_and_leave_their_objects_alone():
         Operation(LOAD, 0, 4, struct=OTHER),
     ]
     assert typed_sets([OTHER, OTHER, UNTYPED], accesses)[3:5] == [{Location(2)}, set()]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_hubs_between_sites_and_callees_change_no_answer(seed, monkeypatch):
+    monkeypatch.setattr(hubs, "_LEAST_SAVING", 0)
+    check(random_problem(seed, scale=3), hr.device("cpu"))

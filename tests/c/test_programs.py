@@ -122,3 +122,14 @@ def test_archive_of_bitcode_gives_what_the_program_needs(form):
 def test_names_of_other_systems_are_known(layout, symbol, plain):
     (read,) = read_unit("a.ll", f'target datalayout = "e-{layout}"\ndeclare void @"{symbol}"()'.encode()).symbols
     assert spellings(read.name)[-1] == plain
+
+
+def test_sites_that_share_their_targets_share_one_list():
+    targets = "".join(f"static void *t{n}(void *given) {{ return given; }}\n" for n in range(20))
+    table = f"void *(*table[])(void *) = {{{', '.join(f't{n}' for n in range(20))}}};\n"
+    sites = "".join(f"int v{n}; void *p{n}; void s{n}(int i) {{ p{n} = table[i](&v{n}); }}\n" for n in range(20))
+    write({"a.c": f"{targets}static {table}{sites}"})
+    graph = c.load("a.c").call_graph()
+    assert len({id(call.callee_ids) for call in graph.calls}) == 1
+    assert (len(graph.callers("t7")), len(graph.callees("s7")), len(graph.edges())) == (20, 20, 400)
+    assert graph.unreachable() == []

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property, partial
 from heapq import heappop, heappush
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ from headrace.memory.calls import Calls
 from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, starts_of, where
-from headrace.ops.relations import distinct, distinct_values, group, reachable
+from headrace.ops.relations import Multimap, distinct, distinct_values, group, join
+from headrace.ops.shared_lists import SharedLists
 
 
 class NoTarget(StrEnum):
@@ -91,12 +92,12 @@ class CallGraph:
         return self._edges.T.copy()
 
     def callers(self, function: Function | str) -> list[Function]:
-        callers, callees = self._edges
-        return self._with_ids(callers[self._mask(function)[callees]])
+        callers, targets = self._sites
+        return self._with_ids(callers[targets.having(self._mask(function))])
 
     def callees(self, function: Function | str) -> list[Function]:
-        callers, callees = self._edges
-        return self._with_ids(callees[self._mask(function)[callers]])
+        callers, targets = self._sites
+        return self._with_ids(join(targets.lists, distinct_values(targets.which[self._mask(function)[callers]]))[0])
 
     def path(self, start: Function | str, end: Function | str, *, prefer_direct: bool = False) -> list[Function] | None:
         """A shortest chain of calls, both ends included, or None if there is none.
@@ -125,7 +126,8 @@ class CallGraph:
 
     def unreachable(self) -> list[Function]:
         """The defined functions that no entry reaches."""
-        missed = where(~reachable(group(len(self.functions), *self._edges), np.array(self.entries, np.uint32))).tolist()
+        callers, targets = self._sites
+        missed = where(~targets.reachable(len(self.functions), callers, np.array(self.entries, np.uint32))).tolist()
         return [self.functions[each] for each in missed if not self.functions[each].external]
 
     def to_networkx(self) -> Any:
@@ -153,10 +155,16 @@ class CallGraph:
     @cached_property
     def _edges(self) -> Words:
         """Callers, then callees."""
-        targets = [call.callee_ids for call in self.calls]
-        sites = np.array([call.caller_id for call in self.calls], np.uint32)
-        callers = sites.repeat(np.fromiter(map(len, targets), np.intp))
-        return distinct(np.stack([callers, np.fromiter(chain.from_iterable(targets), np.uint32)]))
+        callers, targets = self._sites
+        return distinct(join(targets.lists, targets.which, callers)[::-1])
+
+    @cached_property
+    def _sites(self) -> tuple[Words, SharedLists]:
+        """The caller and the callees of each call."""
+        numbers: dict[tuple[int, ...], int] = {}
+        which = np.array([numbers.setdefault(call.callee_ids, len(numbers)) for call in self.calls], np.uint32)
+        lists = Multimap(starts_of(list(map(len, numbers))), np.fromiter(chain.from_iterable(numbers), np.uint32))
+        return np.array([call.caller_id for call in self.calls], np.uint32), SharedLists(which, lists)
 
     def _ids(self, function: Function | str) -> Words:
         if isinstance(function, str):
@@ -217,7 +225,9 @@ def _is_unused_library(models: Models, names: list[str], dropped: list[str], nam
 
 
 def _listed(sites: ShownSites, calls: Calls, listing: Listing) -> list[Call]:
-    first, targets, starts = sites.first, sites.callees.values.tolist(), sites.callees.starts
+    first, lists = sites.first, sites.callees.lists
+    values = lists.values.tolist()
+    targets = [tuple(values[start:end]) for start, end in pairwise(lists.starts.tolist())]
     symbols = listing.code.functions.symbols
     via = [
         None if each == NONE else listing.short_name(each) if is_mangled(symbols[each]) else symbols[each]
@@ -232,9 +242,9 @@ def _listed(sites: ShownSites, calls: Calls, listing: Listing) -> list[Call]:
         NoTarget.NEVER_SET: np.ones(len(first), np.bool_),
     }
     why_none = np.array(list(reasons), np.object_)[np.argmax(list(reasons.values()), axis=0)]
-    columns = sites.caller, starts[:-1], starts[1:], is_indirect, may_be_external, why_none
+    columns = sites.caller, sites.callees.which, is_indirect, may_be_external, why_none
     rows = zip(*(each.tolist() for each in columns), via, listing.places(calls.row[first]), strict=True)
     return [
-        Call(caller, tuple(targets[start:end]), indirect, by, file, line, column, outside, why)
-        for caller, start, end, indirect, outside, why, by, (file, line, column) in rows
+        Call(caller, targets[which], indirect, by, file, line, column, outside, why)
+        for caller, which, indirect, outside, why, by, (file, line, column) in rows
     ]

@@ -10,7 +10,8 @@ from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.pointers.lowering import Entries, Lowered
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners, where
-from headrace.ops.relations import Multimap, distinct, distinct_values, group, join, number_rows, reachable
+from headrace.ops.relations import Multimap, distinct_values, group, join, number_rows, select
+from headrace.ops.shared_lists import unite
 from headrace.ops.tables import rows_at
 
 
@@ -33,23 +34,30 @@ class Calls:
         named = values.callee(rows)
 
         # The solver's callees past the program's functions stand for outside code.
-        found, target = rows_at(lowered.sites, solution.calls[0]), solution.calls[1]
-        is_function, is_from_outside = target < count, found.caller == NONE
-        self.entry_points = distinct_values(np.concatenate([entries.main, target[is_from_outside & is_function]]))
+        numbers = np.arange(len(lowered.constraints.callees.signature), dtype=np.uint32)
+        inside = solution.calls.mapped(np.where(numbers < count, numbers, np.uint32(NONE)))
+        is_from_outside = lowered.sites.caller == NONE
+        called, _ = join(inside.lists, distinct_values(inside.which[is_from_outside]))
+        self.entry_points = distinct_values(np.concatenate([entries.main, called]))
         """The functions that outside code may call."""
 
         # A site is a distinct (caller, row, via), so the clones of a wrapper's call are one site again.
-        is_listed = ~is_from_outside & (is_function | (found.via == NONE))
-        found, callee = rows_at(found, is_listed), np.concatenate([named, target[is_listed]])
+        leaves = solution.calls.having(numbers >= count) & (lowered.sites.via == NONE)
+        listed = where(~is_from_outside & (leaves | (inside.counts > 0)))
+        found = rows_at(lowered.sites, listed)
         keys = np.hstack([[values.function[rows], rows, np.zeros_like(rows)], [found.caller, found.row, found.via + 1]])
         site, (self.caller, self.row, via) = number_rows(keys)
         # The added 1 wraps `NONE` around to 0, which puts a call ahead of its callbacks.
         self.via = via - 1
         """For a callback, the external function that makes it, else `NONE`."""
-        self.callees = group(len(via), *distinct(np.stack([site[callee < count], callee[callee < count]])))
+        direct, resolved = np.stack([site[: len(rows)], named]), site[len(rows) :]
+        self.targets = unite(
+            len(via), np.stack([resolved, inside.which[listed]]), inside.lists, select(direct, named != NONE)
+        )
+        """Takes little room even where `callees` would be too large."""
         self.is_indirect = ~mask_of(site[where(named != NONE)], len(via))
-        self.may_be_external = mask_of(site[(callee >= count) & (callee != NONE)], len(via))
-        self.is_certain: Mask = (self.callees.counts == 1) & ~self.may_be_external
+        self.may_be_external = mask_of(resolved[leaves[listed]], len(via))
+        self.is_certain: Mask = (self.targets.counts == 1) & ~self.may_be_external
         """Whether the site has one target, and can go nowhere else."""
 
         own = where((lowered.sites.via == NONE) & (lowered.sites.caller != NONE))
@@ -58,6 +66,10 @@ class Calls:
         )
         self.holds_function = mask_of(site[np.searchsorted(rows, lowered.sites.row[own[held.counts > 0]])], len(via))
         """Whether any function would reach the pointer without the type filters."""
+
+    @cached_property
+    def callees(self) -> Multimap:
+        return self.targets.expanded()
 
     @property
     def edges(self) -> CallEdges:
@@ -80,5 +92,4 @@ class Calls:
 
     def reachable(self) -> Mask:
         """For each function, whether an entry point leads to it."""
-        site, callee = self.edges
-        return reachable(group(self._function_count, self.caller[site], callee), self.entry_points)
+        return self.targets.reachable(self._function_count, self.caller, self.entry_points)

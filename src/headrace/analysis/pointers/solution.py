@@ -13,6 +13,7 @@ from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.sets import SIZE, compact, members, new_arena
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, owners
 from headrace.ops.relations import Multimap, closure, distinct, distinct_values, group, number_rows
+from headrace.ops.shared_lists import SharedLists
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Solution:
     """For each node, a name that nodes with equal sets share. The empty set is 0."""
     contents: Words
     """For each object, the set of all that its cells hold."""
-    calls: Words
-    """Sites, then their callees, in ascending order."""
+    calls: SharedLists
+    """The callees of each site, in ascending order."""
     arena: Words
     memory: Memory
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from headrace import lang as hr
 from headrace.analysis.pointers.condensation import Condensation
-from headrace.analysis.pointers.constraints import FIRST_STRUCT, OF_COPY, Access, Constraints, bind
+from headrace.analysis.pointers.constraints import FIRST_STRUCT, OF_COPY, Access, Constraints
 from headrace.analysis.pointers.groups import Group
+from headrace.analysis.pointers.hubs import bind_groups
 from headrace.analysis.pointers.memory import Memory
 from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import add_singletons, compact, members, new_arena
@@ -14,6 +15,7 @@ from headrace.analysis.pointers.substitution import substitute
 from headrace.analysis.pointers.worklist import Worklist
 from headrace.ops.arrays import NONE, Mask, Words, owners, where
 from headrace.ops.relations import distinct, group, number_rows, select
+from headrace.ops.shared_lists import unite
 
 _SLOWDOWN = 8
 """Objects are visited again once a round has this many times less to do than the busiest, to share the last rounds."""
@@ -55,7 +57,8 @@ class _Solver:
         objects[self.memory.is_literal[objects]] = self.stand_in
         self.seeds = [np.stack([self.substituted[nodes], add_singletons(self.arena, objects)])]
         self.most_grown = 0
-        self.calls = [np.empty((2, 0), np.uint32)]
+        # Sites that gain the same callees in a round form a group. These are (site, group) and (group, callee).
+        self.members, self.targets, self.group_count = [np.empty((2, 0), np.uint32)], [np.empty((2, 0), np.uint32)], 0
         self.has_grown, self.compacted_length = True, 0
 
         accesses = constraints.accesses
@@ -136,15 +139,27 @@ class _Solver:
         grown, before, after = self.take_grown(len(self.step), len(self.pointers))
         if not len(grown):
             return
+        keys = np.stack([before, after, sites.signature[grown], sites.takes_cast[grown]])
+        of_site, (before, after, signature, takes_cast) = number_rows(keys)
         found = members(
             self.arena.numpy(), after, np.arange(self.memory.count) < len(callees.signature), without=before
         )
-        site, callee = calls = np.stack([grown[owners(found.starts)], found.values])
-        wanted, offered = sites.signature[site], callees.signature[callee]
-        is_cast = sites.takes_cast[site] & callees.is_cast[callee]
+        owner, callee = calls = np.stack([owners(found.starts), found.values])
+        wanted, offered = signature[owner], callees.signature[callee]
+        is_cast = (takes_cast[owner] != 0) & callees.is_cast[callee]
         calls = select(calls, (wanted == offered) | (wanted == NONE) | (offered == NONE) | is_cast)
-        self.calls.append(calls)
-        self.new_edges.append(self.node_of[self.substituted[bind(sites, callees, calls)]])
+        targets, first = group(len(after), *calls), len(self.substituted)
+        copies, added = bind_groups(sites, callees, np.stack([grown, of_site]), targets, first)
+        edges, is_old = copies - np.uint32(first) + np.uint32(self.node_count), copies < first
+        edges[is_old] = self.node_of[self.substituted[copies[is_old]]]
+        self.new_edges.append(edges)
+        if added:
+            self.sets, self.node_count = np.append(self.sets, np.zeros(added, np.uint32)), self.node_count + added
+        self.members.append(
+            select(np.stack([grown, of_site + np.uint32(self.group_count)]), targets.counts[of_site] > 0)
+        )
+        self.targets.append(np.stack([calls[0] + np.uint32(self.group_count), calls[1]]))
+        self.group_count += len(after)
 
     def resolve_accesses(self) -> None:
         grown, before, after = self.take_grown(0, len(self.step))
@@ -181,7 +196,9 @@ class _Solver:
         self.propagate()
         self.compact()
         sets, contents = self.sets[self.node_of[self.substituted]], self.sets[self.memory.contents]
-        return Solution(sets, contents, distinct(np.hstack(self.calls)), self.arena.numpy(), self.memory)
+        targets = group(self.group_count, *np.hstack(self.targets))
+        calls = unite(len(self.constraints.sites.pointer), np.hstack(self.members), targets)
+        return Solution(sets, contents, calls, self.arena.numpy(), self.memory)
 
     def _restore_literals(self) -> Words:
         """Drops the stand-in from the sets, and gives the set of the literals that reach each node."""
