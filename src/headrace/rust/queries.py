@@ -45,7 +45,7 @@ class BodyFacts:
         """By spelling, in the order of the blocks and statements if that is rustc's."""
         crate = self.crate
         order = np.lexsort((crate.point_is_mid, crate.point_statement, crate.point_block)).tolist()
-        return {crate.point_names[point]: point for point in order}
+        return {crate.point_names.listed[point]: point for point in order}
 
 
 class Body:

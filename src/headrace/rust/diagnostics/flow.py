@@ -55,7 +55,7 @@ class Liveness(NamedTuple):
 
 def _rows(relation: Iterable[Words], *names: Names) -> Iterator[tuple[str, ...]]:
     columns = zip(names, relation, strict=True)
-    return zip(*(map(kind.__getitem__, atoms.tolist()) for kind, atoms in columns), strict=True)
+    return zip(*(map(kind.listed.__getitem__, atoms.tolist()) for kind, atoms in columns), strict=True)
 
 
 class Flow:

@@ -1,6 +1,7 @@
 """A folder of facts in memory: the relations, and what the spelling of their atoms says."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,13 @@ class Names:
 
     def __getitem__(self, atom: int) -> str:
         return self.text[self.starts[atom] : self.ends[atom]].tobytes().decode(errors="replace")
+
+    @cached_property
+    def listed(self) -> list[str]:
+        """All of them at once, for a body whose atoms are each spelled many times."""
+        text = self.text.data
+        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [str(text[start:end], errors="replace") for start, end in bounds]
 
     def take(self, atoms: Words) -> "Names":
         return Names(self.text, self.starts[atoms], self.ends[atoms])
@@ -73,14 +81,15 @@ class Excerpt:
     """Some bodies, in ascending order, as a crate of their own. Work on them then costs nothing for the rest."""
 
     def __init__(self, crate: Crate, bodies: Words) -> None:
-        self._bodies = bodies
-        self._old_starts: list[Words] = [getattr(crate.facts, f"{kind}_starts") for kind in KIND_NAMES]
-        self._starts = [starts_of(old[bodies + 1] - old[bodies]) for old in self._old_starts]
+        edges = np.stack([bodies, bodies + 1])
+        self._bounds: list[Words] = [getattr(crate.facts, f"{kind}_starts")[edges] for kind in KIND_NAMES]
+        """Per kind of atom: where each body's begin, and where they end."""
+        starts = [starts_of(last - first) for first, last in self._bounds]
+        self._shifts = [bounds[0] - new[:-1] for bounds, new in zip(self._bounds, starts, strict=True)]
         points, origins, loans, variables, paths = (
-            _runs(self._old_starts[kind][bodies], self._old_starts[kind][bodies + 1])
-            for kind in (POINT, ORIGIN, LOAN, VARIABLE, PATH)
+            _runs(*self._bounds[kind]) for kind in (POINT, ORIGIN, LOAN, VARIABLE, PATH)
         )
-        facts: dict[str, Any] = {f"{kind}_starts": each for kind, each in zip(KIND_NAMES, self._starts, strict=True)}
+        facts: dict[str, Any] = {f"{kind}_starts": each for kind, each in zip(KIND_NAMES, starts, strict=True)}
         facts |= {name: self.part_of(rows) for name, rows in vars(crate.facts).items() if isinstance(rows, tuple)}
         self.crate = replace(
             crate,
@@ -103,10 +112,9 @@ class Excerpt:
     def part_of(self, relation: Rows) -> Rows:
         """These bodies' rows of a relation that is grouped by body, with the excerpt's numbers."""
         kinds = [_KIND_OF_COLUMN[name] for name in type(relation).__annotations__]
-        first, last = (np.searchsorted(relation[0], self._old_starts[kinds[0]][self._bodies + end]) for end in (0, 1))
-        shifts = (self._old_starts[kind][self._bodies] - self._starts[kind][:-1] for kind in kinds)
-        columns = zip(rows_at(relation, _runs(first, last)), shifts, strict=True)
-        return type(relation)(*(column - shift.repeat(last - first) for column, shift in columns))
+        first, last = relation[0].searchsorted(self._bounds[kinds[0]])
+        columns, counts = zip(rows_at(relation, _runs(first, last)), kinds, strict=True), last - first
+        return type(relation)(*(column - self._shifts[kind].repeat(counts) for column, kind in columns))
 
 
 def _runs(first: Integers, last: Integers) -> Words:
