@@ -133,3 +133,10 @@ def test_sites_that_share_their_targets_share_one_list():
     assert len({id(call.callee_ids) for call in graph.calls}) == 1
     assert (len(graph.callers("t7")), len(graph.callees("s7")), len(graph.edges())) == (20, 20, 400)
     assert graph.unreachable() == []
+
+
+def test_standard_input_and_environment_of_windows_are_sources():
+    declared = "void *__acrt_iob_func(unsigned); char ***__p__environ(void), *fgets(char *, int, void *);\n"
+    body = "char line[9]; fgets(line, 9, __acrt_iob_func(0)); _popen(line, 0);\n_popen(**__p__environ(), 0);"
+    write({"a.c": f"{declared}void *_popen(char *, char *); int main(void) {{ {body} }}"})
+    assert [each.source_kind for each in c.load("a.c").taint()] == ["stdin", "environment"]

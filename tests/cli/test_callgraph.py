@@ -53,7 +53,7 @@ def document(*arguments):
 
 def test_every_option_reaches_the_loader(program):
     options = "--main m.c --entry f --exclude t/* --entry g --keep-going --library --models m.toml --no-type-filter"
-    options += " -p mill --features a,b --bin grind --tests"
+    options += " -p mill --features a,b --bin grind --tests --map-path /src=."
     text(*options.split(), "b.c", "--device", "cpu", "--", "-I", "my dir", "-o", "--help", "--")
     assert program.paths == [Path("app.c"), Path("b.c")]
     assert program.options == {
@@ -61,6 +61,7 @@ def test_every_option_reaches_the_loader(program):
         "main": Path("m.c"),
         "entries": ["f", "g"],
         "exclude": ["t/*"],
+        "map_paths": {"/src": "."},
         "keep_going": True,
         "library": True,
         "models": [Path("m.toml")],

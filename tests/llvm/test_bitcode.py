@@ -114,7 +114,7 @@ def test_variables_and_functions_are_placed_at_their_declarations():
 def test_without_debug_information_symbols_are_the_names():
     source = 'int puts(const char *) __asm__("_puts"); int count; int f(void) { int own = 1; return puts("x") + own; }'
     code = link([read_unit("plain.bc", compiled(source, "-target", "x86_64-apple-macos13"))])
-    assert sorted(filter(None, (name_of(code, row) for row in range(len(code.values))))) == ["_puts", "count", "f"]
+    assert sorted(filter(None, (name_of(code, row) for row in range(len(code.values))))) == ["count", "f", "puts"]
     assert (code.files, code.values.line.max(), code.values.file.min()) == ([], 0, NONE)
 
 

@@ -40,7 +40,7 @@ def shape(value, place=""):
 
 
 def scanned(text):
-    return {line["analysis"]: line for line in map(json.loads, text.splitlines())}
+    return {f"{line['project']} {line['analysis']}": line for line in map(json.loads, text.splitlines())}
 
 
 def test_rules_and_models_give_the_same_findings():
@@ -64,10 +64,11 @@ def test_vectors_are_checked():
     assert run("ops", "check", "scan.prefix_sum", "--vectors", "vectors.toml").exit_code == 1
 
 
-def test_a_finished_scan_is_resumed_unchanged():
-    before = Path("scan.jsonl").read_bytes()
-    assert run(*SCAN, "-o", "scan.jsonl", "--resume").exit_code == 1
-    assert Path("scan.jsonl").read_bytes() == before
+def test_a_resumed_scan_keeps_its_lines_and_adds_the_analyses_that_now_apply_to_rust():
+    before = Path("scan.jsonl").read_text()
+    run(*SCAN, "-o", "scan.jsonl", "--resume")
+    kept, _, added = Path("scan.jsonl").read_text().partition(before)
+    assert (kept, sorted(scanned(added))) == ("", ["gauge.rs callgraph", "gauge.rs taint"])
 
 
 def test_no_key_of_a_result_is_gone_or_has_another_type():

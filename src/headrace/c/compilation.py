@@ -106,7 +106,8 @@ class _Build:
         with self._lock:
             self._is_stopped = True
             for process in self._running:
-                kill_tree(process.pid)
+                if process.returncode is None:
+                    kill_tree(process.pid)
 
     def _command(self, source: Source, own_flags: Sequence[str]) -> list[str]:
         # Without -undef, clang 19 expands `linux` and `unix` even in preprocessed text.
