@@ -94,6 +94,11 @@ def _c_sources(package: Path) -> Iterator[Path]:
 
 
 def _walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    for folder, inner, names in os.walk(root):
+    seen = set(root.parents)
+    for folder, inner, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
         inner[:] = sorted(each for each in inner if not each.startswith("."))
         yield Path(folder), inner, names

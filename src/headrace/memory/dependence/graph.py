@@ -23,7 +23,7 @@ class GraphBuilder:
 
     def __init__(self, uses: Uses) -> None:
         values = uses.values
-        self._function, self._used = values.function, uses.used.copy()
+        self._function, self._used, self._owns_used = values.function, uses.used, False
         self.nodes = Table(Nodes)
         self.nodes.add(values.function, np.arange(len(values)), values.block != NONE)
         self.local = Table(Edges)
@@ -74,6 +74,8 @@ class GraphBuilder:
 
     def replace_operand(self, slot: int, node: int) -> None:
         """What is made to depend on the constant in that slot from now on depends on the node."""
+        if not self._owns_used:
+            self._used, self._owns_used = self._used.copy(), True
         self._used[slot], self.is_computed[slot] = node, True
 
     def add_operands(self, nodes: Words, slots: Words) -> None:
