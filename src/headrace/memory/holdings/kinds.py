@@ -69,22 +69,32 @@ def object_bounds(listing: Listing, classes: Classes, made: Words) -> Bounds:
     kind, (roots,) = number_rows(np.append(np.uint32(VOID), nodes)[None])
     held, is_open = _held_classes(graph, classes, roots)
     kind = np.where(is_open[kind[1:]] & ~is_rust_block, np.uint32(0), kind[1:])
-    tables, table, trait = _rust_tables(code, classes)
-    kind[tables] = len(roots) + np.arange(len(tables))
-    held = distinct(np.hstack([held, [table + np.uint32(len(roots)), trait]]))
-    # A table in a constant has no name. But its second and third words are numbers, unlike those of most constants.
-    given, any_data = code.initializers, np.uint32(len(roots) + len(tables))
-    others = given.owner[np.isin(given.offset, np.array([1, 2]) * code.pointer_size) & (given.stride == 0)]
-    others = others[(kind[others] == 0) & (values.name[others] == NONE) & (Language.RUST in code.typing.languages)]
-    kind[others], data = any_data, np.arange(PLAIN_DATA + 1, classes.table, dtype=np.uint32)
-    held = np.hstack([held, [np.full_like(data, any_data), data]])
-    members = [(member, union) for each, union in classes.unions.items() for member in each]
-    unions = group(len(sizes_of := classes.sizes()), *np.array(members, np.uint32).reshape(-1, 2).T)
-    held = distinct(np.hstack([held, join(unions, held[1], held[0])[::-1]]))
+    held, kind_count = _add_constants(code, classes, kind, held, len(roots))
     extents = np.maximum(values.variable_size().clip(0, OPEN_ENDED).astype(np.uint32), sizes * ~is_array)
     # Rust has variables of no size, such as closures that capture nothing.
     extents[(values.op == Op.LOCAL) & code.written_in(Language.RUST) & (extents == 0)] = 1
-    return Bounds(extents, sizes * is_array, kind, group(int(any_data) + 1, *held), sizes_of, classes.table)
+    return Bounds(
+        extents, sizes * is_array, kind, group(kind_count, *_with_unions(classes, held)), classes.sizes(), classes.table
+    )
+
+
+def _add_constants(code: Code, classes: Classes, kind: Words, held: Words, first: int) -> tuple[Words, int]:
+    """Gives Rust's tables, and the constants that are surely none, kinds from `first` on. Also counts all kinds."""
+    tables, table, trait = _rust_tables(code, classes)
+    kind[tables] = first + np.arange(len(tables))
+    # A table in a constant has no name. But its second and third words are numbers, unlike those of most constants.
+    given, any_data = code.initializers, first + len(tables)
+    others = given.owner[np.isin(given.offset, np.array([1, 2]) * code.pointer_size) & (given.stride == 0)]
+    others = others[(kind[others] == 0) & (code.values.name[others] == NONE) & (Language.RUST in code.typing.languages)]
+    kind[others], data = any_data, np.arange(PLAIN_DATA + 1, classes.table, dtype=np.uint32)
+    return np.hstack([held, [table + np.uint32(first), trait], [np.full_like(data, any_data), data]]), any_data + 1
+
+
+def _with_unions(classes: Classes, held: Words) -> Words:
+    """A kind that holds a class also holds each union of it with others."""
+    members = [(member, union) for each, union in classes.unions.items() for member in each]
+    unions = group(len(classes.sizes()), *np.array(members, np.uint32).reshape(-1, 2).T)
+    return distinct(np.hstack([held, join(unions, held[1], held[0])[::-1]]))
 
 
 def _held_classes(graph: _Graph, classes: Classes, roots: Words) -> tuple[Words, Mask]:
