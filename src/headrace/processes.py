@@ -1,11 +1,30 @@
-"""Ends a process that we started, with all that it started in turn."""
+"""Waits for the processes that we started, and ends one with all that it started in turn."""
 
 import os
 import signal
 import subprocess
 import sys
+from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+POLL_SECONDS = 0.1
+Result = TypeVar("Result")
+
+
+def as_completed(futures: Collection[Future[Result]]) -> Iterator[Future[Result]]:
+    """A signal that comes just before a wait does not end it. So each wait is short, and Ctrl-C is seen after it."""
+    finished: SimpleQueue[Future[Result]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        with suppress(Empty):
+            yield finished.get(timeout=POLL_SECONDS)
+            left -= 1
 
 
 def kill_tree(pid: int) -> None:

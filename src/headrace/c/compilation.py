@@ -7,11 +7,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 from headrace.c.compiler import Compiler
 from headrace.c.flags import for_language, optimisation_macros
@@ -19,7 +17,7 @@ from headrace.c.sources import Source
 from headrace.c.unit_cache import Outcome, UnitCache
 from headrace.errors import InputError
 from headrace.llvm.bitcode.bitstream import MAGIC, WRAPPER_MAGIC
-from headrace.processes import kill_tree
+from headrace.processes import as_completed, kill_tree
 
 _BASE_FLAGS = (
     *("-Xclang", "-disable-O0-optnone", "-g", "-gcolumn-info", "-fno-stack-protector", "-fno-sanitize=all"),
@@ -47,7 +45,6 @@ _SEARCH_REPORT = re.compile(r"^clang -cc1 version .*?^End of search list\.\r?$",
 _SEARCHED = re.compile(r'^ignoring \w+ directory "(.*)"\r?$|^ (\S.*?)(?: \(framework directory\))?\r?$', re.M)
 KILLED = "The compiler was killed, most likely for lack of memory."
 _SIGKILL = 9
-_POLL_SECONDS = 0.1
 _OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|unable to execute command: Killed")
 _REFUSAL = re.compile(r"^(?:[\w.-]+: )?error: (?:unknown|unsupported|invalid) [^'\n]*'([^'\n]+)'(?: in '(.+)')?", re.M)
 _DRIVER_ERROR = re.compile(r"^(?:[\w.-]+: )?error: (.+)", re.M)
@@ -67,25 +64,13 @@ def compile_all(
             futures = {
                 source: pool.submit(build.outcome, source) for source in sorted(sources, key=_size, reverse=True)
             }
-            for done, future in enumerate(_as_completed(futures.values()), 1):
+            for done, future in enumerate(as_completed(futures.values()), 1):
                 future.result()
                 progress(done, len(sources))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             build.stop()
     return [futures[source].result() for source in sources]
-
-
-def _as_completed(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome]]:
-    """A signal that comes just before a wait does not end it. So each wait is short, and Ctrl-C is seen after it."""
-    finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
-    for future in futures:
-        future.add_done_callback(finished.put)
-    left = len(futures)
-    while left:
-        with suppress(Empty):
-            yield finished.get(timeout=_POLL_SECONDS)
-            left -= 1
 
 
 class _Build:

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from headrace.llvm.bitcode import Unit
-from headrace.llvm.bitcode.symbols import Binding
 
 
 def distinct_copies(units: Sequence[Unit]) -> tuple[list[Unit], list[str]]:
@@ -29,8 +27,7 @@ def distinct_copies(units: Sequence[Unit]) -> tuple[list[Unit], list[str]]:
             continue
         disputed.append(unit.name)
         if clashes != unit.insists_on:
-            symbols = [each._replace(binding=Binding.LOCAL) if each.name in clashes else each for each in unit.symbols]
-            kept.append(replace(unit, symbols=symbols))
+            kept.append(unit.hiding(clashes))
     return kept, list(dict.fromkeys(disputed))
 
 

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from headrace.c.sources import shown
-from headrace.llvm.bitcode import Unit
-from headrace.llvm.bitcode.symbols import Binding
 from headrace.llvm.code import Code
 from headrace.llvm.mangling import Language, source_name
 from headrace.ops.arrays import NONE, Mask, lookup, where
@@ -57,12 +55,6 @@ class Crates:
             for number, line in enumerate(path.read_bytes().split(b"\n"), 1)
             if (found := _PUBLIC_BODY.match(line)) and (os.path.normpath(path), number) not in compiled
         ]
-
-
-def with_own_main(unit: Unit) -> Unit:
-    """Each binary of a workspace keeps its `main`, so that all are entries."""
-    symbols = [each._replace(binding=Binding.LOCAL) if each.name == "main" else each for each in unit.symbols]
-    return replace(unit, symbols=symbols)
 
 
 def with_inline_exports(code: Code, is_dependency: Mask) -> Code:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from headrace.backends.selection import DeviceLike, device_for
 from headrace.c.copies import distinct_copies
-from headrace.c.crates import Crates, with_inline_exports, with_own_main
+from headrace.c.crates import Crates, with_inline_exports
 from headrace.c.program import Program
 from headrace.c.sources import Compiled, shown
 from headrace.c.units import Gathered, gather
@@ -109,7 +109,8 @@ def load_program(inputs: list[Path], request: Request, crates: Crates = _NO_CRAT
     elif not request.library:
         units = _without_unused_members(units, gathered, request.entries)
     programs = _programs_beside_library(units) if request.library and request.main is None else []
-    units = [*(unit for unit in units if unit not in programs), *map(with_own_main, rust)]
+    # Each binary of a workspace keeps its `main`, so that all are entries.
+    units = [*(unit for unit in units if unit not in programs), *(each.hiding({"main"}) for each in rust)]
     if members:
         units = pull([*units, *members], range(len(units)))
     listing = _listing(link(units, first_wins=request.main is not None or bool(rust)), known, crates)

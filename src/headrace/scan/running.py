@@ -9,16 +9,16 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
+from headrace.processes import POLL_SECONDS, as_completed
 from headrace.report.document import failure_as_json
 from headrace.scan.jobs import Job
 from headrace.scan.results import FAILED, Result
 
-_POLL_SECONDS = 0.1
 _GUARD = 'read -r done || { kill -s KILL -- "-$1"; sleep 1; rm -rf -- "$2"; }'
 """Its input ends without a line only if we die first."""
 
@@ -77,7 +77,7 @@ def _run_process(job: Job, settings: Settings, stopping: Flag | None, scratch: s
     ):
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                output, complaints = process.communicate(timeout=_POLL_SECONDS)
+                output, complaints = process.communicate(timeout=POLL_SECONDS)
                 break
             seconds = time.monotonic() - start
             if (stopping and stopping.is_set()) or (settings.timeout and seconds > settings.timeout):
@@ -98,7 +98,7 @@ def run_locally(jobs: Sequence[Job], settings: Settings, at_once: int) -> Genera
     """Results as they come. Closing the iterator stops the processes."""
     stopping, pool = threading.Event(), ThreadPoolExecutor(at_once)
     try:
-        for future in as_completed(pool.submit(run_job, job, settings, stopping) for job in jobs):
+        for future in as_completed([pool.submit(run_job, job, settings, stopping) for job in jobs]):
             yield future.result()
     finally:
         stopping.set()

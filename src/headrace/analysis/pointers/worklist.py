@@ -101,4 +101,6 @@ class Worklist:
         )
         for _ in hr.retrying(arena):
             _spread.launch(graph, store, *seeds, threads=1, device="cpu")
-        return where(np.unpackbits(pending.view(np.uint8), bitorder="little") != 0 if pending.any() else pending != 0)
+        if not pending.any():
+            return np.empty(0, np.uint32)
+        return where(np.unpackbits(pending.view(np.uint8), bitorder="little") != 0)

@@ -1,6 +1,7 @@
 """One module as flat arrays, before its symbols are resolved."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +49,11 @@ class Unit:
     def needs(self) -> list[str]:
         """The symbols that a linker would search an archive for."""
         return [symbol.name for symbol in self.symbols if symbol.binding in (Binding.REFERENCE, Binding.INLINE_COPY)]
+
+    def hiding(self, names: Container[str]) -> "Unit":
+        """The same unit, which keeps these symbols to itself."""
+        symbols = [each._replace(binding=Binding.LOCAL) if each.name in names else each for each in self.symbols]
+        return replace(self, symbols=symbols)
 
 
 def build_unit(name: str, content: bytes, words: NDArray[np.uint64], records: Records, symbols: list[Symbol]) -> Unit:

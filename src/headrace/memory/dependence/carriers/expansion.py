@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.memory.dependence.carriers.containers import Cargo
+from headrace.memory.dependence.carriers.containers import BOTH, Cargo
 from headrace.memory.dependence.carriers.pointer_flow import Links, PointerFlow, Role
 from headrace.memory.dependence.carriers.reach import MOST_STATES, States, reached_states
 from headrace.memory.dependence.carriers.states import STATES, Link, State, Transition, Way, transitions, turns
@@ -13,7 +13,7 @@ from headrace.memory.dependence.graph import GraphBuilder
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.tables import Table, rows_at
 
-_CARGOES = (Cargo.TEXT | Cargo.POINTERS) + 1
+_CARGOES = BOTH + 1
 
 
 class _Edges(NamedTuple):
