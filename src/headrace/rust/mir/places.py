@@ -11,7 +11,10 @@ _FIELD = re.compile(r"\.(\d{1,9}): ")
 _DOWNCAST = re.compile(r" as ([\w#]+)\)")
 _PARENTHESIS = re.compile(r"[()]")
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)'|\{[a-z ]+@[^{}]*\}""")
-_CONSTANT_INDEX = re.compile(r"(\d{1,9}) of \d+|(\d{1,9})\.\.(\d{1,9})")
+_ELEMENT = re.compile(r"(-?\d{1,9}) of (\d{1,9})")
+_ARRAY_PART = re.compile(r"(\d{1,9})\.\.(\d{1,9})")
+_SLICE_PART = re.compile(r"(\d{0,9}):-?(\d{0,9})")
+_VERY_LONG = 1 << 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +28,23 @@ class Projection:
         """Whether these two parts of one place can share memory."""
         if self.kind != "index" or other.kind != "index":
             return self == other
-        ours, theirs = self._elements(), other._elements()
+        if (one := _ELEMENT.fullmatch(self.key)) and (another := _ELEMENT.fullmatch(other.key)):
+            first, second = sorted((int(one[1]), int(another[1])))
+            # Elements that count from opposite ends meet if the slice can be short enough.
+            return first == second or (first < 0 <= second and second - first >= max(int(one[2]), int(another[2])))
+        ours, theirs = self.elements, other.elements
         return ours is None or theirs is None or max(ours.start, theirs.start) < min(ours.stop, theirs.stop)
 
-    def _elements(self) -> range | None:
-        if match := _CONSTANT_INDEX.fullmatch(self.key):
-            return range(int(match[1]), int(match[1]) + 1) if match[1] else range(int(match[2]), int(match[3]))
+    @property
+    def elements(self) -> range | None:
+        """Those that an index covers in a very long slice. None if a variable chooses the element."""
+        if match := _ELEMENT.fullmatch(self.key):
+            first = int(match[1]) % _VERY_LONG
+            return range(first, first + 1)
+        if match := _ARRAY_PART.fullmatch(self.key):
+            return range(int(match[1]), int(match[2]))
+        if match := _SLICE_PART.fullmatch(self.key):
+            return range(int(match[1] or 0), _VERY_LONG - int(match[2] or 0))
         return None
 
 
@@ -62,12 +76,17 @@ def places_in(code: str) -> Iterator[tuple[Place, int, int]]:
     """Each place in code that has no literals, with its start and its end."""
     position = 0
     while match := _LOCAL.search(code, position):
-        start, position = match.start(1) - 1, match.end()
-        projections = []
-        while step := _next_projection(code, start, position):
-            projection, start, position = step
-            projections.append(projection)
-        yield Place(f"_{match[1]}", tuple(projections)), start, position
+        place, start, position = place_around(code, match.start(), match.end())
+        yield place, start, position
+
+
+def place_around(code: str, start: int, end: int) -> tuple[Place, int, int]:
+    """The place whose local is `code[start:end]`, with its start and its end."""
+    local, projections = code[start:end], []
+    while step := _next_projection(code, start, end):
+        projection, start, end = step
+        projections.append(projection)
+    return Place(local, tuple(projections)), start, end
 
 
 def _next_projection(code: str, start: int, end: int) -> tuple[Projection, int, int] | None:
