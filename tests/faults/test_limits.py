@@ -89,16 +89,52 @@ def test_huge_value_is_refused(instruction):
     [
         ("deep.toml", "version = " + "[" * 100_000, ["admin.c", "--rule-file"], "nest too deep"),
         ("deep.toml", "a." * 100_000 + "a = 1", ["admin.c", "--models"], "over 100 dots"),
+        ("deep.toml", "x = { y = '#', " + "'a'." * 100_000 + "a = 1 }", ["admin.c", "--models"], "over 100 dots"),
+        (
+            "deep.toml",
+            "version = " + ("{" + "a." * 99 + "a = ") * 90 + "1" + "}" * 90,
+            ["admin.c", "--models"],
+            "too deep",
+        ),
         ("compile_commands.json", "[" * 100_000, [], "not valid JSON"),
         ("deep.c", "int x = " + "(" * 100_000, [], "bracket nesting level"),
         ("deep.ll", "@g = global " + "{" * 1_000_000, [], "cannot be read"),
     ],
-    ids=["lists", "keys", "JSON", "C", "LLVM"],
+    ids=["lists", "keys", "inline keys", "inline tables", "JSON", "C", "LLVM"],
 )
 def test_deep_nesting_is_refused(name, text, options, cause):
     Path(name).write_text(text)
     said = refusal("taint", *options, name)
     assert (name in said, cause in said) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ("version = 0x" + "f" * 5000, "Give a smaller one."),
+        ("[[rule]]\nid = 'wide'\ncwe = 0x" + "f" * 5000, "Give a smaller one."),
+        ("[[source]]\nto = ['result']\nfunctions = [\"" + "::" * 500_000 + '\\n"]', "Give each name alone"),
+        ("a" * 100_000 + " = 1", "Use `version`"),
+    ],
+    ids=["version", "cwe", "name", "key"],
+)
+def test_huge_value_in_a_rule_file_gets_a_short_error(text, cure):
+    Path("huge.toml").write_text(text)
+    said = refusal("taint", "admin.c", "--rule-file=huge.toml")
+    assert (said.startswith("error: huge.toml"), cure in said, len(said) < 2000) == (True, True, True)
+
+
+def test_huge_name_in_datalog_gets_a_short_error():
+    Path("huge.dl").write_text("a" * 100_000 + "(1).")
+    said = refusal("query", "huge.dl", "--facts=.")
+    assert (said.startswith("error: huge.dl:1"), "Fix: " in said, len(said) < 4000) == (True, True, True)
+
+
+def test_dots_in_texts_and_comments_are_no_key():
+    dots = "a." * 200
+    texts = [f'"\\"{dots}"', f"'{dots}'", f'"""\n"\n{dots}""""', f"'''\n'\n{dots}'''"]
+    Path("dots.toml").write_text(f"# {dots}\nvariables = [{', '.join(texts)}]")
+    assert run("callgraph", "admin.c", "--models=dots.toml").exit_code == 0
 
 
 def test_deep_types_and_huge_objects_have_no_limit_of_ours():

@@ -9,14 +9,26 @@ from pathlib import Path
 from typing import TypeVar
 
 from headrace.errors import InputError, LimitError
+from headrace.escaping import abridged
 from headrace.files import read_at_most
 
 Value = TypeVar("Value", str, bool)
 
 MOST_BYTES = 4 << 20
 _MOST_DOTS = 100
-_DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w \t-]|"[^"\n]*+"|'[^'\n]*+')++\.){{{_MOST_DOTS + 1}}}""", re.MULTILINE)
 """tomllib's time and memory grow with the square of a key's parts."""
+_MOST_LEVELS = 100
+_DEEP_KEY = re.compile(rf"(?<![^=,\n])(?:[^=,\n.]*+\.){{{_MOST_DOTS + 1}}}")
+_TEXT_OR_COMMENT = re.compile(
+    r"""
+      "{3} (?: [^"\\] | \\. | "(?!"") )*+ "{0,5}
+    | '{3} (?: [^'] | '(?!'') )*+ '{0,5}
+    | " (?: [^"\\\n] | \\. )*+ "?
+    | ' [^'\n]*+ '?
+    | \# [^\n]*+
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 _HEADER = re.compile(r"""\s*\[\[?\s*["']?([\w-]+)["']?\s*\]\]?\s*(#.*)?$""")
 _KEY = re.compile(r"""\s*["']?([\w-]+)["']?\s*=""")
 
@@ -35,7 +47,7 @@ class Table:
         return f"{self.path}{f':{line}' if line else ''}{f': {self.title}' if self.title else ''}"
 
     def error(self, key: str, complaint: str) -> InputError:
-        return InputError(f"{self.place(key)}: `{key}` {complaint}")
+        return InputError(f"{self.place(key)}: `{key}` {abridged(complaint)}")
 
     def strings(self, key: str) -> list[str]:
         values = self.values.get(key, [])
@@ -45,7 +57,7 @@ class Table:
 
     def check_keys(self, allowed: Collection[str]) -> None:
         for key in (key for key in self.values if key not in allowed):
-            raise InputError(f"{self.place(key)}: unknown key `{key}`. Use {nearest(key, allowed)}.")
+            raise InputError(f"{self.place(key)}: unknown key `{abridged(key)}`. Use {nearest(key, allowed)}.")
 
     def get(self, key: str, default: Value) -> Value:
         if not isinstance(value := self.values.get(key, default), type(default)):
@@ -89,18 +101,38 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(text: str, path: Path, version: int) -> dict[str, object]:
-    if _DEEP_KEY.search(text):
+    if _DEEP_KEY.search(_TEXT_OR_COMMENT.sub("", text)):
         raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
     try:
         document = tomllib.loads(text)
     except ValueError as error:
         # What follows a semicolon is advice about Python's own settings.
-        raise InputError(f"{path}: {str(error).partition(';')[0]}. Save it as TOML, in UTF-8.") from None
+        raise InputError(f"{path}: {abridged(str(error).partition(';')[0])}. Save it as TOML, in UTF-8.") from None
     except RecursionError:
-        raise LimitError(f"{path}: its lists nest too deep. No value needs more than a list of strings.") from None
+        raise _too_deep(path) from None
+    _check_values(document, path)
     if (found := document.get("version", version)) != version:
-        raise InputError(f"{path}: `version` is {found!r}, and this Headrace reads {version}. Upgrade Headrace.")
+        shown = abridged(repr(found))
+        raise InputError(f"{path}: `version` is {shown}, and this Headrace reads {version}. Upgrade Headrace.")
     return document
+
+
+def _check_values(document: dict[str, object], path: Path) -> None:
+    """tomllib accepts values that Python cannot print, and so that no message or report could quote."""
+    level: list[object] = [document]
+    for _ in range(_MOST_LEVELS + 1):
+        if any(isinstance(value, int) and value.bit_length() > 64 for value in level):
+            raise LimitError(f"{path}: a number has over 64 bits. Give a smaller one.")
+        groups = (
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        )
+        level = [value for group in groups for value in group]
+    if level:
+        raise _too_deep(path)
+
+
+def _too_deep(path: Path) -> LimitError:
+    return LimitError(f"{path}: its values nest too deep. No value needs more than a list of strings.")
 
 
 def _lines(text: str) -> dict[str, list[dict[str, int]]]:

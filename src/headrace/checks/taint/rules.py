@@ -15,7 +15,7 @@ VERSION = 1
 _BUILT_IN = [Path(__file__).with_name(f"rules{each}.toml") for each in ("", "_cxx", "_rust")]
 _SELECTOR = re.compile(r"(?P<behind>\*)?(?P<kind>arg|parameter)(?P<position>[0-9]{1,2})(?P<onward>\.\.\.)?")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]*")
-_SYMBOL = re.compile(r"(.+:)?[\w$.]+|.*::.+")
+_SYMBOL = re.compile(r"(.+:)?[\w$.]+|(?>.*?::).+")
 _EXAMPLES = {
     "arg": '"arg0", "arg1...", "*arg0"',
     "parameter": '"parameter1"',

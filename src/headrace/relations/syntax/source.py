@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from headrace.errors import InputError, LimitError
-from headrace.escaping import printable
+from headrace.escaping import abridged, printable
 
 _CONTEXT = 80
 """An error shows this many characters on each side of its caret."""
@@ -50,6 +50,7 @@ class Place:
         start = max(self.source.line_starts[self.line - 1], self.offset - _CONTEXT)
         before = printable(text[start : self.offset].replace("\t", " ").lstrip())
         after = text[self.offset : self.offset + _CONTEXT].partition("\n")[0].replace("\t", " ").rstrip()
+        cause, cure = abridged(cause), abridged(cure)
         return printable(f"{self}: {cause}\n  {before}{after}\n  {' ' * len(before)}^\n  Fix: {cure}")
 
 
