@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint fuzz bench
+.PHONY: demo test lint fuzz mutate bench
 
 demo: .venv/installed
 	$(BIN)/headrace demo
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 # `make fuzz OPTIONS="--seed 123 --count 1 --devices cpu"` repeats one program.
 fuzz: .venv/installed-dev
 	$(BIN)/python -m tests.fuzz $(OPTIONS)
+
+# `make mutate OPTIONS="--reader bitcode --seed 123 --count 1"` repeats one damaged input.
+mutate: .venv/installed-dev
+	$(BIN)/python -m tests.faults $(OPTIONS)
 
 # `make bench SECTIONS="crates ui"` runs only those.
 bench: .venv/installed
