@@ -17,7 +17,7 @@ LOCK = "headrace.lock"
 """A build folder has this file, which each run writes and then holds while it builds there."""
 _DEFAULT_MIB = 10_240
 _SECONDS_BETWEEN_TRIMS = 600
-_SECTION = re.compile(r"kernels|compilers|cargo|units-\d+")
+_SECTION = re.compile(r"kernels|compilers|cargo|bodies|units-\d+")
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.\d+\.\d+)?|[0-9a-f]{16}")
 """The cache may have been pointed at a folder that holds other things, so we touch only names of our own making."""
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import marshal
 import os
 import re
 import subprocess
@@ -17,11 +16,12 @@ from headrace.backends.cache import cache_folder
 from headrace.backends.eviction import LOCK, trim_when_due
 from headrace.errors import InputError
 from headrace.rust import rustc_wrapper
-from headrace.rust.compilation import Build, Compilation
-from headrace.rust.rustc import Invocation, run_tool
+from headrace.rust.compilation import Build
+from headrace.rust.rustc import run_tool
 from headrace.rust.rustc_errors import RustcError, is_error
 from headrace.rust.selection import Selection
-from headrace.rust.workspace import Target, Workspace, read_workspace
+from headrace.rust.units import Unit, compiled_unit, forget, unchanged_unit
+from headrace.rust.workspace import Workspace, read_workspace
 
 # A shell in between would drop variables such as `CARGO_BIN_EXE_my-tool`, and a path here could hold no space.
 _SHEBANG = "#!/usr/bin/env -S ${HEADRACE_PYTHON} -IS\n"
@@ -32,14 +32,13 @@ class _CargoRun:
     status: int
     stderr: str
     messages: list[dict[str, Any]]
-    artifacts: list[dict[str, Any]]
-    """Of the crates that were to be dumped."""
-    records: list[Path]
+    skipped: list[dict[str, Any]]
+    """The artifacts of the crates that were to be dumped, and that Cargo found unchanged."""
 
 
 @contextmanager
-def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build]:
-    """Its crates can be compiled again until the context ends."""
+def build(manifest: Path, selection: Selection, scratch: Path, *, afresh: bool) -> Iterator[Build]:
+    """Its crates can be compiled again until the context ends. With `afresh`, unchanged bodies are dumped too."""
     selection.refuse({"edition"}, f"{manifest} sets its own edition")
     workspace = read_workspace(manifest, selection)
     if not selection.bin and not any(target.is_asked_for(selection) for target in workspace.targets):
@@ -47,24 +46,29 @@ def build(manifest: Path, selection: Selection, scratch: Path) -> Iterator[Build
     if selection.package:
         selection = replace(selection, package=workspace.package_ids)
     with build_folder(workspace.root, scratch) as folder:
-        run = _check(manifest, selection, workspace, folder, scratch / "first")
-        # Cargo skips a crate whose metadata it has, as after a run that was killed or that only depended on it.
-        if any(artifact["fresh"] for artifact in run.artifacts):
-            _discard(run.artifacts)
-            run = _check(manifest, selection, workspace, folder, scratch / "second")
-        try:
-            yield _outcome(run, workspace, selection)
-        finally:
-            _discard(run.artifacts)
+        if afresh:
+            forget(folder)
+        run = _check(manifest, selection, workspace, folder, scratch)
+        skipped = {each["filenames"][0]: unchanged_unit(each, workspace, scratch) for each in run.skipped}
+        # Cargo also has a crate's metadata after a run that was killed, or that only depended on the crate.
+        if unknown := [metadata for metadata, unit in skipped.items() if unit is None]:
+            for metadata in unknown:
+                Path(metadata).unlink(missing_ok=True)
+            run = _check(manifest, selection, workspace, folder, scratch)
+        units = [skipped.get(each["filenames"][0]) for each in run.skipped]
+        units += [compiled_unit(record, workspace) for record in sorted(scratch.glob(f"*/{rustc_wrapper.RECORD}"))]
+        yield _outcome(run, [unit for unit in units if unit], workspace, selection)
 
 
 def _check(manifest: Path, selection: Selection, workspace: Workspace, folder: Path, scratch: Path) -> _CargoRun:
-    scratch.mkdir()
     wrapper = install_script(folder / "rustc-wrapper", Path(rustc_wrapper.__file__))
-    settings = {"RUSTC_WORKSPACE_WRAPPER": str(wrapper), rustc_wrapper.SCRATCH_VARIABLE: str(scratch)}
+    settings = {
+        "RUSTC_WORKSPACE_WRAPPER": str(wrapper),
+        "CARGO_INCREMENTAL": "1",
+        rustc_wrapper.SCRATCH_VARIABLE: str(scratch),
+    }
     run, messages = run_check(manifest, selection, own_folder_settings(folder) | settings)
-    records = sorted(scratch.glob(f"*/{rustc_wrapper.RECORD}"))
-    return _CargoRun(run.returncode, run.stderr, messages, _checked_artifacts(messages, workspace), records)
+    return _CargoRun(run.returncode, run.stderr, messages, _skipped(messages, workspace))
 
 
 def run_check(
@@ -118,70 +122,46 @@ def own_folder_settings(folder: Path) -> dict[str, str]:
         "HEADRACE_PYTHON": sys.executable,
         "RUSTC_WRAPPER": "",  # A compiler cache would answer without running rustc.
         "RUSTC_ICE": "0",
-        "CARGO_INCREMENTAL": "0",  # An incremental build dumps only the bodies that changed.
+        "CARGO_INCREMENTAL": "0",
         "CARGO_TARGET_DIR": str(folder),
         "CARGO_BUILD_BUILD_DIR": str(folder),
         "CARGO_TERM_COLOR": "never",
     }
 
 
-def _checked_artifacts(messages: list[dict[str, Any]], workspace: Workspace) -> list[dict[str, Any]]:
+def _skipped(messages: list[dict[str, Any]], workspace: Workspace) -> list[dict[str, Any]]:
     return [
         message
         for message in messages
         if message["reason"] == "compiler-artifact"
+        and message["fresh"]
         and message["package_id"] in workspace.package_ids
         and all(name.endswith(".rmeta") for name in message["filenames"])
     ]
-
-
-def _discard(artifacts: list[dict[str, Any]]) -> None:
-    for artifact in artifacts:
-        for name in artifact["filenames"]:
-            Path(name).unlink(missing_ok=True)
-
-
-def _read_record(record: Path, workspace: Workspace) -> tuple[Target, Compilation] | None:
-    command, directory, environment, status = marshal.loads(record.read_bytes())
-    output = command.index("--out-dir")
-    del command[output : output + 2]
-    environment.pop("CARGO_MAKEFLAGS", None)  # Its job server is gone.
-    invocation = Invocation(command, Path(directory), environment, record.parent)
-    candidates = [
-        target
-        for target in workspace.targets
-        if (target.package, target.crate) == (environment["CARGO_PKG_NAME"], environment["CARGO_CRATE_NAME"])
-    ]
-    if not candidates:  # A build script ran a Cargo of its own.
-        return None
-    sources = {Path(directory, argument).resolve() for argument in command if argument.endswith(".rs")}
-    is_program = "CARGO_BIN_NAME" in environment
-    target = max(candidates, key=lambda target: (target.source in sources, is_program != (target.kind == "library")))
-    stderr = record.with_name(rustc_wrapper.STDERR).read_text(encoding="utf-8", errors="replace")
-    return target, invocation.compilation(target.crate, target.title(as_test="--test" in command), status, stderr)
 
 
 def cargo_errors(stderr: str, messages: list[dict[str, Any]], known: set[RustcError], root: Path) -> list[str]:
     """A dumped crate that a build script or a macro needs too is built twice, and so has its `known` errors twice."""
     diagnostics = [message["message"] for message in messages if message["reason"] == "compiler-message"]
     refusals = [RustcError.from_json(entry, root) for entry in diagnostics if is_error(entry)]
-    errors = [f"rustc: {refusal.text}" for refusal in refusals if refusal not in known]
+    # The two builds word an error differently where it names a type.
+    identities = {refusal.primary_lines or refusal for refusal in known}
+    errors = [f"rustc: {refusal.text}" for refusal in refusals if (refusal.primary_lines or refusal) not in identities]
     for complaint in re.split(r"^(?=error|warning)", stderr, flags=re.MULTILINE):
         if complaint.startswith("error") and not complaint.startswith("error: could not compile"):
             errors.append(f"cargo: {complaint.removeprefix('error: ').strip()}")
     return list(dict.fromkeys(errors))
 
 
-def _outcome(run: _CargoRun, workspace: Workspace, selection: Selection) -> Build:
-    compiled = [entry for record in run.records if (entry := _read_record(record, workspace))]
-    compiled.sort(key=lambda entry: (workspace.targets.index(entry[0]), entry[1].title))
-    build = Build([compilation for _, compilation in compiled], [], [], [])
+def _outcome(run: _CargoRun, units: list[Unit], workspace: Workspace, selection: Selection) -> Build:
+    units.sort(key=lambda unit: (workspace.targets.index(unit.target), unit.compilation.title))
+    build = Build([unit.compilation for unit in units], [], [], [])
     if run.status != 0:
         known = {refusal for compilation in build.compilations for refusal in compilation.refusals}
         build.errors.extend(cargo_errors(run.stderr, run.messages, known, workspace.root))
         if not build.errors and all(compilation.accepted for compilation in build.compilations):
             build.errors.append(f"cargo: ended with status {run.status}\n{run.stderr.strip()}".strip())
-    seen = {target for target, _ in compiled}
+    seen = {unit.target for unit in units}
     for target in workspace.targets:
         if target in seen or not target.is_asked_for(selection):
             continue

@@ -1,11 +1,14 @@
 """One crate's facts, with what is known of the run of rustc that dumped them."""
 
+import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from headrace.rust.history import Checked
 
 if TYPE_CHECKING:
     from headrace.rust.rustc_errors import RustcError
@@ -33,6 +36,10 @@ class Compilation:
     """What stopped the dump of some bodies. The verdict and the refusals are then those of a run without it."""
     rerun: Callable[[Sequence[str]], object] | None = None
     """Runs rustc on the crate again, with more flags."""
+    earlier: Checked = field(default_factory=Checked)
+    """The bodies that are not among `facts`, because they are as they were when rustc accepted them."""
+    remember: Callable[[Checked], None] | None = None
+    """Keeps all the bodies for the next run."""
     _mir: Path | None = None
     _dumped: set[str] = field(default_factory=set)
 
@@ -44,6 +51,10 @@ class Compilation:
             for dump in (directory / name).glob(f"*{MIR_SUFFIX}"):
                 return cls(dump.name.partition(".")[0], folder, None, directory, _mir=dump.parent)
         return cls(facts.name, folder, None, directory)
+
+    @property
+    def dumped_bodies(self) -> list[str]:
+        return os.listdir(self.facts) if self.facts.exists() else []
 
     @property
     def has_mir(self) -> bool:

@@ -20,6 +20,7 @@ from headrace.rust.compilation import Build, Compilation
 from headrace.rust.facts.crate import Crate
 from headrace.rust.facts.loader import load
 from headrace.rust.findings import Finding, Rules, Verdict, source_order
+from headrace.rust.history import Checked
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
 from headrace.rust.rules.verdict import judge
@@ -131,7 +132,9 @@ class _Checker:
 
                 scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="headrace-"))).absolute()
                 if source.name == MANIFEST:
-                    build = cleanup.enter_context(cargo.build(source.resolve(), selection, scratch))
+                    build = cleanup.enter_context(
+                        cargo.build(source.resolve(), selection, scratch, afresh=self._explain is not None)
+                    )
                 else:
                     build = Build([rustc.compile_file(source, selection, scratch)], [], [], [])
             self._errors += build.errors
@@ -143,14 +146,21 @@ class _Checker:
     def _check_against_rustc(self, compilation: Compilation) -> None:
         from headrace.rust.refusals import crash_warning, unexplained
 
-        verdict, bodies = Verdict([], []), os.listdir(compilation.facts) if compilation.facts.exists() else []
+        verdict, bodies, checked = Verdict([], []), compilation.dumped_bodies, compilation.earlier
         known = len(self._verdict.findings)
         try:
-            verdict = self.check_facts(compilation) if bodies else verdict
+            if bodies:
+                verdict, redone = self._judge(compilation)
+                checked |= redone
+            if compilation.remember:
+                compilation.remember(checked)
         except InputError as error:
             # A compiler that crashed may have left half a body, and then the crash is the error to report.
             if not compilation.crash and not any(refusal.is_crash for refusal in compilation.refusals):
                 self._errors.append(str(error))
+        self._bodies.add(compilation.crate, checked.facts)
+        if compilation.accepted:
+            self._warnings += _disagreement_warnings(checked.disputed, compilation.title)
         if compilation.crash:
             self._warnings.append(crash_warning(compilation.crash, compilation.title))
         passed_on, errors = unexplained(compilation, verdict, bodies)
@@ -161,7 +171,10 @@ class _Checker:
         self._errors = list(dict.fromkeys([*self._errors, *errors]))
         self._totals.update(compiled=1)
 
-    def check_facts(self, compilation: Compilation) -> Verdict:
+    def check_facts(self, compilation: Compilation) -> None:
+        self._bodies.add(compilation.crate, self._judge(compilation)[1].facts)
+
+    def _judge(self, compilation: Compilation) -> tuple[Verdict, Checked]:
         with self._timed("load"):
             crate = load(compilation.facts, progress=partial(self._progress, "Reading facts"))
         self._progress("Solving", 0, 1)
@@ -172,24 +185,19 @@ class _Checker:
         suspects = sorted({entry.function for entry in verdict.rejected_by_nll if entry.rule == "loan"})
         if suspects and compilation.has_mir:
             crate, verdict = self._judge_with_mir(crate, compilation, verdict, suspects, target)
+        disputed = frozenset(entry.function for entry in verdict.rejected_by_nll if compilation.accepted)
         if compilation.accepted:
-            self._warnings += _disagreement_warnings(verdict, compilation.title)
             verdict = Verdict([], [])
         verdict = self._describe(crate, compilation, verdict, target)
 
-        self._bodies.add(compilation.crate, crate)
         for standing, entries in vars(verdict).items():
             _add(getattr(self._verdict, standing), entries, compilation)
         self._warnings += _missing_file_warnings(crate.missing_files) + _stray_point_warnings(crate)
         self._warnings += [f"{stray} holds no facts and was passed over" for stray in crate.stray_folders]
-        self._totals.update(
-            functions=len(crate.body_names),
-            spelled_by_rustc=int(crate.spelled_by_rustc.sum()),
-            points=int(crate.facts.point_starts[-1]),
-            loans=int(crate.facts.loan_starts[-1]),
-            missing_files=len(crate.missing_files),
-        )
-        return verdict
+        self._totals.update(missing_files=len(crate.missing_files))
+        # The copy leaves behind what the verdict derived from the facts, some of which lies on a device.
+        kept = replace(crate, facts=replace(crate.facts))
+        return verdict, Checked(dict.fromkeys(crate.body_names, kept), disputed)
 
     def _judge_with_mir(
         self, crate: Crate, compilation: Compilation, verdict: Verdict, suspects: list[str], device: hr.Device
@@ -226,7 +234,7 @@ class _Checker:
 
     def report(self, path: Path, *, allow_missing: bool) -> Report:
         errors, warnings, totals, verdict = self._errors, self._warnings, self._totals, self._verdict
-        functions, by_rustc = totals["functions"], totals["spelled_by_rustc"]
+        functions, by_rustc, points, loans = self._bodies.sizes()
         if not functions and not totals["compiled"] and not errors:
             errors.append(f"No crate in {path} was compiled, so nothing was checked")
         if self._explain is not None and not self._explanations:
@@ -243,7 +251,7 @@ class _Checker:
                 "Dump the facts again, or pass --allow-missing to count those files as empty."
             )
         dialect: Dialect = "rustc" if by_rustc == functions else "mixed" if by_rustc else "plain"
-        sizes = functions, totals["points"], totals["loans"]
+        sizes = functions, points, loans
         stats = Stats(self._device_name, *sizes, dialect if functions else None, self._seconds, self._rules)
         findings, undecided, nll_only = verdict.findings, verdict.undecided, verdict.nll_only
         return Report(findings, undecided, errors, warnings, stats, nll_only, self._explanations, self._bodies)
@@ -268,9 +276,8 @@ def _add(entries: list[Finding], new: list[Finding], compilation: Compilation) -
     entries.extend(entry for entry in new if identity(entry) not in known)
 
 
-def _disagreement_warnings(verdict: Verdict, title: str) -> list[str]:
-    """For a crate that rustc accepts."""
-    bodies = sorted({entry.function for entry in verdict.rejected_by_nll})
+def _disagreement_warnings(disputed: frozenset[str], title: str) -> list[str]:
+    bodies = sorted(disputed)
     more = f" and {len(bodies) - 1:,} more of its bodies" if len(bodies) > 1 else ""
     return [
         f"rustc accepts {title}, but Headrace's rules reject `{body}`{more}. The fault is Headrace's, not the code's."

@@ -1,8 +1,8 @@
 """Questions about one body. Nothing is solved until it is asked for, and then only for that body."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -104,23 +104,39 @@ class Body:
         return f"Body({self.name!r}, {self._body.facts.cfgs.node_count} points)"
 
 
+class Sizes(NamedTuple):
+    bodies: int
+    spelled_by_rustc: int
+    points: int
+    loans: int
+
+
 class Bodies:
     """The crates that a check read, kept for questions."""
 
     def __init__(self, device: hr.DeviceLike = None) -> None:
         self._device = device
-        self._crates: list[tuple[str, Crate]] = []
+        self._crates: list[tuple[str, Mapping[str, Crate]]] = []
 
-    def add(self, name: str, crate: Crate) -> None:
-        # The copy leaves behind what the verdict derived from the facts, some of which lies on a device.
-        self._crates.append((name, replace(crate, facts=replace(crate.facts))))
+    def add(self, name: str, facts: Mapping[str, Crate]) -> None:
+        """`facts` goes by the names of the bodies. It may also hold older versions of them, under no name."""
+        self._crates.append((name, facts))
+
+    def sizes(self) -> Sizes:
+        totals = np.zeros(len(Sizes._fields), np.int64)
+        for _, facts in self._crates:
+            for crate in {id(each): each for each in facts.values()}.values():
+                is_current = np.array([facts.get(name) is crate for name in crate.body_names])
+                points, loans = np.diff(crate.facts.point_starts), np.diff(crate.facts.loan_starts)
+                totals += [int(each[is_current].sum()) for each in (is_current, crate.spelled_by_rustc, points, loans)]
+        return Sizes(*totals.tolist())
 
     def names(self, crate: str | None = None) -> list[str]:
-        return sorted({name for _, each in self._named(crate) for name in each.body_names})
+        return sorted({name for _, facts in self._named(crate) for name in facts})
 
     def facts_of(self, name: str, crate: str | None = None) -> BodyFacts:
         """A crate that was compiled twice, as it is with its tests, answers from the first time."""
-        owners = {owner: each for owner, each in reversed(self._named(crate)) if name in each.body_names}
+        owners = {owner: facts[name] for owner, facts in reversed(self._named(crate)) if name in facts}
         if len(owners) > 1:
             raise InputError(
                 f"The crates {_listed(sorted(owners), 'and')} each have a {name!r}. Pick one with `crate=`."
@@ -134,7 +150,7 @@ class Bodies:
         advice = f", such as {_listed(alike, 'or')}" if alike else ""
         raise InputError(f"No body is named {name!r}. Give the name of one that was checked{advice}.")
 
-    def _named(self, crate: str | None) -> list[tuple[str, Crate]]:
+    def _named(self, crate: str | None) -> list[tuple[str, Mapping[str, Crate]]]:
         crates = [(name, each) for name, each in self._crates if crate in (None, name)]
         if crate is not None and not crates:
             known = _listed(sorted({name for name, _ in self._crates}), "or")

@@ -3,7 +3,8 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,16 @@ from headrace.errors import InputError
 from headrace.processes import kill_tree
 from headrace.rust.compilation import Compilation
 from headrace.rust.rustc_errors import RustcError, refusals_of
-from headrace.rust.rustc_wrapper import CRASH_STATUS, FACTS, FEATURE_LINT, PLAIN_MIR, SETTINGS, fact_flags
+from headrace.rust.rustc_wrapper import (
+    CRASH_STATUS,
+    FACTS,
+    FEATURE_LINT,
+    MIR,
+    PLAIN_MIR,
+    SETTINGS,
+    dump,
+    incremental_flags,
+)
 from headrace.rust.selection import Selection
 
 EDITIONS = "2015", "2018", "2021", "2024"
@@ -26,28 +36,50 @@ class Invocation:
     directory: Path
     environment: Mapping[str, str]
     scratch: Path
+    state: Path | None = None
+    """rustc's incremental folder, if it is to dump only the bodies that changed."""
 
-    def run(self, flags: Sequence[str], settings: Mapping[str, str] = SETTINGS) -> subprocess.CompletedProcess[str]:
-        arguments = [*self.arguments, f"--out-dir={self.scratch}", "--cap-lints=allow", *flags]
-        return run_tool(arguments, self.directory, {**self.environment, **settings})
+    def dump(self) -> tuple[int, str]:
+        """rustc's status and errors."""
+        incremental = incremental_flags(str(self.state)) if self.state else []
+        environment = {**self.environment, **SETTINGS}
+        return dump(
+            lambda flags: _started(self._command([*incremental, *flags]), self.directory, environment),
+            str(self.scratch),
+        )
 
     def compilation(self, crate: str, title: str, status: int, stderr: str) -> Compilation:
+        """From what `dump` gave."""
         refusals = refusals_of(status, stderr, self.directory)
         crash = None
+        # Until it accepts the crate, an incremental rustc redoes the same bodies each time. After that it redoes none.
+        again = [PLAIN_MIR, f"-Cincremental={self.state}"] if self.state and status == 1 else [PLAIN_MIR]
         if status == CRASH_STATUS:
             crash = next(refusal for refusal in refusals if refusal.is_crash)
             status, refusals = self._plain_verdict()
         elif f'"code":"{FEATURE_LINT}"' in stderr:
             refusals += [refusal for refusal in self._plain_verdict()[1] if refusal.is_refused_feature]
         facts = self.scratch / FACTS
-        return Compilation(crate, facts, status == 0, self.directory, title, refusals, crash, self._rerun)
+        if (self.scratch / MIR).exists():
+            from headrace.rust.mir.dump import dumps_in
+            from headrace.rust.mir.facts import write_facts
 
-    def _rerun(self, flags: Sequence[str]) -> None:
-        self.run([PLAIN_MIR, *flags])
+            # The rustc that was stopped may have left half a body.
+            facts = self.scratch / "derived"
+            write_facts(dumps_in(self.scratch / MIR), facts)
+        return Compilation(
+            crate, facts, status == 0, self.directory, title, refusals, crash, lambda flags: self._run([*again, *flags])
+        )
+
+    def _command(self, flags: Sequence[str]) -> list[str]:
+        return [*self.arguments, f"--out-dir={self.scratch}", "--cap-lints=allow", *flags]
+
+    def _run(self, flags: Sequence[str], settings: Mapping[str, str] = SETTINGS) -> subprocess.CompletedProcess[str]:
+        return run_tool(self._command(flags), self.directory, {**self.environment, **settings})
 
     def _plain_verdict(self) -> tuple[int, list[RustcError]]:
         """Without the dump, and in the user's own environment, which decides whether a `#![feature]` is allowed."""
-        run = self.run([], {"RUSTC_ICE": "0"})
+        run = self._run([], {"RUSTC_ICE": "0"})
         return run.returncode, refusals_of(run.returncode, run.stderr, self.directory)
 
 
@@ -55,8 +87,7 @@ def compile_file(path: Path, selection: Selection, scratch: Path) -> Compilation
     """As a library, so that it needs no `main`."""
     crate, arguments = file_arguments(path, selection, "lib")
     invocation = Invocation([*arguments, "--emit=metadata"], path.parent.resolve(), os.environ, scratch)
-    run = invocation.run(fact_flags(str(scratch)))
-    return invocation.compilation(crate, str(path), run.returncode, run.stderr)
+    return invocation.compilation(crate, str(path), *invocation.dump())
 
 
 def file_arguments(path: Path, selection: Selection, kind: str) -> tuple[str, list[str]]:
@@ -81,6 +112,15 @@ def file_arguments(path: Path, selection: Selection, kind: str) -> tuple[str, li
 def run_tool(
     arguments: Sequence[str], directory: Path, environment: Mapping[str, str]
 ) -> subprocess.CompletedProcess[str]:
+    with _started(arguments, directory, environment) as process:
+        stdout, stderr = process.communicate()
+    return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+
+@contextmanager
+def _started(
+    arguments: Sequence[str], directory: Path, environment: Mapping[str, str]
+) -> Iterator["subprocess.Popen[str]"]:
     try:
         process = subprocess.Popen(
             arguments,
@@ -99,10 +139,9 @@ def run_tool(
         ) from error
     with process:
         try:
-            stdout, stderr = process.communicate()
+            yield process
         except BaseException:
             # Killing Cargo alone would leave its compilers and build scripts running.
             if process.poll() is None:
                 kill_tree(process.pid)
             raise
-    return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)

@@ -18,6 +18,7 @@ _KINDS = {"bin": "binary", "example": "example", "test": "test", "bench": "bench
 @dataclass(frozen=True)
 class Target:
     package: str
+    package_id: str
     kind: str
     name: str
     source: Path
@@ -87,7 +88,11 @@ def _matching(members: list[dict[str, Any]], pattern: str, manifest: Path) -> li
 
 def _targets(package: dict[str, Any]) -> Iterator[Target]:
     for target in package["targets"]:
-        kind = _KINDS.get(target["kind"][0], "library")
-        if kind != "build script":
+        if (kind := kind_of(target)) != "build script":
             source, features = Path(target["src_path"]).resolve(), tuple(target.get("required-features", ()))
-            yield Target(package["name"], kind, target["name"], source, target["test"], features)
+            yield Target(package["name"], package["id"], kind, target["name"], source, target["test"], features)
+
+
+def kind_of(target: dict[str, Any]) -> str:
+    """Of a target as Cargo's JSON describes it."""
+    return _KINDS.get(target["kind"][0], "library")

@@ -1,0 +1,101 @@
+"""A run after an edit redoes only what changed, and says what a first run would."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from headrace import rust
+from headrace.rust import driver
+from tests.tools import require_tool
+
+MANIFEST = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+GRIND = "pub fn grind(grain: &u32) -> &u32 { grain }\n"
+SIFT = "pub fn sift(flour: &mut Vec<u8>) { flour.retain(|grain| *grain > 1) }\n"
+SPILL = "pub fn spill() -> u32 { let mut level = 1; let gauge = &level; level = 2; *gauge }\n"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    """Writes the files that differ, and gives the report and the bodies whose facts were read."""
+    require_tool("cargo")
+    load, read = driver.load, []
+
+    def counting_load(*arguments, **options):
+        crate = load(*arguments, **options)
+        read.extend(crate.body_names)
+        return crate
+
+    def check(files, folder="mill", **options):
+        for name, text in ({"Cargo.toml": MANIFEST.format("mill")} | files).items():
+            path = tmp_path / folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists() or path.read_text() != text:
+                path.write_text(text)
+        read.clear()
+        return rust.check(tmp_path / folder, **options), sorted(read)
+
+    monkeypatch.setattr(driver, "load", counting_load)
+    return check
+
+
+def outline(report):
+    findings = [(each.code, each.function, each.line, each.column) for each in report.findings]
+    bodies = {name: (report.body(name).points, report.body(name).loans) for name in report.body_names()}
+    return findings, report.errors, report.warnings, replace(report.stats, seconds={}), bodies
+
+
+def test_each_edit_gives_the_report_of_a_first_run(check):
+    plain_sift = "pub fn sift(flour: &mut Vec<u8>) { flour.clear() }\n"
+    edits = [
+        (SIFT + GRIND, ["grind", "sift", "sift-{closure#0}"]),
+        (SIFT + GRIND, []),
+        (SIFT + GRIND.replace("{ grain", "{ &*grain"), ["grind"]),
+        (GRIND + plain_sift, ["grind", "sift"]),
+        (SPILL + GRIND + plain_sift, ["spill"]),
+        ("\n\n" + SPILL + GRIND + plain_sift, ["spill"]),
+        (GRIND + plain_sift + "pub fn idle() {}", ["idle"]),
+        # A body was removed, and rustc does not say which.
+        (GRIND + plain_sift + "pub fn rest() {}", ["grind", "rest", "sift"]),
+    ]
+    for number, (source, redone) in enumerate(edits):
+        report, read = check({"src/lib.rs": source})
+        assert read == redone
+        if number > 1:
+            assert outline(report) == outline(check({"src/lib.rs": source}, f"first-{number}")[0])
+
+
+def test_a_body_is_redone_when_only_a_signature_that_it_uses_changes(check):
+    user = "pub fn user() -> u32 { let mut level = 1; let gauge = peek(&level); level = 2; *gauge + level }\n"
+    assert check({"src/lib.rs": user + "fn peek(_: &u32) -> &'static u32 { &1 }"})[0].findings == []
+    report, _ = check({"src/lib.rs": user + "fn peek(_: &u32) -> &u32 { &1 }"})
+    assert [(each.rule, each.function, each.line) for each in report.findings] == [("loan", "user", 1)]
+
+
+def test_a_body_with_a_type_error_does_not_answer_from_its_old_code(check):
+    check({"src/lib.rs": GRIND})
+    report, _ = check({"src/lib.rs": GRIND.replace("{ grain", "{ true")})
+    assert (report.body_names(), "E0308" in report.errors[-1]) == ([], True)
+
+
+def test_a_member_that_did_not_change_is_not_compiled_but_is_reported(check):
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["axle", "mill"]\nresolver = "2"\n',
+        "axle/Cargo.toml": MANIFEST.format("axle"),
+        "axle/src/lib.rs": GRIND,
+        "mill/Cargo.toml": MANIFEST.format("mill"),
+        "mill/src/lib.rs": GRIND,
+    }
+    check(files)
+    report, read = check(files | {"mill/src/lib.rs": GRIND + SPILL})
+    assert (read, report.body_names(crate="axle"), report.stats.functions) == (["spill"], ["grind"], 3)
+
+
+def test_a_lost_history_and_an_explanation_redo_everything(check, tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", str(tmp_path / "cache"))
+    files = {"src/lib.rs": GRIND + SIFT}
+    first, everything = check(files)
+    shutil.rmtree(tmp_path / "cache/bodies")
+    report, read = check(files)
+    assert (outline(report), read) == (outline(first), everything)
+    assert [each.function for each in check(files, explain="grind")[0].explanations] == ["grind"]
