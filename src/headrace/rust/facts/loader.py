@@ -174,7 +174,8 @@ def _damaged_row(path: Path, offset: int) -> InputError:
 def _assemble(scan: _Scan) -> Crate:
     """Sorts what the scanner wrote, in the order of reading, into the relations and the kinds of atom."""
     reader, atoms, words = scan.reader, scan.tables.atoms.numpy(), scan.tables.names.numpy()
-    text, spellings = Text(bytes=words.view(np.uint8), words=words), np.empty(len(atoms), Spelling)
+    letters = words.view(np.uint8)
+    text, spellings = Text(bytes=letters, words=words), np.empty(len(atoms), Spelling)
     parse_atoms.launch(text, atoms, spellings, threads=len(atoms), device="cpu")
 
     # The atoms of one kind are numbered in the order of reading.
@@ -189,7 +190,7 @@ def _assemble(scan: _Scan) -> Crate:
 
     def names(kind: int) -> Names:
         begins = 8 * atoms["name"][of_kind[kind]]
-        return Names(words.view(np.uint8), begins, begins + atoms["length"][of_kind[kind]])
+        return Names(letters, begins, begins + atoms["length"][of_kind[kind]])
 
     longer, shorter, is_at_entry = scan.columns("subset_base")
     facts: dict[str, Any] = {f"{kind}_starts": each for kind, each in zip(KIND_NAMES, starts, strict=True)}
