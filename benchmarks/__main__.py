@@ -10,6 +10,8 @@ from benchmarks.workspace import BenchmarkError
 # Imported by name, so that a section's libraries are needed only when it runs.
 SECTIONS = (
     "crates",
+    "releases",
+    "edits",
     "tables",
     "ui",
     "polonius",

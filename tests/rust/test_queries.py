@@ -7,6 +7,7 @@ import pytest
 from headrace import rust
 from headrace.errors import InputError
 from headrace.rust.facts.loader import load, read_subsets
+from headrace.rust.history import Dump
 from headrace.rust.outcome import bodies_of
 from headrace.rust.queries import Bodies
 from tests.rust.facts import CLEAN, WRITE_WHILE_BORROWED, write_bodies
@@ -77,7 +78,7 @@ def test_unknown_names_get_advice(tmp_path):
 def test_a_name_in_two_crates_needs_its_crate(tmp_path):
     bodies = Bodies()
     for name, facts in (("mill", CLEAN), ("dam", WRITE_WHILE_BORROWED)):
-        bodies.add(name, {"main": load(write_bodies(tmp_path / name, {"main": facts}))})
+        bodies.add(name, {"main": Dump(load(write_bodies(tmp_path / name, {"main": facts})))})
     with pytest.raises(InputError, match="'dam' and 'mill' each have a 'main'"):
         bodies.facts_of("main")
     assert [bodies.facts_of("main", crate).facts.cfgs.node_count for crate in ("mill", "dam")] == [2, 6]

@@ -52,7 +52,14 @@ def fetch(section: str, key: Sequence[str]) -> bytes | None:
         if stored[:_CHECKSUM_BYTES] == _checksum(path.name, payload):
             _mark_as_used(path)
             return payload
+        path.unlink()
     return None
+
+
+def holds(section: str, key: Sequence[str]) -> bool:
+    """Whether there is such an entry, which then counts as used. It is not read, so it may yet prove damaged."""
+    _mark_as_used(path := _entry(section, key))
+    return os.path.exists(path)
 
 
 def store(section: str, key: Sequence[str], payload: bytes) -> None:

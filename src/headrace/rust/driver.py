@@ -20,7 +20,7 @@ from headrace.rust.compilation import Build, Compilation
 from headrace.rust.facts.crate import Crate
 from headrace.rust.facts.loader import load
 from headrace.rust.findings import Finding, Rules, Verdict, source_order
-from headrace.rust.history import Checked
+from headrace.rust.history import Checked, Dump
 from headrace.rust.outcome import Dialect, Report, Stats
 from headrace.rust.queries import Bodies
 from headrace.rust.rules.verdict import judge
@@ -195,9 +195,7 @@ class _Checker:
         self._warnings += _missing_file_warnings(crate.missing_files) + _stray_point_warnings(crate)
         self._warnings += [f"{stray} holds no facts and was passed over" for stray in crate.stray_folders]
         self._totals.update(missing_files=len(crate.missing_files))
-        # The copy leaves behind what the verdict derived from the facts, some of which lies on a device.
-        kept = replace(crate, facts=replace(crate.facts))
-        return verdict, Checked(dict.fromkeys(crate.body_names, kept), disputed)
+        return verdict, Checked(dict.fromkeys(crate.body_names, Dump(crate)), disputed)
 
     def _judge_with_mir(
         self, crate: Crate, compilation: Compilation, verdict: Verdict, suspects: list[str], device: hr.Device

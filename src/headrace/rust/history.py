@@ -1,12 +1,17 @@
 """What earlier runs found in the bodies of a crate, which an incremental rustc does not dump again."""
 
+import os
 import pickle
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headrace.backends.cache import fetch, generator_digest, store
+import numpy as np
+
+from headrace.backends.cache import fetch, generator_digest, holds, store
+from headrace.errors import InputError
 from headrace.rust.facts.crate import Crate
 
 _SECTION = "bodies"
@@ -14,19 +19,52 @@ _BODY_COUNT = re.compile(r"^\[incremental\] +mir_promoted *\|[^|]*\| *(\d+)", re
 _CLOSURES = re.compile(r"(-\{closure#\d+\})+$")
 
 
+class Dump:
+    """Bodies whose facts were loaded together. Those of an earlier run stay in the cache until a question comes."""
+
+    def __init__(self, crate: Crate) -> None:
+        # The copy leaves behind what the verdict derived from the facts, some of which lies on a device.
+        self._crate: Crate | None = replace(crate, facts=replace(crate.facts))
+        self._key = [os.urandom(16).hex()]
+        points, loans = np.diff(crate.facts.point_starts), np.diff(crate.facts.loan_starts)
+        sizes = zip(crate.spelled_by_rustc.tolist(), points.tolist(), loans.tolist(), strict=True)
+        self.sizes: dict[str, tuple[bool, int, int]] = dict(zip(crate.body_names, sizes, strict=True))
+        """Per body: whether rustc spelled it, and its numbers of points and of loans."""
+
+    def crate(self) -> Crate:
+        if self._crate is None:
+            if (stored := fetch(_SECTION, self._key)) is None:
+                raise InputError("Headrace's cache has lost the facts of this body. Check the crate again.")
+            self._crate = pickle.loads(stored)
+        return self._crate
+
+    @property
+    def is_stored(self) -> bool:
+        return holds(_SECTION, self._key)
+
+    def stored(self) -> "Dump":
+        """A copy that leaves the facts in the cache."""
+        if self._crate is None:
+            return self
+        store(_SECTION, self._key, pickle.dumps(self._crate, pickle.HIGHEST_PROTOCOL))
+        light = copy(self)
+        light._crate = None
+        return light
+
+
 @dataclass(frozen=True)
 class Checked:
     """Bodies that the rules were applied to."""
 
-    facts: Mapping[str, Crate] = field(default_factory=dict)
-    """By the name of each body, the facts that were loaded along with it."""
+    facts: Mapping[str, Dump] = field(default_factory=dict)
+    """By the name of each body. A dump may also have older versions of other bodies."""
     disputed: frozenset[str] = frozenset()
     """Those that rustc accepts and the rules reject."""
 
     def without(self, redone: Collection[str]) -> "Checked":
         """rustc checks closures with their parent, so one that it did not redo then is gone."""
         redone = set(redone)
-        facts = {name: crate for name, crate in self.facts.items() if _CLOSURES.sub("", name) not in redone}
+        facts = {name: dump for name, dump in self.facts.items() if _CLOSURES.sub("", name) not in redone}
         return Checked(facts, frozenset(self.disputed & facts.keys()))
 
     def __or__(self, other: "Checked") -> "Checked":
@@ -58,13 +96,17 @@ def body_count(stderr: str) -> int:
 
 def recall(state: Path) -> History | None:
     """`state` is rustc's incremental folder for the crate."""
-    stored = fetch(_SECTION, _key(state))
-    history: History | None = None if stored is None else pickle.loads(stored)
-    return history
+    if (stored := fetch(_SECTION, _key(state))) is None:
+        return None
+    history: History = pickle.loads(stored)
+    return history if all(dump.is_stored for dump in set(history.checked.facts.values())) else None
 
 
 def remember(state: Path, history: History) -> None:
-    store(_SECTION, _key(state), pickle.dumps(history, pickle.HIGHEST_PROTOCOL))
+    facts = history.checked.facts
+    stored = {dump: dump.stored() for dump in set(facts.values())}
+    checked = replace(history.checked, facts={name: stored[dump] for name, dump in facts.items()})
+    store(_SECTION, _key(state), pickle.dumps(replace(history, checked=checked)))
 
 
 def _key(state: Path) -> list[str]:

@@ -13,6 +13,7 @@ from headrace.graphs.rows import BitRows
 from headrace.ops.arrays import Words
 from headrace.ops.relations import distinct_values, join
 from headrace.rust.facts.crate import Crate, Excerpt, Names
+from headrace.rust.history import Dump
 from headrace.rust.rules.loans import Loans
 from headrace.rust.rules.points import Points
 
@@ -116,20 +117,14 @@ class Bodies:
 
     def __init__(self, device: hr.DeviceLike = None) -> None:
         self._device = device
-        self._crates: list[tuple[str, Mapping[str, Crate]]] = []
+        self._crates: list[tuple[str, Mapping[str, Dump]]] = []
 
-    def add(self, name: str, facts: Mapping[str, Crate]) -> None:
-        """`facts` goes by the names of the bodies. It may also hold older versions of them, under no name."""
+    def add(self, name: str, facts: Mapping[str, Dump]) -> None:
         self._crates.append((name, facts))
 
     def sizes(self) -> Sizes:
-        totals = np.zeros(len(Sizes._fields), np.int64)
-        for _, facts in self._crates:
-            for crate in {id(each): each for each in facts.values()}.values():
-                is_current = np.array([facts.get(name) is crate for name in crate.body_names])
-                points, loans = np.diff(crate.facts.point_starts), np.diff(crate.facts.loan_starts)
-                totals += [int(each[is_current].sum()) for each in (is_current, crate.spelled_by_rustc, points, loans)]
-        return Sizes(*totals.tolist())
+        sizes = [(1, *dump.sizes[name]) for _, facts in self._crates for name, dump in facts.items()]
+        return Sizes(*map(sum, zip((0, 0, 0, 0), *sizes, strict=True)))
 
     def names(self, crate: str | None = None) -> list[str]:
         return sorted({name for _, facts in self._named(crate) for name in facts})
@@ -141,8 +136,8 @@ class Bodies:
             raise InputError(
                 f"The crates {_listed(sorted(owners), 'and')} each have a {name!r}. Pick one with `crate=`."
             )
-        for each in owners.values():
-            return BodyFacts(Batch(each, [each.body_names.index(name)], self._device), name)
+        for dump in owners.values():
+            return BodyFacts(Batch(dump.crate(), [dump.crate().body_names.index(name)], self._device), name)
         from difflib import get_close_matches
 
         names = self.names(crate)
@@ -150,7 +145,7 @@ class Bodies:
         advice = f", such as {_listed(alike, 'or')}" if alike else ""
         raise InputError(f"No body is named {name!r}. Give the name of one that was checked{advice}.")
 
-    def _named(self, crate: str | None) -> list[tuple[str, Mapping[str, Crate]]]:
+    def _named(self, crate: str | None) -> list[tuple[str, Mapping[str, Dump]]]:
         crates = [(name, each) for name, each in self._crates if crate in (None, name)]
         if crate is not None and not crates:
             known = _listed(sorted({name for name, _ in self._crates}), "or")
