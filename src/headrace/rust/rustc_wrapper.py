@@ -21,7 +21,7 @@ SETTINGS = {
 }
 PLAIN_MIR = "-Zcrate-attr=allow(tail_expr_drop_order)"
 """That lint adds statements to MIR, even when lints are capped, and the writer of facts crashes on them."""
-MIR_FLAGS = ["-Zdump-mir=nll", "-Zverbose-internals"]
+MIR_FLAGS = ["-Zdump-mir=nll", "-Zverbose-internals", "-Zmir-include-spans=off"]
 """The dump from which we can derive the facts."""
 CRASH_STATUS = 101
 STATE_SUFFIX = ".bodies"
