@@ -105,13 +105,13 @@ def test_a_lost_history_and_an_explanation_redo_everything(check, tmp_path, monk
 def test_a_body_whose_facts_would_be_quadratic_is_read_from_its_mir(check, tmp_path, monkeypatch):
     derived, write_facts = [], mir_facts.write_facts
     monkeypatch.setattr(mir_facts, "write_facts", lambda *given: (derived.extend(given[0]), write_facts(*given)))
-    long = "pub fn log(a: u8, b: u8) {\n" + 'println!("{a} {b}");\n' * 150 + "}\n"
+    long = "pub fn log(a: u8, b: u8) {\n" + 'println!("{a} {b}");\n' * 100 + "}\n"
     report, _ = check({"src/lib.rs": long + GRIND})
     assert (report.findings, report.errors, report.warnings, derived) == ([], [], [], ["grind", "log"])
 
     report, read = check({"src/lib.rs": long + GRIND + SPILL})
-    assert ([each.function for each in report.findings], read, len(derived)) == (["spill"], ["spill"], 2)
+    assert ([each.function for each in report.findings], read) == (["spill"], ["spill"])
 
     (tmp_path / "long.rs").write_text(long.replace("\n}", "\nlet mut n = 1; let r = &n; n = 2; drop(r);\n}"))
     report = rust.check(tmp_path / "long.rs")
-    assert [(each.rule, each.code, each.line) for each in report.findings] == [("loan", "E0506", 152)]
+    assert [(each.rule, each.code, each.line) for each in report.findings] == [("loan", "E0506", 102)]

@@ -20,7 +20,6 @@ from headrace.rust.rustc_wrapper import (
     PLAIN_MIR,
     SETTINGS,
     dump,
-    incremental_flags,
 )
 from headrace.rust.selection import Selection
 
@@ -41,12 +40,9 @@ class Invocation:
 
     def dump(self) -> tuple[int, str]:
         """rustc's status and errors."""
-        incremental = incremental_flags(str(self.state)) if self.state else []
         environment = {**self.environment, **SETTINGS}
-        return dump(
-            lambda flags: _started(self._command([*incremental, *flags]), self.directory, environment),
-            str(self.scratch),
-        )
+        state = str(self.state) if self.state else None
+        return dump(lambda flags: _started(self._command(flags), self.directory, environment), str(self.scratch), state)
 
     def compilation(self, crate: str, title: str, status: int, stderr: str) -> Compilation:
         """From what `dump` gave."""
@@ -67,6 +63,8 @@ class Invocation:
             # The rustc that was stopped may have left half a body.
             facts = self.scratch / "derived"
             write_facts(dumps_in(self.scratch / MIR), facts)
+            if status == 1:  # The flags of that dump put rustc's internal notation into its errors.
+                refusals = self._plain_verdict()[1] or refusals
         return Compilation(
             crate, facts, status == 0, self.directory, title, refusals, crash, lambda flags: self._run([*again, *flags])
         )

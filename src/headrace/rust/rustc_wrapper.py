@@ -34,16 +34,36 @@ Start = Callable[[list[str]], AbstractContextManager["subprocess.Popen[str]"]]
 """Starts rustc on the crate, with these flags too, and with a pipe for its errors."""
 
 
-def dump(start: Start, folder: str) -> tuple[int, str]:
+def dump(start: Start, folder: str, state: str | None) -> tuple[int, str]:
     """rustc's status and errors. `folder` then has `MIR` if a body's facts would be too large, and otherwise `FACTS`.
 
-    rustc repeats the constraints of each type annotation at every point, first in memory and then on disk. It can be
-    made to write a body's MIR just before that, which shows in time whether to stop it.
+    With a `state`, rustc dumps only the bodies that changed since it last accepted the crate, and counts them all.
     """
-    flags, previews = [f"--force-warn={FEATURE_LINT}", PLAIN_MIR], os.path.join(folder, "previews")
-    os.makedirs(previews, exist_ok=True)
-    facts = ["-Znll-facts", f"-Znll-facts-dir={os.path.join(folder, FACTS)}"]
-    with start([*flags, *facts, "-Zdump-mir=renumber", f"-Zdump-mir-dir={previews}"]) as rustc:
+    flags = [f"--force-warn={FEATURE_LINT}", PLAIN_MIR]
+    if state:
+        # A dump with short paths depends on the names of all items, so that a new one would have every body redone.
+        flags += [f"-Cincremental={state}", "-Zincremental-info", "-Ztrim-diagnostic-paths=no"]
+    # The state that rustc keeps for one kind of dump is of no use for the other, so a crate stays with its kind.
+    mark = os.path.join(state or folder, "dumped-as-mir")
+    if not os.path.exists(mark) and (outcome := _dump_facts(start, flags, folder)):
+        return outcome
+    os.makedirs(mark, exist_ok=True)
+    os.makedirs(os.path.join(folder, MIR))
+    with start([*flags, *MIR_FLAGS, f"-Zdump-mir-dir={os.path.join(folder, MIR)}"]) as rustc:
+        stderr = rustc.communicate()[1]
+        return rustc.returncode, stderr
+
+
+def _dump_facts(start: Start, flags: list[str], folder: str) -> tuple[int, str] | None:
+    """None if rustc had to be stopped.
+
+    It repeats the constraints of each type annotation at every point, first in memory and then on disk. It can be
+    made to write a body's MIR just before that, which shows in time what is coming.
+    """
+    facts, previews = os.path.join(folder, FACTS), os.path.join(folder, "previews")
+    os.makedirs(previews)
+    dumps = ["-Znll-facts", f"-Znll-facts-dir={facts}", "-Zdump-mir=renumber", f"-Zdump-mir-dir={previews}"]
+    with start([*flags, *dumps]) as rustc:
         while True:
             try:
                 stderr = rustc.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[1]
@@ -51,11 +71,7 @@ def dump(start: Start, folder: str) -> tuple[int, str]:
             except subprocess.TimeoutExpired:
                 if _shows_too_many_repeats(previews) and rustc.poll() is None:
                     rustc.kill()
-                    break
-    os.mkdir(os.path.join(folder, MIR))
-    with start([*flags, *MIR_FLAGS, f"-Zdump-mir-dir={os.path.join(folder, MIR)}"]) as rustc:
-        stderr = rustc.communicate()[1]
-        return rustc.returncode, stderr
+                    return None
 
 
 def _shows_too_many_repeats(previews: str) -> bool:
@@ -68,12 +84,6 @@ def _shows_too_many_repeats(previews: str) -> bool:
         if b"\n}\n" in text:
             os.unlink(entry)
     return False
-
-
-def incremental_flags(state: str) -> list[str]:
-    """With them, rustc dumps only the bodies that changed since it last accepted the crate, and counts them all."""
-    # A dump with short paths depends on the names of all items, so that a new one would have every body redone.
-    return [f"-Cincremental={state}", "-Zincremental-info", "-Ztrim-diagnostic-paths=no"]
 
 
 def last_session(state: str) -> str:
@@ -113,7 +123,7 @@ def main(command: list[str]) -> int:
 
     def start(flags: list[str]) -> "subprocess.Popen[str]":
         arguments, environment = (
-            [*command, "--out-dir", output, *incremental_flags(state), *flags],
+            [*command, "--out-dir", output, *flags],
             os.environ | SETTINGS,
         )
         # Cargo's job server is reached through inherited descriptors.
@@ -121,7 +131,7 @@ def main(command: list[str]) -> int:
             arguments, env=environment, stderr=subprocess.PIPE, encoding="utf-8", errors="replace", close_fds=False
         )
 
-    status, stderr = dump(start, folder)
+    status, stderr = dump(start, folder, state)
     with open(os.path.join(folder, RECORD), "wb") as record:
         marshal.dump((command[:-1], os.getcwd(), dict(os.environ), metadata, earlier_session, status, stderr), record)
     if status == CRASH_STATUS:
