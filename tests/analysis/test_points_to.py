@@ -380,6 +380,24 @@ def test_late_object_reaches_the_end_of_a_chain_whether_or_not_the_worklist_runs
     assert any(unfinished) == runs_out
 
 
+@pytest.mark.parametrize("unions_per_seed", [0, 8])
+def test_answer_is_the_same_when_one_kernel_takes_every_narrow_round(monkeypatch, unions_per_seed):
+    monkeypatch.setattr("headrace.analysis.pointers.solver._NARROW_IN_A_ROW", 0)
+    monkeypatch.setattr("headrace.analysis.pointers.solver._UNIONS_PER_SEED", unions_per_seed)
+    for seed in range(25):
+        check(random_problem(seed, scale=3), hr.device("cpu"))
+    check(late_chain(30, 6), hr.device("cpu"))
+
+
+def test_long_chain_of_shifts_takes_few_rounds_on_the_host(monkeypatch):
+    spread, rounds, length = Worklist.spread, [], 2000
+    monkeypatch.setattr(Worklist, "spread", lambda *arguments: rounds.append(1) or spread(*arguments))
+    shifts = [Operation(SHIFT, node, node + 1, (8, 8, UNBOUNDED)) for node in range(length)]
+    solution = solve(constraints_of(Problem(length + 1, [0], [(0, 0)], accesses=shifts)), hr.device("cpu"))
+    assert sets_named(solution, solution.sets[length : length + 1]) == [{Location(0, 0, 8, UNBOUNDED)}]
+    assert len(rounds) < length // 5
+
+
 @pytest.mark.parametrize("unions_per_seed", [0, 1 << 30])
 def test_answer_is_the_same_with_a_worklist_always_or_never(monkeypatch, unions_per_seed):
     monkeypatch.setattr("headrace.analysis.pointers.solver._UNIONS_PER_SEED", unions_per_seed)

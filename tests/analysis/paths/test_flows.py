@@ -6,7 +6,8 @@ import pytest
 
 import headrace as hr
 from headrace.analysis import Move, Step, Supergraph, realizable_flows
-from headrace.analysis.paths import witnesses
+from headrace.analysis.paths import narrow_rounds, summaries, witnesses
+from headrace.analysis.paths.phases import Part
 from headrace.graphs import shards
 from tests.analysis.paths.tabulation import Program, Tabulation, nest, random_program
 
@@ -136,6 +137,23 @@ def test_a_deep_chain_of_calls_has_a_whole_witness():
     (witness,) = realizable_flows(graph_of(program), [0], [1]).witnesses.values()
     assert len(witness) == 2 * 2000 + 2
     assert Replayer(program).replay(witness) == 1
+
+
+def test_a_deep_chain_of_calls_takes_one_round_of_the_solver(monkeypatch):
+    propagate, rounds = summaries.propagate, []
+    monkeypatch.setattr(summaries, "propagate", lambda *arguments: rounds.append(1) or propagate(*arguments))
+    assert realizable_flows(graph_of(nest(2000, 1)), [0], [1], device="cpu").is_reached.all()
+    assert len(rounds) == 1
+
+
+def test_summaries_and_their_rounds_are_the_same_whichever_kernel_finds_them(monkeypatch):
+    def found(graph, most_work):
+        monkeypatch.setattr(narrow_rounds, "MOST_WORK", most_work)
+        return np.stack(summaries.Summariser(graph, np.array([5], np.uint32), None, hr.device("cpu")).summaries)
+
+    for program in [nest(6, 3), *(random_program(seed, procedures=12) for seed in range(20))]:
+        graph = Part(graph_of(program)._graph, np.ones(len(program.procedure), np.bool_)).graph
+        assert found(graph, 0).tolist() == found(graph, 20).tolist() == found(graph, 1 << 20).tolist()
 
 
 def test_an_exponential_witness_is_cut_short_by_summary_steps():

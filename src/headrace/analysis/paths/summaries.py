@@ -1,7 +1,8 @@
 """Summary edges: where a fact that goes into a call comes out again.
 
 A procedure's entries are the bits of one gen/kill problem, so a round solves all procedures at once. The next takes
-only those that gained a summary edge.
+only those that gained a summary edge. A deep chain of calls takes a round for each, so one kernel runs through the
+rounds that have little to do.
 """
 
 from copy import copy
@@ -10,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from headrace import lang as hr
+from headrace.analysis.paths import narrow_rounds
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, contract_chains
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, shards
 from headrace.graphs.solver import propagate
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, ranges, starts_of, where
-from headrace.ops.relations import PairSet, distinct_values, pair_keys
-from headrace.ops.tables import Table, rows_at
+from headrace.ops.relations import Lists, PairSet, distinct_values, group, pair_keys
+from headrace.ops.tables import Table, concatenated, rows_at
 
 
 class Summaries(NamedTuple):
@@ -65,33 +67,53 @@ class Summariser:
         other._late, changed = [] if with_sites else list(self._late), [nodes]
         if with_sites:
             other._is_late, other.rounds = None, other.rounds + 1
-            changed += [other._add(each) for each in self._late]
+            late = other._new(concatenated([rows_at(self.summaries, nodes[:0]), *self._late]))
+            changed.append(other._add(late._replace(round=np.full_like(late.round, other.rounds))))
         other._solve(distinct_values(self._procedure[np.concatenate(changed)]))
         return other
 
     def _solve(self, waiting: Words) -> None:
-        calls, returns, what = self._calls, self._returns, "summary edges"
+        procedures = self._procedures
         while len(waiting):
             self.rounds += 1
-            entry, exit_ = self._procedures.newly_connected(waiting, self._device)
-            call, pair = ranges(self._call_starts[entry], self._call_starts[entry + 1], what)
-            keys = pair_keys(exit_[pair], calls.site[call])
-            back, match = ranges(
-                self._return_keys.searchsorted(keys), self._return_keys.searchsorted(keys, "right"), what
-            )
-            (source, entry, site), (exit_, target, _) = rows_at(calls, call[match]), rows_at(returns, back)
-            found = Summaries(source, target, site, entry, exit_, site)
-            if self._is_late is not None:
-                self._late.append(rows_at(found, self._is_late[site]))
-                found = rows_at(found, ~self._is_late[site])
-            waiting = distinct_values(self._procedure[self._add(found)])
+            entry, exit_ = procedures.newly_connected(waiting, self._device)
+            waiting = self._summarise(entry, exit_, np.full_like(entry, self.rounds))
+            if len(waiting) and procedures.is_narrow(waiting):
+                entry, exit_, rounds, waiting, count = procedures.run_narrow_rounds(waiting, self._crossings)
+                self._summarise(entry, exit_, rounds + np.uint32(self.rounds))
+                self.rounds += count
 
-    def _add(self, found: Summaries) -> Words:
-        """Gives the sources of those that are new."""
+    def _summarise(self, entry: Words, exit_: Words, rounds: Words) -> Words:
+        """Takes newly connected pairs in the order of their rounds. Gives the procedures that gain a summary."""
+        calls, returns, what = self._calls, self._returns, "summary edges"
+        call, pair = ranges(self._call_starts[entry], self._call_starts[entry + 1], what)
+        keys = pair_keys(exit_[pair], calls.site[call])
+        back, match = ranges(self._return_keys.searchsorted(keys), self._return_keys.searchsorted(keys, "right"), what)
+        (source, entry, site), (exit_, target, _) = rows_at(calls, call[match]), rows_at(returns, back)
+        found = Summaries(source, target, site, entry, exit_, rounds[pair[match]])
+        if self._is_late is not None:
+            self._late.append(rows_at(found, self._is_late[site]))
+            found = rows_at(found, ~self._is_late[site])
+        return distinct_values(self._procedure[self._add(self._new(found))])
+
+    def _new(self, found: Summaries) -> Summaries:
+        """The first of each edge that was not known, ordered by round and then by its ends."""
         new = rows_at(found, self._known.add(found.source, found.target))
-        self._found.add(*new[:-1], self.rounds)
+        return rows_at(new, np.argsort(new.round, kind="stable"))
+
+    def _add(self, new: Summaries) -> Words:
+        """Gives their sources."""
+        self._found.add(*new)
         self._procedures.add_edges(Edges(new.source, new.target))
         return new.source
+
+    @property
+    def _crossings(self) -> narrow_rounds.Crossings:
+        calls, returns = self._calls, self._returns
+        is_late = np.zeros(0, np.bool_) if self._is_late is None else self._is_late
+        return narrow_rounds.Crossings(
+            self._call_starts, calls.source, calls.site, *returns, is_late.astype(np.uint32), self._procedure
+        )
 
 
 def _runs(starts: Words, chosen: Words) -> tuple[Words, Words]:
@@ -118,6 +140,8 @@ class _Procedures:
         self._pair_exit, self._pair_starts = exits[exit_], self._starts(holder[self._pair_entry])
         """The pairs are those of an index into `_entries` and an exit of the same procedure."""
         self._is_connected = np.zeros(len(exit_), np.bool_)
+        work = np.diff(self._entry_starts).astype(np.int64) * np.diff(self._node_starts) + np.diff(self._pair_starts)
+        self._work = np.minimum(work, narrow_rounds.MOST_WORK + 1).astype(np.uint32)
 
     def _starts(self, procedures: Words) -> Words:
         return starts_of(np.bincount(procedures, minlength=self._count))
@@ -131,6 +155,25 @@ class _Procedures:
 
     def add_edges(self, summaries: Edges) -> None:
         self._edges.add(self._head_of[summaries.source], self._head_of[summaries.target])
+
+    def is_narrow(self, chosen: Words) -> bool:
+        return bool(self._work[chosen].sum() <= narrow_rounds.MOST_WORK)
+
+    def run_narrow_rounds(
+        self, chosen: Words, crossings: narrow_rounds.Crossings
+    ) -> tuple[Words, Words, Words, Words, int]:
+        """As `newly_connected`, for round after round until one has much to do.
+
+        Also gives the round of each pair, from 1, the procedures that are left waiting, and the number of rounds.
+        """
+        successors, is_open = group(len(self._is_open), *self._edges.rows), self._is_open.astype(np.uint32)
+        ends = self._entries, self._pair_entry, self._pair_exit
+        bodies = narrow_rounds.Bodies(self._pair_starts, self._work, self._head_of, is_open, *ends)
+        edges = Lists(successors.starts, successors.values)
+        (pairs, rounds), waiting, count = narrow_rounds.run(bodies, edges, crossings, self._is_connected, chosen)
+        self._is_connected[pairs] = True
+        pairs, rounds = (each[np.argsort(pair_keys(rounds, pairs))] for each in (pairs, rounds))
+        return self._entries[self._pair_entry[pairs]], self._pair_exit[pairs], rounds, waiting, count
 
     def newly_connected(self, chosen: Words, device: hr.Device) -> tuple[Words, Words]:
         """The entries and exits of these procedures that are connected now, and were not before."""

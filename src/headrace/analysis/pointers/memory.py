@@ -1,5 +1,6 @@
 """The objects, locations and views that the analysis has met."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from headrace.analysis.pointers.constraints import (
     Fits,
     Types,
 )
-from headrace.analysis.pointers.groups import Progress, Scratch
+from headrace.analysis.pointers.groups import Group, Progress, Scratch
 from headrace.analysis.pointers.locations import Edge, Link, Location, Object, Tables
 from headrace.analysis.pointers.parts import OWN_OBJECTS, TRANSIT, Fit, Type, Typing
 from headrace.analysis.pointers.resolution import resolve
@@ -175,8 +176,23 @@ class Memory:
         is_wanted: Mask | None = None,
     ) -> Words:
         """The new edges, whose nodes are below the new `node_count`. Shifts leave their results in the groups."""
-        room, rows = 4 * len(others) + (1 << 16), np.zeros(self.width, Rows)
+
+        def launch(tables: Tables, typing: Typing, classes: Classes, scratch: Scratch) -> None:
+            resolve.launch(groups, others, arena, tables, typing, classes, scratch, threads=1, device="cpu")
+
         wanted = np.full(self.width, NONE, np.uint32) if is_wanted is None else dense_row(is_wanted)
+        return self.run(launch, len(others), arena, node_count, wanted)
+
+    def run(
+        self,
+        launch: Callable[[Tables, Typing, Classes, Scratch], None],
+        access_count: int,
+        arena: hr.Vector[hr.u32],
+        node_count: int,
+        wanted: Words,
+    ) -> Words:
+        """Repeats the launch of a kernel that resolves groups until it has had room enough, and gives the new edges."""
+        room, rows = 4 * access_count + (1 << 16), np.zeros(len(wanted), Rows)
         edges, marks = hr.Vector(Edge, 4 * room, "copy edges"), hr.Vector(hr.u32, node_count + room, "nodes")
         marks.extend(np.zeros(node_count, np.uint32))
         tables = Tables(
@@ -186,13 +202,13 @@ class Memory:
             hr.Vector(hr.u32, 2 * len(self.flags) + len(self._typing.fits)),
             hr.Vector(hr.u32, room, "locations"),
         )
-        current, progress = (groups[:1].copy(), np.zeros(1, Use), starts, found), self._progress
+        current, progress = (np.zeros(1, Group), np.zeros(1, Use), starts, found), self._progress
         progress["groups_done"] = 0
         for _ in hr.retrying(
             arena, self._locations, self._numbers, self._links, self._link_numbers, edges, marks, found
         ):
             scratch = Scratch(rows, wanted, np.zeros(len(rows), np.uint32), *current, progress, int(self._is_patient))
-            resolve.launch(groups, others, arena, tables, self._typing, self._classes, scratch, threads=1, device="cpu")
+            launch(tables, self._typing, self._classes, scratch)
         self.object_of = np.append(self.object_of, self._locations.numpy()["owner"][self.count :])
         self.node_count = len(marks)
         return edges.numpy().view(np.uint32).reshape(-1, 2).T

@@ -130,18 +130,19 @@ def _add_set(arena: hr.Vector[hr.u32], entries: hr.Vector[hr.u32]) -> hr.u32:
     return start
 
 
-@hr.kernel
-def resolve(
+@hr.func
+def resolve_groups(
     groups: hr.Out[Group],
+    group_count: hr.u32,
     others: hr.In[hr.u32],
     arena: hr.Vector[hr.u32],
     tables: Tables,
     typing: Typing,
     classes: Classes,
     scratch: Scratch,
-) -> None:
-    """One invocation takes the groups in turn. If it stops for room within a group, it starts that group again."""
-    for number in range(scratch.progress[0].groups_done, len(groups)):
+) -> bool:
+    """Takes the groups in turn. False if it stops for room within a group, which it starts again the next time."""
+    for number in range(scratch.progress[0].groups_done, group_count):
         group = groups[number]
         scratch.progress[0].groups_begun += 1
         scratch.found.clear()
@@ -165,16 +166,16 @@ def resolve(
             word = arena[entry + 1] & scratch.wanted[index] & ~scratch.before[index]
             if group.how & NARROWS != 0:
                 if not add_members(scratch.found, index, holding(tables, classes, group.moved, index, word)):
-                    return
+                    return False
             elif word != 0 and not _visit_word(tables, typing, scratch, index, word):
-                return
+                return False
         mark(arena.items, group.before, scratch.before, 0)
 
         count, accesses, is_store = len(scratch.found), group.last - group.first, is_storing(group.kind)
         if not (
             arena.has_room(HEADER + count) and tables.edges.has_room(count + accesses) and tables.marks.has_room(1)
         ):
-            return
+            return False
         if group.kind >= Access.SHIFT:
             group.shifted, count = 0 if count == 0 else _add_set(arena, scratch.found), 0
         if count > 1 and accesses > 1:
@@ -187,3 +188,18 @@ def resolve(
             for each in range(group.first, group.last):
                 connect(tables, scratch.found[index], others[each], is_store)
         scratch.progress[0].groups_done = number + 1
+    return True
+
+
+@hr.kernel
+def resolve(
+    groups: hr.Out[Group],
+    others: hr.In[hr.u32],
+    arena: hr.Vector[hr.u32],
+    tables: Tables,
+    typing: Typing,
+    classes: Classes,
+    scratch: Scratch,
+) -> None:
+    """One invocation takes all the groups."""
+    resolve_groups(groups, len(groups), others, arena, tables, typing, classes, scratch)

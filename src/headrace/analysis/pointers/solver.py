@@ -1,8 +1,12 @@
 """The rounds of the points-to analysis: merge cycles, propagate, compact the sets, and resolve what has changed."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace import lang as hr
+from headrace.analysis.pointers import narrow_rounds
 from headrace.analysis.pointers.condensation import Condensation
 from headrace.analysis.pointers.constraints import FIRST_STRUCT, OF_COPY, Access, Constraints
 from headrace.analysis.pointers.groups import Group
@@ -12,7 +16,7 @@ from headrace.analysis.pointers.propagation import propagate
 from headrace.analysis.pointers.sets import add_singletons, compact, members, new_arena
 from headrace.analysis.pointers.solution import Solution
 from headrace.analysis.pointers.substitution import substitute
-from headrace.analysis.pointers.worklist import Worklist
+from headrace.analysis.pointers.worklist import Worklist, new_store, unfinished_nodes
 from headrace.ops.arrays import NONE, Mask, Words, owners, where
 from headrace.ops.relations import distinct, group, number_rows, select
 from headrace.ops.shared_lists import unite
@@ -21,12 +25,16 @@ _SLOWDOWN = 8
 """Objects are visited again once a round has this many times less to do than the busiest, to share the last rounds."""
 _UNIONS_PER_SEED = 8
 """About how many a worklist makes. It has one for each node to spend, which cost what a condensation does."""
+_NARROW_IN_A_ROW = 100
+"""After this many narrow rounds, one kernel takes over. Few programs have so many, and the rest need not compile it."""
 
 
 def solve(constraints: Constraints, device: hr.Device) -> Solution:
     solver = _Solver(constraints, device)
     while solver.has_grown:
         solver.propagate()
+        if solver.narrow_in_a_row >= _NARROW_IN_A_ROW and solver.run_narrow_rounds():
+            continue
         solver.resolve_calls()
         solver.resolve_accesses()
     return solver.solution()
@@ -56,7 +64,7 @@ class _Solver:
         objects = objects.copy()
         objects[self.memory.is_literal[objects]] = self.stand_in
         self.seeds = [np.stack([self.substituted[nodes], add_singletons(self.arena, objects)])]
-        self.most_grown = 0
+        self.most_grown = self.narrow_in_a_row = 0
         # Sites that gain the same callees in a round form a group. These are (site, group) and (group, callee).
         self.members, self.targets, self.group_count = [np.empty((2, 0), np.uint32)], [np.empty((2, 0), np.uint32)], 0
         self.has_grown, self.compacted_length = True, 0
@@ -85,17 +93,58 @@ class _Solver:
         self.seeds, self.new_edges = [], [new_edges[:, :0]]
         self.edges.append(new_edges)
         if self.worklist and _UNIONS_PER_SEED * seeds.shape[1] < self.worklist.budget:
-            unfinished = self.worklist.spread(self.sets, new_edges, seeds, self.arena, self.memory.width)
+            self._finish(self.worklist.spread(self.sets, new_edges, seeds, self.arena, self.memory.width))
+        else:
+            self._send_wave(seeds)
+        self._end_propagation()
+
+    def _finish(self, unfinished: Words) -> None:
+        """Sends a wave from the nodes that a worklist has left."""
+        if len(unfinished):
             # A wave passes on only what is new to a node.
             seeds = np.stack([unfinished, self.sets[unfinished]])
             self.sets[unfinished] = 0
-            if len(unfinished):
-                self._send_wave(seeds)
-        else:
             self._send_wave(seeds)
-        if len(self.arena) > 2 * (self.compacted_length + len(self.sets)):
+
+    @property
+    def _longest_arena(self) -> int:
+        return 2 * (self.compacted_length + len(self.sets))
+
+    def _end_propagation(self) -> None:
+        if len(self.arena) > self._longest_arena:
             self.compact()
         self.has_grown = bool((self.sets.take(self.pointers) != self.resolved).any())
+
+    def run_narrow_rounds(self) -> bool:
+        """Goes on from a propagation. True if it stops after resolving, and False if after another propagation."""
+        assert self.worklist
+        self.narrow_in_a_row, count, width = 0, self.node_count, 2 * self.memory.width
+        sets = np.append(self.sets, np.zeros_like(self.sets))
+        graph, store = self.worklist.graph(len(sets), count), new_store(sets, self.arena, width)
+        readers = group(count, self.pointers)
+        accesses = narrow_rounds.Accesses(
+            readers.starts, readers.values, self.step, self.steps, self.others, self.resolved
+        )
+        limits = narrow_rounds.Limits(min(self._longest_arena, NONE), _SLOWDOWN, _UNIONS_PER_SEED)
+        state, progress = narrow_rounds.start(graph, self.most_grown)
+
+        def launch(*memory: object) -> None:
+            narrow_rounds.run.launch(accesses, graph, store, limits, state, *memory, threads=1, device="cpu")
+
+        edges = self.memory.run(launch, count, self.arena, count, np.full(width, NONE, np.uint32))
+        stage, linked, group_count, grown_count, self.most_grown = progress.item()
+        self.node_count = self.memory.node_count
+        self.sets = np.append(sets, np.zeros(max(self.node_count - len(sets), 0), np.uint32))[: self.node_count]
+        if stage != narrow_rounds.RESOLVED:
+            self.edges.append(edges)
+            self._finish(unfinished_nodes(graph))
+            self._end_propagation()
+            return False
+        self.edges.append(edges[:, :linked])
+        self.new_edges.append(edges[:, linked:])
+        self._seed_shifts(np.asarray(state.groups)[:group_count], np.asarray(state.others)[:grown_count])
+        self._revisit(grown_count)
+        return True
 
     def _send_wave(self, seeds: Words) -> None:
         condensation = Condensation(self.node_count, *np.hstack(self.edges))
@@ -139,6 +188,7 @@ class _Solver:
         grown, before, after = self.take_grown(len(self.step), len(self.pointers))
         if not len(grown):
             return
+        self.narrow_in_a_row = 0
         keys = np.stack([before, after, sites.signature[grown], sites.takes_cast[grown]])
         of_site, (before, after, signature, takes_cast) = number_rows(keys)
         found = members(
@@ -164,8 +214,12 @@ class _Solver:
     def resolve_accesses(self) -> None:
         grown, before, after = self.take_grown(0, len(self.step))
         self._resolve(grown, before, after)
-        self.most_grown = max(self.most_grown, len(grown))
-        if _SLOWDOWN * len(grown) <= self.most_grown and (is_relinked := self.memory.take_relinked()) is not None:
+        self.narrow_in_a_row = self.narrow_in_a_row + 1 if len(grown) <= narrow_rounds.MOST_GROWN else 0
+        self._revisit(len(grown))
+
+    def _revisit(self, grown_count: int) -> None:
+        self.most_grown = max(self.most_grown, grown_count)
+        if _SLOWDOWN * grown_count <= self.most_grown and (is_relinked := self.memory.take_relinked()) is not None:
             # An access may have met an object before that had all its views.
             self.most_grown = 0
             again, self.has_grown = where(~self.is_of_member[self.step]), True
@@ -184,7 +238,10 @@ class _Solver:
         self.new_edges.append(self.memory.resolve(groups, others, self.arena, self.node_count, is_wanted))
         self.sets = np.concatenate([self.sets, np.zeros(self.memory.node_count - self.node_count, np.uint32)])
         self.node_count = self.memory.node_count
-        shifted = np.repeat(groups["shifted"], accesses.counts)
+        self._seed_shifts(groups, others)
+
+    def _seed_shifts(self, groups: NDArray[Any], others: Words) -> None:
+        shifted = np.repeat(groups["shifted"], groups["last"] - groups["first"])
         self.seeds.append(select(np.stack([others, shifted]), shifted != 0))
 
     def solution(self) -> Solution:
