@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.checks.shown_sites import ShownSites
-from headrace.errors import InputError
+from headrace.errors import InputError, LimitError
 from headrace.llvm.functions import Function, find_functions, meaning, qualified
 from headrace.llvm.listing import Listing
 from headrace.llvm.mangling import is_mangled
@@ -23,9 +23,12 @@ from headrace.llvm.symbols import spellings
 from headrace.memory.calls import Calls
 from headrace.memory.models import Models
 from headrace.memory.program import AnalysedProgram
-from headrace.ops.arrays import NONE, Words, lookup, mask_of, starts_of, where
+from headrace.ops.arrays import NONE, Words, lookup, mask_of, owners, starts_of, where
 from headrace.ops.relations import Multimap, distinct, distinct_values, group, join
-from headrace.ops.shared_lists import SharedLists
+from headrace.ops.shared_lists import SharedLists, unite
+
+MOST_EDGES = 50_000_000
+"""For `edges` and `to_networkx`, which list every pair of a caller and a callee."""
 
 
 class NoTarget(StrEnum):
@@ -105,8 +108,10 @@ class CallGraph:
         With `prefer_direct`, the shortest of those with the fewest calls through pointers and callbacks.
         """
         starts, ends = ([each.id for each in find_path_end(self, function)] for function in (start, end))
-        count, callers = len(self.functions), group(len(self.functions), *self._edges[::-1])
-        direct = {(call.caller_id, *call.callee_ids) for call in self.calls if not call.indirect and call.via is None}
+        count, (callers, targets) = len(self.functions), self._sites
+        is_cheap = [not prefer_direct or (not call.indirect and call.via is None) for call in self.calls]
+        lists_with = group(count, targets.lists.values, owners(targets.lists.starts))
+        sites_with, taken = group(len(targets.lists.counts), targets.which), set[int]()
         # Dijkstra's search, backward. No chain of direct calls costs as much as one call of another kind.
         waiting, onward = [(0, each, NONE) for each in sorted(ends)], {}
         while waiting:
@@ -119,9 +124,11 @@ class CallGraph:
                 while onward[steps[-1]] != NONE:
                     steps.append(onward[steps[-1]])
                 return [self.functions[step] for step in steps]
-            for caller in callers.of(function).tolist():
-                is_cheap = not prefer_direct or (caller, function) in direct
-                heappush(waiting, (cost + (1 if is_cheap else count), caller, function))
+            # Functions leave the heap in order, so the first of a list of targets is the best for all its sites.
+            for shared in set(lists_with.of(function).tolist()) - taken:
+                taken.add(shared)
+                for site in sites_with.of(shared).tolist():
+                    heappush(waiting, (cost + (1 if is_cheap[site] else count), callers.item(site), function))
         return None
 
     def unreachable(self) -> list[Function]:
@@ -156,7 +163,14 @@ class CallGraph:
     def _edges(self) -> Words:
         """Callers, then callees."""
         callers, targets = self._sites
-        return distinct(join(targets.lists, targets.which, callers)[::-1])
+        pairs = distinct(np.stack([callers, targets.which]))
+        if (count := int(targets.lists.counts[pairs[1]].sum(dtype=np.uint64))) > MOST_EDGES:
+            raise LimitError(
+                f"The call graph has up to {count:,} edges, and the limit for listing them is {MOST_EDGES:,}. "
+                "Use `calls`, whose items share their `callee_ids`, or ask for `callers`, `callees` or a `path`."
+            )
+        callees = unite(len(self.functions), pairs, targets.lists)
+        return join(callees.lists, callees.which)[::-1]
 
     @cached_property
     def _sites(self) -> tuple[Words, SharedLists]:

@@ -13,9 +13,9 @@ def nearest_user_calls(program: AnalysedProgram) -> Words:
     A copy has only the one call that it was made for.
     """
     calls, is_library = program.calls, program.code.functions.is_library
-    site, callee = calls.edges
+    site, callee = calls.edges(is_wanted=is_library)
     caller, nearest = calls.caller[site], np.full(len(is_library), NONE, np.uint32)
-    inner, outer = where(is_library[caller] & is_library[callee]), where(~is_library[caller] & is_library[callee])
+    inner, outer = where(is_library[caller]), where(~is_library[caller])
     callees, reached, sites = group(len(is_library), caller[inner], callee[inner]), callee[outer], site[outer]
     while len(reached):
         nearest[reached[::-1]] = sites[::-1]

@@ -11,7 +11,6 @@ from headrace.llvm.code import Op
 from headrace.llvm.mangling import Language, SourceName, source_name
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Words, where
-from headrace.ops.tables import rows_at
 from headrace.relations.columns import Symbols
 
 _MODULES = re.compile(r"::([a-z_]\w*::)*")
@@ -84,13 +83,12 @@ def intrinsic(program: AnalysedProgram) -> Columns:
 
 
 def call_target(program: AnalysedProgram) -> Columns:
-    edges = program.calls.edges
+    edges = program.calls.edges()
     return _with_ids(program, program.calls.row[edges.site], edges.callee)
 
 
 def callback(program: AnalysedProgram) -> Columns:
-    edges = program.calls.edges
-    edges = rows_at(edges, program.calls.via[edges.site] != NONE)
+    edges = program.calls.edges(program.calls.via != NONE)
     return _with_ids(program, program.calls.row[edges.site], edges.callee)
 
 

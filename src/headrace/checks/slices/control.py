@@ -8,9 +8,10 @@ from headrace.graphs.graph import PackedGraphs
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
+from headrace.memory.dependence.dispatchers import Ends, with_callees
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.non_returning import calls_to, leading_to, unreachable_after_calls
-from headrace.memory.dependence.statements import internal_calls
+from headrace.memory.dependence.non_returning import calls_to, unreachable_after_calls
+from headrace.memory.dependence.statements import internal_sites
 from headrace.ops.arrays import NONE, Words, lookup, mask_of, owners, starts_of, where
 from headrace.ops.relations import distinct_values, group, join
 
@@ -56,17 +57,19 @@ def add_control(graph: GraphBuilder, uses: Uses, calls: Calls, jumps: Words, dev
     """Covers the statements that the graph has so far, so it comes after the data dependences."""
     values, function_count = uses.values, len(uses.code.functions)
     unreachable = unreachable_after_calls(uses)
-    may_not_return = leading_to(calls, mask_of(values.function[unreachable], function_count))
+    may_not_return = calls.leading_to(mask_of(values.function[unreachable], function_count))
     cuts = calls_to(calls, may_not_return)
     segments = _Segments(uses, cuts)
 
     def add_callees_return(rows: Words, nodes: Words) -> None:
         """The node of each of these calls depends on whether its callees return."""
-        node_of, (site, callee) = np.full(len(values), NONE, np.uint32), calls.edges
+        node_of = np.full(len(values), NONE, np.uint32)
         node_of[rows] = nodes
-        node = lookup(node_of, calls.row[site], NONE)
-        chosen = where(may_not_return[callee] & (node != NONE))
-        graph.return_edges.add(function_returns[callee[chosen]], node[chosen], site[chosen])
+        node = lookup(node_of, calls.row, NONE)
+        sites = where(node != NONE)
+        ends = Ends(node[sites], sites, np.zeros_like(sites))
+        ends, callee = with_callees(graph, calls, ends, may_not_return, is_return=True)
+        graph.return_edges.add(function_returns[callee], ends.node, ends.site)
 
     # These nodes stand for events: that a segment runs, that a function returns, and that a call returns.
     segment_runs = graph.function_nodes(segments.function)
@@ -106,9 +109,11 @@ def _add_entries(graph: GraphBuilder, uses: Uses, calls: Calls) -> Words:
 
     The call's own node is its result. If the entry depended on that, the whole callee would depend on what it returns.
     """
-    site, callee = internal_calls(uses, calls)
-    rows = distinct_values(calls.row[site])
+    sites = internal_sites(uses, calls)
+    rows = distinct_values(calls.row[sites])
     call_is_made, entries = graph.statement_nodes(rows), graph.function_nodes(np.arange(len(uses.code.functions)))
     graph.add_operands(call_is_made, uses.values.operands.starts[rows])
-    graph.call_edges.add(call_is_made[rows.searchsorted(calls.row[site])], entries[callee], site)
+    ends = Ends(call_is_made[rows.searchsorted(calls.row[sites])], sites, np.zeros_like(sites))
+    ends, callee = with_callees(graph, calls, ends, uses.code.functions.is_defined)
+    graph.call_edges.add(ends.node, entries[callee], ends.site)
     return entries

@@ -17,8 +17,9 @@ from headrace.checks.slices.source_lines import SourceLines
 from headrace.checks.slices.thin import find_producers
 from headrace.errors import InputError
 from headrace.llvm.code import Op
+from headrace.memory.dependence.dispatchers import sites_to_dispatch
 from headrace.memory.dependence.graph import GraphBuilder
-from headrace.memory.dependence.non_returning import calls_to, leading_to
+from headrace.memory.dependence.non_returning import calls_to
 from headrace.memory.dependence.sdg import build_graph
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
@@ -104,7 +105,7 @@ class _Slicer:
     def __init__(self, program: AnalysedProgram) -> None:
         self._program, self._source = program, program.cached(SourceLines)
         with program.stage("Finding dependences"):
-            self._build(GraphBuilder(program.uses))
+            self._build(GraphBuilder(program.uses, sites_to_dispatch(program.calls)))
             sdg = self._sdg
             self._line_at = lookup(self._source.of_row, sdg.row, NONE)
             # A call of the standard library stands for all that happens in there.
@@ -132,8 +133,10 @@ class _Slicer:
         # Memory that goes into a call counts at the callee's lines that use it, and at the call only if none is kept.
         going_in = self._sdg.supergraph.calls.source
         by_use = np.where(self._sdg.is_actual & mask_of(going_in, len(line_of)), np.uint32(NONE), line_of)
-        of_line, _ = line_distances(graph, is_kept, by_use, criteria, len(self._source))
-        by_call, of_node = line_distances(graph, is_kept, line_of, criteria, len(self._source))
+        # A dispatcher's node stands for edges, and an edge counts whenever both its ends are kept.
+        is_passable = is_kept | (graph.procedure >= self._program.calls.function_count) & (graph.procedure != NONE)
+        of_line, _ = line_distances(graph, is_passable, by_use, criteria, len(self._source))
+        by_call, of_node = line_distances(graph, is_passable, line_of, criteria, len(self._source))
         if forward:
             passing = self._passing(is_kept)
             np.minimum.at(by_call, self._line_at[passing], of_node[passing] + 1)
@@ -168,7 +171,7 @@ class _Slicer:
         """The auxiliary nodes in which calls take affected memory towards a line that is kept."""
         sdg, values, calls = self._sdg, self._program.values, self._program.calls
         holders = values.function[sdg.row[is_kept & self._is_shown]]
-        leads_on = leading_to(calls, mask_of(holders[holders != NONE], len(self._program.code.functions)))
+        leads_on = calls.leading_to(mask_of(holders[holders != NONE], len(self._program.code.functions)))
         nodes = where(is_kept & sdg.is_actual & (self._line_at != NONE))
         return nodes.compress(mask_of(calls_to(calls, leads_on), len(values))[sdg.row[nodes]])
 

@@ -64,7 +64,7 @@ def _library_operands(program: AnalysedProgram) -> tuple[Mask, Mask]:
     uses, values, calls, functions = program.uses, program.values, program.calls, program.code.functions
     is_used = mask_of(uses.used, len(values))
     is_handle, is_extent, is_kept = np.zeros((3, len(uses.used)), np.bool_)
-    is_kept[arguments_of(values, calls.row[calls.sites_of(where(functions.is_defined)).site]).slot] = True
+    is_kept[arguments_of(values, calls.rows_calling(functions.is_defined)).slot] = True
     for model, members in program.models.group(functions.symbols, ~functions.is_defined).items():
         site, callee = calls.sites_of(members)
         call, position, slot = arguments_of(values, calls.row[site])

@@ -34,12 +34,11 @@ def why_called(program: AnalysedProgram, at: Span) -> dict[Function, list[Line]]
     The list is empty if only code outside the program takes that address.
     """
     source, listing, calls = program.cached(SourceLines), program.listing, program.calls
-    site, callee = rows_at(calls.edges, listing.function_ids[calls.edges.callee] != NONE)
     here, line_of = source.between(*at), lookup(source.of_row, calls.row, NONE)
     is_here = (line_of >= here.start) & (line_of < here.stop)
     if not is_here.any():
         raise _no_call(program, at, line_of)
-    site, callee = site[is_here[site]], callee[is_here[site]]
+    site, callee = calls.edges(is_here, listing.function_ids != NONE)
     is_direct = ~calls.is_indirect[site]
     paths = dict(zip(callee[is_direct].tolist(), line_of[site[is_direct], None], strict=True))
     if (is_open := ~np.isin(callee, list(paths))).any():

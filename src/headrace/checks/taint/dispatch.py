@@ -12,7 +12,7 @@ from headrace.checks.taint.expressions import Expressions
 from headrace.llvm.code import GlobalFlag, Op
 from headrace.llvm.uses import LONGEST_CHAIN
 from headrace.memory.dependence.sdg import DependenceGraph
-from headrace.memory.dependence.statements import arguments_of, internal_calls
+from headrace.memory.dependence.statements import arguments_of, called_back, has_arguments
 from headrace.memory.program import AnalysedProgram
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
 from headrace.ops.relations import group, reachable
@@ -44,8 +44,8 @@ class Dispatch:
         for parameter, table in _tables(program, expressions):
             self._tables[parameter].append(table)
 
-        edges = internal_calls(program.uses, program.calls)
-        site, callee = rows_at(edges, program.calls.via[edges.site] == NONE)
+        is_passing = (program.calls.via == NONE) & has_arguments(values, program.calls)
+        site, callee = program.calls.edges(is_passing, code.functions.is_defined & (code.functions.parameter_count > 0))
         arguments = arguments_of(values, program.calls.row[site])
         call, position, slot = rows_at(
             arguments, arguments.position < code.functions.parameter_count[callee[arguments.call]]
@@ -67,7 +67,7 @@ class Dispatch:
         for inner, constant, at in np.stack([taken, values.integer(given), site[call]])[:, is_constant].T.tolist():
             self._callers[inner, constant].append(at)
         # What a library or a user passes is not known either.
-        outside = np.append(program.calls.entry_points, edges.callee[program.calls.via[edges.site] != NONE])
+        outside = np.append(program.calls.entry_points, where(called_back(program.uses, program.calls)))
         parameters = values.having(Op.PARAMETER)
         self._varying = np.append(
             taken[~is_passed & ~is_constant], parameters[np.isin(values.function[parameters], outside)]
@@ -132,7 +132,7 @@ class Dispatch:
 def _tables(program: AnalysedProgram, expressions: Expressions) -> Iterator[tuple[int, _Table]]:
     """Each call of an entry of a constant table, with the parameter that indexes it."""
     values, calls, given = program.values, program.calls, program.code.initializers
-    sites = where(calls.is_indirect & (calls.via == NONE) & (calls.callees.counts > 1))
+    sites = where(calls.is_indirect & (calls.via == NONE) & (calls.targets.counts > 1))
     entries = expressions.propagated(values.called(calls.row[sites]))
     sites, entries = (each[values.op[entries] == Op.LOAD] for each in (sites, entries))
     places = program.uses.places(addresses := values.address(entries))

@@ -95,7 +95,7 @@ class Fitting:
             if (largest := relations.largest_object(self._copy.target)) is None:
                 return Verdict(None, is_outer and bool(relations.stores_that_give(start)))
             size = Term(constant=largest)
-        if size is None and not held and relations.code.callers[start.frame.function]:
+        if size is None and not held and relations.code.callers(start.frame.function):
             return Verdict(None, True)
 
         if size and not size.parts and address == start.term and not self._copy.entry.size:

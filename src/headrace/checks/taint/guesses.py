@@ -78,7 +78,7 @@ def find_guesses(program: AnalysedProgram, matches: Matches, graph: TaintGraph) 
         )
 
     is_guess = is_opaque | is_shared_view | mask_of(routing.borrowed, count)
-    doubts = Doubts(routing.borrowed, calls.callees.counts > FEW)
+    doubts = Doubts(routing.borrowed, calls.targets.counts > FEW)
     return Guesses(is_guess, vagueness > 0, doubts, costs(_PASS_FOR_KINDS, 0), costs(_PASS_FOR_PATHS, detours))
 
 

@@ -139,7 +139,8 @@ class Narrator:
         return NONE
 
     def _called(self, site: int) -> str | None:
-        first, *others = self._calls.callees.of(site).tolist()
+        targets = self._calls.targets
+        first, *others = targets.lists.of(targets.which.item(site)).tolist()
         return None if others else self._listing.short_name(first)
 
     def _path(self, witness: list[Step], source: PathStep) -> _Path:

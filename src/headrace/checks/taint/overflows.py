@@ -120,7 +120,7 @@ class Overflows:
         if budget.is_spent and inner.needs_proof:
             verdict = inner._replace(depends_on_caller=False)
         function = code.function[(*chain, copy.call)[0]]
-        callers = [each for each in code.callers[function] if each not in chain] if verdict.depends_on_caller else []
+        callers = [each for each in code.callers(function) if each not in chain] if verdict.depends_on_caller else []
         if not callers or code.is_entry_point[function]:
             yield chain, verdict
         elif len(chain) == _CALLERS_DEEP:

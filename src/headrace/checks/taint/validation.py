@@ -109,10 +109,10 @@ class _Search:
             frame = self._relations.frames.through(chain, call)
             found = self._allowed(frame.contents.length(pointer, call), self._conditions.before(frame, call), 0)
         is_passed = all(code.op[path[0]] == Op.PARAMETER for path in paths) and not code.is_entry_point[function]
-        if found != ANY_TEXT or not is_passed or len(chain) == _CALLS_DEEP or not code.callers[function]:
+        if found != ANY_TEXT or not is_passed or len(chain) == _CALLS_DEEP or not code.callers(function):
             return found
         found = CONSTANT_TEXT
-        for caller in code.callers[function]:
+        for caller in code.callers(function):
             self._relations.frames.budget.spend()
             found |= self.characters(call, pointer, (caller, *chain), self._writers.in_caller(paths, function, caller))
             if found == ANY_TEXT:

@@ -260,7 +260,7 @@ def external_sites(
     is_rust = functions.language[calls.caller[site]] == Language.RUST
     for rows, model in (
         (np.append(assembly, calls.row[site[is_unknown]]), None),
-        (calls.row[site[~is_unknown & ~is_virtual & (calls.callees.counts[site] == 0)]], _PLUG_IN_MODEL),
+        (calls.row[site[~is_unknown & ~is_virtual & (calls.targets.counts[site] == 0)]], _PLUG_IN_MODEL),
         (calls.row[site[is_virtual & ~is_rust]], _VIRTUAL_MODEL),
         (calls.row[site[is_virtual & is_rust]], _RUST_VIRTUAL_MODEL),
     ):

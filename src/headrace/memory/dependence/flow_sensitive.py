@@ -14,10 +14,11 @@ from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase, adds_data
 from headrace.memory.dependence.addresses import AddressSets
+from headrace.memory.dependence.dispatchers import Ends, add_single_edges
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.mod_ref import ModRef
-from headrace.memory.dependence.non_returning import calls_to, leading_to, long_jumps, throwers, unreachable_after_calls
+from headrace.memory.dependence.non_returning import calls_to, long_jumps, throwers, unreachable_after_calls
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.versions import calls_that_return_twice
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, where
@@ -94,7 +95,7 @@ def add_region_parameters(
     exits = _exits(uses, calls)
     last, formal = join(group(len(functions), values.function[exits], exits), function[is_modified], where(is_modified))
     accesses.add_variable(Phase.LAST, last, variable[formal], formal_out[formal], False)
-    is_root = (~mask_of(calls.callees.values, len(functions)) | mask_of(calls.entry_points, len(functions)))[function]
+    is_root = (~calls.called_by() | mask_of(calls.entry_points, len(functions)))[function]
     graph.context_insensitive.add(initial[region[is_root]], formal_in[is_root])
 
     # All callees of a site share its nodes for a region.
@@ -104,13 +105,14 @@ def add_region_parameters(
     actual, (actual_site, passed) = number_rows(np.stack([site, variable[formal]]))
     rows, comes_out = calls.row[actual_site], is_modified[formal]
     actual_in, actual_out = graph.auxiliary_nodes(rows), graph.auxiliary_nodes(rows)
-    graph.call_edges.add(actual_in[actual], formal_in[formal], site)
-    graph.return_edges.add(formal_out[formal[comes_out]], actual_out[actual[comes_out]], site[comes_out])
+    add_single_edges(graph, calls, Ends(actual_in[actual], site, formal_in[formal]))
+    coming_out = rows_at(Ends(actual_out[actual], site, formal_out[formal]), comes_out)
+    add_single_edges(graph, calls, coming_out, is_return=True)
     accesses.add_variable(Phase.READ, rows, passed, actual_in, False)
 
     # The old value survives if some callee leaves the region alone, or gets only a copy of a struct.
     writers = np.bincount(actual[comes_out], minlength=len(rows))
-    is_strong = (writers == calls.callees.counts[actual_site]) & ~calls.may_be_external[actual_site]
+    is_strong = (writers == calls.targets.counts[actual_site]) & ~calls.may_be_external[actual_site]
     # A library may call back any number of times.
     is_callback = calls.via[actual_site] != NONE
     graph.local.add(actual_out[is_callback], actual_in[is_callback])
@@ -125,8 +127,8 @@ def _exits(uses: Uses, calls: Calls) -> Words:
     values = uses.values
     exits = [values.having(Op.RETURN), where((values.opcode == Opcode.RESUME) & (values.block != NONE))]
     if len(calls_that_return_twice(uses)):
-        exits += [unreachable_after_calls(uses), calls_to(calls, leading_to(calls, long_jumps(uses)))]
+        exits += [unreachable_after_calls(uses), calls_to(calls, calls.leading_to(long_jumps(uses)))]
     if (is_thrower := throwers(uses)).any():
-        throwing = calls_to(calls, leading_to(calls, is_thrower))
+        throwing = calls_to(calls, calls.leading_to(is_thrower))
         exits.append(throwing.compress(values.opcode[throwing] != Opcode.INVOKE))
     return np.concatenate(exits)

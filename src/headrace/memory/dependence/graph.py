@@ -21,8 +21,10 @@ class Nodes(NamedTuple):
 class GraphBuilder:
     """Node `v` stands for value `v` of the program, and the nodes that are added here follow."""
 
-    def __init__(self, uses: Uses) -> None:
+    def __init__(self, uses: Uses, is_dispatched: Mask | None = None) -> None:
         values = uses.values
+        self.is_dispatched = is_dispatched
+        """For each site, whether its edges go through a dispatcher. Paths then have steps that are in no function."""
         self._function, self._used, self._owns_used = values.function, uses.used, False
         self.nodes = Table(Nodes)
         self.nodes.add(values.function, np.arange(len(values)), values.block != NONE)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.llvm.code import Kind, Op
-from headrace.memory.calls import Calls
+from headrace.memory.calls import Callers, Calls
 from headrace.memory.dependence.footprints import Footprints
 from headrace.memory.dependence.regions import Regions
 from headrace.memory.pointers.builder import Origin
@@ -120,9 +120,10 @@ def _spread_to_callers(
     # mod(F, R) :- call(F, Site, G), mod(G, R), visible(Site, object(R)).
     # ref(F, R) :- call(F, Site, G), ref(G, R), visible(Site, object(R)).
     # ref(F, R) :- mod(F, R).      What a write leaves alone must pass through the function.
-    object_of, functions, (site, callee) = regions.object_of, regions.uses.code.functions, calls.edges
-    is_direct = _is_in_order(regions, calls)[site] & functions.is_defined[callee]
-    sites_of = group(len(functions), callee[is_direct], site[is_direct])
+    object_of, callers = (
+        regions.object_of,
+        Callers(calls.targets, where(_is_in_order(regions, calls)), calls.function_count),
+    )
     visibility = _Visibility(regions, is_global, len(calls.row), *_sets_at_calls(regions, calls))
     effects, passed, known, cost = [rows_at(new, new.region[:0])], Table(_Passed), PairSet(), np.zeros(len(is_global))
     while len(new.region):
@@ -131,11 +132,12 @@ def _spread_to_callers(
         effects.append(new)
         # Every call can see a global object, so its cost is known before the join, which may be huge.
         objects = object_of[new.region]
-        expected = np.bincount(objects, sites_of.counts[new.function] * is_global[objects], len(cost))
+        expected = np.bincount(objects, callers.counts[new.function] * is_global[objects], len(cost))
         is_insensitive = is_insensitive | _too_costly(cost + expected)
 
         kept = where(~is_insensitive[objects])
-        site, effect = join(sites_of, new.function[kept], kept)
+        site, index = callers.of(new.function[kept])
+        effect = kept[index]
         is_visible = visibility.holds(site, objects[effect])
         site, new = site[is_visible], rows_at(new, effect[is_visible])
         cost += np.bincount(object_of[new.region], minlength=len(cost))
@@ -153,12 +155,12 @@ def _is_in_order(regions: Regions, calls: Calls) -> Mask:
 
 def _touched_out_of_order(regions: Regions, calls: Calls, effects: Effects, is_global: Mask) -> Words:
     """The objects that a deferred callback or a library's user shares with code that touches them, at any time."""
-    values, functions, (site, callee) = regions.uses.values, regions.uses.code.functions, calls.edges
-    is_deferred = ~_is_in_order(regions, calls)[site]
-    is_unordered = mask_of(np.concatenate([calls.entry_points, callee[is_deferred]]), len(functions))
+    values, functions = regions.uses.values, regions.uses.code.functions
+    is_deferred = calls.called_by(~_is_in_order(regions, calls))
+    is_unordered = is_deferred | mask_of(calls.entry_points, len(functions))
     is_unordered[[each for each in calls.main if functions.symbols[each] == "main"]] = False
     effects, returns = rows_at(effects, is_unordered[effects.function]), values.having(Op.RETURN)
-    returns = returns[(values.operands.counts[returns] > 0) & np.isin(values.function[returns], callee[is_deferred])]
+    returns = returns[(values.operands.counts[returns] > 0) & is_deferred[values.function[returns]]]
     ends = np.append(values.having(Op.PARAMETER), values.operand(returns, 0))
     holders = values.function[np.append(values.having(Op.PARAMETER), returns)]
     given = _Visibility(regions, is_global, len(functions), holders, regions.set_of(ends))
@@ -174,7 +176,7 @@ def _outliving(regions: Regions, calls: Calls, objects: Words, is_global: Mask) 
     ends = np.append(values.having(Op.PARAMETER), values.operand(returns[values.operands.counts[returns] > 0], 0))
     ends = ends[lookup(mask_of(maker, count), values.function[ends], False)]
     is_seen = _Visibility(regions, is_global, count, values.function[ends], regions.set_of(ends)).holds(maker, blocks)
-    is_called = mask_of(np.append(calls.callees.values, np.setdiff1d(calls.entry_points, calls.main)), count)
+    is_called = calls.called_by() | mask_of(np.setdiff1d(calls.entry_points, calls.main), count)
     return mask_of(blocks[is_seen & is_called[maker]], len(is_global))
 
 

@@ -5,9 +5,8 @@ import numpy as np
 from headrace.llvm.code import Op
 from headrace.llvm.uses import Uses
 from headrace.memory.calls import Calls
-from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
-from headrace.ops.relations import distinct_values, group, reachable
-from headrace.ops.tables import rows_at
+from headrace.ops.arrays import NONE, Mask, Words, mask_of
+from headrace.ops.relations import distinct_values
 
 _LONG_JUMPS = ("longjmp", "longjmp_chk", "setcontext")
 
@@ -36,13 +35,5 @@ def throwers(uses: Uses) -> Mask:
 
 def calls_to(calls: Calls, is_wanted: Mask) -> Words:
     """The instructions that may call one of these functions."""
-    site, callee = calls.edges
-    rows = distinct_values(calls.row[site[is_wanted[callee]]])
+    rows = distinct_values(calls.row[calls.targets.having(is_wanted)])
     return rows.compress(rows != NONE)
-
-
-def leading_to(calls: Calls, is_wanted: Mask) -> Mask:
-    """These functions, and those that may call one through any number of others."""
-    edges = calls.edges
-    site, callee = rows_at(edges, calls.caller[edges.site] != NONE)
-    return reachable(group(len(is_wanted), callee, calls.caller[site]), where(is_wanted))

@@ -6,11 +6,12 @@ import numpy as np
 
 from headrace.llvm.code import OPEN_ENDED, Kind, Op, Values
 from headrace.llvm.uses import Uses
-from headrace.memory.calls import CallEdges, Calls
+from headrace.memory.calls import Calls
 from headrace.memory.dependence.accesses import Access, AccessLog, Phase
+from headrace.memory.dependence.dispatchers import Ends, with_callees
 from headrace.memory.dependence.graph import GraphBuilder
 from headrace.memory.dependence.regions import Regions
-from headrace.ops.arrays import NONE, Mask, Words, ranges, where
+from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, owners, ranges, where
 from headrace.ops.relations import distinct_values, group, join
 from headrace.ops.tables import rows_at
 
@@ -88,52 +89,75 @@ def _stored_versions(graph: GraphBuilder, accesses: AccessLog, values: Values, s
     return nodes
 
 
-def internal_calls(uses: Uses, calls: Calls) -> CallEdges:
-    """The calls of functions with a body, by an instruction or by a library function that it calls."""
-    site, callee = edges = calls.edges
-    return rows_at(edges, uses.code.functions.is_defined[callee] & (calls.row[site] != NONE))
+def internal_sites(uses: Uses, calls: Calls) -> Words:
+    """Where a function with a body may be called, by an instruction or by a library function that it calls."""
+    return where(calls.targets.having(uses.code.functions.is_defined) & (calls.row != NONE))
+
+
+def called_back(uses: Uses, calls: Calls) -> Mask:
+    """For each function, whether it has a body and an instruction makes a library function call it."""
+    return calls.called_by((calls.via != NONE) & (calls.row != NONE)) & uses.code.functions.is_defined
+
+
+def has_arguments(values: Values, calls: Calls) -> Mask:
+    """For each site, whether its instruction passes anything."""
+    return np.greater(lookup(values.operands.counts, calls.row, 0), 1)
 
 
 def add_calls(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls) -> None:
     """Joins arguments to parameters, and returns to results."""
     uses, values, functions = regions.uses, regions.uses.values, regions.uses.code.functions
-    site, callee = internal_calls(uses, calls)
-    rows = calls.row[site]
+    sites = internal_sites(uses, calls)
+    rows = calls.row[sites]
     arguments = arguments_of(values, rows)
     slots = distinct_values(arguments.slot)
     actual_in = np.empty(len(uses.used), np.uint32)
     actual_in[slots] = graph.statement_nodes(uses.user[slots])
     graph.add_operands(actual_in[slots], slots)
 
-    is_callback = (calls.via[site] != NONE)[arguments.call]
+    is_callback = (calls.via[sites] != NONE)[arguments.call]
     variadic_in = graph.function_nodes(np.arange(len(functions)))
     call, position, slot = rows_at(arguments, ~is_callback)
-    is_named = position < functions.parameter_count[callee[call]]
-    formal_in = np.where(is_named, functions.body_starts[callee[call]] + position, variadic_in[callee[call]])
-    graph.call_edges.add(actual_in[slot], formal_in, site[call])
+    given, callee = with_callees(graph, calls, Ends(actual_in[slot], sites[call], position), functions.is_defined)
+    is_named = given.key < functions.parameter_count[callee]
+    formal_in = np.where(is_named, functions.body_starts[callee] + given.key, variadic_in[callee])
+    graph.call_edges.add(given.node, formal_in, given.site)
     _add_variadic(graph, accesses, regions, calls, variadic_in)
     # A variadic struct in memory is copied among the other variadic arguments, so its address does not lead to it.
-    copied = distinct_values(slot[~is_named & values.is_by_value(rows[call], position)])
+    is_variadic = position >= _fewest_parameters(uses, calls)[sites[call]]
+    copied = distinct_values(slot[is_variadic & values.is_by_value(rows[call], position)])
     accesses.add(Access.READ, actual_in[copied], regions.addresses(uses.used[copied]), OPEN_ENDED)
 
     # The library may give a callback any pointer that it was given, as any parameter.
     parameters = values.having(Op.PARAMETER)
     call, _, slot = rows_at(arguments, is_callback & (values.kind[uses.used[arguments.slot]] == Kind.POINTER))
-    formal_in, which = join(group(len(functions), values.function[parameters], parameters), callee[call])
-    graph.call_edges.add(actual_in[slot[which]], formal_in, site[call[which]])
+    callee, end = calls.callees_of(sites[call], functions.is_defined)
+    formal_in, end = join(group(len(functions), values.function[parameters], parameters), callee, end)
+    graph.call_edges.add(actual_in[slot[end]], formal_in, sites[call[end]])
 
     returns = values.having(Op.RETURN)
     returns = returns[values.operands.counts[returns] > 0]
-    formal_out, call = join(group(len(functions), values.function[returns], returns), callee)
-    graph.return_edges.add(formal_out, rows[call], site[call])
-    graph.return_edges.add(graph.upper[formal_out], graph.upper[rows[call]], site[call])
+    gives_result = mask_of(values.function[returns], len(functions))
+    for results, exits in (rows, returns), (graph.upper[rows], graph.upper[returns]):
+        ends = Ends(results, sites, np.zeros_like(sites))
+        taken, callee = with_callees(graph, calls, ends, gives_result, is_return=True)
+        formal_out, end = join(group(len(functions), values.function[returns], exits), callee)
+        graph.return_edges.add(formal_out, taken.node[end], taken.site[end])
+
+
+def _fewest_parameters(uses: Uses, calls: Calls) -> Words:
+    """For each site, those of any of its targets that has a body."""
+    functions, lists = uses.code.functions, calls.targets.lists
+    fewest, is_defined = np.full(len(lists.counts), NONE, np.uint32), functions.is_defined[lists.values]
+    np.minimum.at(fewest, owners(lists.starts)[is_defined], functions.parameter_count[lists.values[is_defined]])
+    return fewest[calls.targets.which]
 
 
 def _add_variadic(graph: GraphBuilder, accesses: AccessLog, regions: Regions, calls: Calls, variadic_in: Words) -> None:
     """`va_start` writes the variadic arguments to the memory that the list points to."""
-    uses, (site, callee) = regions.uses, calls.edges
+    uses = regions.uses
     is_start = np.array([each.startswith("llvm.va_start") for each in uses.code.functions.symbols], np.bool_)
-    rows = calls.row[site[is_start[callee]]]
+    rows = calls.row[calls.targets.having(is_start)]
     areas, which = regions.dereference(regions.addresses(uses.values.argument(rows, 0)))
     graph.local.add(variadic_in[uses.values.function[rows]], rows)
     accesses.add(Access.WEAK_WRITE, rows[which], areas, 1)

@@ -85,12 +85,16 @@ class Instructions:
         self.may_stop = column(mask_of(values.function[ends], len(functions)))
         """For each function, whether a path through it ends in a call that never returns."""
 
-        sites = program.calls.sites_of(np.flatnonzero(functions.is_defined).astype(np.uint32))
-        rows = program.calls.row[sites.site]
-        self.callers = Lists(group(len(functions), sites.callee[rows != NONE], rows[rows != NONE]))
-        """The calls that may go to each function."""
+        self._calls, self._callers = program.calls, dict[int, list[int]]()
         self.is_entry_point = column(mask_of(program.calls.entry_points, len(functions)))
         self._names: dict[int, str] = {}
+
+    def callers(self, function: int) -> list[int]:
+        """The calls that may go to a function."""
+        if function not in self._callers:
+            rows = self._calls.row[self._calls.sites_of(np.array([function], np.uint32)).site]
+            self._callers[function] = rows[rows != NONE].tolist()
+        return self._callers[function]
 
     def callee(self, call: int) -> int:
         called = self.operands[call][0]

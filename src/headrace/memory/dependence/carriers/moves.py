@@ -9,14 +9,14 @@ from headrace.llvm.address_types import intrinsic_calls
 from headrace.llvm.code import Kind, Op
 from headrace.memory.calls import Calls
 from headrace.memory.dependence.regions import Regions
-from headrace.memory.dependence.statements import arguments_of, internal_calls
+from headrace.memory.dependence.statements import arguments_of, called_back, has_arguments
 from headrace.memory.pointers.builder import Origin
 from headrace.memory.pointers.outside import outside_object
 from headrace.memory.pointers.value_flow import ValueFlow
 from headrace.memory.versions import link_versions
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.relations import group, join
-from headrace.ops.tables import Table, rows_at
+from headrace.ops.tables import Table
 
 
 class Move(NamedTuple):
@@ -79,49 +79,45 @@ class Moves:
     def _add_calls(self) -> None:
         """An allocator is not entered. It gives a new block, or the one that it resizes."""
         uses, values, calls, functions = self._uses, self._uses.values, self._calls, self._uses.code.functions
-        callees, (site, callee) = self._regions.lowered.constraints.callees, self._direct_edges()
+        callees, is_own = self._regions.lowered.constraints.callees, calls.via == NONE
+        site, callee = calls.edges(is_own & has_arguments(values, calls))
         call, position, slot = arguments_of(values, calls.row[site])
         is_resized = position == callees.resized[callee[call]]
         self.is_resized = mask_of(uses.user[slot[is_resized]], len(values))
         """For each value, whether it is such a call."""
         self._add(uses.used[slot[is_resized]], uses.user[slot[is_resized]])
 
-        is_entered = functions.is_defined[callee] & ~callees.allocates[callee]
-        is_passed = is_entered[call] & (position < functions.parameter_count[callee[call]])
+        is_entered = functions.is_defined & ~callees.allocates[: len(functions)]
+        is_passed = is_entered[callee[call]] & (position < functions.parameter_count[callee[call]])
         call, position, slot = call[is_passed], position[is_passed], slot[is_passed]
         parameters = functions.body_starts[callee[call]] + position
         self._moves.add(uses.used[slot], parameters, uses.user[slot], site[call], False)
         returns = where((uses.user_op == Op.RETURN) & self._is_pointer[uses.used])
         by_function = group(len(functions), values.function[uses.user[returns]], returns)
-        slot, site = join(by_function, callee[is_entered], site[is_entered])
+        site, callee = calls.edges(is_own, is_entered & (by_function.counts > 0))
+        slot, site = join(by_function, callee, site)
         self._moves.add(uses.used[slot], calls.row[site], uses.user[slot], site, True)
 
-    def _direct_edges(self) -> tuple[Words, Words]:
-        """The calls that are no callbacks."""
-        edges = self._calls.edges
-        return rows_at(edges, self._calls.via[edges.site] == NONE)
-
     def _new_pointers(self) -> Mask:
-        lowered, (site, callee) = self._regions.lowered, self._direct_edges()
-        allocates = lowered.constraints.callees.allocates[callee] | lowered.externals.returns_new[callee]
+        lowered, calls, count = self._regions.lowered, self._calls, self._calls.function_count
+        allocates = lowered.constraints.callees.allocates[:count] | lowered.externals.returns_new[:count]
         is_local: Mask = (self._uses.values.op == Op.LOCAL) & ~self._uses.is_variable
-        return is_local | mask_of(self._calls.row[site[allocates]], len(is_local))
+        return is_local | mask_of(calls.rows_calling(allocates), len(is_local))
 
     def _from_outside(self) -> Mask:
         """The results of outside code, and what a library or a user passes."""
         values, calls, functions, regions = self._uses.values, self._calls, self._uses.code.functions, self._regions
-        site, callee = self._direct_edges()
-        is_foreign = ~functions.is_defined[callee] & calls.is_indirect[site]
-        is_foreign &= ~regions.lowered.constraints.callees.allocates[callee]
+        is_foreign = ~functions.is_defined & ~regions.lowered.constraints.callees.allocates[: len(functions)]
         outside = np.array([outside_object(self._uses.code, name) for name in ("unknown", "user")])
         results = calls.row[calls.may_be_external & (calls.via == NONE)]
         results = results[regions.count(regions.set_of(results), mask_of(outside, len(regions.has_regions))) > 0]
-        results = np.append(results, calls.row[site[is_foreign]])
-        parameters, (site, callee) = values.having(Op.PARAMETER), internal_calls(self._uses, calls)
+        foreign = calls.rows_calling(is_foreign)
+        results = np.append(results, foreign[calls.is_indirect[calls.site_of(foreign)]])
+        parameters = values.having(Op.PARAMETER)
         user = mask_of(np.array([outside_object(self._uses.code, "user")]), len(regions.has_regions))
         is_given = regions.count(regions.set_of(parameters), user) > 0
         is_given &= mask_of(calls.entry_points, len(functions))[values.function[parameters]]
-        is_given |= mask_of(callee[calls.via[site] != NONE], len(functions))[values.function[parameters]]
+        is_given |= called_back(self._uses, calls)[values.function[parameters]]
         return mask_of(np.append(results, parameters[is_given]), len(values))
 
     def _add_variadic_arguments(self, unread: Words) -> Mask:
@@ -141,7 +137,7 @@ class Moves:
         self._add(uses.used[slots], uses.user[slots])
         self._moves.add(values.argument(copies, 1), uses.places(values.argument(copies, 0)).base, copies, NONE, False)
 
-        site, callee = self._direct_edges()
+        site, callee = calls.edges(calls.via == NONE, mask_of(values.function[starts], len(functions)))
         site, which = join(group(len(functions), callee, site), values.function[starts])
         call, position, slot = arguments_of(values, calls.row[site])
         is_rest = position >= functions.parameter_count[values.function[starts[which[call]]]]
