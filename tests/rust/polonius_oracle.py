@@ -2,11 +2,20 @@
 
 from collections import defaultdict
 
-from tests.rust.oracle import image, least
+from tests.rust.oracle import CorrectedRules, image, least
 
 
 def is_live(rules, origin, point):
     return origin in rules.universal or (origin, point) in rules.live_origins
+
+
+def subsets_by_point(rules):
+    """In rustc's spelling, a subset at the entry holds at every point."""
+    subsets, points = defaultdict(set), {point for edge in rules.facts["cfg_edge"] for point in edge}
+    for longer, shorter, at in rules.facts["subset_base"]:
+        for point in points if isinstance(rules, CorrectedRules) and at == "Start(bb0[0])" else [at]:
+            subsets[point].add((longer, shorter))
+    return subsets
 
 
 def nll_errors(rules):
@@ -15,9 +24,7 @@ def nll_errors(rules):
 
 def polonius_errors(rules):
     """The naive rules of Polonius, with a transitive subset relation at each point."""
-    facts, subsets = rules.facts, defaultdict(set)
-    for longer, shorter, point in facts["subset_base"]:
-        subsets[point].add((longer, shorter))
+    facts, subsets = rules.facts, subsets_by_point(rules)
     size = None
     while size != (size := sum(map(len, subsets.values()))):
         for pairs in subsets.values():
@@ -42,10 +49,10 @@ def reachability_errors(rules):
 
 def local_scope(rules, loan):
     facts, kills = rules.facts, image(rules.facts["loan_killed_at"], loan)
+    subsets = subsets_by_point(rules)
 
     def supersets(origin, point):
-        pairs = [(longer, shorter) for longer, shorter, at in facts["subset_base"] if at == point]
-        return set() if origin in rules.universal else image(pairs, origin) - {origin}
+        return set() if origin in rules.universal else image(subsets[point], origin) - {origin}
 
     def forward(origin, point):
         return {after for after in rules.successors(point) if is_live(rules, origin, after)}

@@ -1,6 +1,6 @@
 """Location-sensitive liveness of loans: reachability over (origin, point) pairs, with loans as the bits.
 
-Here a subset holds from its point on, and not everywhere.
+Here a subset holds from its point on, unless it is given as holding everywhere.
 A subset lasts while both its origins stay live, so a loan that enters the first later enters the second too. Instead of
 a subset relation per point, the graph lets the loan go back to where the subset arose, cross, and come forward again.
 Those points lie in the loan's past, where a kill means nothing, so each pair has a node for each stage of the way.
@@ -18,9 +18,9 @@ from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
 from headrace.graphs.shards import Bits, Relation, shards
 from headrace.graphs.solver import propagate
-from headrace.ops.arrays import Mask, Words, starts_of, where
-from headrace.ops.relations import Multimap, group, join, number_rows, reachable
-from headrace.ops.tables import distinct_rows, rows_at
+from headrace.ops.arrays import Mask, Words, owners, starts_of, where
+from headrace.ops.relations import Multimap, closure, distinct, group, join, number_rows, reachable, select
+from headrace.ops.tables import concatenated, distinct_rows, rows_at
 
 _LOAN_FLOW, _CONTROL_FLOW = 1, 2
 """The kinds of edge. Control flows between the points' own nodes alone."""
@@ -29,7 +29,9 @@ _HELD, _EARLIER, _ALIASED, _STAGES = range(4)
 """The nodes of a pair: the origin holds the loan now; the loan is going back to a subset; it has crossed one."""
 
 
-def in_local_scope(facts: RegionFacts, subsets: Subsets, queries: LoanAt, *, device: hr.Device) -> Mask:
+def in_local_scope(
+    facts: RegionFacts, subsets: Subsets, everywhere: Outlives, queries: LoanAt, *, device: hr.Device
+) -> Mask:
     """For queries that are grouped by body, whether the loan is live all the way from its issue to the point.
 
     The answer over-approximates the `loan_live_at` of Polonius after the loan's issue, and under-approximates
@@ -41,7 +43,7 @@ def in_local_scope(facts: RegionFacts, subsets: Subsets, queries: LoanAt, *, dev
     is_asked = facts.loan_mask(queries.loan)
     issues = rows_at(facts.loan_issued_at, is_asked[facts.loan_issued_at.loan])
     kills = rows_at(facts.loan_killed_at, is_asked[facts.loan_killed_at.loan])
-    graph = _LocalizedGraph(facts, subsets, issues, device)
+    graph = _LocalizedGraph(facts, subsets, everywhere, issues, device)
     not_held = graph.held_at(kills)
     issued, killed, asked = ((each.loan, graph.point_node(each.point)) for each in (issues, kills, queries))
 
@@ -63,7 +65,9 @@ class _LocalizedGraph:
     Pairs exist only for origins that the loans of `issues` can enter, and only where those are live or in a subset.
     """
 
-    def __init__(self, facts: RegionFacts, subsets: Subsets, issues: Issues, device: hr.Device) -> None:
+    def __init__(
+        self, facts: RegionFacts, subsets: Subsets, everywhere: Outlives, issues: Issues, device: hr.Device
+    ) -> None:
         self._facts, is_universal = facts, facts.is_universal
         # A loan in a universal origin is live from there on, wherever else it flows, so one sink stands for them all.
         sink_of = _first_of_body(facts, is_universal)
@@ -73,10 +77,18 @@ class _LocalizedGraph:
         longer, shorter, subset_points = rows_at(subsets, is_entered)
         shorter, issued_in = sink_of[shorter], sink_of[issues.origin]
 
-        origins, after = _live_pairs(facts, facts.origin_mask(np.concatenate([shorter, issued_in])), device)
+        everywhere = rows_at(everywhere, is_source.take(everywhere.longer))
+        everywhere = everywhere._replace(shorter=sink_of[everywhere.shorter])
+
+        entered = facts.origin_mask(np.concatenate([shorter, everywhere.shorter, issued_in]))
+        origins, after = _live_pairs(facts, entered, device)
         before, rows = join(facts.cfgs.neighbours(Direction.BACKWARD), after)
         origins, self._arrivals = origins[rows], after[rows]
         self._may_go_back = ~is_universal[origins]
+
+        holders = [(issued_in, issues.point), (shorter, subset_points), (origins, before), (origins, self._arrivals)]
+        local = Subsets(longer, shorter, subset_points)
+        longer, shorter, subset_points = concatenated([local, _where_needed(facts, everywhere, holders)])
 
         ends = [
             (issues.point, issued_in),
@@ -134,6 +146,17 @@ class _LocalizedGraph:
         kinds = np.full(edges.shape[1], _LOAN_FLOW, np.uint32)
         kinds[: control.shape[1]] = _CONTROL_FLOW
         return PackedGraphs(self._node_starts, edges, kinds)
+
+
+def _where_needed(facts: RegionFacts, everywhere: Outlives, holders: list[tuple[Words, Words]]) -> Subsets:
+    """Subsets that hold everywhere, at only the (origin, point) pairs that a loan can reach in another way."""
+    # subset(A, C, P) :- holder(A, P), everywhere+(A, C).
+    pairs = np.concatenate([np.stack(each) for each in holders], axis=1)
+    origins, points = distinct(select(pairs, facts.origin_mask(everywhere.longer)[pairs[0]]))
+    supersets = closure(group(int(facts.origin_starts[-1]), *everywhere), origins)
+    rows = owners(supersets.starts)
+    subsets = Subsets(origins[rows], supersets.values, points[rows])
+    return rows_at(subsets, subsets.longer != subsets.shorter)
 
 
 def _first_of_body(facts: RegionFacts, is_merged: Mask) -> Words:

@@ -20,6 +20,8 @@ _LET = re.compile(r"\n +let (?:mut )?(_\d+): (.*);")
 _NAMED = re.compile(r"\n +debug \S+ => (_\d+);")
 _ARGUMENT = re.compile(r"(?:\(|, )(_\d+): ")
 _BLOCK = re.compile(r"\n    bb(\d+)( \(cleanup\))?: \{\n        ")
+_TEMPLATE = re.compile(r'(?<![^ _])asm!\(".*"(?=, (?:\w*(?:in|out|options)\(|const |sym_|label ))', re.DOTALL)
+"""The text of inline assembly, which is printed with its quotes and line ends unescaped."""
 _TARGETS = re.compile(r"bb\d+|\[\w+: .*\]")
 _TARGET = re.compile(r"bb(\d+)")
 _RUN = re.compile(r"bb(\d+)\[(\d+)(?:\.\.=(\d+))?\]")
@@ -93,7 +95,7 @@ class Body:
             if projection.kind == "deref":
                 pointer = "reference" if type_name.startswith("&") else "raw" if type_name.startswith("*") else "box"
                 type_name = _POINTER.sub("", type_name, count=1)
-            elif projection.kind == "field":
+            elif projection.type:
                 type_name = projection.type
             elif projection.kind == "index" and ":" not in projection.key and ".." not in projection.key:
                 type_name = type_name.removeprefix("[")
@@ -103,18 +105,19 @@ class Body:
 
 def parse_body(text: str) -> Body:
     """Raises `ValueError`, with the text that is at fault."""
-    text = text.replace("\r\n", "\n")
-    item, end = _ITEM.search(text), text.find("\n    }\n}")
-    if item is None or end < 0:
-        raise ValueError("it has no whole body")
-    regions = text[: item.start()]
+    # Nearly all of a large dump is the values of origins, so only the pattern that needs them is run over them.
+    values, constraints = (text.find(f"\n| {title}\n") for title in ("Inferred Region Values", "Inference Constraints"))
+    item, end = _ITEM.search(text, constraints), text.find("\n    }\n}", constraints)
+    if item is None or min(values, constraints, end) < 0:
+        raise ValueError("it lacks its origins or the end of its body")
+    regions = text[constraints : item.start()]
     declarations, *blocks = _BLOCK.split(text[item.start() : end + 1])
     arguments, types = _locals(item[0], declarations)
     body = Body(
-        known_outlives={origin: ORIGIN.findall(outlived) for origin, outlived in _UNIVERSAL.findall(regions)},
+        known_outlives={origin: ORIGIN.findall(outlived) for origin, outlived in _UNIVERSAL.findall(text, 0, values)},
         constraints=list(map(Constraint._make, _CONSTRAINT.findall(regions))),
         issues=list(map(Issue._make, _LOAN.findall(regions))),
-        values=dict(_VALUE.findall(regions)),
+        values=dict(_VALUE.findall(text, values, constraints)),
         live=dict(_LIVE.findall(regions)),
         types=types,
         arguments=arguments,
@@ -156,12 +159,15 @@ def _before_closing(text: str) -> str:
 
 def _add_block(body: Body, number: int, is_cleanup: bool, lines: str) -> None:
     """Its targets are left as the numbers of blocks, since those that follow have no start yet."""
-    if number != len(body.block_starts) or "; // " in lines:
+    if 'asm!("' in lines:
+        lines = _TEMPLATE.sub('asm!(""', lines)
+    lines, _, rest = lines.rpartition(";")
+    if number != len(body.block_starts) or rest.strip() not in ("", "}"):
         raise ValueError(f"bb{number} is out of order, or has comments")
     if is_cleanup:
         body.cleanup.add(len(body.code))
     body.block_starts.append(len(body.code))
-    *statements, terminator = lines[: lines.rindex(";")].split(";\n        ")
+    *statements, terminator = lines.split(";\n        ")
     body.code += [*statements, terminator]
     body.effects += [effects_of(code, is_terminator=False) for code in statements]
     body.effects.append(effects_of(terminator, is_terminator=True))

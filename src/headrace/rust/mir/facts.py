@@ -19,8 +19,6 @@ _Relations = Iterator[tuple[str, Iterable[tuple[str, ...]]]]
 
 _ENTRY = "Start(bb0[0])"
 _DEFINITIONS = {Effect.ASSIGN, Effect.RECEIVE_RESULT, Effect.RECEIVE_OUTPUT, Effect.ALLOCATE, Effect.FREE}
-_ADDED_WHILE_SOLVING = {"IllegalUniverse", "OutlivesUnnameablePlaceholder"}
-"""Categories of constraints that rustc adds for higher-ranked regions, after it has made its facts."""
 
 
 def write_facts(dumps: Mapping[str, Path], folder: Path) -> None:
@@ -75,11 +73,7 @@ def _origins(body: Body) -> _Relations:
     yield "known_placeholder_subset", ((each, other) for each in known for other in known[each] if each != other)
     yield (
         "subset_base",
-        (
-            (longer, shorter, f"Mid({location})" if location else _ENTRY)
-            for longer, shorter, category, location in body.constraints
-            if category not in _ADDED_WHILE_SOLVING
-        ),
+        ((longer, shorter, f"Mid({at})" if at else _ENTRY) for longer, shorter, _, at in body.constraints),
     )
 
 

@@ -50,18 +50,17 @@ class Loans:
         self.killed: list[tuple[Loan, int]] = []
         self.invalidated: list[tuple[Loan, int]] = []
 
-        mutable = {loan.issue: loan for loan in self.loans if loan.kind is Effect.BORROW_MUTABLY}
-        self._two_phase = TwoPhase(body, list(mutable))
+        self._mutable = {loan.issue: loan for loan in self.loans if loan.kind is Effect.BORROW_MUTABLY}
+        self._two_phase = TwoPhase(body, list(self._mutable))
         self._activated: dict[int | None, list[Loan]] = defaultdict(list)
         for issue, use in self._two_phase.activation.items():
-            self._activated[use].append(mutable[issue])
+            self._activated[use].append(self._mutable[issue])
         # The loans of each local whose origins hold the current statement. Dictionaries serve as ordered sets.
         self._current: dict[str, dict[Loan, None]] = defaultdict(dict)
         self._current_mutable: dict[str, dict[Loan, None]] = defaultdict(dict)
         self._current_direct: dict[Loan, None] = {}
         if self.loans:
             self._sweep()
-            self._invalidate_at_exits()
 
     def _sweep(self) -> None:
         body = self._body
@@ -71,16 +70,24 @@ class Loans:
                 changes[run.start].append(loan)
                 changes[run.stop].append(loan)
         yields = Counter(body.targets[at][0] for at in body.targets if " = yield(" in body.code[at])
+        exits = {at: set[Loan]() for at in body.targets if body.code[at] in _EXITS}
+        suspended: set[Loan] = set()
         for at, effects in enumerate(body.effects):
             for loan in changes.get(at, ()):
                 self._toggle(loan)
             if at in yields:
                 self.invalidated += [(loan, at) for loan in self._current_direct] * yields[at]
+                suspended.update(self._current_direct)
+            if at in exits:
+                exits[at].update(self._current_direct)
             for loan in self._activated.get(at, ()):
-                self.invalidated += [(each, at) for each in self._touched(loan.place, Depth.DEEP) if each is not loan]
+                self._activate(loan, at)
             for effect, place in effects:
                 if self._current.get(place.local):
                     self._access(effect, place, at)
+        # The rules discount an invalidation after a `yield` only if they see it at an exit too.
+        for at, loans in exits.items():
+            self.invalidated += [(loan, at) for loan in sorted(loans | suspended, key=lambda loan: loan.issue)]
 
     def _toggle(self, loan: Loan) -> None:
         holders = [self._current[loan.place.local]]
@@ -101,6 +108,12 @@ class Loans:
             if conflicts(self._body, loan.place, place, depth, is_guard=loan.kind is Effect.GUARD)
         ]
 
+    def _activate(self, borrow: Loan, at: int) -> None:
+        """The rules know an activation by its reservation, which invalidates the same loans."""
+        for loan in self._touched(borrow.place, Depth.DEEP):
+            if loan is not borrow:
+                self.invalidated += [(loan, at), (loan, borrow.issue)]
+
     def _access(self, effect: Effect, place: Place, at: int) -> None:
         if effect in _READS:
             self.invalidated += [
@@ -112,17 +125,17 @@ class Loans:
         elif effect in _WRITES:
             touched = self._touched(place, _WRITES[effect])
             self.invalidated += [(loan, at) for loan in touched]
-            # The rules know a reservation by its activation, which invalidates the same shared loans.
-            if effect is Effect.BORROW_MUTABLY and (use := self._two_phase.activation.get(at)) is not None:
-                self.invalidated += [(loan, use) for loan in touched if loan.kind is not Effect.BORROW_MUTABLY]
+            if effect is Effect.BORROW_MUTABLY and at in self._mutable:
+                self._show_phases(self._mutable[at], [each for each in touched if each.kind is not effect])
         if effect in _KILLS:
             self.killed += [(loan, at) for loan in self._current[place.local] if is_overwritten(loan.place, place)]
 
-    def _invalidate_at_exits(self) -> None:
-        direct = [loan for loan in self.loans if not loan.place.is_indirect]
-        for at in self._body.targets:
-            if self._body.code[at] in _EXITS:
-                self.invalidated += [(loan, at) for loan in direct]
+    def _show_phases(self, borrow: Loan, shared: list[Loan]) -> None:
+        """Adds the rows by which the rules tell whether a `&mut` that meets shared loans is only a reservation."""
+        if borrow.issue not in self._two_phase.activation:
+            self.invalidated += [(borrow, loan.issue) for loan in shared if loan.kind is Effect.SHARE]
+        elif (use := self._two_phase.activation[borrow.issue]) is not None:
+            self.invalidated += [(loan, use) for loan in shared]
 
 
 def _loan(body: Body, name: str, location: str, origin: str) -> Loan:

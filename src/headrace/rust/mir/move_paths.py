@@ -6,6 +6,7 @@ from headrace.rust.mir.body import Body
 from headrace.rust.mir.effects import Effect
 from headrace.rust.mir.places import Place, Projection
 
+_OPAQUE_CAST = Projection("downcast")
 _WRITES = {Effect.ASSIGN, Effect.RECEIVE_RESULT, Effect.RECEIVE_OUTPUT}
 _ACCESSES = {
     *(Effect.COPY, Effect.MOVE, Effect.SHARE, Effect.BORROW_MUTABLY, Effect.GUARD),
@@ -33,8 +34,11 @@ class MovePaths:
         """For a path, the moved fields that a union could have."""
 
         field_writes: list[tuple[Place, int]] = []
-        free, move, fake_read = Effect.FREE, Effect.MOVE, Effect.FAKE_READ
+        assign, free, move, fake_read = Effect.ASSIGN, Effect.FREE, Effect.MOVE, Effect.FAKE_READ
         for at, effects in enumerate(body.effects):
+            for effect, place in effects:
+                if effect is assign and place.projections:
+                    self._create(place)  # rustc numbers a destination before the operands.
             for effect, place in effects:
                 if effect is free or effect is move:
                     self._move(place, at)
@@ -58,6 +62,8 @@ class MovePaths:
         """The path of the longest prefix that has one, and whether that is the whole place."""
         path = self.of_local[place.local]
         for projection in place.projections:
+            if projection == _OPAQUE_CAST:
+                continue
             if (child := self.children.get((path, _as_step(projection)))) is None:
                 return path, False
             path = child
@@ -70,7 +76,8 @@ class MovePaths:
             for projection, pointer in zip(place.projections, self._body.pointers(place), strict=True):
                 if pointer in ("reference", "raw") or (projection.kind == "index" and projection.elements is None):
                     return None
-                path = self._child(path, _as_step(projection))
+                if projection != _OPAQUE_CAST:
+                    path = self._child(path, _as_step(projection))
         return path
 
     def _child(self, parent: int, step: Projection) -> int:
@@ -85,7 +92,7 @@ class MovePaths:
         elif (path := self._create(place)) is not None:
             self.moved.append((path, at))
             for length, projection in enumerate(place.projections):
-                if "ManuallyDrop<" in projection.type or projection.type.startswith("&"):
+                if "ManuallyDrop<" in projection.type or "&" in projection.type:
                     parent, field = (self._nearest(place.prefix(each))[0] for each in (length, length + 1))
                     self._union_fields.setdefault(parent, set()).add(field)
 

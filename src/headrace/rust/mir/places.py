@@ -7,7 +7,7 @@ from typing import Literal
 
 _LOCAL = re.compile(r"(?<![\w:.'])_(\d{1,9})\b")
 _INDEX = re.compile(r"\[([^\[\]]*)\]")
-_FIELD = re.compile(r"\.(\d{1,9}): ")
+_FIELD_OR_CAST = re.compile(r"\.(\d{1,9}): | as ")
 _DOWNCAST = re.compile(r" as ([\w#]+)\)")
 _PARENTHESIS = re.compile(r"[()]")
 _LITERAL = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)'|\{[a-z ]+@[^{}]*\}""")
@@ -22,7 +22,7 @@ class Projection:
     kind: Literal["deref", "field", "index", "downcast"]
     key: str = ""
     type: str = field(default="", compare=False)
-    """That of a field."""
+    """That of a field, or the one behind an opaque type, to which a place is cast as if to a variant."""
 
     def may_meet(self, other: "Projection") -> bool:
         """Whether these two parts of one place can share memory."""
@@ -99,11 +99,12 @@ def _next_projection(code: str, start: int, end: int) -> tuple[Projection, int, 
         return None
     if downcast := _DOWNCAST.match(code, end):
         return Projection("downcast", downcast[1]), start - 1, downcast.end()
-    if member := _FIELD.match(code, end):
+    if member := _FIELD_OR_CAST.match(code, end):
         depth = 1
         for parenthesis in _PARENTHESIS.finditer(code, member.end()):
             depth += 1 if parenthesis[0] == "(" else -1
             if not depth:
                 type_name = code[member.end() : parenthesis.start()]
-                return Projection("field", member[1], type_name), start - 1, parenthesis.end()
+                kind: Literal["field", "downcast"] = "field" if member[1] else "downcast"
+                return Projection(kind, member[1] or "", type_name), start - 1, parenthesis.end()
     return None

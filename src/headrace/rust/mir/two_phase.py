@@ -37,7 +37,7 @@ class TwoPhase:
             match [use for use in uses[temporary.local] if use[0] != at]:
                 case [] if body.code[at + 1] != f"StorageDead({temporary.local})":
                     self.activation[at] = None
-                case [(use, True)] if self._takes_arguments(use):
+                case [(use, True)] if self._is_argument(at, use):
                     self.activation[at] = use
 
     def is_only_reserved(self, issue: int, at: int) -> bool:
@@ -62,13 +62,22 @@ class TwoPhase:
                 pending += body.successors(at)
         return reached
 
-    def _takes_arguments(self, at: int) -> bool:
-        """A call does, and so do the casts, tuples and tuple structs that rustc makes of calls and their arguments."""
-        code = self._body.code[at]
-        if at in self._body.targets:
-            return not _OVERLOADED_PLACE.search(code) or self._body.locations[at] in self._written_calls
-        is_plain_move = code.rpartition(" = ")[2].removeprefix("move _").isdigit()
-        return not is_plain_move and not _NAMED_FIELDS.search(code)
+    def _is_argument(self, issue: int, use: int) -> bool:
+        """Calls take arguments, and so do the casts, tuples and tuple structs that rustc makes of calls."""
+        body, code = self._body, self._body.code[use]
+        (_, borrowed), (_, temporary) = body.effects[issue][:2]
+        is_first = body.effects[use][0][1] == temporary
+        # Any argument may be reborrowed implicitly, but only a receiver is borrowed so.
+        is_reborrow = bool(borrowed.projections) and borrowed.projections[-1].kind == "deref"
+        if use not in body.targets:
+            is_plain_move = code.endswith(f" = move {temporary.local}")
+            is_cast = f" = move {temporary.local} as " in code
+            return is_cast or (is_reborrow and not is_plain_move and not _NAMED_FIELDS.search(code))
+        if not is_first:
+            return is_reborrow
+        if _OVERLOADED_PLACE.search(code):
+            return body.locations[use] in self._written_calls
+        return "::call_mut})(" not in code
 
     @cached_property
     def _written_calls(self) -> set[str]:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from headrace import lang as hr
-from headrace.analysis.borrows.facts import LoanAt, RegionFacts, VariableOrigins
+from headrace.analysis.borrows.facts import LoanAt, Outlives, RegionFacts, Subsets, VariableOrigins
 from headrace.analysis.borrows.localized import in_local_scope
 from headrace.ops.arrays import Mask
-from headrace.ops.relations import distinct_values
+from headrace.ops.relations import distinct_values, holds
 from headrace.ops.tables import concatenated, distinct_rows, rows_at
 from headrace.rust.facts.crate import Crate, Excerpt
 from headrace.rust.facts.loader import read_subsets
@@ -20,14 +20,27 @@ def judge_again(crate: Crate, errors: LoanAt, device: hr.Device) -> tuple[Mask, 
     One that is neither is rejected by NLL alone.
     """
     excerpt = Excerpt(crate, distinct_values(crate.facts.cfgs.graph_of[errors.point]))
-    facts, subsets, errors = excerpt.crate.facts, read_subsets(excerpt.crate), excerpt.part_of(errors)
-    stands = in_local_scope(facts, subsets, errors, device=device)
+    facts, errors = excerpt.crate.facts, excerpt.part_of(errors)
+    subsets, everywhere = _subsets(excerpt.crate)
+    stands = in_local_scope(facts, subsets, everywhere, errors, device=device)
     depends_on_drop = np.zeros_like(stands)
     if len((omitted := _omitted_drops(facts)).origin):
         derefs = distinct_rows(concatenated([facts.drop_of_var_derefs_origin, omitted]))
         cautious = replace(facts, drop_of_var_derefs_origin=derefs)
-        depends_on_drop[~stands] = in_local_scope(cautious, subsets, rows_at(errors, ~stands), device=device)
+        accepted = rows_at(errors, ~stands)
+        depends_on_drop[~stands] = in_local_scope(cautious, subsets, everywhere, accepted, device=device)
     return stands, depends_on_drop
+
+
+def _subsets(crate: Crate) -> tuple[Subsets, Outlives]:
+    """Those that hold from a point on, and those that hold everywhere.
+
+    rustc puts no other subset at `Start(bb0[0])`, and facts that are derived from MIR give these only there.
+    """
+    at_entry, subsets = crate.outlives_at_entry, read_subsets(crate)
+    by_rustc = crate.spelled_by_rustc[crate.facts.outlives_graphs.graph_of[at_entry.longer]]
+    everywhere = distinct_rows(rows_at(at_entry, by_rustc))
+    return rows_at(subsets, ~holds(everywhere, subsets.longer, subsets.shorter)), everywhere
 
 
 def _omitted_drops(facts: RegionFacts) -> VariableOrigins:
