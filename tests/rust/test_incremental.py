@@ -14,6 +14,7 @@ MANIFEST = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
 GRIND = "pub fn grind(grain: &u32) -> &u32 { grain }\n"
 SIFT = "pub fn sift(flour: &mut Vec<u8>) { flour.retain(|grain| *grain > 1) }\n"
 SPILL = "pub fn spill() -> u32 { let mut level = 1; let gauge = &level; level = 2; *gauge }\n"
+WAIT_BODIES = ["wait", "wait-{closure#0}", "wait-{closure#0}-{closure#0}"]
 
 
 @pytest.fixture
@@ -58,11 +59,12 @@ def test_each_edit_gives_the_report_of_a_first_run(check):
         (GRIND + plain_sift + "pub fn idle() {}", ["idle"]),
         # A body was removed, and rustc does not say which.
         (GRIND + plain_sift + "pub fn rest() {}", ["grind", "rest", "sift"]),
+        ("pub fn wait() { async move || 1; }" + GRIND + plain_sift, ["grind", "sift", *WAIT_BODIES]),
     ]
     for number, (source, redone) in enumerate(edits):
         report, read = check({"src/lib.rs": source})
         assert read == redone
-        if number > 1:
+        if number in (2, 3, 5, 6):
             assert outline(report) == outline(check({"src/lib.rs": source}, f"first-{number}")[0])
 
 
@@ -112,6 +114,25 @@ def test_a_body_whose_facts_would_be_quadratic_is_read_from_its_mir(check, tmp_p
     report, read = check({"src/lib.rs": long + GRIND + SPILL})
     assert ([each.function for each in report.findings], read) == (["spill"], ["spill"])
 
+    derived.clear()
+    report, read = check({"src/lib.rs": "pub fn log() {}" + GRIND + SPILL})
+    assert (read, derived) == (["grind", "log", "spill"], [])
+
     (tmp_path / "long.rs").write_text(long.replace("\n}", "\nlet mut n = 1; let r = &n; n = 2; drop(r);\n}"))
     report = rust.check(tmp_path / "long.rs")
     assert [(each.rule, each.code, each.line) for each in report.findings] == [("loan", "E0506", 102)]
+
+
+def test_an_older_project_that_is_moved_into_place_is_checked(check, tmp_path):
+    check({"src/lib.rs": SPILL}, "older")
+    check({"src/lib.rs": GRIND})
+    shutil.rmtree(tmp_path / "mill")
+    (tmp_path / "older").rename(tmp_path / "mill")
+    assert [each.function for each in check({})[0].findings] == ["spill"]
+
+
+def test_a_feature_is_allowed_only_while_the_environment_allows_it(check, monkeypatch):
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
+    assert check({"src/lib.rs": "#![feature(never_type)]" + GRIND})[0].errors == []
+    monkeypatch.delenv("RUSTC_BOOTSTRAP")
+    assert "E0554" in check({})[0].errors[-1]

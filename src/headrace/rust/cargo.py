@@ -49,7 +49,9 @@ def build(manifest: Path, selection: Selection, scratch: Path, *, afresh: bool) 
         if afresh:
             forget(folder)
         run = _check(manifest, selection, workspace, folder, scratch)
-        skipped = {each["filenames"][0]: unchanged_unit(each, workspace, scratch) for each in run.skipped}
+        skipped = {
+            each["filenames"][0]: None if afresh else unchanged_unit(each, workspace, scratch) for each in run.skipped
+        }
         # Cargo also has a crate's metadata after a run that was killed, or that only depended on the crate.
         if unknown := [metadata for metadata, unit in skipped.items() if unit is None]:
             for metadata in unknown:

@@ -3,7 +3,7 @@
 import os
 import pickle
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +15,10 @@ from headrace.errors import InputError
 from headrace.rust.facts.crate import Crate
 
 _SECTION = "bodies"
-_BODY_COUNT = re.compile(r"^\[incremental\] +mir_promoted *\|[^|]*\| *(\d+)", re.MULTILINE)
+_QUERY_COUNT = re.compile(r"^\[incremental\] +(\w+) *\|[^|]*\| *(\d+)", re.MULTILINE)
 _CLOSURES = re.compile(r"(-\{closure#\d+\})+$")
+
+Stamp = tuple[int, int, int]
 
 
 class Dump:
@@ -80,8 +82,13 @@ class History:
     """rustc's name for that run."""
     body_count: int
     """rustc's own. It differs from ours by the bodies that have no dump, or that share one."""
-    metadata_time: int | None
-    """Of the file by which Cargo tells that the crate is unchanged. None if that would not make the crate clean."""
+    stamps: Mapping[str, Stamp] | None
+    """Of the crate's sources and its metadata. None if the verdict may change while they stay as they are."""
+
+    @property
+    def is_current(self) -> bool:
+        """Cargo sees only files that became newer, and so misses a folder or a file that was moved into place."""
+        return self.stamps is not None and stamps_of(self.stamps) == self.stamps
 
     def accounts_for(self, names: Collection[str], body_count: int) -> bool:
         """Whether these are all the bodies now. rustc dumps nothing for one that was removed, but its count falls."""
@@ -90,8 +97,15 @@ class History:
 
 def body_count(stderr: str) -> int:
     """From the statistics of an incremental run that accepted the crate."""
-    count = _BODY_COUNT.search(stderr)
-    return int(count[1]) if count else 0
+    counts = dict(_QUERY_COUNT.findall(stderr))
+    # An async closure has a second body, which is not checked.
+    return int(counts.get("mir_promoted", 0)) - int(counts.get("coroutine_by_move_body_def_id", 0))
+
+
+def stamps_of(files: Iterable[str]) -> dict[str, Stamp]:
+    """A file that is missing is left out."""
+    statuses = {file: os.stat(file) for file in files if os.path.exists(file)}
+    return {file: (status.st_ino, status.st_size, status.st_mtime_ns) for file, status in statuses.items()}
 
 
 def recall(state: Path) -> History | None:

@@ -53,7 +53,7 @@ class Invocation:
         if status == CRASH_STATUS:
             crash = next(refusal for refusal in refusals if refusal.is_crash)
             status, refusals = self._plain_verdict()
-        elif f'"code":"{FEATURE_LINT}"' in stderr:
+        elif shows_feature(stderr):
             refusals += [refusal for refusal in self._plain_verdict()[1] if refusal.is_refused_feature]
         facts = self.scratch / FACTS
         if (self.scratch / MIR).exists():
@@ -79,6 +79,10 @@ class Invocation:
         """Without the dump, and in the user's own environment, which decides whether a `#![feature]` is allowed."""
         run = self._run([], {"RUSTC_ICE": "0"})
         return run.returncode, refusals_of(run.returncode, run.stderr, self.directory)
+
+
+def shows_feature(stderr: str) -> bool:
+    return f'"code":"{FEATURE_LINT}"' in stderr
 
 
 def compile_file(path: Path, selection: Selection, scratch: Path) -> Compilation:

@@ -43,18 +43,25 @@ def dump(start: Start, folder: str, state: str | None) -> tuple[int, str]:
     if state:
         # A dump with short paths depends on the names of all items, so that a new one would have every body redone.
         flags += [f"-Cincremental={state}", "-Zincremental-info", "-Ztrim-diagnostic-paths=no"]
-    # The state that rustc keeps for one kind of dump is of no use for the other, so a crate stays with its kind.
-    mark = os.path.join(state or folder, "dumped-as-mir")
-    if not os.path.exists(mark) and (outcome := _dump_facts(start, flags, folder)):
+    # The state that rustc keeps for one kind of dump is of no use for the other, so the long body is noted, and the
+    # crate's facts are not tried again until that body is short.
+    notes, mir = os.path.join(state or folder, "long-bodies"), os.path.join(folder, MIR)
+    os.makedirs(notes, exist_ok=True)
+    is_noted = bool(os.listdir(notes))
+    if not is_noted and (outcome := _dump_facts(start, flags, folder, notes)):
         return outcome
-    os.makedirs(mark, exist_ok=True)
-    os.makedirs(os.path.join(folder, MIR))
-    with start([*flags, *MIR_FLAGS, f"-Zdump-mir-dir={os.path.join(folder, MIR)}"]) as rustc:
+    os.makedirs(mir)
+    with start([*flags, *MIR_FLAGS, f"-Zdump-mir-dir={mir}"]) as rustc:
         stderr = rustc.communicate()[1]
-        return rustc.returncode, stderr
+    (name,) = os.listdir(notes)
+    if is_noted and os.path.exists(body := os.path.join(mir, f"{name}.nll.0.mir")) and not _is_long(_read(body)):
+        os.rmdir(os.path.join(notes, name))
+        os.rename(mir, f"{mir}-unused")
+        return dump(start, folder, state)
+    return rustc.returncode, stderr
 
 
-def _dump_facts(start: Start, flags: list[str], folder: str) -> tuple[int, str] | None:
+def _dump_facts(start: Start, flags: list[str], folder: str, notes: str) -> tuple[int, str] | None:
     """None if rustc had to be stopped.
 
     It repeats the constraints of each type annotation at every point, first in memory and then on disk. It can be
@@ -69,28 +76,38 @@ def _dump_facts(start: Start, flags: list[str], folder: str) -> tuple[int, str] 
                 stderr = rustc.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[1]
                 return rustc.returncode, stderr
             except subprocess.TimeoutExpired:
-                if _shows_too_many_repeats(previews) and rustc.poll() is None:
+                if (name := _long_body(previews)) and rustc.poll() is None:
                     rustc.kill()
+                    os.mkdir(os.path.join(notes, name))
                     return None
 
 
-def _shows_too_many_repeats(previews: str) -> bool:
+def _long_body(previews: str) -> str | None:
     """Deletes the dumps that are complete, so that each look costs only what is new."""
     for entry in os.scandir(previews):
-        with open(entry, "rb") as preview:
-            text = preview.read()
-        if text.count(b": user_ty: ") * text.count(b";\n") > _MOST_REPEATS:
-            return True
+        if _is_long(text := _read(entry.path)):
+            return entry.name.removesuffix(".renumber.0.mir")
         if b"\n}\n" in text:
             os.unlink(entry)
-    return False
+    return None
+
+
+def _is_long(mir: bytes) -> bool:
+    return mir.count(b": user_ty: ") * mir.count(b";\n") > _MOST_REPEATS
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
 
 
 def last_session(state: str) -> str:
     """rustc's name for the last run in which it accepted the crate. Empty if there was none."""
     crates = os.scandir(state) if os.path.isdir(state) else ()
     sessions = [name for crate in crates for name in os.listdir(crate)]
-    return max((name for name in sessions if not name.endswith(("-working", ".lock"))), default="")
+    return max(
+        (name for name in sessions if name.startswith("s-") and not name.endswith(("-working", ".lock"))), default=""
+    )
 
 
 def _take(command: list[str], option: str, prefix: str = "") -> str:

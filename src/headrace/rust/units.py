@@ -1,14 +1,15 @@
 """The crates of one `cargo check`, each with the bodies that rustc dumped and those that earlier runs had."""
 
 import marshal
+import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from headrace.rust.compilation import Compilation
-from headrace.rust.history import Checked, History, body_count, recall, remember
-from headrace.rust.rustc import Invocation
+from headrace.rust.history import Checked, History, body_count, recall, remember, stamps_of
+from headrace.rust.rustc import Invocation, shows_feature
 from headrace.rust.rustc_wrapper import FACTS, STATE_SUFFIX, last_session
 from headrace.rust.workspace import Target, Workspace, kind_of
 
@@ -32,7 +33,7 @@ def unchanged_unit(artifact: dict[str, Any], workspace: Workspace, scratch: Path
     """For a crate that Cargo did not compile. None unless we checked the very build that Cargo has."""
     metadata, described = Path(artifact["filenames"][0]), artifact["target"]
     history = recall(metadata.with_suffix(STATE_SUFFIX))
-    if history is None or history.metadata_time != metadata.stat().st_mtime_ns:
+    if history is None or not history.is_current:
         return None
     identity = artifact["package_id"], kind_of(described), described["name"]
     target = next(each for each in workspace.targets if (each.package_id, each.kind, each.name) == identity)
@@ -62,10 +63,18 @@ def compiled_unit(record: Path, workspace: Workspace) -> Unit | None:
         else:
             compilation.earlier = earlier
     if status == 0:
-        is_clean = not compilation.refusals and Path(metadata).exists()
-        this_run = last_session(str(state)), body_count(stderr), Path(metadata).stat().st_mtime_ns if is_clean else None
+        # Whether a `#![feature]` is allowed depends on the environment.
+        stamps = None if shows_feature(stderr) else stamps_of([metadata, *_sources(Path(metadata), directory)])
+        this_run = last_session(str(state)), body_count(stderr), stamps
         compilation.remember = lambda checked: remember(state, History(checked, *this_run))
     return Unit(target, compilation)
+
+
+def _sources(metadata: Path, directory: str) -> list[str]:
+    """From the rules for Make that rustc wrote beside the metadata, which end with an empty rule for each source."""
+    rules = metadata.with_name(metadata.stem.removeprefix("lib") + ".d").read_bytes()
+    names = (os.fsdecode(line[:-1]).replace("\\ ", " ") for line in rules.splitlines() if line.endswith(b":"))
+    return [os.path.join(directory, name) for name in names]
 
 
 def _earlier(history: History, compilation: Compilation, stderr: str) -> Checked | None:
