@@ -175,6 +175,16 @@ def test_alternatives_that_multiply_are_refused_before_they_are_made():
         parse_rules(DECLARATIONS + f"r(x) :- {', '.join(['(p(x) ; q(x))'] * 200)}.")
 
 
+@pytest.mark.parametrize("rule", ["r(x) :- p(x){}.", "r(n) :- n = count : {{ p(x){} }}."])
+@pytest.mark.parametrize(
+    ("part", "most", "cause"), [(", q(x)", 99, "100 atoms"), (", x != 1", 999, "1,000 conditions")]
+)
+def test_a_body_too_long_to_plan_is_refused(rule, part, most, cause):
+    assert parse_rules(DECLARATIONS + rule.format(part * most)).strata[-1].rules
+    with pytest.raises(LimitError, match=f"<rules>:3: this .* more than {cause}"):
+        parse_rules(DECLARATIONS + rule.format(part * (most + 1)))
+
+
 def test_damaged_rules_are_read_or_refused_with_a_place():
     random, refusals = Random(0), []
     words = re.findall(r"\s+|\w+|:-|.", generate(5).text)

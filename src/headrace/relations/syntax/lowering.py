@@ -25,6 +25,9 @@ from headrace.relations.syntax.schema import Schema
 from headrace.relations.syntax.scopes import resolve_scopes
 from headrace.relations.syntax.tree import Kind, Node, variables, walk
 
+MOST_ATOMS, MOST_LITERALS = 100, 1000
+"""The time to plan a body grows with the square of its literals, and a recursive one has a plan for each atom."""
+
 _COMPUTED = (Kind.OPERATOR, Kind.FUNCTOR, Kind.CAST, Kind.AGGREGATE)
 _MIRRORED = {">": "<", ">=": "<="}
 _BITWISE = {"land": "band", "lor": "bor", "lxor": "bxor"}
@@ -45,7 +48,7 @@ def lower(head: Node, body: Sequence[Node], clause: Clause, schema: Schema) -> t
     for literal in body:
         lowering.literal(literal)
     atom = lowering.atom(head)
-    return Rule(atom, tuple(lowering.literals), clause), lowering.projections
+    return Rule(atom, lowering.body(head), clause), lowering.projections
 
 
 @dataclass
@@ -76,6 +79,14 @@ class _Lowering:
 
     def atom(self, node: Node) -> Atom:
         return Atom(node.text, tuple(self._term(each) for each in node.children))
+
+    def body(self, owner: Node) -> tuple[Literal, ...]:
+        cure = "give a part of them a relation of its own."
+        if len(self.literals) > MOST_LITERALS:
+            raise owner.place.past_limit(f"this has more than {MOST_LITERALS:,} conditions and operations", cure)
+        if sum(isinstance(each, Atom) for each in self.literals) > MOST_ATOMS:
+            raise owner.place.past_limit(f"this joins more than {MOST_ATOMS} atoms", cure)
+        return tuple(self.literals)
 
     def _comparison(self, node: Node) -> None:
         operator, (left, right) = node.text, node.children
@@ -171,7 +182,7 @@ class _Lowering:
             inner.literal(self._project(literal) if ignores_wildcards and literal.kind is Kind.ATOM else literal)
         term = inner._term(value)
         shared = frozenset(map(Variable, outer))
-        self.literals.append(Aggregate(result, node.text, self.types[node], term, tuple(inner.literals), shared))
+        self.literals.append(Aggregate(result, node.text, self.types[node], term, inner.body(node), shared))
 
     def _project(self, atom: Node) -> Node:
         """The same atom without its wildcards, over a relation that lacks their columns."""
