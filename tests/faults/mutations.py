@@ -19,6 +19,7 @@ from tests.cli.running import run
 from tests.faults.records import damaged_records
 from tests.faults.samples import write_files
 from tests.ir.test_json import SAMPLE
+from tests.llvm.test_bitcode_damage import is_refused
 from tests.relations.random_programs import generate
 from tests.rust.facts import dump
 from tests.tools import require_tool
@@ -252,6 +253,19 @@ def llvm(count, suffix, damage):
     return case
 
 
+def loading(count):
+    """Reading and linking alone are some thirty times as fast as the commands, on the small units of C."""
+    units = [
+        compiled(source, level).read_bytes() for source in programs(count) if source.suffix == ".c" for level in "02"
+    ]
+
+    def case(random):
+        damage = random.choice([damaged_bits, damaged_records, damaged_records])
+        return "refused" if is_refused(damage(random.choice(units), random)) else "read"
+
+    return case
+
+
 def damaged_container(content, random):
     """Aims at the headers, which are a small part of an archive."""
     ends = [found.end() for found in re.finditer(rb"[\d ]{10}`\n", content)] or [20]
@@ -441,6 +455,7 @@ KINDS = {
     "bc": lambda count: llvm(count, ".bc", damaged_bits),
     "records": lambda count: llvm(count, ".bc", damaged_records),
     "ll": lambda count: llvm(count, ".ll", damaged_text),
+    "loading": loading,
     "containers": containers,
     "datalog": datalog,
     "taint-rules": taint_rules,
@@ -450,7 +465,7 @@ KINDS = {
 """Each prepares that many samples in the working directory, and gives a function from a `Random` to an outcome."""
 
 READERS = {
-    "bitcode": ["bc", "bc", "containers", "ll", *["records"] * 12],
+    "bitcode": ["bc", "ll", *["containers"] * 4, *["records"] * 6, *["loading"] * 188],
     "rules": ["datalog", "datalog", "taint-rules", "models"],
     "facts": ["rustc-facts", "query-facts"],
     "mir": ["mir"],

@@ -16,7 +16,7 @@ from tests.faults.samples import environment
 from tests.llvm.bitcode_samples import VARIED_C, compiled
 
 COUNTS = {"rustc-facts": 30, "query-facts": 10, "mir": 30, "bc": 40, "records": 10, "ll": 8, "containers": 10}
-COUNTS |= {"datalog": 15, "taint-rules": 8, "models": 8, "ir-json": 100}
+COUNTS |= {"loading": 20, "datalog": 15, "taint-rules": 8, "models": 8, "ir-json": 100}
 
 
 @pytest.mark.usefixtures("samples")
