@@ -27,8 +27,13 @@ static void __syncthreads() {
 
 static float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
-static float floorf(float value) { return __builtin_floorf(value); }
-static float sqrtf(float value) { return __builtin_sqrtf(value); }
+static double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+static long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
+#define FUNCTION(name) \
+  template <class... T> static float name##f(T... values) { return __builtin_##name##f(values...); } \
+  template <class... T> static double name(T... values) { return __builtin_##name(values...); }
+FUNCTION(floor) FUNCTION(ceil) FUNCTION(fabs) FUNCTION(sqrt) FUNCTION(fma)
+FUNCTION(exp) FUNCTION(log) FUNCTION(pow) FUNCTION(sin) FUNCTION(cos)
 static int __popc(unsigned value) { return __builtin_popcount(value); }
 static int __popcll(unsigned long long value) { return __builtin_popcountll(value); }
 static int __clz(int value) { return value ? __builtin_clz(value) : 32; }
@@ -44,4 +49,27 @@ template <class T> static T atomicOr(T* cell, T value) { return atomicExch(cell,
 template <class T> static T atomicXor(T* cell, T value) { return atomicExch(cell, *cell ^ value); }
 template <class T> static T atomicCAS(T* cell, T expected, T value) {
   return atomicExch(cell, *cell == expected ? value : *cell);
+}
+
+// Headrace's kernels reach a warp's operation with their whole block, so the block's barrier can stand for the warp's.
+template <class T> static T __shfl_sync(unsigned, T value, int lane) {
+  static T offered[1024];
+  offered[threadIdx.x] = value;
+  __syncthreads();
+  value = offered[threadIdx.x / 32 * 32 + lane % 32];
+  __syncthreads();
+  return value;
+}
+template <class T> static T __shfl_down_sync(unsigned mask, T value, unsigned delta) {
+  unsigned lane = threadIdx.x % 32;
+  return __shfl_sync(mask, value, lane + delta < 32 ? lane + delta : lane);
+}
+static unsigned __ballot_sync(unsigned, int vote) {
+  static bool votes[1024];
+  votes[threadIdx.x] = vote;
+  __syncthreads();
+  unsigned bits = 0;
+  for (unsigned lane = 0; lane < 32; lane++) bits |= (unsigned)votes[threadIdx.x / 32 * 32 + lane] << lane;
+  __syncthreads();
+  return bits;
 }

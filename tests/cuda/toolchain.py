@@ -21,8 +21,8 @@ _FLAGS = ["-O1", "-shared", "-fPIC", "-pipe", "-fno-exceptions", "-ffp-contract=
 # Without this, g++ turns `0.0f - (float)flag` into a negation, which gives -0.
 _FLAGS += ["-frounding-math"]
 # A fuzzer loads more libraries than a process could map at the usual five segments each.
-_KERNEL_FLAGS = ["-nostdlib", "-lgcc", "-s", "-Wl,-z,noseparate-code,-z,norelro"]
-_ITEM_BYTES = {"u8": 1, "u32": 4, "i32": 4, "f32": 4, "u64": 8}
+_KERNEL_FLAGS = ["-nostdlib", "-lgcc", "-lm", "-s", "-Wl,-z,noseparate-code,-z,norelro"]
+_ITEM_BYTES = {"u8": 1, "u32": 4, "i32": 4, "f32": 4, "u64": 8, "i64": 8, "f64": 8}
 
 _running = threading.Lock()
 

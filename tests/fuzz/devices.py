@@ -19,7 +19,7 @@ CACHING = ("cpu", "cuda", "emulated-cuda")
 
 
 class Unsupported(Exception):
-    """The adapter has no `u64`."""
+    """The adapter lacks a 64-bit type."""
 
 
 @functools.cache
@@ -36,7 +36,7 @@ def faults_on(device, case, expected):
     try:
         found = run(case, case.program, device)
     except hr.DeviceError as error:
-        if "uses u64" in str(error):
+        if "which this WebGPU adapter lacks" in str(error):
             raise Unsupported from error
         raise
     return differences(expected, found, is_ieee=device.name != "webgpu")

@@ -13,6 +13,8 @@ class Role(Enum):
     """Never written, so any index may be read."""
     OWNED = auto()
     """Each invocation has `width` elements to itself. Its workgroup may read them between two barriers."""
+    LOCAL = auto()
+    """A local array, so any index may be read and written."""
     TOTAL = auto()
     """Any element is updated with one commutative atomic, whose result is dropped."""
 
@@ -25,6 +27,7 @@ class Buffer:
     width: int = 1
     operator: ir.AtomicOperator | None = None
     is_workgroup: bool = False
+    rank: int = 1
 
     @property
     def type(self):
@@ -43,6 +46,9 @@ class Scope:
     """The same throughout a workgroup, and never assigned at random."""
     floats: tuple[ir.Load | ir.Variable, ...] = ()
     """Give any `f32` at all."""
+    launch_rank: int = 1
+    stays_together: bool = False
+    """Invocations that enter a loop run it alike, so that `cpu` can give each a lane of a vector."""
     is_uniform: bool = False
     """Expressions must be the same throughout a workgroup."""
     is_sharing: bool = False

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from headrace import ir
-from headrace.ir import AtomicOperator, Scalar
+from headrace.ir import AtomicOperator, Scalar, SubgroupOperator
 from headrace.ir.operators import INTEGERS
-from tests.fuzz.expressions import BOOL, GLOBAL_ID, I32, U32, binary, bits, constant, expression, index
-from tests.fuzz.scope import Role, Scope
+from tests.fuzz.expressions import BOOL, GLOBAL_ID, I32, U32, binary, bits, clamped, constant, expression, index
+from tests.fuzz.scope import Buffer, Role, Scope
 
 TRACE = "trace"
 _MOST_ITERATIONS = 3
@@ -23,11 +23,12 @@ class Place:
     """The whole workgroup gets here together, so there may be a barrier."""
     may_return: bool = True
     may_jump: bool = False
+    is_in_loop: bool = False
 
     def inside(self, *, diverges):
         """An exit that only some invocations take would leave the others at a later barrier."""
-        if self.is_converged and diverges:
-            return Place(self.scope, self.depth + 1, may_return=False)
+        if (self.is_converged or (self.scope.stays_together and self.is_in_loop)) and diverges:
+            return Place(self.scope, self.depth + 1, may_return=False, is_in_loop=self.is_in_loop)
         return replace(self, depth=self.depth + 1)
 
     def deciding(self, *, diverges):
@@ -49,17 +50,21 @@ def observe(operand, kind):
 class FunctionWriter:
     """`callees` is shared by all the functions of a program, and holds only finished ones, so none is recursive."""
 
-    def __init__(self, random, callees, budget, results=(), *, has_loops=True):
+    def __init__(self, random, callees, budget, results=(), *, has_loops=True, is_callee=False):
         self._random = random
         self._callees = callees
         self._budget = budget
         self._results = results
-        self._has_loops = has_loops
-        self.locals = []
+        self._has_loops, self._is_callee = has_loops, is_callee
+        self.locals, self.local_arrays = [], []
 
     def write(self, place):
         """The whole body of the function."""
         scope, body = place.scope, []
+        if scope.chance(0.3):
+            element, shape = self._random.choice([Scalar.U8, *scope.types[1:]]), self._random.choice([(), (), (2, 3)])
+            self.local_arrays.append(ir.LocalArray("own", element, 6, shape))
+            scope = replace(scope, buffers=scope.buffers | {"own": Buffer(element, Role.LOCAL, rank=len(shape) or 1)})
         for kind in [*scope.types, *self._random.choices(scope.types, k=2)]:
             name = self._declare("value", kind)
             body.append(ir.Assign(name, expression(scope, kind, 2)))
@@ -68,7 +73,7 @@ class FunctionWriter:
         while self._budget > 0:
             body += self._statement(place)
         # With no barrier left to reach, any invocation may leave.
-        body += self._if(Place(scope, place.depth))
+        body += self._if(Place(scope, place.depth, may_return=not (scope.stays_together and self._is_callee)))
         body += [observe(ir.Variable(name), kind) for name, kind in scope.variables.items()]
         return (*body, self._return(scope)) if self._results else tuple(body)
 
@@ -98,6 +103,8 @@ class FunctionWriter:
         weights = {self._assign: 8, self._store: 5, self._atomics: 4, self._constants: 2, self._condition: 4}
         if place.is_converged:
             weights[self._share] = 5
+            weights[self._subgroup] = 0 if place.scope.workgroup_size % 32 else 8
+        weights[self._report] = 0.4
         if self._budget > 0 and place.depth < _DEEPEST:
             weights |= {self._if: 10 if place.may_jump else 4, self._chain: 0.5, self._block: 1, self._call: 3}
             weights |= {self._for: 3, self._loop: 2, self._stream: 2} if self._has_loops else {}
@@ -112,13 +119,27 @@ class FunctionWriter:
         """Comparisons on their own, since deep in an expression they are rare and often have no effect."""
         return [observe(expression(place.scope, BOOL, 1), BOOL) for _ in range(3)]
 
+    def _report(self, place):
+        scope, kind = place.scope, self._random.choice([each for each in place.scope.types if not each.is_float])
+        message = ("<", ">"), (expression(scope, kind, 1),)
+        return [ir.Print(*message) if scope.chance(0.5) else ir.Assert(expression(scope, BOOL, 1), *message)]
+
+    def _subgroup(self, place):
+        scope, operator = place.scope, self._random.choice(list(SubgroupOperator))
+        kind = BOOL if operator is SubgroupOperator.BALLOT else self._random.choice(scope.types[1:])
+        operands = [expression(scope, kind, 2), *[expression(scope, U32, 1)] * (operator is SubgroupOperator.SHUFFLE)]
+        kind = U32 if kind is BOOL else kind
+        target = ir.Variable(self._variable(scope, kind))
+        exact = [ir.Assign(target.name, clamped(target, kind))] if kind.is_float else []
+        return [ir.Subgroup(target.name, operator, operands), observe(target, kind), *exact]
+
     def _constants(self, place):
         kind = self._random.choice(place.scope.types)
         return [observe(expression(replace(place.scope, buffers={}, variables={}, uniforms={}, floats=()), kind), kind)]
 
     def _store(self, place):
         scope = place.scope
-        if not (name := self._buffer(scope, lambda buffer: buffer.role is Role.OWNED)):
+        if not (name := self._buffer(scope, lambda buffer: buffer.role in (Role.OWNED, Role.LOCAL))):
             return self._assign(place)
         return [ir.Store(name, index(scope, name), expression(scope, scope.buffers[name].type.value_type))]
 
@@ -127,7 +148,9 @@ class FunctionWriter:
 
     def _atomic(self, place):
         scope = place.scope
-        if not (name := self._buffer(scope, lambda buffer: buffer.element in (U32, I32))):
+        if not (
+            name := self._buffer(scope, lambda buffer: buffer.element in (U32, I32) and buffer.role is not Role.LOCAL)
+        ):
             return self._assign(place)
         buffer, at = scope.buffers[name], index(scope, name)
         operator = buffer.operator or self._random.choice(list(AtomicOperator))
@@ -173,11 +196,12 @@ class FunctionWriter:
             scope = replace(place.scope, variables=place.scope.variables | counters)
         else:
             scope = replace(place.scope, uniforms=place.scope.uniforms | counters)
-        inner = replace(place.inside(diverges=diverges), scope=scope, may_jump=True)
+        inner = replace(place.inside(diverges=diverges), scope=scope, may_jump=True, is_in_loop=True)
+        inner = replace(inner, may_return=inner.may_return and not scope.stays_together)
         return (*self._statement(inner), *self._body(inner))
 
     def _for(self, place):
-        diverges = place.scope.chance(0.3 if place.is_converged else 0.8)
+        diverges = not place.scope.stays_together and place.scope.chance(0.3 if place.is_converged else 0.8)
         scope = place.deciding(diverges=diverges)
         kind = self._random.choice([each for each in INTEGERS if each in scope.types])
         name, start = self._declare("counter", kind), expression(scope, kind, 1)
@@ -187,7 +211,9 @@ class FunctionWriter:
         return [ir.For(name, start, stop, (observe(ir.Variable(name), kind), *body), reverse=scope.chance(0.4))]
 
     def _loop(self, place):
-        diverges = place.scope.chance(0.3 if place.is_converged else 0.8)
+        if place.scope.stays_together and not place.is_converged:
+            return self._for(place)
+        diverges = not place.scope.stays_together and place.scope.chance(0.3 if place.is_converged else 0.8)
         name = self._declare("fuel", U32)
         fuel, amount = ir.Variable(name), expression(place.deciding(diverges=diverges), U32, 1)
         burn = ir.If((ir.Branch(binary(fuel, "==", 0), (ir.Break(),)),)), ir.Assign(name, binary(fuel, "-", 1))
@@ -199,7 +225,7 @@ class FunctionWriter:
         scope = place.scope
         if not (out := self._buffer(scope, lambda buffer: buffer.role is Role.OWNED and not buffer.is_workgroup)):
             return self._assign(place)
-        inputs = [name for name, buffer in scope.buffers.items() if buffer.role is Role.INPUT]
+        inputs = [name for name, buffer in scope.buffers.items() if buffer.role is Role.INPUT and buffer.rank == 1]
         width, counter, base = scope.buffers[out].width, self._declare("counter", U32), self._declare("base", U32)
         offsets = [ir.Variable(base), ir.Variable(base), ir.Constant(U32, 0), constant(scope, U32)]
         streams = {name: binary(ir.Variable(counter), "+", self._random.choice(offsets)) for name in inputs}
@@ -211,7 +237,7 @@ class FunctionWriter:
         )
         body = tuple(each for write in (*writers, self._store) for each in write(inner))
         start, stop = ir.Constant(U32, self._random.choice((0, 0, 1))), ir.Constant(U32, width)
-        if scope.chance(0.5):
+        if not scope.stays_together and scope.chance(0.5):
             stop = binary(expression(scope, U32, 1), "min", stop)
         loop = ir.For(counter, start, stop, body, reverse=scope.chance(0.2))
         return [ir.Assign(base, binary(GLOBAL_ID, "*", width)), loop]
@@ -256,10 +282,13 @@ class FunctionWriter:
         random.shuffle(parameters)
         results = tuple(random.choices(outer.types, k=random.randint(0, 3)))
         is_converged = place.is_converged and outer.chance(0.7)
-        writer = FunctionWriter(random, self._callees, random.randint(1, 6), results, has_loops=self._has_loops)
+        writer = FunctionWriter(
+            random, self._callees, random.randint(1, 6), results, has_loops=self._has_loops, is_callee=True
+        )
         self._budget -= 4
-        body = writer.write(Place(scope, place.depth + 1, is_converged))
-        function = ir.Function(f"function{len(self._callees)}", tuple(parameters), body, tuple(writer.locals), results)
+        body = writer.write(Place(scope, place.depth + 1, is_converged, may_return=not scope.stays_together))
+        name, own = f"function{len(self._callees)}", writer.local_arrays
+        function = ir.Function(name, parameters, body, writer.locals, results, local_arrays=own)
         self._callees.append(Callee(function, scope, is_converged))
         return self._callees[-1]
 

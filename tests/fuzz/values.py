@@ -1,6 +1,6 @@
 """Random scalars, mostly at the edges of their type.
 
-An `f32` that can reach an integer or a branch is *exact*: a multiple of 1/4 within `EXACT_LIMIT`. Sums and products of
+A float that can reach an integer or a branch is *exact*: a multiple of 1/4 within `EXACT_LIMIT`. Sums and products of
 a few such need no rounding, so they are the same however a device rounds, fuses or reorders.
 """
 
@@ -19,7 +19,7 @@ _FLOAT_EDGES = (0.0, 1e-45, 1e-39, 0.1, 0.5, 1.0, 2.0**24, 2.0**31, 2.0**32, 2.0
 def value(random, kind):
     if kind is Scalar.BOOL:
         return random.random() < 0.5
-    if kind is Scalar.F32:
+    if kind.is_float:
         return random.randint(-40, 40) / 4
     edge = random.choice(_INTEGER_EDGES)
     choices = (edge, edge, -edge, edge - 1, random.randrange(8), -random.randrange(8), random.getrandbits(64))

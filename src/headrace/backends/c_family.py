@@ -8,12 +8,21 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
 from headrace.ir import nodes, semantics
 from headrace.ir.folding import fold
+from headrace.ir.lowering import not_lowered
 from headrace.ir.nodes import Body, Expression, Function, IdKind, Statement
-from headrace.ir.operators import BIT_COUNTS, SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
+from headrace.ir.operators import (
+    BIT_COUNTS,
+    SHIFTS,
+    AtomicOperator,
+    BinaryOperator,
+    SubgroupOperator,
+    UnaryOperator,
+    result_type,
+)
 from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
@@ -33,11 +42,12 @@ class Text(NamedTuple):
 
 @dataclass(frozen=True)
 class Memory:
-    """A parameter of the kernel or one of its workgroup arrays."""
+    """A parameter of the kernel, or one of its fixed arrays."""
 
     name: str
     type: Buffer
-    workgroup_length: int | None = None
+    fixed_length: int | None = None
+    is_local: bool = False
 
     @property
     def is_read_only(self) -> bool:
@@ -80,19 +90,18 @@ class Printer(ABC):
     """A format with `condition`, `if_true` and `if_false`."""
     construct: str
     """A format with the name of a `record` and its `values`."""
-    u64_suffix: str
-    """Of a literal."""
-    f32_suffix: str
-    """Of `floor` and `sqrt`."""
+    suffixes: Mapping[Scalar, str]
+    """Of the literals of each number but `i32`."""
 
     def __init__(self, program: ValidatedProgram) -> None:
         self.program = program
         self.helpers: dict[str, str] = {}
         """Definitions that the code has used, each after those that it needs."""
         entry = program.entry
-        lengths = {array.name: array.length for array in entry.workgroup_arrays}
+        lengths = {array.name: array.length for array in entry.arrays}
+        local = {array.name for array in entry.local_arrays}
         self.memories = {
-            name: Memory(identifier(name, number), kind, lengths.get(name))
+            name: Memory(identifier(name, number), kind, lengths.get(name), name in local)
             for number, (name, kind) in enumerate(entry.scope().items())
             if isinstance(kind, Buffer)
         }
@@ -129,6 +138,13 @@ class Printer(ABC):
 
     @abstractmethod
     def count_bits(self, operator: UnaryOperator, operand: Text) -> str: ...
+
+    @abstractmethod
+    def mathematical(self, name: str, kind: Scalar, *operands: str) -> str:
+        """A function of floats, by the IR's name for it."""
+
+    def subgroup(self, operator: SubgroupOperator, operands: Sequence[Text]) -> str:
+        raise AssertionError("a language without subgroups must print `program.without_subgroups()`")
 
     @abstractmethod
     def infix(self, symbol: str, left: Text, right: str) -> str:
@@ -248,8 +264,11 @@ class Printer(ABC):
                 self._line(f"return {values};" if values else "return;")
             case nodes.Barrier():
                 self._line(self.barrier)
+            case nodes.Subgroup():
+                result = self.subgroup(statement.operator, list(map(self._root, statement.operands)))
+                self._line(f"{variables[statement.target].code} = {result};")
             case _:
-                assert_never(statement)
+                raise not_lowered(statement)
 
     def _call(self, call: nodes.Call) -> None:
         function, buffers, arguments = self.program.functions[call.function], {}, list(dict(self.context))
@@ -286,7 +305,7 @@ class Printer(ABC):
 
     def _for(self, loop: nodes.For) -> None:
         (start, kind), (stop, _) = self._hold(self._root(loop.start)), self._hold(self._root(loop.stop))
-        variable, one = self._copy.variables[loop.variable].code, self._constant(kind, 1)
+        variable, one = self._copy.variables[loop.variable].code, self.constant(kind, 1)
         if loop.reverse:
             self._line(f"for (; {stop} > {start}; {stop} -= {one}) {{")
         else:
@@ -304,7 +323,7 @@ class Printer(ABC):
         depth += 1
         match node:
             case nodes.Constant():
-                return Text(self._constant(node.type, node.value), node.type)
+                return Text(self.constant(node.type, node.value), node.type)
             case nodes.Variable():
                 return self._copy.variables[node.name]
             case nodes.Id():
@@ -322,7 +341,7 @@ class Printer(ABC):
                 if node.operator in SHIFTS:
                     mask = nodes.Constant(Scalar.U32, left.type.bits - 1)
                     right = fold(nodes.Binary(BinaryOperator.BIT_AND, nodes.Cast(Scalar.U32, right), mask))
-                code = self._binary(node.operator, left, self._value(right, depth).code)
+                code = self.binary(node.operator, left, self._value(right, depth).code)
                 return Text(code, result_type(node.operator, left.type))
             case nodes.Select():
                 condition, if_true = self._value(node.condition, depth).code, self._value(node.if_true, depth)
@@ -332,20 +351,28 @@ class Printer(ABC):
             case nodes.Bitcast():
                 operand = self._value(node.operand, depth)
                 return operand if operand.type is node.type else Text(self.bitcast(operand, node.type), node.type)
+            case nodes.FusedMultiplyAdd():
+                left, *others = (self._value(each, depth) for each in (node.left, node.right, node.addend))
+                return Text(self.mathematical("fma", left.type, left.code, *(each.code for each in others)), left.type)
             case _:
-                assert_never(node)
+                raise not_lowered(node)
 
-    def _constant(self, kind: Scalar, value: float) -> str:
+    def constant(self, kind: Scalar, value: float) -> str:
         if kind is Scalar.BOOL:
             return "true" if value else "false"
-        if kind is not Scalar.F32:
-            return f"i32({value})" if kind is Scalar.I32 else f"{value}{self.u64_suffix if kind is Scalar.U64 else 'u'}"
+        if kind is Scalar.I32:
+            return f"i32({value})"
+        suffix = self.suffixes[kind]
+        if kind.is_integer:
+            # The least `i64` has no literal, since its magnitude does not fit.
+            return f"({value + 1}{suffix} - 1{suffix})" if value < 0 else f"{value}{suffix}"
         rounded = semantics.wrapper(kind)(value)
         if math.isfinite(rounded):
-            return f"({rounded!r}f)"
+            return f"({rounded!r}{suffix})"
         # These have no literal. WGSL also refuses a constant expression that gives one, so it is behind a call.
-        lines = [f"return {self.bitcast(Text('bits', Scalar.U32), kind)};"]
-        return self.helper("f32_of_bits", {"bits": Scalar.U32}, kind, lines, f"{kind.to_bits(rounded):#x}u")
+        lines = [f"return {self.bitcast(Text('bits', kind.unsigned), kind)};"]
+        bits = f"{kind.to_bits(rounded):#x}{self.suffixes[kind.unsigned]}"
+        return self.helper(f"{kind}_of_bits", {"bits": kind.unsigned}, kind, lines, bits)
 
     def _select(self, condition: str, if_true: str, if_false: str) -> str:
         return self.select.format(condition=condition, if_true=if_true, if_false=if_false)
@@ -354,14 +381,20 @@ class Printer(ABC):
         code, kind = operand
         if operator in BIT_COUNTS:
             return self.count_bits(operator, operand)
-        if operator is UnaryOperator.NEGATE and kind is not Scalar.F32:
-            return self.infix("-", Text(self._constant(kind, 0), kind), code)
-        if operator in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT):
-            return f"{operator.value}{self.f32_suffix}({code})"
+        if kind.is_float and operator is not UnaryOperator.NEGATE:
+            return self.mathematical(operator.value, kind, code)
+        if operator is UnaryOperator.NEGATE and not kind.is_float:
+            return self.infix("-", Text(self.constant(kind, 0), kind), code)
+        if operator is UnaryOperator.ABSOLUTE:
+            negated = self._unary(UnaryOperator.NEGATE, Text("value", kind))
+            lines = [f"return {self._select('value < 0', negated, 'value') if kind.is_signed else 'value'};"]
+            return self.helper(f"absolute_{kind}", {"value": kind}, kind, lines, code)
         return f"({'!' if operator is UnaryOperator.NOT else operator.value}{code})"
 
-    def _binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
+    def binary(self, operator: BinaryOperator, left: Text, right: str) -> str:
         kind, symbol = left.type, operator.value
+        if operator is BinaryOperator.POWER:
+            return self.mathematical(symbol, kind, left.code, right)
         if symbol in ("min", "max"):
             lines = [f"return {self._select('right < left' if symbol == 'min' else 'right > left', 'right', 'left')};"]
         elif symbol in ("//", "%"):
@@ -374,7 +407,7 @@ class Printer(ABC):
 
     def _division(self, symbol: str, kind: Scalar) -> list[str]:
         """Rounds to the floor, and keeps the divisors 0 and -1, which can trap, from the hardware."""
-        if kind is not Scalar.I32:
+        if not kind.is_signed:
             return ["if (right == 0) { return 0; }", f"return left {'%' if symbol == '%' else '/'} right;"]
         # The remainder is worked out from the quotient, since on OpenGL `%` gets negative numbers wrong.
         rest = self.variable("rest", kind, "left - left / right * right")
@@ -382,22 +415,25 @@ class Printer(ABC):
         if symbol == "%":
             special, usual = "0", f"rest + {self._select(is_rounded_up, 'right', '0')}"
         else:
-            special, usual = self.infix("*", Text("left", kind), "right"), f"left / right - i32({is_rounded_up})"
+            special, usual = self.infix("*", Text("left", kind), "right"), f"left / right - {kind}({is_rounded_up})"
         return [f"if (right == 0 || right == -1) {{ return {special}; }}", rest, f"return {usual};"]
 
     def _cast(self, operand: Text, target: Scalar) -> str:
         if operand.type is target:
             return operand.code
         if target is Scalar.BOOL:
-            return self.infix("!=", operand, self._constant(operand.type, 0))
-        if operand.type is not Scalar.F32:
+            return self.infix("!=", operand, self.constant(operand.type, 0))
+        source = operand.type
+        if not source.is_float or target.is_float:
             return self.convert(operand, target)
-        value = Text("value", Scalar.F32)
+        value, word = Text("value", source), source.unsigned
+        magnitude, infinity = (self.constant(word, each) for each in (word.maximum >> 1, source.to_bits(math.inf)))
+        low, high = (self.constant(source, each) for each in (target.minimum, target.maximum + 1))
         lines = [
             # NaN is found by its bits, since a compiler may assume that no float is one.
-            f"if (({self.bitcast(value, Scalar.U32)} & 0x7fffffffu) > 0x7f800000u) {{ return {target}(); }}",
-            f"if (value <= {target.minimum}.0f) {{ return {self._constant(target, target.minimum)}; }}",
-            f"if (value >= {target.maximum + 1}.0f) {{ return {self._constant(target, target.maximum)}; }}",
+            f"if (({self.bitcast(value, word)} & {magnitude}) > {infinity}) {{ return {target}(); }}",
+            f"if (value <= {low}) {{ return {self.constant(target, target.minimum)}; }}",
+            f"if (value >= {high}) {{ return {self.constant(target, target.maximum)}; }}",
             f"return {self.convert(value, target)};",
         ]
-        return self.helper(f"saturate_{target}", {"value": Scalar.F32}, target, lines, operand.code)
+        return self.helper(f"saturate_{source}_{target}", {"value": source}, target, lines, operand.code)

@@ -16,7 +16,9 @@ DTYPES: dict[Scalar, np.dtype[Any]] = {
     Scalar.U32: np.dtype(np.uint32),
     Scalar.I32: np.dtype(np.int32),
     Scalar.U64: np.dtype(np.uint64),
+    Scalar.I64: np.dtype(np.int64),
     Scalar.F32: np.dtype(np.float32),
+    Scalar.F64: np.dtype(np.float64),
 }
 ELEMENTS = {dtype: element for element, dtype in DTYPES.items()} | {np.dtype(np.bool_): Scalar.U8}
 _WHOLE_NUMBERS = (int, np.integer)

@@ -1,4 +1,4 @@
-"""The stable codes of kernel errors: V from validation, R from a run on `reference`."""
+"""The stable codes of kernel errors: V from validation, R from a run."""
 
 from enum import StrEnum
 
@@ -27,8 +27,10 @@ class Code(StrEnum):
     NESTING_DEPTH = "V018"
     STATEMENT_COUNT = "V019"
     EXPRESSION_SIZE = "V020"
+    BAD_SHAPE = "V021"
     DATA_RACE = "R001"
     OUT_OF_BOUNDS = "R002"
+    FAILED_ASSERTION = "R003"
 
     def at(self, location: Location, message: str, fix: str, note: str = "") -> Diagnostic:
         return Diagnostic(self.value, message, location.file, location.line, fix, note)

@@ -26,6 +26,9 @@ def fold_operator(node: Expression) -> Expression:
         case nodes.Unary(_, Constant() as operand):
             value = semantics.unary(node.operator, operand.type)(_value(operand))
             return Constant(result_type(node.operator, operand.type), value, location=node.location)
+        case nodes.FusedMultiplyAdd(Constant() as left, Constant() as right, Constant() as addend):
+            value = semantics.fused_multiply_add(left.type)(_value(left), _value(right), _value(addend))
+            return Constant(left.type, value, location=node.location)
         case nodes.Cast(_, Constant() as operand) | nodes.Bitcast(_, Constant() as operand):
             rule = semantics.cast if isinstance(node, nodes.Cast) else semantics.bitcast
             return Constant(node.type, rule(operand.type, node.type)(_value(operand)), location=node.location)

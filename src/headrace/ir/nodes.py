@@ -8,7 +8,7 @@ from enum import Enum
 from typing import dataclass_transform
 
 from headrace.ir.fields import conform
-from headrace.ir.operators import AtomicOperator, BinaryOperator, UnaryOperator
+from headrace.ir.operators import AtomicOperator, BinaryOperator, SubgroupOperator, UnaryOperator
 from headrace.ir.types import Access, Buffer, Location, Scalar, Type
 
 NOWHERE = Location("<ir>", 0)
@@ -47,11 +47,30 @@ class IdKind(Enum):
 
 
 class Id(Node):
+    """Without an axis it counts in C order. A launch of several axes has no such `global_id`."""
+
     kind: IdKind
+    axis: int | None = None
 
 
 class Length(Node):
+    """The number of all elements."""
+
     buffer: str
+
+
+class Extent(Node):
+    """The buffer's length along one axis."""
+
+    buffer: str
+    axis: int
+
+
+class Position(Node):
+    """The index, in C order, of the element at one index per axis. It is out of bounds if any of those is."""
+
+    buffer: str
+    indices: tuple["Expression", ...]
 
 
 class Load(Node):
@@ -72,6 +91,14 @@ class Binary(Node):
     right: "Expression"
 
 
+class FusedMultiplyAdd(Node):
+    """`left * right + addend`, of floats, rounded once."""
+
+    left: "Expression"
+    right: "Expression"
+    addend: "Expression"
+
+
 class Select(Node):
     """Evaluates only the side that it gives."""
 
@@ -88,13 +115,27 @@ class Cast(Node):
 
 
 class Bitcast(Node):
-    """Reads the bits of one 32-bit type as another."""
+    """Reads the bits of a number as another type of its width."""
 
     type: Scalar
     operand: "Expression"
 
 
-Expression = Constant | Variable | Id | Length | Load | Unary | Binary | Select | Cast | Bitcast
+Expression = (
+    Constant
+    | Variable
+    | Id
+    | Length
+    | Extent
+    | Position
+    | Load
+    | Unary
+    | Binary
+    | FusedMultiplyAdd
+    | Select
+    | Cast
+    | Bitcast
+)
 
 
 class Assign(Node):
@@ -188,7 +229,47 @@ class Barrier(Node):
     """Waits for the whole workgroup, whose earlier writes to any memory are then visible within it."""
 
 
-Statement = Assign | Store | Atomic | Call | If | For | Loop | Block | Prelude | Break | Continue | Return | Barrier
+class Subgroup(Node):
+    """Like a barrier, it must be reached by the whole workgroup. Unlike one, it orders no access to memory."""
+
+    target: str
+    operator: SubgroupOperator
+    operands: tuple[Expression, ...]
+
+
+class Print(Node):
+    """One line, shown when the launch ends. There is a text before each value, and one after the last."""
+
+    texts: tuple[str, ...]
+    values: tuple[Expression, ...] = ()
+
+
+class Assert(Node):
+    """If the condition is false the invocation goes on, and the launch raises. The message is made as in `Print`."""
+
+    condition: Expression
+    texts: tuple[str, ...] = ("",)
+    values: tuple[Expression, ...] = ()
+
+
+Statement = (
+    Assign
+    | Store
+    | Atomic
+    | Call
+    | If
+    | For
+    | Loop
+    | Block
+    | Prelude
+    | Break
+    | Continue
+    | Return
+    | Barrier
+    | Subgroup
+    | Print
+    | Assert
+)
 Body = tuple[Statement, ...]
 
 
@@ -199,12 +280,22 @@ class Declaration(Node):
     type: Type
 
 
-class WorkgroupArray(Node):
-    """Memory that one workgroup shares. It starts at zero."""
+class FixedArray(Node):
+    """It starts at zero."""
 
     name: str
     element: Scalar
     length: int
+    shape: tuple[int, ...] = ()
+    """If it has several axes."""
+
+
+class WorkgroupArray(FixedArray):
+    """Memory that one workgroup shares."""
+
+
+class LocalArray(FixedArray):
+    """Memory that one call of a function has to itself."""
 
 
 class Function(Node):
@@ -215,10 +306,15 @@ class Function(Node):
     results: tuple[Scalar, ...] = ()
     workgroup_arrays: tuple[WorkgroupArray, ...] = ()
     """Only an entry has any; it may pass them to the functions that it calls."""
+    local_arrays: tuple[LocalArray, ...] = ()
+
+    @property
+    def arrays(self) -> tuple[FixedArray, ...]:
+        return *self.workgroup_arrays, *self.local_arrays
 
     def scope(self) -> dict[str, Type]:
         """The type of every name."""
-        names: dict[str, Type] = {array.name: Buffer(array.element, Access.OUT) for array in self.workgroup_arrays}
+        names: dict[str, Type] = {array.name: Buffer(array.element, Access.OUT) for array in self.arrays}
         return names | {declared.name: declared.type for declared in self.parameters + self.locals}
 
 
@@ -228,3 +324,5 @@ class Program(_Checked):
     entry: Function
     functions: tuple[Function, ...] = ()
     workgroup_size: int = 64
+    workgroup_shape: tuple[int, ...] = ()
+    """For a launch of several axes. Without it, one of that size is chosen."""

@@ -16,6 +16,13 @@ class UnaryOperator(Enum):
     TRAILING_ZEROS = "trailing_zeros"
     FLOOR = "floor"
     SQUARE_ROOT = "sqrt"
+    CEILING = "ceil"
+    ABSOLUTE = "abs"
+    """The least value of a signed type stays as it is."""
+    EXPONENTIAL = "exp"
+    LOGARITHM = "log"
+    SINE = "sin"
+    COSINE = "cos"
 
 
 class BinaryOperator(Enum):
@@ -34,7 +41,7 @@ class BinaryOperator(Enum):
     SHIFT_LEFT = "<<"
     """The count has any integer type and is taken modulo the width."""
     SHIFT_RIGHT = ">>"
-    """Keeps the sign of an `i32`."""
+    """Keeps the sign of a signed type."""
     MINIMUM = "min"
     """`right if right < left else left`, which also settles NaN and the two zeros."""
     MAXIMUM = "max"
@@ -48,6 +55,8 @@ class BinaryOperator(Enum):
     AND = "and"
     """Evaluates its right side only when the left does not decide, as does `OR`."""
     OR = "or"
+    POWER = "pow"
+    """As in C: a negative base needs a whole exponent."""
 
 
 class AtomicOperator(Enum):
@@ -69,19 +78,43 @@ class AtomicOperator(Enum):
         return {AtomicOperator.LOAD: 0, AtomicOperator.COMPARE_EXCHANGE: 2}.get(self, 1)
 
 
-INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64)
-NUMBERS = (*INTEGERS, Scalar.F32)
+class SubgroupOperator(Enum):
+    """Each invocation of a subgroup gives its operands, and gets a result. Its *lane* is its number in the subgroup."""
+
+    BALLOT = "ballot"
+    """A `u32` whose bit `n` is the `bool` of lane `n`."""
+    SHUFFLE = "shuffle"
+    """The first operand of the lane that the second names, modulo the subgroup's size."""
+    SUM = "sum"
+    """Like `MIN` and `MAX`, it combines each lane of the lower half with its peer in the upper, until one is left."""
+    MIN = "min"
+    MAX = "max"
+
+    @property
+    def combiner(self) -> BinaryOperator:
+        """Of a reduction."""
+        return BinaryOperator.ADD if self is SubgroupOperator.SUM else BinaryOperator(self.value)
+
+
+INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64, Scalar.I64)
+FLOATS = (Scalar.F32, Scalar.F64)
+NUMBERS = (*INTEGERS, *FLOATS)
 VALUES = (Scalar.BOOL, *NUMBERS)
 
 BIT_COUNTS = (UnaryOperator.POPCOUNT, UnaryOperator.LEADING_ZEROS, UnaryOperator.TRAILING_ZEROS)
 SHIFTS = (BinaryOperator.SHIFT_LEFT, BinaryOperator.SHIFT_RIGHT)
+APPROXIMATE: tuple[UnaryOperator | BinaryOperator, ...] = (
+    *map(UnaryOperator, ("exp", "log", "sin", "cos")),
+    BinaryOperator.POWER,
+)
+"""No device need round these correctly, so devices agree only within a tolerance."""
 COMPARISONS = tuple(map(BinaryOperator, ("==", "!=", "<", "<=", ">", ">=")))
 
 OPERAND_TYPES: dict[UnaryOperator | BinaryOperator, tuple[Scalar, ...]] = {
-    UnaryOperator.NEGATE: NUMBERS,
+    **dict.fromkeys((UnaryOperator.NEGATE, UnaryOperator.ABSOLUTE), NUMBERS),
     UnaryOperator.NOT: (Scalar.BOOL,),
     **dict.fromkeys((UnaryOperator.INVERT, *BIT_COUNTS), INTEGERS),
-    **dict.fromkeys((UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT, BinaryOperator.DIVIDE), (Scalar.F32,)),
+    **dict.fromkeys((*map(UnaryOperator, ("floor", "ceil", "sqrt")), BinaryOperator.DIVIDE, *APPROXIMATE), FLOATS),
     **dict.fromkeys(map(BinaryOperator, ("+", "-", "*", "min", "max", "<", "<=", ">", ">=")), NUMBERS),
     **dict.fromkeys(map(BinaryOperator, ("//", "%", "<<", ">>")), INTEGERS),
     **dict.fromkeys(map(BinaryOperator, ("&", "|", "^")), (Scalar.BOOL, *INTEGERS)),

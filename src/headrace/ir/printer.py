@@ -7,19 +7,22 @@ from headrace.ir import nodes, walk
 from headrace.ir.nodes import Body, Expression, Function, Program, Statement
 from headrace.ir.types import Scalar
 
-_SUFFIXED = (Scalar.I32, Scalar.U64, Scalar.F32)
+_SUFFIXED = (Scalar.I32, Scalar.U64, Scalar.I64, Scalar.F32, Scalar.F64)
 
 
 def format_program(program: Program) -> str:
     parts = [_function(function, "func") for function in program.functions]
-    return "\n".join([*parts, _function(program.entry, f"kernel(workgroup_size={program.workgroup_size})")])
+    size = program.workgroup_shape or program.workgroup_size
+    return "\n".join([*parts, _function(program.entry, f"kernel(workgroup_size={size})")])
 
 
 def _function(function: Function, keyword: str) -> str:
     parameters = ", ".join(f"{parameter.name}: {parameter.type}" for parameter in function.parameters)
     results = f" -> {', '.join(function.results)}" if function.results else ""
     lines = [f"{keyword} {function.name}({parameters}){results}:"]
-    lines += [f"    workgroup {each.name}: {each.element}[{each.length}]" for each in function.workgroup_arrays]
+    for array in function.arrays:
+        space = "workgroup" if isinstance(array, nodes.WorkgroupArray) else "local"
+        lines.append(f"    {space} {array.name}: {array.element}{list(array.shape or [array.length])}")
     lines += [f"    local {local.name}: {local.type}" for local in function.locals]
     walk.run(_body(function.body, "    ", lines))
     return "\n".join(lines) + "\n"
@@ -64,10 +67,20 @@ def _headings(statement: Statement) -> list[str]:
             return ["block:"]
         case nodes.Return():
             return [f"return {_list(statement.values)}".rstrip()]
+        case nodes.Subgroup():
+            return [f"{statement.target} = subgroup_{statement.operator.value}({_list(statement.operands)})"]
+        case nodes.Print():
+            return [f"print({_message(statement)})"]
+        case nodes.Assert():
+            return [f"assert {_expression(statement.condition)}, {_message(statement)}"]
         case nodes.Break() | nodes.Continue() | nodes.Barrier():
             return [type(statement).__name__.lower()]
         case _:
             assert_never(statement)
+
+
+def _message(statement: nodes.Print | nodes.Assert) -> str:
+    return ", ".join([repr(list(statement.texts)), *map(_expression, statement.values)])
 
 
 def _list(expressions: Iterable[Expression]) -> str:
@@ -82,12 +95,18 @@ def _expression(node: Expression, *, nested: bool = False) -> str:
             return f"{node.value!r}:{node.type}" if node.type in _SUFFIXED else repr(node.value)
         case nodes.Load():
             return f"{node.buffer}[{_expression(node.index)}]"
-        case nodes.Binary() if node.operator.value in ("min", "max"):
+        case nodes.Binary() if node.operator.value in ("min", "max", "pow"):
             return f"{node.operator.value}({_list([node.left, node.right])})"
         case nodes.Binary():
             text = f"{_expression(node.left, nested=True)} {node.operator.value} {_expression(node.right, nested=True)}"
         case nodes.Id():
-            return f"{node.kind.value}()"
+            return f"{node.kind.value}({'' if node.axis is None else node.axis})"
+        case nodes.Extent():
+            return f"{node.buffer}.shape[{node.axis}]"
+        case nodes.Position():
+            return f"position({_list([nodes.Variable(node.buffer), *node.indices])})"
+        case nodes.FusedMultiplyAdd():
+            return f"fma({_list(walk.operands(node))})"
         case nodes.Length():
             return f"len({node.buffer})"
         case nodes.Unary():

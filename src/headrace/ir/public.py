@@ -1,5 +1,6 @@
 """The public names of `headrace.ir`. `as` tells type checkers that each is exported."""
 
+from headrace.ir.nodes import Assert as Assert
 from headrace.ir.nodes import Assign as Assign
 from headrace.ir.nodes import Atomic as Atomic
 from headrace.ir.nodes import Barrier as Barrier
@@ -13,24 +14,31 @@ from headrace.ir.nodes import Cast as Cast
 from headrace.ir.nodes import Constant as Constant
 from headrace.ir.nodes import Continue as Continue
 from headrace.ir.nodes import Declaration as Declaration
+from headrace.ir.nodes import Extent as Extent
 from headrace.ir.nodes import For as For
 from headrace.ir.nodes import Function as Function
+from headrace.ir.nodes import FusedMultiplyAdd as FusedMultiplyAdd
 from headrace.ir.nodes import Id as Id
 from headrace.ir.nodes import IdKind as IdKind
 from headrace.ir.nodes import If as If
 from headrace.ir.nodes import Length as Length
 from headrace.ir.nodes import Load as Load
+from headrace.ir.nodes import LocalArray as LocalArray
 from headrace.ir.nodes import Loop as Loop
+from headrace.ir.nodes import Position as Position
 from headrace.ir.nodes import Prelude as Prelude
+from headrace.ir.nodes import Print as Print
 from headrace.ir.nodes import Program as Program
 from headrace.ir.nodes import Return as Return
 from headrace.ir.nodes import Select as Select
 from headrace.ir.nodes import Store as Store
+from headrace.ir.nodes import Subgroup as Subgroup
 from headrace.ir.nodes import Unary as Unary
 from headrace.ir.nodes import Variable as Variable
 from headrace.ir.nodes import WorkgroupArray as WorkgroupArray
 from headrace.ir.operators import AtomicOperator as AtomicOperator
 from headrace.ir.operators import BinaryOperator as BinaryOperator
+from headrace.ir.operators import SubgroupOperator as SubgroupOperator
 from headrace.ir.operators import UnaryOperator as UnaryOperator
 from headrace.ir.passes import optimize as optimize
 from headrace.ir.printer import format_program as format_program

@@ -25,7 +25,7 @@ MAX_DEPTH = 512
 
 
 def _is_node(hint: Any) -> bool:
-    return isinstance(hint, type) and issubclass(hint, Node) and hint is not Node
+    return isinstance(hint, type) and issubclass(hint, Node) and hint not in (Node, nodes.FixedArray)
 
 
 def _holds_nodes(hint: Any) -> bool:
@@ -41,6 +41,9 @@ _KEYS = {
     for tag, kind in _TAGS.items()
 }
 """For each tag and key, whether the value refers to other nodes."""
+_OPTIONAL = {"id": "axis", "function": "local_arrays", "program": "workgroup_shape"}
+_OPTIONAL |= dict.fromkeys(("workgroup_array", "local_array"), "shape")
+"""For some tags, a key that is left out where it has its default."""
 _EXACT_IN_DOUBLE = 1 << 53
 _SPELLED = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf, "-0.0": -0.0}
 _REWRITE = "Write it again with `ir.to_json`."
@@ -85,6 +88,8 @@ class _Writer:
         record: dict[str, object] = {"tag": tag}
         for key, refers in _KEYS[tag].items():
             value = getattr(node, key)
+            if key == _OPTIONAL.get(tag) and value in (None, ()):
+                continue
             if not refers:
                 record[key] = _spell_number(value) if key == "value" else _spell(value)
                 continue
@@ -191,7 +196,8 @@ def _read_node(
         raise InputError(f"The `tag` is {describe(tag)}. Give an object tagged with one of {', '.join(_TAGS)}.")
     total, values = _Size(), []
     location = {"location": _read_location(record.pop("at"), files)} if "at" in record and tag != "program" else {}
-    _check_keys(record, {"tag", *_KEYS[tag]})
+    keys = {key: refers for key, refers in _KEYS[tag].items() if key in record or key != _OPTIONAL.get(tag)}
+    _check_keys(record, {"tag", *keys})
 
     def follow(key: str, position: object) -> Node | Program:
         if type(position) is not int or not 0 <= position < len(table):
@@ -202,7 +208,7 @@ def _read_node(
         total.include(size)
         return node
 
-    for key, refers in _KEYS[tag].items():
+    for key, refers in keys.items():
         value = record[key]
         if refers:
             value = [follow(key, each) for each in value] if isinstance(value, list) else follow(key, value)

@@ -1,11 +1,13 @@
 """Traversals that use no Python recursion, so that they are safe on programs not yet validated."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from headrace.ir import nodes
 from headrace.ir.nodes import Body, Expression, Statement
+from headrace.ir.operators import result_type
+from headrace.ir.types import Buffer, Scalar, Type
 
 T = TypeVar("T")
 AnyNode = TypeVar("AnyNode", bound=nodes.Node)
@@ -31,7 +33,9 @@ def run(steps: Steps[T]) -> T:
 # A table is faster than `match`, which tries its cases in turn, and `operands` is most of the cost of every pass.
 _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     nodes.Load: ("index",),
+    nodes.Position: ("indices",),
     nodes.Binary: ("left", "right"),
+    nodes.FusedMultiplyAdd: ("left", "right", "addend"),
     nodes.Select: ("condition", "if_true", "if_false"),
     **dict.fromkeys((nodes.Unary, nodes.Cast, nodes.Bitcast), ("operand",)),
     nodes.Assign: ("value",),
@@ -41,6 +45,9 @@ _OPERAND_FIELDS: dict[type, tuple[str, ...]] = {
     nodes.Branch: ("condition",),
     nodes.For: ("start", "stop"),
     nodes.Return: ("values",),
+    nodes.Subgroup: ("operands",),
+    nodes.Print: ("values",),
+    nodes.Assert: ("condition", "values"),
 }
 _WITH_BODY = frozenset((nodes.For, nodes.Loop, nodes.Block, nodes.Prelude))
 
@@ -77,7 +84,7 @@ def map_operands(node: AnyNode, change: Callable[[Expression], Expression]) -> A
 def targets(statement: Statement) -> tuple[str, ...]:
     """The variables that the statement itself assigns."""
     match statement:
-        case nodes.Assign() | nodes.Atomic():
+        case nodes.Assign() | nodes.Atomic() | nodes.Subgroup():
             return (statement.target,)
         case nodes.Call():
             return statement.targets
@@ -105,6 +112,27 @@ def expressions(roots: Iterable[Expression]) -> Iterator[Expression]:
         stack.extend(operands(expression))
 
 
+def all_nodes(body: Body) -> Iterator[Statement | Expression]:
+    """Every statement and every expression."""
+    for statement in statements(body):
+        yield statement
+        yield from expressions(operands(statement))
+
+
+def type_of(node: Expression, scope: Mapping[str, Type]) -> Scalar:
+    """Of a valid expression."""
+    match node:
+        case nodes.Variable(name) | nodes.Load(name):
+            return kind.value_type if isinstance(kind := scope[name], Buffer) else kind
+        case nodes.Constant() | nodes.Cast() | nodes.Bitcast():
+            return node.type
+        case nodes.Unary(operator, operand) | nodes.Binary(operator, operand):
+            return result_type(operator, type_of(operand, scope))
+        case nodes.Select(_, operand) | nodes.FusedMultiplyAdd(operand):
+            return type_of(operand, scope)
+    return Scalar.U32
+
+
 def called_functions(program: nodes.Program) -> dict[str, nodes.Function]:
     """The functions that the entry can reach, by name."""
     reached, waiting = [program.entry], {function.name: function for function in program.functions}
@@ -113,3 +141,25 @@ def called_functions(program: nodes.Program) -> dict[str, nodes.Function]:
             if isinstance(statement, nodes.Call) and statement.function in waiting:
                 reached.append(waiting.pop(statement.function))
     return {function.name: function for function in reached[1:]}
+
+
+def callees_first(program: nodes.Program) -> list[nodes.Function]:
+    """The functions that the entry of a valid program can reach, each after those that it calls, and then the entry."""
+    waiting, ordered = {function.name: function for function in program.functions}, []
+
+    def visit(function: nodes.Function) -> None:
+        for statement in statements(function.body) if waiting else ():
+            if isinstance(statement, nodes.Call) and statement.function in waiting:
+                visit(waiting.pop(statement.function))
+        ordered.append(function)
+
+    visit(program.entry)
+    return ordered
+
+
+def has_meeting(program: nodes.Program) -> bool:
+    """Whether it has a barrier or a subgroup operation, and so runs only whole workgroups."""
+    functions = program.entry, *program.functions
+    return any(
+        isinstance(each, nodes.Barrier | nodes.Subgroup) for function in functions for each in statements(function.body)
+    )

@@ -10,11 +10,21 @@ from headrace.errors import KernelError
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, IdKind
-from headrace.ir.operators import NUMBERS, SHIFTS, AtomicOperator, BinaryOperator, UnaryOperator, result_type
+from headrace.ir.operators import (
+    NUMBERS,
+    OPERAND_TYPES,
+    SHIFTS,
+    AtomicOperator,
+    BinaryOperator,
+    SubgroupOperator,
+    UnaryOperator,
+    result_type,
+)
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH
 from headrace.lang import intrinsics
 from headrace.lang.elements import Elements
+from headrace.lang.mathematics import MOST_MULTIPLIED_POWER, multiplied_out, own_function
 from headrace.lang.scope import Scope
 from headrace.lang.source import MISSING, Func, SourceFunction
 from headrace.lang.types import RecordBuffer, SourceType, StructType, flatten, scalar_of
@@ -26,14 +36,23 @@ def _syntax_of(operator: BinaryOperator) -> type:
     return type(node.ops[0] if isinstance(node, ast.Compare) else node.op)
 
 
-_INFIXES = {_syntax_of(each): each for each in BinaryOperator if each.value not in ("min", "max")}
+_INFIXES = {_syntax_of(each): each for each in BinaryOperator if each.value not in ("min", "max", "pow")}
+_INFIXES[ast.Pow] = BinaryOperator.POWER
 _PREFIXES = {ast.USub: UnaryOperator.NEGATE, ast.Invert: UnaryOperator.INVERT, ast.Not: UnaryOperator.NOT}
 _IDS = {getattr(intrinsics, kind.value): kind for kind in IdKind}
 _UNARY = {getattr(intrinsics, each.value): each for each in UnaryOperator if hasattr(intrinsics, each.value)}
+_SUBGROUP = {getattr(intrinsics, f"subgroup_{each.value}"): each for each in SubgroupOperator}
+_OF_FLOATS = {*(each for each, operator in _UNARY.items() if Scalar.U32 not in OPERAND_TYPES[operator]), intrinsics.fma}
 _ATOMICS = {getattr(intrinsics, f"atomic_{each.value}"): each for each in AtomicOperator}
+_LIKE_THEIR_OPERANDS = set(map(id, (min, max, abs, intrinsics.power, *_OF_FLOATS)))
+_INTEGER: type[float] = int
 _INTEGER_SYNTAX = (ast.FloorDiv, ast.Mod, ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.RShift, ast.Invert)
 _LONGEST_CHAIN = 32
 """Of binary operators in one IR expression. A longer chain goes on in a temporary."""
+
+
+def _float_for(context: Scalar | None) -> Scalar:
+    return Scalar.F64 if context is Scalar.F64 else Scalar.F32
 
 
 class Expressions:
@@ -57,9 +76,13 @@ class Expressions:
         scope, location = self._scope, self._locate(node)
         if number := scope.number(node):
             value, kind = number
-            kind = kind or (Scalar.F32 if isinstance(value, float) else context if context in NUMBERS else None)
+            kind = kind or (
+                _float_for(context) if isinstance(value, float) else context if context in NUMBERS else None
+            )
             return Value(nodes.Constant(kind or Scalar.U32, value, location=location), kind or Scalar.U32)
         match node:
+            case ast.Subscript() | ast.Attribute() if measure := self.elements.measure(node):
+                return measure
             case ast.Subscript() | ast.Attribute() if element := self.elements.element(node):
                 return element.load(location)
             case ast.Name() | ast.Attribute():
@@ -110,30 +133,33 @@ class Expressions:
             raise self._scope.unsupported(node, f"the operator {type(syntax).__name__}", fix)
         return _INFIXES[type(syntax)]
 
-    def _takes_context(self, root: ast.expr) -> bool:
-        """Whether only literals decide the expression's type."""
-        pending = [root]
+    def _literals(self, root: ast.expr) -> type[float] | None:
+        """`int` or `float` if only literals decide the expression's type."""
+        pending, found = [root], _INTEGER
         while pending:
             match node := pending.pop():
                 case _ if number := self._scope.number(node):
-                    if number[1] or isinstance(number[0], float):
-                        return False
+                    if number[1]:
+                        return None
+                    found = float if isinstance(number[0], float) else found
                 case ast.BinOp():
                     pending += [node.left] if isinstance(node.op, ast.LShift | ast.RShift) else [node.left, node.right]
                 case ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Invert()):
                     pending.append(node.operand)
                 case ast.IfExp():
                     pending += [node.body, node.orelse]
-                case ast.Call() if self._scope.static(node.func) is min or self._scope.static(node.func) is max:
+                case ast.Call() if id(callee := own_function(self._scope.static(node.func))) in _LIKE_THEIR_OPERANDS:
                     pending += node.args
+                    found = float if callee in _OF_FLOATS else found
                 case _:
-                    return False
-        return True
+                    return None
+        return found
 
     def alike(self, operands: Sequence[ast.expr], context: Scalar | None) -> list[Value]:
         """Operands that must have one type: literals take that of the others."""
-        typed = [None if self._takes_context(operand) else self.lower(operand) for operand in operands]
-        context = next((value.type for value in typed if value), context)
+        literals = list(map(self._literals, operands))
+        typed = [None if literal else self.lower(operand) for operand, literal in zip(operands, literals, strict=True)]
+        context = next((value.type for value in typed if value), _float_for(context) if float in literals else context)
         return [value or self.lower(operand, context) for operand, value in zip(operands, typed, strict=True)]
 
     def _chain(self, node: ast.BinOp, context: Scalar | None) -> Value:
@@ -145,10 +171,12 @@ class Expressions:
         steps.reverse()
         # Leading literals take the type of the first operand that has one, so that one is lowered ahead of them.
         typed_step, typed = None, None
-        if self._takes_context(first):
+        if self._literals(first):
             operands = (step for step in steps if not isinstance(step.op, ast.LShift | ast.RShift))
-            if typed_step := next((step for step in operands if not self._takes_context(step.right)), None):
+            if typed_step := next((step for step in operands if not self._literals(step.right)), None):
                 typed = self.lower(typed_step.right)
+            elif self._literals(node) is float:
+                context = _float_for(context)
         value = self.lower(first, typed.type if typed else context)
         for length, step in enumerate(steps, start=1):
             if length % _LONGEST_CHAIN == 0:
@@ -161,6 +189,9 @@ class Expressions:
         return value
 
     def apply(self, operator: BinaryOperator, left: Value, right: ast.expr, node: ast.expr | ast.stmt) -> Value:
+        exponent, _ = (operator is BinaryOperator.POWER and self._scope.number(right)) or (None, None)
+        if type(exponent) is int and 0 <= exponent <= MOST_MULTIPLIED_POWER:
+            return multiplied_out(self._scope, left, exponent)
         return self.binary(
             operator, left, self.index(right) if operator in SHIFTS else self.lower(right, left.type), node
         )
@@ -192,7 +223,7 @@ class Expressions:
     def call(self, node: ast.Call, context: Scalar | None = None) -> tuple[Body, list[Value]]:
         """The statements that a call needs, and its results."""
         scope, location = self._scope, self._locate(node)
-        callee = scope.static(node.func)
+        callee = own_function(scope.static(node.func))
         if isinstance(callee, Func):
             return self._call_function(*self._specialize(callee, node, context), node)
         if isinstance(node.func, ast.Attribute) and (method := self._method(node.func)):
@@ -206,9 +237,9 @@ class Expressions:
         name = ast.unparse(node.func)
         if name in scope.poisoned:
             raise KernelError([])
-        if callee is intrinsics.workgroup_array:
-            fix = "assign it to a name of its own, at the top level of the kernel."
-            raise scope.refuse(Code.BAD_WORKGROUP, node, "a workgroup array cannot be declared here", fix)
+        if callee is intrinsics.workgroup_array or callee is intrinsics.local_array:
+            fix = "assign it to a name of its own, outside any `if` or loop."
+            raise scope.refuse(Code.BAD_WORKGROUP, node, "an array cannot be declared here", fix)
         if callee is MISSING:
             raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"a call to the unknown function `{name}`", "define it.")
         fix = "decorate it with `@hr.func`, or use a function of the kernel language; casts are `hr.u32(x)` and so on."
@@ -239,7 +270,7 @@ class Expressions:
                 raise self._scope.refuse(Code.TYPE_MISMATCH, node, "u8 exists only in buffers", fix)
             source = self.arguments(node, 1)[0]
             # In `hr.f32(SIZE // 2)` the literals are integers.
-            is_integer = kind is Scalar.F32 and any(isinstance(each, _INTEGER_SYNTAX) for each in ast.walk(source))
+            is_integer = kind.is_float and any(isinstance(each, _INTEGER_SYNTAX) for each in ast.walk(source))
             operand = self.lower(source, None if is_integer else kind)
             if operand.type is kind:
                 return operand
@@ -257,21 +288,43 @@ class Expressions:
                     value = spill(self._scope, value)
                 value = self.binary(BinaryOperator("min" if callee is min else "max"), value, other, node)
             return value
+        if callee is abs:
+            return self._unary(UnaryOperator.ABSOLUTE, self.lower(self.arguments(node, 1)[0], context), node)
         if not isfunction(callee):
             return None
         if callee in _IDS:
-            self.arguments(node, 0)
-            return Value(nodes.Id(_IDS[callee], location=location), Scalar.U32)
+            axes = map(self.elements.axis, self.arguments(node, min(len(node.args), 1)))
+            return Value(nodes.Id(_IDS[callee], *axes, location=location), Scalar.U32)
         if callee in _UNARY:
-            is_float = _UNARY[callee] in (UnaryOperator.FLOOR, UnaryOperator.SQUARE_ROOT)
-            operand = self.lower(self.arguments(node, 1)[0], Scalar.F32 if is_float else None)
+            operand = self.lower(self.arguments(node, 1)[0], _float_for(context) if callee in _OF_FLOATS else None)
             return self._unary(_UNARY[callee], operand, node)
+        if callee is intrinsics.power:
+            base, exponent = self.arguments(node, 2)
+            return self.lower(ast.copy_location(ast.BinOp(base, ast.Pow(), exponent), node), _float_for(context))
+        if callee is intrinsics.fma:
+            operands = self.alike(self.arguments(node, 3), _float_for(context))
+            prelude, expressions = in_order(self._scope, operands)
+            return Value(nodes.FusedMultiplyAdd(*expressions, location=location), operands[0].type, prelude)
+        if callee in _SUBGROUP:
+            return self._subgroup(_SUBGROUP[callee], node, context)
         return self._atomic(_ATOMICS[callee], node) if callee in _ATOMICS else None
+
+    def _subgroup(self, operator: SubgroupOperator, node: ast.Call, context: Scalar | None) -> Value:
+        first, *lane = self.arguments(node, 1 + (operator is SubgroupOperator.SHUFFLE))
+        values, location = [self.lower(first, context), *map(self.lower, lane)], self._locate(node)
+        kind = Scalar.U32 if operator is SubgroupOperator.BALLOT else values[0].type
+        (prelude, operands), result = in_order(self._scope, values), self._scope.temporary(kind, location)
+        return Value(
+            result, kind, (*prelude, nodes.Subgroup(result.name, operator, tuple(operands), location=location))
+        )
 
     def _atomic(self, operator: AtomicOperator, node: ast.Call) -> Value:
         target, index, *operands = self.arguments(node, 2 + operator.operand_count)
         (name, buffer), location = self.elements.buffer(target), self._locate(node)
-        values = [self.index(index), *(self.lower(operand, buffer.value_type) for operand in operands)]
+        values = [
+            self.elements.position(target, index),
+            *(self.lower(operand, buffer.value_type) for operand in operands),
+        ]
         prelude, (position, *given) = in_order(self._scope, values)
         old = self._scope.temporary(buffer.value_type, location)
         atomic = nodes.Atomic(old.name, operator, name, position, tuple(given), location=location)

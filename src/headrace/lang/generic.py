@@ -13,6 +13,10 @@ from headrace.lang.kernels import Kernel, PythonKernel
 from headrace.lang.source import SourceFunction
 from headrace.lang.types import ELEMENT, PerType, class_of
 
+INTEGERS = (Scalar.U32, Scalar.I32, Scalar.U64)
+NUMBERS = (*INTEGERS, Scalar.F32)
+"""Those that the package's operations take."""
+
 
 def _value_type(kind: Scalar) -> type:
     return class_of(Scalar.U32 if kind is Scalar.U8 else kind)

@@ -12,18 +12,18 @@ def _only_in_kernels() -> NoReturn:
     raise InputError("This function has a meaning only in a kernel. Call it from an `@hr.kernel` or `@hr.func`.")
 
 
-def global_id() -> int:
-    """The invocation's number in the launch."""
+def global_id(axis: int | None = None) -> int:
+    """The invocation's number in the launch, or along one of its axes."""
     _only_in_kernels()
 
 
-def local_id() -> int:
-    """The invocation's number in its workgroup."""
+def local_id(axis: int | None = None) -> int:
+    """The invocation's number in its workgroup, or along one of its axes."""
     _only_in_kernels()
 
 
-def group_id() -> int:
-    """The workgroup's number in the launch."""
+def group_id(axis: int | None = None) -> int:
+    """The workgroup's number in the launch, or along one of its axes."""
     _only_in_kernels()
 
 
@@ -32,8 +32,38 @@ def barrier() -> None:
     _only_in_kernels()
 
 
-def workgroup_array(element: type[T], length: int) -> Out[T]:
+def workgroup_array(element: type[T], length: int | tuple[int, ...]) -> Out[T]:
     """Zeroed memory that a workgroup shares. Assign it to a name at the top level of a kernel."""
+    _only_in_kernels()
+
+
+def local_array(element: type[T], length: int | tuple[int, ...]) -> Out[T]:
+    """Zeroed memory of one invocation's own. Assign it to a name at the top level of a kernel or a func."""
+    _only_in_kernels()
+
+
+def subgroup_ballot(vote: bool) -> int:
+    """A `u32` whose bit `n` is the vote of lane `n`. A subgroup is 32 lanes, and one's own is `local_id() % 32`."""
+    _only_in_kernels()
+
+
+def subgroup_shuffle(value: T, lane: int) -> T:
+    """The value of that lane, modulo 32."""
+    _only_in_kernels()
+
+
+def subgroup_sum(value: T) -> T:
+    """The sum of the subgroup's values, added in the same order on every device."""
+    _only_in_kernels()
+
+
+def subgroup_min(value: T) -> T:
+    """The least of the subgroup's values."""
+    _only_in_kernels()
+
+
+def subgroup_max(value: T) -> T:
+    """The greatest of the subgroup's values."""
     _only_in_kernels()
 
 
@@ -53,7 +83,7 @@ def trailing_zeros(value: int) -> int:
 
 
 def floor(value: float) -> float:
-    """The largest whole `f32` that is not above the value."""
+    """The largest whole float that is not above the value."""
     _only_in_kernels()
 
 
@@ -62,8 +92,47 @@ def sqrt(value: float) -> float:
     _only_in_kernels()
 
 
+def ceil(value: float) -> float:
+    """The least whole float that is not below the value."""
+    _only_in_kernels()
+
+
+def exp(value: float) -> float:
+    """The exponential."""
+    _only_in_kernels()
+
+
+def log(value: float) -> float:
+    """The natural logarithm; NaN below zero."""
+    _only_in_kernels()
+
+
+def sin(value: float) -> float:
+    """The sine of an angle in radians."""
+    _only_in_kernels()
+
+
+def cos(value: float) -> float:
+    """The cosine of an angle in radians."""
+    _only_in_kernels()
+
+
+def power(base: float, exponent: float) -> float:
+    """`base ** exponent`; NaN for a negative base, unless the exponent is whole."""
+    _only_in_kernels()
+
+
+pow = power
+"""NumPy has both names."""
+
+
+def fma(left: float, right: float, addend: float) -> float:
+    """`left * right + addend`, rounded once."""
+    _only_in_kernels()
+
+
 def bitcast(target: type[T], value: float) -> T:
-    """The bits of one 32-bit type read as another."""
+    """The bits of a number read as another type of its width."""
     _only_in_kernels()
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from headrace.backends.device import Array
 from headrace.backends.selection import DeviceLike, device_for
-from headrace.errors import InputError, LimitError
-from headrace.ir.types import MAX_ELEMENTS
+from headrace.errors import InputError
 from headrace.ir.validation import ValidatedProgram
 from headrace.lang.arguments import Binder
+from headrace.lang.grids import Threads, count_threads, extents_of_arrays
+from headrace.lang.logs import Log
 from headrace.lang.outlines import recall
 from headrace.lang.source import Func, SourceFunction
 
@@ -50,9 +51,19 @@ class Kernel:
     def _binder(self) -> Binder:
         return Binder(self._validated.signature)
 
-    def launch(self, /, *arguments: object, threads: int, device: DeviceLike = None, **keywords: object) -> None:
-        """Runs `threads` invocations. NumPy arguments are copied in and out, or on `cpu` used in place."""
+    def launch(self, /, *arguments: object, threads: Threads, device: DeviceLike = None, **keywords: object) -> None:
+        """Runs `threads` invocations, or a grid of them. NumPy arguments are copied in and out, except on `cpu`."""
         launch(self, arguments, keywords, threads, device)
+
+    def checking_bounds(self) -> "Kernel":
+        """A slower twin, for which an access out of bounds raises `KernelError` on any device."""
+        return self._checking
+
+    @cached_property
+    def _checking(self) -> "Kernel":
+        twin = Kernel.__new__(Kernel)
+        twin._validated = ValidatedProgram(self.program, checks_bounds=True)
+        return twin
 
     def source(self, language: str = "ir") -> str:
         """The kernel as `ir`, `llvm`, `cuda` or `wgsl` text."""
@@ -75,7 +86,7 @@ class Kernel:
 class PythonKernel(Kernel):
     """Lowered and validated at its first use."""
 
-    def __init__(self, source: SourceFunction, workgroup_size: int) -> None:
+    def __init__(self, source: SourceFunction, workgroup_size: int | tuple[int, ...]) -> None:
         self._source = source
         self._workgroup_size = workgroup_size
 
@@ -100,7 +111,7 @@ def launch(
     kernel: Kernel,
     arguments: Sequence[object],
     keywords: Mapping[str, object],
-    threads: int,
+    threads: Threads,
     device: DeviceLike,
     *,
     in_place: bool = False,
@@ -108,12 +119,14 @@ def launch(
     """With `in_place`, an Out may be the very same array as an In, which is safe only for elementwise kernels."""
     program = kernel._validated
     checked = kernel._binder.bind(arguments, keywords, in_place=in_place)
-    _check_threads(program, threads)
+    count, extents = count_threads(program, threads)
+    added = extents_of_arrays(program, checked) + extents if program.additions else []
     target = device_for(device, checked)
-    if not threads:
+    if not count:
         return
     staged = [target.array(each, copy=False) if isinstance(each, np.ndarray) else each for each in checked]
-    target.launch(program, staged, int(threads))
+    log = Log(target, program.additions, threads) if program.additions and program.additions.reports else None
+    target.launch(program, [*staged, *([log.array] if log else []), *added], count)
     for position in kernel._binder.outputs:
         given, resident = checked[position], staged[position]
         if isinstance(given, np.ndarray) and isinstance(resident, Array) and resident.storage is not given:
@@ -121,6 +134,8 @@ def launch(
             target.read(resident, values)
             if values is not given:
                 given[...] = values
+    if log:
+        log.report()
 
 
 def bind(kernel: Kernel, *arguments: object) -> Callable[[int], None]:
@@ -128,32 +143,22 @@ def bind(kernel: Kernel, *arguments: object) -> Callable[[int], None]:
     program, checked = kernel._validated, kernel._binder.bind(arguments, {}, in_place=False)
     resident = [each for each in checked if not isinstance(each, np.ndarray)]
     assert len(resident) == len(checked)
+    assert not program.additions
     return partial(device_for(None, resident).launch, program, resident)
-
-
-def _check_threads(program: ValidatedProgram, threads: object) -> None:
-    if isinstance(threads, bool) or not isinstance(threads, (int, np.integer)) or threads < 0:
-        raise InputError(f"`threads` is {threads!r}. Give a whole number, 0 or more.")
-    if threads > MAX_ELEMENTS:
-        raise LimitError(f"A launch has at most {MAX_ELEMENTS:,} threads, not {threads:,}. Split the work.")
-    if program.has_barrier and threads % program.workgroup_size:
-        raise InputError(
-            f"`{program.entry.name}` has a barrier, so it runs whole workgroups, but `threads` is {threads}. "
-            f"Round it up to a multiple of {program.workgroup_size}."
-        )
 
 
 @overload
 def kernel(function: Callable[..., None], /) -> Kernel: ...
 @overload
-def kernel(*, workgroup_size: int = 64) -> Callable[[Callable[..., None]], Kernel]: ...
+def kernel(*, workgroup_size: int | tuple[int, ...] = 64) -> Callable[[Callable[..., None]], Kernel]: ...
 def kernel(
-    function: Callable[..., None] | None = None, /, *, workgroup_size: int = 64
+    function: Callable[..., None] | None = None, /, *, workgroup_size: int | tuple[int, ...] = 64
 ) -> Kernel | Callable[[Callable[..., None]], Kernel]:
     """Makes a kernel of an annotated function. Its constants are read, and its errors raised, at its first use."""
     frame = sys._getframe(1)
-    if not isinstance(workgroup_size, int):
-        raise InputError(f"`workgroup_size` is {workgroup_size!r}. Give a whole number.")
+    extents = workgroup_size if isinstance(workgroup_size, tuple) else (workgroup_size,)
+    if not extents or not all(isinstance(each, int) for each in extents):
+        raise InputError(f"`workgroup_size` is {workgroup_size!r}. Give a whole number, or a tuple of them.")
 
     def decorate(function: Callable[..., None]) -> Kernel:
         return PythonKernel(SourceFunction(function, frame), workgroup_size)

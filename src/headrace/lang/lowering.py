@@ -1,5 +1,6 @@
 """Python functions, with every function that they call, as IR."""
 
+import math
 from collections.abc import Collection, Sequence
 
 from headrace.errors import Diagnostic, KernelError
@@ -10,9 +11,10 @@ from headrace.lang.source import SourceFunction
 from headrace.lang.statements import Statements
 
 
-def lower(entry: SourceFunction, workgroup_size: int) -> Program:
+def lower(entry: SourceFunction, workgroup_size: int | tuple[int, ...]) -> Program:
     (first, *others), errors = _lower([entry], ())
-    program = Program(first, tuple(others), workgroup_size)
+    shape = workgroup_size if isinstance(workgroup_size, tuple) else (workgroup_size,)
+    program = Program(first, tuple(others), math.prod(shape), shape if len(shape) > 1 else ())
     if errors:
         errors += validate(program)
         raise KernelError(sorted(dict.fromkeys(errors), key=lambda error: (error.file, error.line)))

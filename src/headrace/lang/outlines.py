@@ -17,7 +17,7 @@ from headrace.lang.source import SourceFunction
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _IMPORTED_AT = time.time_ns()
-_KEPT = ("workgroup_size", "has_barrier", "has_loops", "runs_by_workgroup", "digest")
+_KEPT = ("workgroup_size", "has_barrier", "has_subgroups", "has_loops", "runs_by_workgroup", "digest")
 
 
 class _Recalled(ValidatedProgram):
@@ -30,14 +30,14 @@ class _Recalled(ValidatedProgram):
         }
         self.signature = Signature(outline["name"], parameters)
         vars(self).update({name: outline[name] for name in _KEPT})
-        self._build = build
+        self.additions, self._build = None, build
 
     @functools.cached_property
     def _built(self) -> ValidatedProgram:
         return self._build()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("program", "entry", "functions"):
+        if name not in ("program", "lowered", "entry", "functions"):
             raise AttributeError(name)
         return getattr(self._built, name)
 
@@ -49,7 +49,8 @@ def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> Val
     key = stamp, source.location.file, str(source.location.line), source.name, str(source.element)
     if stored := fetch("kernels", key):
         return _Recalled(json.loads(stored), build)
-    program = build()
+    if (program := build()).additions:
+        return program
     parameters = [
         (name, kind.element, kind.access.value) if isinstance(kind, Buffer) else (name, kind, None)
         for name, kind in program.signature.parameters.items()

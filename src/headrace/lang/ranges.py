@@ -43,12 +43,12 @@ def lower_for(
         return (*prelude, loop)
 
     step = scope.number(arguments[2])
-    if step and (step[0] == 0 or (step[0] < 0 and kind is not Scalar.I32)):
+    if step and (step[0] == 0 or (step[0] < 0 and not kind.is_signed)):
         fix = "use a step above zero, with `reversed(range(...))` to count down, or `i32` bounds."
         raise scope.refuse(Code.LITERAL_RANGE, node, f"a range of {kind} cannot step by {step[0]}", fix)
     held = [spill(scope, bound) for bound in bounds]
     first, last, stride = (bound.expression for bound in held)
-    unsigned = Scalar.U32 if kind is Scalar.I32 else kind
+    unsigned = kind.unsigned
     counter = scope.temporary(unsigned, location)
     travelled = _apply("*", nodes.Cast(kind, counter, location=location), stride, location)
     advance = nodes.Assign(variable, _apply("+", first, travelled, location), location=location)
@@ -86,6 +86,6 @@ def _trip_count(
         return nodes.Select(runs, count, otherwise, location=location)
 
     count: Expression = nodes.Constant(unsigned, 0)
-    if kind is Scalar.I32:
+    if kind.is_signed:
         count = between(stop, start, _apply("-", zero, step, location), "<", count)
     return between(start, stop, step, ">", count)

@@ -35,6 +35,9 @@ class Scope:
         self.locals: list[nodes.Declaration] = []
         self.poisoned = set(source.parameter_names).difference(self.types)
         """Variables whose declaration was refused. Using one is not another error."""
+        subscripts = (each for each in ast.walk(source.syntax) if isinstance(each, ast.Subscript))
+        self.with_axes = {ast.unparse(each.value) for each in subscripts if isinstance(each.slice, ast.Tuple)}
+        """The buffers that are given several indices somewhere in the function, or are declared with several axes."""
         self._free: defaultdict[Scalar, list[str]] = defaultdict(list)
         self._taken: list[tuple[Scalar, str]] = []
 
@@ -82,7 +85,11 @@ class Scope:
             fields = kind.fields if isinstance(kind, StructType) else {}
             if node.attr in fields:
                 return f"{name}.{node.attr}", fields[node.attr]
-            fix = f"use one of {', '.join(fields)}." if fields else "only structs have fields; a length is `len(...)`."
+            fix = (
+                f"use one of {', '.join(fields)}."
+                if fields
+                else "only a struct has fields, and a buffer `shape` and `size`."
+            )
             raise self.refuse(Code.UNKNOWN_NAME, node, f"`{name}` has no field `{node.attr}`", fix)
         return None
 
@@ -105,12 +112,19 @@ class Scope:
             return None
         kind = scalar_of(type(value))
         if isinstance(value, np.generic):
-            value, kind = value.item(), ELEMENTS.get(value.dtype)
+            # NumPy's default types say no more of what the writer meant than Python's own do.
+            value, kind = value.item(), None if value.dtype in (np.int64, np.float64) else ELEMENTS.get(value.dtype)
         if isinstance(value, bool):
             return value, Scalar.BOOL
         if isinstance(value, int | float):
             return int(value) if isinstance(value, int) else float(value), Scalar.U32 if kind is Scalar.U8 else kind
         return None
+
+    def shape(self, node: ast.expr) -> tuple[int, ...]:
+        """A size, or a tuple of sizes."""
+        if isinstance(given := self.static(node), tuple) and all(isinstance(each, int) for each in given):
+            return given
+        return tuple(map(self.size, node.elts if isinstance(node, ast.Tuple) else [node]))
 
     def size(self, node: ast.expr) -> int:
         """An integer that is known when the kernel is compiled."""

@@ -1,6 +1,7 @@
 """Python statements as IR."""
 
 import ast
+import math
 from collections.abc import Sequence
 
 from headrace.errors import Diagnostic, KernelError
@@ -9,7 +10,7 @@ from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, Statement
 from headrace.ir.operators import BinaryOperator
 from headrace.ir.types import Access, Buffer, Scalar
-from headrace.lang import intrinsics, ranges
+from headrace.lang import intrinsics, messages, ranges
 from headrace.lang.elements import field_of
 from headrace.lang.expressions import Expressions
 from headrace.lang.scope import Scope
@@ -26,7 +27,7 @@ class Statements:
         self._locate = scope.source.locate
         self._expressions = Expressions(scope)
         self._elements = self._expressions.elements
-        self._workgroup_arrays: list[nodes.WorkgroupArray] = []
+        self._arrays: list[nodes.FixedArray] = []
 
     def function(self, name: str) -> nodes.Function:
         source = self._scope.source
@@ -34,8 +35,10 @@ class Statements:
         body, location = self._body(source.syntax.body), self._locate(source.syntax)
         leaves = [leaf for each in source.signature.parameters.items() for leaf in flatten(*each)]
         parameters = tuple(nodes.Declaration(*leaf, location=location) for leaf in leaves)
-        locals_, arrays = tuple(self._scope.locals), tuple(self._workgroup_arrays)
-        return nodes.Function(name, parameters, body, locals_, source.signature.results, arrays, location=location)
+        shared = tuple(each for each in self._arrays if isinstance(each, nodes.WorkgroupArray))
+        own = tuple(each for each in self._arrays if isinstance(each, nodes.LocalArray))
+        locals_, results = tuple(self._scope.locals), source.signature.results
+        return nodes.Function(name, parameters, body, locals_, results, shared, own, location=location)
 
     def _body(self, body: list[ast.stmt]) -> Body:
         lowered: list[Statement] = []
@@ -83,12 +86,16 @@ class Statements:
                 return ()
             case ast.Expr(ast.Call(ast.Attribute(vector, "append"), [item], [])) if self._elements.is_vector(vector):
                 return self._append(vector, item)
+            case ast.Expr(ast.Call() as call) if self._scope.static(call.func) is print:
+                return messages.lower_print(self._scope, self._expressions, call)
+            case ast.Assert():
+                return messages.lower_assert(self._scope, self._expressions, node)
             case ast.Expr(ast.Call() as call):
                 return self._expressions.call(call)[0]
             case ast.Assign([ast.Name() as name], ast.Call() as call) | ast.AnnAssign(
                 ast.Name() as name, _, ast.Call() as call
             ) if self._declares_array(node, call):
-                return self._workgroup_array(name, call)
+                return self._array(name, call)
             case ast.Assign([ast.Tuple() | ast.List() as targets], value):
                 return self._unpack(targets.elts, value)
             case ast.Assign([ast.Name() as name], value) if row := self._elements.row(value):
@@ -133,12 +140,17 @@ class Statements:
         raise self._scope.unsupported(node, what, "use assignment, `if`, `for`, `while`, `return` and calls.")
 
     def _declares_array(self, node: ast.stmt, call: ast.Call) -> bool:
-        return self._scope.static(call.func) is intrinsics.workgroup_array and node in self._scope.source.syntax.body
+        callee = self._scope.static(call.func)
+        is_array = callee is intrinsics.workgroup_array or callee is intrinsics.local_array
+        return is_array and node in self._scope.source.syntax.body
 
-    def _workgroup_array(self, name: ast.Name, call: ast.Call) -> Body:
+    def _array(self, name: ast.Name, call: ast.Call) -> Body:
         element, length = self._expressions.arguments(call, 2)
-        kind, location = self._expressions.scalar_type(element), self._locate(call)
-        self._workgroup_arrays.append(nodes.WorkgroupArray(name.id, kind, self._scope.size(length), location=location))
+        kind, shape = self._expressions.scalar_type(element), self._scope.shape(length)
+        array = nodes.LocalArray if self._scope.static(call.func) is intrinsics.local_array else nodes.WorkgroupArray
+        axes = shape if len(shape) != 1 else ()
+        self._arrays.append(array(name.id, kind, math.prod(shape), axes, location=self._locate(call)))
+        self._scope.with_axes.update([name.id] if axes else [])
         self._scope.types[name.id] = Buffer(kind, Access.OUT)
         return ()
 
@@ -233,6 +245,9 @@ class Statements:
         padded = iter(contexts)
         if isinstance(node, ast.Call):
             return self._expressions.call(node, next(padded, None))
+        if name := self._elements.shape_owner(node):
+            extents = (nodes.Extent(name, axis, location=self._locate(node)) for axis in range(len(contexts)))
+            return (), [Value(extent, Scalar.U32) for extent in extents]
         elements = node.elts if isinstance(node, ast.Tuple) else [node]
         return (), [self._expressions.lower(element, next(padded, None)) for element in elements]
 

@@ -22,7 +22,7 @@ def _scalar_class(kind: Scalar, base: type) -> type:
     def convert(cls: type, value: Any = 0) -> Any:
         from headrace.ir import semantics
 
-        source, plain = (Scalar.U64, int(value)) if isinstance(value, Integral) else (Scalar.F32, float(value))
+        source, plain = (Scalar.U64, int(value)) if isinstance(value, Integral) else (Scalar.F64, float(value))
         return base.__new__(cls, semantics.cast(source, kind)(plain))
 
     return type(kind.value, (base,), {"scalar": kind, "__new__": convert, "__module__": __name__})
@@ -33,10 +33,12 @@ if TYPE_CHECKING:
     u32 = int
     i32 = int
     u64 = int
+    i64 = int
     f32 = float
+    f64 = float
 else:
-    u8, u32, i32, u64 = (_scalar_class(kind, int) for kind in (Scalar.U8, Scalar.U32, Scalar.I32, Scalar.U64))
-    f32 = _scalar_class(Scalar.F32, float)
+    u8, u32, i32, u64, i64 = (_scalar_class(Scalar(name), int) for name in ("u8", "u32", "i32", "u64", "i64"))
+    f32, f64 = (_scalar_class(kind, float) for kind in (Scalar.F32, Scalar.F64))
 
 _SCALARS: dict[object, Scalar] = {
     bool: Scalar.BOOL,
@@ -44,7 +46,9 @@ _SCALARS: dict[object, Scalar] = {
     u32: Scalar.U32,
     i32: Scalar.I32,
     u64: Scalar.U64,
+    i64: Scalar.I64,
     f32: Scalar.F32,
+    f64: Scalar.F64,
 }
 
 
@@ -70,8 +74,10 @@ class In(Generic[T]):
     """A read-only buffer."""
 
     if TYPE_CHECKING:
+        shape: tuple[int, ...]
+        size: int
 
-        def __getitem__(self, index: int) -> T: ...
+        def __getitem__(self, index: int | tuple[int, ...]) -> T: ...
         def __len__(self) -> int: ...
 
         # As a descriptor, a struct's field is a buffer to a kernel while the constructor takes an array.
@@ -84,7 +90,7 @@ class Out(In[T]):
 
     if TYPE_CHECKING:
 
-        def __setitem__(self, index: int, value: T) -> None: ...
+        def __setitem__(self, index: int | tuple[int, ...], value: T) -> None: ...
 
 
 class Container:

@@ -13,10 +13,9 @@ from headrace.backends.device import ELEMENTS as ELEMENT_OF
 from headrace.backends.device import check_allocation
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
-from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
 from headrace.lang.arguments import as_resident, identical, overlap
-from headrace.lang.generic import T, kernels
+from headrace.lang.generic import NUMBERS, T, kernels
 from headrace.lang.kernels import launch
 from headrace.ops.arrays import NONE, indices, range_advice
 from headrace.ops.conversion import DTYPE_OF, Values, convert

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.ir.operators import INTEGERS, NUMBERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import T, kernels
+from headrace.lang.generic import INTEGERS, NUMBERS, T, kernels
 from headrace.ops.call import ELEMENTS, Call, Input
 from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op

@@ -5,9 +5,8 @@ A tile is a consecutive part of an array. On a GPU a workgroup takes one, and ea
 """
 
 from headrace import lang as hr
-from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, T, kernels
+from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, NUMBERS, T, kernels
 from headrace.ops.call import Call, Kernels
 
 GROUP_SIZE = 256

@@ -46,7 +46,7 @@ class CpuDevice(HostDevice[NativeKernel]):
         return self._loader.load(program)
 
     def run(self, code: NativeKernel, arguments: Sequence[Argument], threads: int) -> None:
-        chunk = self._chunk_size(code.program, threads) if threads > 1 else 1
+        chunk = self._chunk_size(code, threads) if threads > 1 else 1
         words = [0, threads, chunk, 0, 0]
         for each in arguments:
             words += (id(each.storage) + _DATA_POINTER_OFFSET, each.size) if isinstance(each, Array) else (each,)
@@ -55,15 +55,14 @@ class CpuDevice(HostDevice[NativeKernel]):
         else:
             self._share(code, array("Q", words), arguments, min(self._cores, -(-threads // chunk)) - 1)
 
-    def _chunk_size(self, program: ValidatedProgram, threads: int) -> int:
-        if program.has_loops:
+    def _chunk_size(self, code: NativeKernel, threads: int) -> int:
+        if code.program.has_loops:
             chunk = max(1, threads // (self._cores * _CHUNKS_PER_CORE))
         else:
             # These invocations all cost the same, so large chunks balance well. Small ones would have several threads
             # fault on, and each clear, the same huge page.
             chunk = min(max(_SMALLEST_LOOPLESS_CHUNK, -(-threads // self._cores // 2)), _LARGEST_LOOPLESS_CHUNK)
-        unit = program.workgroup_size if program.runs_by_workgroup else 1
-        return -(-chunk // unit) * unit
+        return -(-chunk // code.unit) * code.unit
 
     def _share(self, code: NativeKernel, record: "array[int]", arguments: Sequence[Argument], workers: int) -> None:
         """A worker holds its task's lock while it runs, so taking the lock either waits for the task or cancels it."""

@@ -68,7 +68,7 @@ now:
 
 def use_fuel(code: Builder, count: Value) -> None:
     """Does not poll. This is for innermost counted loops, which LLVM cannot vectorise if they have a second exit."""
-    unsigned = code.cast(count, Scalar.U32) if count.type is Scalar.I32 else count
+    unsigned = code.cast(count, count.type.unsigned)
     code.emit(f"call void @use_fuel(ptr %fuel, {code.cast(unsigned, Scalar.U64)})")
 
 

@@ -2,9 +2,12 @@
 
 from headrace.backends.cpu import abi, interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
+from headrace.backends.cpu.gangs.plan import plan_gangs
+from headrace.backends.cpu.gangs.statements import GangEmitter
 from headrace.backends.cpu.hoisting import invocation_accesses
 from headrace.backends.cpu.outlining import outlined_functions
 from headrace.backends.cpu.statements import Memory, Outlined, StatementEmitter, result_type
+from headrace.backends.cpu.storage import CACHE_LINE_BYTES, FRAME, Storage
 from headrace.ir import walk
 from headrace.ir.nodes import IdKind
 from headrace.ir.types import Buffer, Scalar
@@ -15,6 +18,7 @@ _FIRST, _LAST = Value(Scalar.U32, "%first"), Value(Scalar.U32, "%last")
 _MODULE = """\
 ; {name}
 @{symbol}_scratch_bytes = constant i64 {scratch_bytes}
+@{symbol}_unit = constant i64 {unit}
 
 define internal void @invocations(
   i32 %first, i32 %last, ptr %record, ptr %python, ptr noalias %scratch{parameters}
@@ -76,8 +80,6 @@ leave:
 
 {outlined}
 {interruption}
-declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
-{declarations}
 !0 = !{{!"branch_weights", i32 2000, i32 1}}
 """
 
@@ -95,27 +97,37 @@ stopped:
 
 def render(program: ValidatedProgram) -> str:
     unpack, parameters, given = _parameters(program)
-    code, outlined, definitions = Builder(), outlined_functions(program), list[str]()
-    symbols: dict[Outlined, str] = {}
-    emitter = StatementEmitter(program, code, outlined, symbols)
-    (_by_workgroup if program.runs_by_workgroup else _by_invocation)(program, code, emitter, given)
+    code, definitions, plan = Builder(), list[str](), plan_gangs(program)
+    storage, symbols = Storage(code), dict[Outlined, str]()
+    if plan:
+        _by_workgroup(program, code, storage, GangEmitter(plan, code, storage), plan.lanes, given)
+    else:
+        program = program.without_subgroups()
+        outlined = outlined_functions(program)
+        emitter = StatementEmitter(program, code, storage, outlined, symbols)
+        if program.runs_by_workgroup:
+            _by_workgroup(program, code, storage, emitter, 1, given)
+        else:
+            _by_invocation(program, code, emitter, given | _local_arrays(program, storage, 1))
     while len(definitions) < len(symbols):
         callee, symbol = list(symbols.items())[len(definitions)]
         body = _parameters(program)[0]
-        definitions.append(_define(program, callee, symbol, body, StatementEmitter(program, body, outlined, symbols)))
-        code.declarations |= body.declarations
+        emitter = StatementEmitter(program, body, Storage(body), outlined, symbols)
+        definitions.append(_define(program, callee, symbol, body, emitter))
+    # An outlined function gets its buffers from the record, which for LLVM is another way to the same memory.
+    pointer = "ptr" if definitions else "ptr noalias"
     return _MODULE.format(
         name=program.entry.name,
         symbol=abi.symbol(program.digest),
         abi=abi,
-        scratch_bytes=emitter.frame_bytes * program.workgroup_size,
-        parameters="".join(f", {parameter}" for parameter in parameters),
+        scratch_bytes=storage.frame_bytes * program.workgroup_size // (plan.lanes if plan else 1) + CACHE_LINE_BYTES,
+        unit=program.workgroup_size if plan or program.runs_by_workgroup else 1,
+        parameters="".join(f", {each.replace('ptr', pointer, 1)}" for each in parameters),
         body="\n".join([*code.allocations, *code.lines]),
         unpack="\n".join(unpack.lines),
         outlined="\n".join(definitions),
         poll_interval=interruption.POLL_INTERVAL,
         interruption=interruption.DEFINITIONS,
-        declarations="\n".join(code.declarations),
     )
 
 
@@ -154,7 +166,7 @@ def _parameters(program: ValidatedProgram) -> tuple[Builder, list[str], dict[str
         if description == "ptr":
             pointer = code.value(Scalar.U64, f"load ptr, ptr {pointer}").name
         code.emit(f"%word.{position} = load {description}, ptr {pointer}")
-        parameters.append(f"{description}{' noalias' * (description == 'ptr')} %word.{position}")
+        parameters.append(f"{description} %word.{position}")
         return f"%word.{position}"
 
     given: dict[str, Value | Memory] = {}
@@ -165,6 +177,17 @@ def _parameters(program: ValidatedProgram) -> tuple[Builder, list[str], dict[str
         else:
             given[parameter.name] = Value(kind, word(llvm_type(kind)))
     return code, parameters, given
+
+
+def _local_arrays(program: ValidatedProgram, storage: Storage, lanes: int) -> dict[str, Memory]:
+    return {
+        array.name: Memory(
+            array.element,
+            storage.address(storage.slot(array.element, lanes, lasts=program.has_barrier, length=array.length)),
+            constant(Scalar.U32, array.length),
+        )
+        for array in program.entry.local_arrays
+    }
 
 
 def _by_invocation(
@@ -189,9 +212,14 @@ def _by_invocation(
 
 
 def _by_workgroup(
-    program: ValidatedProgram, code: Builder, emitter: StatementEmitter, given: dict[str, Value | Memory]
+    program: ValidatedProgram,
+    code: Builder,
+    storage: Storage,
+    emitter: StatementEmitter | GangEmitter,
+    lanes: int,
+    given: dict[str, Value | Memory],
 ) -> None:
-    """Runs each invocation up to the next barrier. All reach the same one, so one `phase` says where they resume."""
+    """Runs each invocation or gang up to the next barrier. All reach the same one, so one `phase` resumes them."""
     zero, size = constant(Scalar.U32, 0), constant(Scalar.U32, program.workgroup_size)
     base_at, local_at, phase_at, next_phase_at = (code.allocate("i32") for _ in range(4))
     code.store(_FIRST, base_at)
@@ -214,24 +242,37 @@ def _by_workgroup(
     code.jump("%invocation", then="%invocation")
     local_id = code.load(Scalar.U32, local_at)
     code.branch(code.binary("<", local_id, group_size), "%phase.end")
-    code.store(code.binary("+", local_id, constant(Scalar.U32, 1)), local_at)
-    emitter.ids = {
+    code.store(code.binary("+", local_id, constant(Scalar.U32, lanes)), local_at)
+    emitter.ids |= {
         IdKind.GLOBAL: code.binary("+", base, local_id),
         IdKind.LOCAL: local_id,
         IdKind.GROUP: code.binary("//", base, size),
     }
-    code.jump("%dispatch", then="%start")
-    walk.run(emitter.run(emitter.enter(program.entry, given, may_hoist=not program.has_barrier)))
+    code.jump("%dispatch", then="%resumed")
+    given |= _local_arrays(program, storage, lanes)
+    if isinstance(emitter, GangEmitter):
+        # A kernel with a barrier runs only whole workgroups.
+        emitter.begin(constant(Scalar.U32, lanes) if program.has_barrier else code.binary("-", group_size, local_id))
+    code.jump("%switch", then="%start")
+    if isinstance(emitter, GangEmitter):
+        emitter.run(given)
+    else:
+        walk.run(emitter.run(emitter.enter(program.entry, given, may_hoist=not program.has_barrier)))
     code.emit("br label %invocation")
 
     cases = []
-    for number, (pause, resume) in enumerate(emitter.barriers, start=1):
+    for case, (pause, resume) in enumerate(storage.barriers, start=1):
         code.start(pause)
-        code.store(constant(Scalar.U32, number), next_phase_at)
+        code.store(constant(Scalar.U32, case), next_phase_at)
         code.emit("br label %invocation")
-        cases.append(f"i32 {number}, label {resume}")
+        cases.append(f"i32 {case}, label {resume}")
     code.start("%dispatch")
-    code.emit(f"%frame = getelementptr [{emitter.frame_bytes} x i8], ptr %scratch, {local_id}")
+    # The frames' size is known only now. They start at a cache line.
+    code.emit(f"%padded = getelementptr i8, ptr %scratch, i64 {CACHE_LINE_BYTES - 1}")
+    code.emit(f"%frames = call ptr @llvm.ptrmask.p0.i64(ptr %padded, i64 -{CACHE_LINE_BYTES})")
+    number = code.binary("//", local_id, constant(Scalar.U32, lanes))
+    code.emit(f"{FRAME} = getelementptr [{storage.frame_bytes} x i8], ptr %frames, {number}")
+    code.jump("%resumed", then="%switch")
     code.emit(f"switch {phase}, label %start [{' '.join(cases)}]")
 
     code.start("%phase.end")

@@ -28,6 +28,8 @@ class NativeKernel(NamedTuple):
     entry: Callable[[int, int, int, bool], int]
     """See `abi`."""
     scratch_bytes: int
+    unit: int
+    """A chunk of invocations must start at a multiple of this."""
 
 
 class Loader:
@@ -43,14 +45,19 @@ class Loader:
     def load(self, program: ValidatedProgram) -> NativeKernel:
         engine, symbol = self._engine, abi.symbol(program.digest)
         target = (llvmlite.__version__, str(llvm.llvm_version_info), *_host())
-        key = (program.digest, generator_digest("backends/cpu", "ir"), *target)
+        key = (
+            program.digest,
+            generator_digest("backends/cpu", "backends/cpu/gangs", "ir", "ir/lowering", "ir/passes"),
+            *target,
+        )
         with _loading:
             # Another thread may have loaded it meanwhile.
             if not engine.get_function_address(symbol):
                 engine.add_object_file(llvm.ObjectFileRef.from_data(cached(key, lambda: _compile(program))))
                 engine.finalize_object()
-            scratch_bytes = ctypes.c_uint64.from_address(engine.get_global_value_address(f"{symbol}_scratch_bytes"))
-            return NativeKernel(program, _ENTRY(engine.get_function_address(symbol)), scratch_bytes.value)
+            addresses = (engine.get_global_value_address(f"{symbol}_{name}") for name in ("scratch_bytes", "unit"))
+            sizes = (ctypes.c_uint64.from_address(address).value for address in addresses)
+            return NativeKernel(program, _ENTRY(engine.get_function_address(symbol)), *sizes)
 
 
 @functools.cache

@@ -27,6 +27,6 @@ def outlined_functions(program: ValidatedProgram) -> set[str]:
             size += sizes[call.function]
         return size
 
-    if program.runs_by_workgroup or walk.run(measure(entry)) < _LARGE_KERNEL:
+    if program.runs_by_workgroup or program.entry.local_arrays or walk.run(measure(entry)) < _LARGE_KERNEL:
         return set()
     return {name for name, size in sizes.items() if size >= _LARGE_FUNCTION and calls[name] > 1}

@@ -2,32 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
 from headrace.backends.cpu import interruption
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
 from headrace.backends.cpu.hoisting import Access, SequentialAccess, loop_accesses
+from headrace.backends.cpu.storage import Slot, Storage
 from headrace.ir import nodes, walk
+from headrace.ir.lowering import not_lowered
 from headrace.ir.nodes import Body, Expression, Function, IdKind
-from headrace.ir.operators import AtomicOperator, BinaryOperator
+from headrace.ir.operators import BinaryOperator
 from headrace.ir.types import Scalar
 from headrace.ir.validation import ValidatedProgram
-
-SLOT_BYTES = 8
 
 
 class Memory(NamedTuple):
     element: Scalar
     pointer: str
     length: Value
-
-
-class Slot(NamedTuple):
-    """A variable. One that must outlast a barrier is at `offset` in its invocation's scratch memory."""
-
-    type: Scalar
-    pointer: str
-    offset: int | None = None
 
 
 @dataclass
@@ -61,34 +53,22 @@ def result_type(function: Function) -> str:
 
 class StatementEmitter:
     def __init__(
-        self, program: ValidatedProgram, builder: Builder, outlined: set[str], symbols: dict[Outlined, str]
+        self,
+        program: ValidatedProgram,
+        builder: Builder,
+        storage: Storage,
+        outlined: set[str],
+        symbols: dict[Outlined, str],
     ) -> None:
         """Each call of an `outlined` function is added to `symbols`, and the caller defines those."""
         self._program, self._outlined, self._symbols = program, outlined, symbols
-        self._code = builder
+        self._code, self._storage = builder, storage
         self._variables: dict[str, tuple[dict[str, Slot], list[Slot]]] = {}
         self._loop_count = 0
         self.ids: dict[IdKind, Value] = {}
-        self.frame_bytes = 0
-        self.barriers: list[tuple[str, str]] = []
-        """Per barrier, the label to leave for, which the caller defines, and the label to resume at."""
 
     def slot(self, kind: Scalar) -> Slot:
-        if not self._program.has_barrier:
-            return Slot(kind, self._code.allocate(llvm_type(kind)))
-        self.frame_bytes += SLOT_BYTES
-        return Slot(kind, "%frame", self.frame_bytes - SLOT_BYTES)
-
-    def _address(self, slot: Slot) -> str:
-        if slot.offset is None:
-            return slot.pointer
-        return self._code.element(Scalar.U8, slot.pointer, constant(Scalar.U32, slot.offset))
-
-    def _read(self, slot: Slot) -> Value:
-        return self._code.load(slot.type, self._address(slot))
-
-    def _write(self, slot: Slot, value: Value) -> None:
-        self._code.store(value, self._address(slot))
+        return self._storage.slot(kind, lasts=self._program.has_barrier)
 
     def enter(self, function: Function, given: dict[str, Value | Memory], *, may_hoist: bool) -> Frame:
         """Binds a function's parameters."""
@@ -100,7 +80,7 @@ class StatementEmitter:
         variables, results = self._variables[function.name]
         for name, value in given.items():
             if isinstance(value, Value):
-                self._write(variables[name], value)
+                self._storage.write(variables[name], value)
         return Frame(function, buffers, variables, results, self._code.fresh("return"), may_hoist)
 
     def run(self, frame: Frame) -> walk.Steps[None]:
@@ -113,11 +93,11 @@ class StatementEmitter:
         for statement in body:
             match statement:
                 case nodes.Assign():
-                    self._write(frame.variables[statement.target], self._value(statement.value, frame))
+                    self._storage.write(frame.variables[statement.target], self._value(statement.value, frame))
                 case nodes.Store():
                     self._store(statement, frame)
                 case nodes.Atomic():
-                    self._write(frame.variables[statement.target], self._atomic(statement, frame))
+                    self._storage.write(frame.variables[statement.target], self._atomic(statement, frame))
                 case nodes.Call():
                     yield self._call(statement, frame)
                 case nodes.If():
@@ -137,13 +117,14 @@ class StatementEmitter:
                     code.jump(frame.loops[-1][isinstance(statement, nodes.Continue)])
                 case nodes.Return():
                     for slot, result in zip(frame.results, statement.values, strict=True):
-                        self._write(slot, self._value(result, frame))
+                        self._storage.write(slot, self._value(result, frame))
                     code.jump(frame.exit)
                 case nodes.Barrier():
-                    self.barriers.append((code.fresh("pause"), code.fresh("resume")))
-                    code.jump(self.barriers[-1][0], then=self.barriers[-1][1])
+                    self._storage.pause()
+                case nodes.Subgroup():
+                    raise AssertionError("only a gang has a subgroup: compile `program.without_subgroups()`")
                 case _:
-                    assert_never(statement)
+                    raise not_lowered(statement)
 
     def _if(self, statement: nodes.If, frame: Frame) -> walk.Steps[None]:
         code, done = self._code, self._code.fresh("endif")
@@ -172,7 +153,7 @@ class StatementEmitter:
         inlined = self.enter(callee, given, may_hoist=frame.may_hoist)
         yield self.run(inlined)
         for target, result in zip(call.targets, inlined.results, strict=True):
-            self._write(frame.variables[target], self._read(result))
+            self._storage.write(frame.variables[target], self._storage.read(result))
 
     def _call_outlined(self, call: nodes.Call, given: dict[str, Value | Memory], frame: Frame) -> None:
         code, kind = self._code, result_type(self._program.functions[call.function])
@@ -186,7 +167,7 @@ class StatementEmitter:
         code.branch(code.value(Scalar.BOOL, f"extractvalue {kind} {returned}, 0"), "%stopped", likely=True)
         for position, target in enumerate(call.targets, start=1):
             slot = frame.variables[target]
-            self._write(slot, code.value(slot.type, f"extractvalue {kind} {returned}, {position}"))
+            self._storage.write(slot, code.value(slot.type, f"extractvalue {kind} {returned}, {position}"))
 
     def _for(self, loop: nodes.For, frame: Frame) -> walk.Steps[None]:
         start, stop = self._value(loop.start, frame), self._value(loop.stop, frame)
@@ -195,7 +176,7 @@ class StatementEmitter:
 
         def iteration(counter: Value, proved: dict[int, Value], on_break: str, on_continue: str) -> walk.Steps[None]:
             frame.proved, frame.may_hoist = outer | proved, may_hoist and bool(proved) == bool(hoisted)
-            self._write(frame.variables[loop.variable], counter)
+            self._storage.write(frame.variables[loop.variable], counter)
             yield self._loop_body(loop.body, frame, on_break, on_continue)
             frame.proved, frame.may_hoist = outer, may_hoist
 
@@ -220,14 +201,14 @@ class StatementEmitter:
         def emit(offsets: dict[int, Value]) -> walk.Steps[None]:
             head, latch, ended = code.fresh("for"), code.fresh("next"), code.fresh("ended")
             first, position, end = (self.slot(start.type) for _ in range(3))
-            self._write(first, stop if reverse else start)
-            self._write(position, stop if reverse else start)
-            self._write(end, start if reverse else stop)
+            self._storage.write(first, stop if reverse else start)
+            self._storage.write(position, stop if reverse else start)
+            self._storage.write(end, start if reverse else stop)
             code.jump(head, then=head)
-            current = self._read(position)
-            code.branch(code.binary(">" if reverse else "<", current, self._read(end)), ended)
+            current = self._storage.read(position)
+            code.branch(code.binary(">" if reverse else "<", current, self._storage.read(end)), ended)
             following = code.binary("-" if reverse else "+", current, one)
-            self._write(position, following)
+            self._storage.write(position, following)
             counter = following if reverse else current
             proved = {key: code.value(Scalar.U32, f"add nuw {counter}, {each.name}") for key, each in offsets.items()}
             loops_so_far = self._loop_count = self._loop_count + 1
@@ -242,7 +223,7 @@ class StatementEmitter:
             # Charge the fuel after the loop. Inside, it would be a 64-bit sum, which halves the width of the vectors.
             if is_innermost and not returns and self._program.has_loops:
                 low, high = (position, first) if reverse else (first, position)
-                interruption.use_fuel(code, code.binary("-", self._read(high), self._read(low)))
+                interruption.use_fuel(code, code.binary("-", self._storage.read(high), self._storage.read(low)))
 
         if hoisted:
             guarded = code.fresh("guarded")
@@ -279,20 +260,8 @@ class StatementEmitter:
         self._access(store, frame, write)
 
     def _atomic(self, atomic: nodes.Atomic, frame: Frame) -> Value:
-        code, kind, operator = self._code, frame.buffers[atomic.buffer].element, atomic.operator
-        operands = ", ".join(str(self._value(operand, frame)) for operand in atomic.operands)
-
-        def update(pointer: str) -> Value:
-            if operator is AtomicOperator.LOAD:
-                return code.value(kind, f"load atomic i32, ptr {pointer} monotonic, align 4")
-            if operator is AtomicOperator.COMPARE_EXCHANGE:
-                pair = code.value(kind, f"cmpxchg ptr {pointer}, {operands} monotonic monotonic")
-                return code.value(kind, f"extractvalue {{i32, i1}} {pair.name}, 0")
-            unsigned = "u" if kind is Scalar.U32 and operator.value in ("min", "max") else ""
-            name = "xchg" if operator is AtomicOperator.EXCHANGE else unsigned + operator.value
-            return code.value(kind, f"atomicrmw {name} ptr {pointer}, {operands} monotonic")
-
-        return self._access(atomic, frame, update)
+        kind, operands = frame.buffers[atomic.buffer].element, [self._value(each, frame) for each in atomic.operands]
+        return self._access(atomic, frame, lambda pointer: self._code.atomic(atomic.operator, kind, pointer, operands))
 
     def _value(self, node: Expression, frame: Frame) -> Value:
         code = self._code
@@ -300,7 +269,7 @@ class StatementEmitter:
             case nodes.Constant():
                 return constant(node.type, node.value)
             case nodes.Variable():
-                return self._read(frame.variables[node.name])
+                return self._storage.read(frame.variables[node.name])
             case nodes.Id():
                 return self.ids[node.kind]
             case nodes.Length():
@@ -328,5 +297,7 @@ class StatementEmitter:
                 return code.cast(self._value(node.operand, frame), node.type)
             case nodes.Bitcast():
                 return code.bitcast(self._value(node.operand, frame), node.type)
+            case nodes.FusedMultiplyAdd():
+                return code.function("fma", *(self._value(each, frame) for each in walk.operands(node)))
             case _:
-                assert_never(node)
+                raise not_lowered(node)

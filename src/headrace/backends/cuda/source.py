@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from headrace.backends.c_family import Memory, Printer, Text, braces, identifier, operand_names
 from headrace.ir.nodes import IdKind
-from headrace.ir.operators import AtomicOperator, UnaryOperator
-from headrace.ir.types import Scalar
+from headrace.ir.operators import AtomicOperator, SubgroupOperator, UnaryOperator
+from headrace.ir.types import SUBGROUP_SIZE, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 ENTRY = "headrace_kernel"
@@ -19,9 +19,14 @@ typedef unsigned char u8;
 typedef unsigned int u32;
 typedef int i32;
 typedef unsigned long long u64;
-typedef float f32;"""
+typedef long long i64;
+typedef float f32;
+typedef double f64;"""
 _IDS = {IdKind.LOCAL: "threadIdx.x", IdKind.GROUP: "blockIdx.x", IdKind.GLOBAL: "(blockIdx.x * {size}u + threadIdx.x)"}
 _ATOMICS = {AtomicOperator.EXCHANGE: "Exch", AtomicOperator.COMPARE_EXCHANGE: "CAS"}
+_ALL_LANES = "0xffffffffu"
+_FROM_BITS = {Scalar.F32: "__uint_as_float", Scalar.F64: "__longlong_as_double"}
+_TO_BITS = {Scalar.F32: "__float_as_uint", Scalar.F64: "__double_as_longlong"}
 _BIT_COUNTS = {
     UnaryOperator.POPCOUNT: "__popc{suffix}(value)",
     UnaryOperator.LEADING_ZEROS: "__clz{suffix}(value)",
@@ -34,11 +39,10 @@ def render(program: ValidatedProgram) -> str:
 
 
 class _CudaPrinter(Printer):
-    context = (("launch", "const Launch&"),)
     barrier = "__syncthreads();"
     select = "({condition} ? {if_true} : {if_false})"
     construct = "{record}{{{values}}}"
-    u64_suffix, f32_suffix = "ull", "f"
+    suffixes = {Scalar.U32: "u", Scalar.U64: "ull", Scalar.I64: "ll", Scalar.F32: "f", Scalar.F64: ""}  # noqa: RUF012
 
     def module(self) -> str:
         fields, uniforms, size = {"threads": "u64"}, [], self.program.workgroup_size
@@ -51,13 +55,18 @@ class _CudaPrinter(Printer):
                 memory = self.memories[parameter.name]
                 fields[memory.name] = f"{'const ' * memory.is_read_only}{kind.element}*"
                 fields[f"{memory.name}_length"] = "u64"
+        own = {
+            f"{each.name}[{each.fixed_length}]": each.type.element for each in self.memories.values() if each.is_local
+        }
+        self.context = ("launch", "const Launch&"), *[("own", "LocalArrays&")] * bool(own)
         functions, call = self.functions(uniforms)
-        shared = [memory for memory in self.memories.values() if memory.workgroup_length]
+        shared = [memory for memory in self.memories.values() if memory.fixed_length and not memory.is_local]
         zeroing = [
-            f"for (u32 index = threadIdx.x; index < {each.workgroup_length}u; index += {size}u) {each.name}[index] = 0;"
+            f"for (u32 index = threadIdx.x; index < {each.fixed_length}u; index += {size}u) {each.name}[index] = 0;"
             for each in shared
         ]
         body = [
+            *["LocalArrays own;"] * bool(own),
             *zeroing,
             *[self.barrier] * bool(shared),
             f"if ({self.id(IdKind.GLOBAL)} < (u32)launch.threads) {call};",
@@ -65,7 +74,8 @@ class _CudaPrinter(Printer):
         parts = [
             _TYPES,
             self.record("Launch", fields),
-            *(f"static __shared__ {each.type.element} {each.name}[{each.workgroup_length}];" for each in shared),
+            *[self.record("LocalArrays", own)] * bool(own),
+            *(f"static __shared__ {each.type.element} {each.name}[{each.fixed_length}];" for each in shared),
             *self.helpers.values(),
             functions,
             braces(f'extern "C" __global__ void __launch_bounds__({size}) {ENTRY}(const Launch launch)', body),
@@ -86,13 +96,13 @@ class _CudaPrinter(Printer):
         return _IDS[kind].format(size=self.program.workgroup_size)
 
     def length(self, memory: Memory) -> str:
-        return f"{memory.workgroup_length}u" if memory.workgroup_length else f"((u32)launch.{memory.name}_length)"
+        return f"{memory.fixed_length}u" if memory.fixed_length else f"((u32)launch.{memory.name}_length)"
 
     def _access(self, verb: str, memory: Memory, body: str, index: str, *operands: str) -> str:
         element = memory.type.element
         pointer = f"{'const ' * (verb == 'load')}{element}*"
         parameters = {"cells": pointer, "length": "u32", "index": "u32", **operand_names(memory, operands)}
-        cells = memory.name if memory.workgroup_length else f"launch.{memory.name}"
+        cells = ("own." if memory.is_local else "" if memory.fixed_length else "launch.") + memory.name
         result = None if verb == "store" else memory.type.value_type
         return self.helper(
             f"{verb}_{element}", parameters, result, [body], cells, self.length(memory), index, *operands
@@ -114,14 +124,31 @@ class _CudaPrinter(Printer):
         return self._access(f"atomic_{operator.value}", memory, f"return index < length ? {old} : 0;", index, *operands)
 
     def count_bits(self, operator: UnaryOperator, operand: Text) -> str:
-        word, suffix = (Scalar.U64, "ll") if operand.type is Scalar.U64 else (Scalar.U32, "")
+        word, suffix = (Scalar.U64, "ll") if operand.type.bits == 64 else (Scalar.U32, "")
         lines = [f"return {_BIT_COUNTS[operator].format(suffix=suffix)};"]
         return self.helper(f"{operator.value}_{word}", {"value": word}, Scalar.U32, lines, operand.code)
 
+    def mathematical(self, name: str, kind: Scalar, *operands: str) -> str:
+        return f"{'fabs' if name == 'abs' else name}{'f' * (kind is Scalar.F32)}({', '.join(operands)})"
+
+    def subgroup(self, operator: SubgroupOperator, operands: Sequence[Text]) -> str:
+        """A subgroup is a warp, and all its lanes are here, because control flow is uniform in the workgroup."""
+        (code, kind), *lane = operands
+        if operator is SubgroupOperator.BALLOT:
+            return f"__ballot_sync({_ALL_LANES}, {code})"
+        if operator is SubgroupOperator.SHUFFLE:
+            return f"__shfl_sync({_ALL_LANES}, {code}, (int)({lane[0].code} % {SUBGROUP_SIZE}u))"
+        combined = self.binary(operator.combiner, Text("value", kind), f"__shfl_down_sync({_ALL_LANES}, value, half)")
+        lines = [
+            f"for (u32 half = {SUBGROUP_SIZE // 2}u; half; half /= 2) value = {combined};",
+            f"return __shfl_sync({_ALL_LANES}, value, 0);",
+        ]
+        return self.helper(f"subgroup_{operator.value}_{kind}", {"value": kind}, kind, lines, code)
+
     def infix(self, symbol: str, left: Text, right: str) -> str:
-        if left.type is Scalar.I32 and symbol in ("+", "-", "*", "<<"):
+        if (kind := left.type).is_signed and symbol in ("+", "-", "*", "<<"):
             # Signed overflow is undefined in C++.
-            return f"((i32)((u32){left.code} {symbol} (u32){right}))"
+            return f"(({kind})(({kind.unsigned}){left.code} {symbol} ({kind.unsigned}){right}))"
         if left.type is Scalar.BOOL and symbol in ("&", "|"):
             # The bitwise operators would give an `int`.
             return f"({left.code} {symbol * 2} {right})"
@@ -131,6 +158,6 @@ class _CudaPrinter(Printer):
         return f"(({target}){operand.code})"
 
     def bitcast(self, operand: Text, target: Scalar) -> str:
-        if target is Scalar.F32:
-            return f"__uint_as_float((u32){operand.code})"
-        return f"(({target}){f'__float_as_uint({operand.code})' if operand.type is Scalar.F32 else operand.code})"
+        if target.is_float:
+            return f"{_FROM_BITS[target]}({operand.code})"
+        return f"(({target}){_TO_BITS.get(operand.type, '')}({operand.code}))"

@@ -7,12 +7,12 @@ import numpy as np
 
 from headrace.backends.base import HostDevice
 from headrace.backends.device import DTYPES, Argument, Array
-from headrace.backends.reference.interpreter import RESUME, Frame, Interpreter
+from headrace.backends.reference.interpreter import EXCHANGE, RESUME, Frame, Interpreter
 from headrace.backends.reference.memory import Memory
 from headrace.backends.reference.races import Clock, History, Turn
 from headrace.ir import semantics
 from headrace.ir.nodes import Function, IdKind
-from headrace.ir.types import Access, Buffer, Scalar
+from headrace.ir.types import SUBGROUP_SIZE, Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 
@@ -66,6 +66,9 @@ class ReferenceDevice(HostDevice[Interpreter]):
             frames = {invocation: template.copy() for invocation in range(first, min(first + size, threads))}
             for invocation, frame in frames.items():
                 frame[global_id], frame[local_id] = invocation, invocation - first
+                for own in entry.local_arrays:
+                    slot, zeros = interpreter.slot(entry.name, own.name), np.zeros(own.length, DTYPES[own.element])
+                    frame[slot] = Memory(own.name, zeros, None, clock, self._checks_bounds)
             _run_group(frames, group, clock)
 
 
@@ -83,12 +86,23 @@ def _address(array: Array) -> int:
 
 
 def _run_group(frames: dict[int, Frame], group: int, clock: Clock) -> None:
-    phase = 0
+    turns = {invocation: Turn(invocation, group, 0) for invocation in frames}
     while frames:
         for invocation, frame in frames.items():
-            clock.now = Turn(invocation, group, phase)
+            clock.now = turns[invocation]
             step, frame[RESUME] = frame[RESUME], None
             while step:
                 step = step(frame)
         frames = {invocation: frame for invocation, frame in frames.items() if frame[RESUME]}
-        phase += 1
+        waiting = list(frames.values())
+        if waiting and waiting[0][EXCHANGE]:
+            for first in range(0, len(waiting), SUBGROUP_SIZE):
+                _exchange(waiting[first : first + SUBGROUP_SIZE])
+        else:
+            turns = {each: turns[each]._replace(phase=turns[each].phase + 1) for each in frames}
+
+
+def _exchange(lanes: list[Frame]) -> None:
+    rule, _, target = lanes[0][EXCHANGE]
+    for frame, result in zip(lanes, rule([frame[EXCHANGE].operands for frame in lanes]), strict=True):
+        frame[target], frame[EXCHANGE] = result, None

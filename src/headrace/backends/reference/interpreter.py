@@ -6,9 +6,10 @@ step gives the next step, which keeps Python's stack flat and lets an invocation
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, assert_never
+from typing import Any, NamedTuple
 
-from headrace.ir import nodes, semantics
+from headrace.ir import nodes, semantics, walk
+from headrace.ir.lowering import not_lowered
 from headrace.ir.nodes import Body, Expression, Function, Statement
 from headrace.ir.operators import BinaryOperator, result_type
 from headrace.ir.types import Buffer, Scalar
@@ -19,13 +20,21 @@ Step = Callable[[Frame], "Step | None"]
 _Evaluate = Callable[[Frame], Any]
 
 RESUME = 0
-"""The slot of the step that follows the barrier at which the invocation waits."""
+"""The slot of the step that follows the barrier or subgroup operation at which the invocation waits."""
+EXCHANGE = 1
+"""The slot of an `Exchange`, while it waits at a subgroup operation."""
+
+
+class Exchange(NamedTuple):
+    rule: Callable[[list[list[Any]]], list[Any]]
+    operands: list[Any]
+    target: int
 
 
 class Interpreter:
     def __init__(self, program: ValidatedProgram) -> None:
         self.entry, self.functions, self.workgroup_size = program.entry, program.functions, program.workgroup_size
-        self._slots: dict[object, int] = {"resume": RESUME}
+        self._slots: dict[object, int] = {"resume": RESUME, "exchange": EXCHANGE}
         self.starts: dict[str, Step] = {}
         for function in (program.entry, *program.functions.values()):
             self.starts[function.name] = _FunctionSteps(self, function).start
@@ -99,8 +108,15 @@ class _FunctionSteps:
                 return step
             case nodes.Barrier():
                 return _assign(RESUME, lambda _: after, lambda _: None)
+            case nodes.Subgroup():
+                rule = semantics.subgroup(statement.operator, walk.type_of(statement.operands[0], self._scope))
+                operands, target = list(map(self._value, statement.operands)), self._slot(statement.target)
+                pause = _assign(RESUME, lambda _: after, lambda _: None)
+                return _assign(
+                    EXCHANGE, lambda frame: Exchange(rule, [each(frame) for each in operands], target), pause
+                )
             case _:
-                assert_never(statement)
+                raise not_lowered(statement)
 
     def _store(self, store: nodes.Store, after: Step) -> Step:
         memory, index, value = self._slot(store.buffer), self._value(store.index), self._value(store.value)
@@ -189,8 +205,12 @@ class _FunctionSteps:
                 operand, kind = self._typed(node.operand)
                 rule = (semantics.cast if isinstance(node, nodes.Cast) else semantics.bitcast)(kind, node.type)
                 return (lambda frame: rule(operand(frame))), node.type
+            case nodes.FusedMultiplyAdd():
+                (left, kind), right, addend = self._typed(node.left), self._value(node.right), self._value(node.addend)
+                fuse = semantics.fused_multiply_add(kind)
+                return (lambda frame: fuse(left(frame), right(frame), addend(frame))), kind
             case _:
-                assert_never(node)
+                raise not_lowered(node)
 
 
 def _read(slot: int) -> _Evaluate:

@@ -31,7 +31,7 @@ class Memory:
         flat = values.reshape(-1)
         self._is_bytes = values.itemsize == 1
         self._cells: Any = flat.view(np.uint8 if self._is_bytes else flat.dtype.char).data
-        self._zero = 0.0 if values.dtype == np.float32 else 0
+        self._zero = 0.0 if values.dtype.kind == "f" else 0
         self._name = name
         self._history = history
         self._clock = clock

@@ -2,6 +2,7 @@
 
 Workgroups run one after another, and so do the invocations of a phase. One witness per element and kind of access is
 therefore enough: the earliest that can still race. Any later access of its kind races only where it does.
+After a subgroup operation the witness's own invocation goes on, so one access by another is kept too.
 """
 
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ class History:
 
     def __init__(self) -> None:
         self._witnesses: dict[str, dict[int, tuple[Turn, Access]]] = {verb: {} for verb in STORE.rivals}
+        self._seconds: dict[tuple[str, int], tuple[Turn, Access]] = {}
 
     def record(self, kind: AccessKind, name: str, index: int, node: Access, now: Turn) -> None:
         own = self._witnesses[kind.verb]
@@ -51,9 +53,13 @@ class History:
             return
         for verb in kind.rivals:
             rival = self._witnesses[verb].get(index)
-            if rival and rival[0] is not now and _are_unordered(rival[0], now):
+            if rival and rival[0] is now:
+                rival = self._seconds.get((verb, index))
+            if rival and _are_unordered(rival[0], now):
                 raise _race(f"`{name}[{index}]`", kind.verb, now, node, verb, *rival)
-        if not (witness and _are_unordered(witness[0], now)):
+        if witness and _are_unordered(witness[0], now):
+            self._seconds[kind.verb, index] = now, node
+        else:
             own[index] = now, node
 
 

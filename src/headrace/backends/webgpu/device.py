@@ -15,7 +15,7 @@ from headrace.backends.webgpu.adapter import DRIVER_CURE, best_adapter, driver, 
 from headrace.backends.webgpu.completion import COUNTER_BYTES, Completion
 from headrace.backends.webgpu.faults import check_nesting, cuts_loops_short
 from headrace.backends.webgpu.layout import padded
-from headrace.backends.webgpu.pipeline import U64_FEATURE, Pipeline
+from headrace.backends.webgpu.pipeline import FEATURES, Pipeline
 from headrace.errors import DeviceError
 from headrace.ir.validation import ValidatedProgram
 
@@ -47,7 +47,7 @@ class WebGpuDevice(BaseDevice[Pipeline]):
         }
         with driver(f"open {self.description}"):
             self._gpu = adapter.request_device_sync(
-                required_features=[U64_FEATURE] if u64 and U64_FEATURE in adapter.features else [],
+                required_features=sorted(set(FEATURES.values()) & adapter.features) if u64 else [],
                 required_limits=adapter.limits | {name: limit for name, limit in lowered.items() if limit},
             )
             self._completion = Completion(self._gpu)
@@ -118,7 +118,7 @@ class WebGpuDevice(BaseDevice[Pipeline]):
     def compile(self, program: ValidatedProgram) -> Pipeline:
         with self._locked(f"run `{program.entry.name}`"):
             if self.is_software:
-                check_nesting(program)
+                check_nesting(program.without_subgroups())
             return Pipeline(self._gpu, program, self._block, self.max_array_bytes)
 
     def run(self, code: Pipeline, arguments: Sequence[Argument], threads: int) -> None:

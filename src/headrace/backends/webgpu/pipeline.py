@@ -12,10 +12,11 @@ from headrace.backends.webgpu import layout, source
 from headrace.backends.webgpu.completion import Completion
 from headrace.backends.webgpu.layout import padded
 from headrace.errors import DeviceError, LimitError
-from headrace.ir.types import Access, Buffer
+from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import ValidatedProgram
 
-U64_FEATURE = "shader-int64"
+FEATURES = {Scalar.U64: "shader-int64", Scalar.I64: "shader-int64", Scalar.F64: "shader-f64"}
+"""What an adapter must offer for each type."""
 
 
 class _Place(NamedTuple):
@@ -30,10 +31,12 @@ class Pipeline:
         self._gpu, self.program, self._allocate, self._most_bytes = gpu, program, allocate, most_bytes
         entry, limit = program.entry, gpu.limits["max-storage-buffers-per-shader-stage"]
         code = source.render(program, limit)
-        if source.needs_u64(code) and U64_FEATURE not in gpu.features:
-            raise DeviceError(
-                f"`{entry.name}` uses u64, which this WebGPU adapter lacks. Use pairs of u32, or another device."
-            )
+        for kind in source.wide_types(code):
+            if FEATURES[kind] not in gpu.features:
+                cure = "f32" if kind.is_float else "pairs of u32"
+                raise DeviceError(
+                    f"`{entry.name}` uses {kind}, which this WebGPU adapter lacks. Use {cure}, or another device."
+                )
         self._bindings = layout.storage_bindings(entry, limit)
         self._outputs = {
             position

@@ -72,6 +72,10 @@ class _Numbering:
                 return None, node.type
             case nodes.Select():
                 return None, operands[1]
+            case nodes.FusedMultiplyAdd():
+                return None, operands[0]
+            case nodes.Position():
+                return node.buffer, Scalar.U32
         return node, Scalar.U32
 
 
@@ -123,8 +127,8 @@ class _Sharing:
             if not self._holder(number):
                 self._holders[number] = original.target, self._values.version(original.target)
             return replace(original, value=value)
-        # Of an `if`, only the first condition is sure to be evaluated.
-        sure = walk.operands(original)[: 1 if isinstance(original, nodes.If) else None]
+        # Of an `if` or an assertion, only the first condition is sure to be evaluated.
+        sure = walk.operands(original)[: 1 if isinstance(original, nodes.If | nodes.Assert) else None]
         always_run = set(map(id, sure))
         statement = walk.map_operands(original, lambda node: self._expression(node, always_runs=id(node) in always_run))
         self._values.change(_changes(original))

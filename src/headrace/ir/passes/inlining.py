@@ -32,6 +32,19 @@ def inline(program: Program) -> Program:
     return _Inliner(program, lambda shape: not shape.returns_early).run()
 
 
+def inline_all(program: Program, *, most_nodes: int) -> Function | None:
+    """The entry with no call left, though perhaps not provably valid. None if it would have more nodes than that."""
+    sizes: dict[str, int] = {}
+    for function in walk.callees_first(program):
+        sizes[function.name] = sum(
+            1 + (sizes[each.function] if isinstance(each, nodes.Call) else 0) for each in walk.all_nodes(function.body)
+        )
+    if sizes[program.entry.name] > most_nodes:
+        return None
+    inlined = _Inliner(program, lambda shape: True).run()
+    return None if inlined.functions else inlined.entry
+
+
 @dataclass(slots=True)
 class _Shape:
     """What inlining a function takes."""
@@ -86,11 +99,13 @@ class _Frame:
         if isinstance(node, nodes.Variable):
             return nodes.Variable(self.name(node.name), location=node.location)
         node = walk.map_operands(node, self.expression)
-        return replace(node, buffer=self.name(node.buffer)) if isinstance(node, nodes.Load | nodes.Length) else node
+        if isinstance(node, nodes.Load | nodes.Length | nodes.Extent | nodes.Position):
+            return replace(node, buffer=self.name(node.buffer))
+        return node
 
     def statement(self, original: Statement) -> Statement:
         match statement := walk.map_operands(original, self.expression) if self.names else original:
-            case nodes.Assign():
+            case nodes.Assign() | nodes.Subgroup():
                 return replace(statement, target=self.name(statement.target))
             case nodes.Store():
                 return replace(statement, buffer=self.name(statement.buffer))
@@ -164,6 +179,7 @@ class _Inliner:
         added = shape.added_statements(self._functions[name])
         fits = (
             self._is_allowed(shape)
+            and not self._functions[name].local_arrays
             and added <= self._spare_statements
             and place.nesting + shape.returns_early + shape.nesting <= Limits().nesting_depth
             and (not place.prelude_depth or place.prelude_depth + shape.height + 2 <= MAX_EXPRESSION_DEPTH)

@@ -77,6 +77,8 @@ class _Propagation:
             value, version = self._known[node.name]
             return replace(value, location=node.location) if version == self._version(value) else node
         node = fold_operator(walk.map_operands(node, self._expression))
+        if isinstance(node, nodes.Position):
+            return replace(node, indices=tuple(map(_legal, node.indices)))
         return replace(node, index=_legal(node.index)) if isinstance(node, nodes.Load) else node
 
 

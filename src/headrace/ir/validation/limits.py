@@ -121,7 +121,7 @@ class Measurement:
                 depth += 1
             if isinstance(statement, nodes.Call) and statement.function in self._functions:
                 size.calls.append(statement)
-            size.has_barrier |= isinstance(statement, nodes.Barrier)
+            size.has_barrier |= isinstance(statement, nodes.Barrier | nodes.Subgroup)
             for body in reversed(bodies):
                 pending += [(inner, depth, prelude_depth) for inner in reversed(body)]
         size.walkable &= not pending

@@ -8,12 +8,12 @@ from headrace.ir.codes import Code
 from headrace.ir.fields import describe
 from headrace.ir.nodes import Program
 from headrace.ir.validation.limits import Limits, Measurement
+from headrace.ir.validation.shapes import check_shapes
 from headrace.ir.validation.typecheck import TypeChecker
 from headrace.ir.validation.uniformity import check_barriers
 
-# WebGPU guarantees no more than these.
 MAX_WORKGROUP_SIZE = 256
-MAX_WORKGROUP_BYTES = 16384
+"""WebGPU guarantees no more."""
 
 
 def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnostic]:
@@ -26,6 +26,7 @@ def validate(program: Program, *, limits: Limits | None = None) -> list[Diagnost
         errors += TypeChecker(function, functions).check()
     if measured.has_barrier:
         errors += check_barriers(measured.callees_first)
+    errors += check_shapes(program, measured.callees_first)
     return list(dict.fromkeys(errors))
 
 
@@ -44,11 +45,6 @@ def _check_layout(program: Program) -> Iterator[Diagnostic]:
     if not 1 <= program.workgroup_size <= MAX_WORKGROUP_SIZE:
         message = f"the workgroup size is {program.workgroup_size}"
         yield Code.BAD_WORKGROUP.at(entry.location, message, f"use a size from 1 to {MAX_WORKGROUP_SIZE}.")
-    size = sum(array.length * array.element.bits // 8 for array in entry.workgroup_arrays)
-    if size > MAX_WORKGROUP_BYTES:
-        message = f"the workgroup arrays take {size:,} bytes"
-        fix = f"use at most {MAX_WORKGROUP_BYTES:,}."
-        yield Code.BAD_WORKGROUP.at(entry.workgroup_arrays[-1].location, message, fix)
     for function in program.functions:
         for array in function.workgroup_arrays:
             message = f"`{function.name}` declares a workgroup array, but is not the kernel"

@@ -8,7 +8,17 @@ from headrace.errors import Diagnostic
 from headrace.ir import nodes, walk
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, Expression, Function, Node, Statement
-from headrace.ir.operators import INTEGERS, OPERAND_TYPES, SHIFTS, VALUES, BinaryOperator, result_type
+from headrace.ir.operators import (
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    OPERAND_TYPES,
+    SHIFTS,
+    VALUES,
+    BinaryOperator,
+    SubgroupOperator,
+    result_type,
+)
 from headrace.ir.types import Access, Buffer, Scalar
 
 _NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\ud7ff\ue000-\U0010ffff]+")
@@ -45,9 +55,9 @@ class TypeChecker:
 
     def _check_declarations(self) -> None:
         function = self._function
-        named: list[nodes.Declaration | nodes.WorkgroupArray] = [*function.parameters, *function.locals]
+        named: list[nodes.Declaration | nodes.FixedArray] = [*function.parameters, *function.locals]
         seen: set[str] = set()
-        for node in (*named, *function.workgroup_arrays):
+        for node in (*named, *function.arrays):
             if node.name in seen:
                 self._report(Code.DUPLICATE_NAME, node, f"`{node.name}` is declared twice", "rename one of them.")
             seen.add(node.name)
@@ -63,7 +73,7 @@ class TypeChecker:
                 self._report(
                     Code.BAD_DECLARATION, local, f"the local `{local.name}` is a buffer", "make it a parameter."
                 )
-        for array in function.workgroup_arrays:
+        for array in function.arrays:
             if array.length < 1:
                 self._report(Code.BAD_WORKGROUP, array, f"`{array.name}` is empty", "give it a length of 1 or more.")
         if Scalar.U8 in function.results:
@@ -128,6 +138,14 @@ class TypeChecker:
                 self._assigned = _UNREACHABLE
             case nodes.Barrier():
                 pass
+            case nodes.Subgroup():
+                self._subgroup(statement)
+            case nodes.Print() | nodes.Assert():
+                if isinstance(statement, nodes.Assert):
+                    self._condition(statement.condition)
+                self._count(Code.BAD_CALL, statement, statement.texts, len(statement.values) + 1, "text")
+                for value in statement.values:
+                    self._type(value)
             case _:
                 raise TypeError(f"not an IR statement: {statement!r}")
 
@@ -141,6 +159,18 @@ class TypeChecker:
         for operand in atomic.operands:
             self._expect(operand, element, "the operand of this atomic")
         self._assign(atomic, atomic.target, element)
+
+    def _subgroup(self, node: nodes.Subgroup) -> None:
+        operator, result = node.operator, None
+        if self._count(Code.BAD_CALL, node, node.operands, 1 + (operator is SubgroupOperator.SHUFFLE), "operand"):
+            if operator is SubgroupOperator.BALLOT:
+                self._condition(node.operands[0])
+                result = Scalar.U32
+            else:
+                result = self._one_of(node.operands[0], NUMBERS, f"the operand of `subgroup_{operator.value}`")
+            for lane in node.operands[1:]:
+                self._expect(lane, Scalar.U32, "a lane")
+        self._assign(node, node.target, result)
 
     def _call(self, call: nodes.Call) -> None:
         callee = self._functions.get(call.function)
@@ -207,14 +237,16 @@ class TypeChecker:
         return None
 
     def _access(self, node: nodes.Load | nodes.Store | nodes.Atomic) -> Buffer | None:
-        index = node.index
+        self._index(node.index)
+        return self._buffer(node, node.buffer, writes=not isinstance(node, nodes.Load))
+
+    def _index(self, index: Expression) -> None:
         index_type = self._type(index)
         if index_type and index_type not in _WORDS:
             self._report(Code.BAD_INDEX, index, f"an index is u32 or i32, not {index_type}", "cast with `hr.u32(...)`.")
         elif index_type and isinstance(index, nodes.Constant) and index.value < 0:
             fix = "count from the start: `len(buffer) - 1` is the last element."
             self._report(Code.BAD_INDEX, index, f"the index {index.value} is negative", fix)
-        return self._buffer(node, node.buffer, writes=not isinstance(node, nodes.Load))
 
     def _condition(self, condition: Expression) -> None:
         if (given := self._type(condition)) and given is not Scalar.BOOL:
@@ -256,9 +288,15 @@ class TypeChecker:
                 return buffer.value_type if buffer else None
             case nodes.Id():
                 return Scalar.U32
-            case nodes.Length():
+            case nodes.Length() | nodes.Extent() | nodes.Position():
                 self._buffer(node, node.buffer, writes=False)
+                for index in walk.operands(node):
+                    self._index(index)
                 return Scalar.U32
+            case nodes.FusedMultiplyAdd():
+                left = self._one_of(node.left, FLOATS, "the first operand of `fma`")
+                others = [self._expect(each, left, "each operand of `fma`") for each in (node.right, node.addend)]
+                return left if all(others) else None
             case nodes.Unary():
                 role = f"the operand of `{node.operator.value}`"
                 operand = self._one_of(node.operand, OPERAND_TYPES[node.operator], role)
@@ -267,7 +305,9 @@ class TypeChecker:
                 self._condition(node.condition)
                 return self._expect(node.if_false, self._type(node.if_true), "the `else` side")
             case nodes.Cast() | nodes.Bitcast():
-                allowed = VALUES if isinstance(node, nodes.Cast) else (*_WORDS, Scalar.F32)
+                allowed: Sequence[Scalar] = VALUES
+                if isinstance(node, nodes.Bitcast):
+                    allowed = [kind for kind in NUMBERS if kind.bits == max(node.type.bits, 32)]
                 self._one_of(node.operand, allowed, "the operand of this cast")
                 if node.type in allowed:
                     return node.type

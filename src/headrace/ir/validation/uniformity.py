@@ -1,4 +1,4 @@
-"""Barriers must be reached by all invocations of a workgroup or by none.
+"""Barriers and subgroup operations must be reached by all invocations of a workgroup or by none.
 
 Each value, and the control flow itself, carries the set of things it depends on: parameters, which a caller resolves,
 and causes of divergence, which are errors when they reach a barrier.
@@ -27,10 +27,17 @@ _Sources = frozenset[_Source]
 _UNIFORM: _Sources = frozenset()
 
 
+class _Meeting(NamedTuple):
+    """A statement at which a workgroup's invocations meet."""
+
+    noun: str
+    location: Location
+
+
 @dataclass
 class _Summary:
     results: list[_Sources]
-    barriers: dict[Location, _Sources] = field(default_factory=dict)
+    barriers: dict[_Meeting, _Sources] = field(default_factory=dict)
     """What decides whether each barrier is reached."""
 
 
@@ -49,10 +56,10 @@ def check_barriers(callees_first: list[Function]) -> list[Diagnostic]:
     for function in callees_first:
         summary = _Analysis(function, summaries).summarize()
         summaries[function.name] = function, summary
-        for location, sources in summary.barriers.items():
+        for (noun, location), sources in summary.barriers.items():
             if cause := min((source for source in sources if not source.is_parameter), default=None):
-                message = "barrier under a condition that differs between invocations"
-                fix = "move the barrier out of the `if` or loop, and ahead of any early exit that only some take."
+                message = f"{noun} under a condition that differs between invocations"
+                fix = f"move the {noun} out of the `if` or loop, and ahead of any early exit that only some take."
                 note = f"the condition on line {cause.line} depends on {cause.name}"
                 errors.setdefault(location, Code.DIVERGENT_BARRIER.at(location, message, fix, note))
     return list(errors.values())
@@ -152,7 +159,10 @@ class _Analysis:
             case nodes.Atomic():
                 self._values[statement.target] = control | {_Source("the result of an atomic")}
             case nodes.Barrier():
-                self._require(statement.location, control)
+                self._require(_Meeting("barrier", statement.location), control)
+            case nodes.Subgroup():
+                self._require(_Meeting("subgroup operation", statement.location), control)
+                self._values[statement.target] = control | {_Source("the result of a subgroup operation")}
             case nodes.Return():
                 self._returned |= control
                 for position, value in enumerate(statement.values[: len(self._summary.results)]):
@@ -183,11 +193,11 @@ class _Analysis:
                 for found in (given.get(source.name, _UNIFORM) if source.is_parameter else [source])
             )
 
-        for location, sources in summary.barriers.items():
-            self._require(location, resolve(sources))
+        for meeting, sources in summary.barriers.items():
+            self._require(meeting, resolve(sources))
         self._values.update(zip(call.targets, map(resolve, summary.results), strict=False))
 
-    def _require(self, barrier: Location, control: _Sources) -> None:
+    def _require(self, barrier: _Meeting, control: _Sources) -> None:
         self._summary.barriers[barrier] = self._summary.barriers.get(barrier, _UNIFORM) | control
 
 

@@ -3,9 +3,8 @@
 import math
 import operator
 
-from headrace.ir.operators import INTEGERS, NUMBERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import HIGHEST, IS_SIGNED, LOWEST, T
+from headrace.lang.generic import HIGHEST, INTEGERS, IS_SIGNED, LOWEST, NUMBERS, T
 from headrace.ops.declaration import scalar_op
 from headrace.ops.laws import Law
 

@@ -3,9 +3,8 @@
 import operator
 
 from headrace import lang as hr
-from headrace.ir.operators import INTEGERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import BITS, IS_SIGNED, ONES, T
+from headrace.lang.generic import BITS, INTEGERS, IS_SIGNED, ONES, T
 from headrace.ops.declaration import scalar_op
 from headrace.ops.laws import Law
 

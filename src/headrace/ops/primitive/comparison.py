@@ -2,8 +2,7 @@
 
 import operator
 
-from headrace.ir.operators import NUMBERS
-from headrace.lang.generic import T
+from headrace.lang.generic import NUMBERS, T
 from headrace.ops.declaration import scalar_op
 from headrace.ops.laws import Law
 

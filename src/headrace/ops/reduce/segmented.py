@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.errors import InputError
-from headrace.ir.operators import INTEGERS, NUMBERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import T, kernels
+from headrace.lang.generic import INTEGERS, NUMBERS, T, kernels
 from headrace.ops.arrays import Words
 from headrace.ops.call import Call, Input
 from headrace.ops.conversion import Values

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from headrace import lang as hr
 from headrace.errors import InputError
-from headrace.ir.operators import NUMBERS
 from headrace.ir.types import Scalar
-from headrace.lang.generic import T, kernels
+from headrace.lang.generic import NUMBERS, T, kernels
 from headrace.ops.call import ELEMENTS, Call, Input, copy_rows, for_every_type
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
