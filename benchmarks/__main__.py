@@ -16,6 +16,7 @@ SECTIONS = (
     "ui",
     "polonius",
     "parity",
+    "kernels",
     "ops",
     "reach",
     "callgraph",
