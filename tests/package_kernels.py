@@ -19,6 +19,8 @@ CPU_ONLY_MODULES = (
     "headrace.graphs.order",
     "headrace.graphs.chains",
     "headrace.analysis.pointers.resolution",
+    "headrace.analysis.pointers.narrow_rounds",
+    "headrace.analysis.paths.narrow_rounds",
     "headrace.analysis.pointers.sets",
     "headrace.analysis.pointers.condensation",
     "headrace.analysis.pointers.worklist",
@@ -55,5 +57,6 @@ def portable_kernels():
 
 
 def inlinable_kernels():
-    """The kernel that resolves accesses runs only on `cpu`, which keeps its functions. Inlined, it takes gigabytes."""
-    return {name: kernel for name, kernel in package_kernels().items() if ".pointers.resolution." not in name}
+    """Kernels that resolve accesses run only on `cpu`, which keeps their functions. Inlined, each takes gigabytes."""
+    large = ".pointers.resolution.", ".pointers.narrow_rounds."
+    return {name: kernel for name, kernel in package_kernels().items() if not any(each in name for each in large)}

@@ -26,7 +26,7 @@ def run() -> None:
     os.environ["HEADRACE_DEVICE"] = "cpu"
     random, targets = np.random.default_rng(0), []
     print_row = start_table(
-        f"Kernels of f32 beside Numba {numba.__version__}, with `parallel=True`: milliseconds, best of {ROUNDS * CALLS}",
+        f"Kernels of f32 beside Numba {numba.__version__}, in parallel: milliseconds, best of {ROUNDS * CALLS}",
         {"kernel": 14, "Headrace": 8, "Numba": 8, "ratio": 6, "with fastmath": 13, "its ratio": 9},
     )
     for name, shapes in SHAPES.items():

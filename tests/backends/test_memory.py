@@ -1,5 +1,6 @@
 """Bytes, and accesses out of bounds, including those in loops whose checks a device hoists."""
 
+import gc
 import itertools
 
 import numpy as np
@@ -116,3 +117,11 @@ def test_stores_to_neighbouring_bytes_do_not_race(device):
     out = np.zeros((repeats, 7), np.uint8)
     interleave.launch(7, out, threads=7, device=device)
     assert (out == np.arange(1, 8)).all()
+
+
+def test_an_array_that_dies_in_a_cycle_leaves_its_memory_usable(device):
+    cycle = [device.zeros(3)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert device.array(np.arange(3, dtype=np.uint32)).numpy().tolist() == [0, 1, 2]

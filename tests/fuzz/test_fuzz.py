@@ -8,15 +8,18 @@ import numpy as np
 import pytest
 
 from headrace import ir
+from headrace.backends.cpu.gangs.plan import plan_gangs
 from headrace.backends.cpu.hoisting import loop_accesses
 from headrace.ir import nodes, semantics, walk
-from headrace.ir.operators import OPERAND_TYPES, VALUES
+from headrace.ir.operators import APPROXIMATE, OPERAND_TYPES, VALUES
+from headrace.ir.validation import ValidatedProgram
 from tests.conftest import DEVICES
 from tests.fuzz import differences, generate, run
 from tests.fuzz.cases import IEEE, ROUNDED
 from tests.fuzz.devices import CACHING, Unsupported, faults_as_data, faults_fresh_and_cached, faults_on, optimized
 
-SLICE = range(32)
+SLICE = [*range(4, 36), 41]
+"""Between them, these evaluate every operator on every type."""
 
 compiled_devices = pytest.mark.parametrize("device", [each for each in DEVICES if each != "reference"], indirect=True)
 
@@ -67,7 +70,15 @@ def test_slice_has_every_kind_of_node_and_buffer():
                     found |= {type(node), getattr(node, "operator", None), getattr(node, "kind", None)}
     kinds = {*typing.get_args(nodes.Statement), *typing.get_args(nodes.Expression), ir.Prelude, *ir.IdKind}
     buffers = {ir.Buffer(element, access) for element in set(ir.Scalar) - {ir.Scalar.BOOL} for access in ir.Access}
-    assert {*kinds, *buffers, *VALUES, *ir.UnaryOperator, *ir.BinaryOperator, *ir.AtomicOperator} - found == set()
+    assert {
+        *kinds,
+        *buffers,
+        *VALUES,
+        *ir.UnaryOperator,
+        *ir.BinaryOperator,
+        *ir.AtomicOperator,
+        *ir.SubgroupOperator,
+    } - found == set()
 
 
 def test_slice_has_the_shapes_that_devices_treat_specially():
@@ -79,10 +90,11 @@ def test_slice_has_the_shapes_that_devices_treat_specially():
     bodies = [function.body for function in (*funcs, *(case.program.entry for case in cases))]
     assert statements(ir.Barrier, [function.body for function in funcs])
     assert statements(ir.Barrier, [loop.body for loop in statements(ir.For | ir.Loop, bodies)])
+    assert sum(bool(plan_gangs(ValidatedProgram(case.program))) for case in cases) > len(cases) // 5
     assert any(map(loop_accesses, statements(ir.For, bodies)))
     assert any(len(chain.branches) > 16 for chain in statements(ir.If, bodies))
     assert any(len(function.results) > 1 for function in funcs)
-    assert any(case.threads % case.program.workgroup_size for case in cases)
+    assert any(np.prod(case.threads) % case.program.workgroup_size for case in cases)
     assert any(sum(isinstance(each, np.ndarray) for each in case.arguments.values()) > 16 for case in cases)
 
 
@@ -105,6 +117,8 @@ def test_slice_evaluates_every_operator_and_cast_on_every_type(monkeypatch):
         for kind in kinds
         # These two short-circuit, so the interpreter has no rule for them.
         if operator not in (ir.BinaryOperator.AND, ir.BinaryOperator.OR)
+        # WebGPU would refuse the whole program, so these have a test of their own.
+        and not (operator in APPROXIMATE and kind is ir.Scalar.F64)
     }
     wanted |= {("cast", *pair) for pair in itertools.product(VALUES, repeat=2)}
     wanted |= {("bitcast", *pair) for pair in itertools.product((*words, ir.Scalar.F32), repeat=2)}

@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 
 import headrace as hr
@@ -24,16 +25,28 @@ def document(*records):
     return json.dumps({"format": "headrace-ir", "version": 1, "files": [], "nodes": records})
 
 
+LATER = Path(__file__).with_name("version_1_axes.json").read_text()
+
+
 def test_version_1_sample_loads_and_runs(device):
     loaded = ir.from_json(SAMPLE)
     assert run(hr.Kernel(loaded), device, 5, size=4, threads=4) == [40, 41, 42, 43]
     assert loaded.entry.location == ("sample.py", 11)
 
 
-def test_version_1_sample_has_every_tag_and_every_node_has_a_tag():
-    assert {record["tag"] for record in json.loads(SAMPLE)["nodes"]} == set(serialization._TAGS)
+def test_the_sample_of_later_tags_and_optional_keys_runs_and_is_written_alike(capsys):
+    program, out = ir.from_json(LATER), np.zeros((1, 32))
+    hr.Kernel(program).launch(out, threads=(1, 32), device="reference")
+    assert (out.tolist(), capsys.readouterr().out) == ([[64.0 + column for column in range(32)]], "last 31\n")
+    assert ir.to_json(program) == LATER
+
+
+def test_version_1_samples_have_every_tag_and_every_node_has_a_tag():
+    assert {record["tag"] for text in (SAMPLE, LATER) for record in json.loads(text)["nodes"]} == set(
+        serialization._TAGS
+    )
     kinds = {each for each in vars(nodes).values() if isinstance(each, type) and issubclass(each, nodes.Node)}
-    assert kinds - set(serialization._TAG_OF) == {nodes.Node}
+    assert kinds - set(serialization._TAG_OF) == {nodes.Node, nodes.FixedArray}
 
 
 @pytest.mark.parametrize("encoding", [None, "utf-8", "utf-16"])

@@ -47,7 +47,7 @@ def test_ids_along_each_axis_agree_with_the_workgroups_shape(device):
     number.launch(out, threads=(3, 9), device=device)
     flat = (row // 2 * 3 + column // 4) * 100 + row % 2 * 4 + column % 4
     assert (out[:, :3, :9] == [row // 2, column // 4, row % 2, column % 4, flat]).all()
-    assert not out[:, 3:].any() and not out[:, :, 9:].any()
+    assert out.sum() == out[:, :3, :9].sum()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,8 @@ def test_mistakes_about_axes_are_refused():
         grid[0] = 1  # V021
         grid[0, 0, 0] = 1  # V021
         out[0][1] = 1  # V021
-        out[0] = grid.shape[2]  # V021
+        pair = hr.local_array(hr.u32, (1, 2))
+        out[0] = pair.shape[2]  # V021
         out[0] = grid.shape[out[0]]  # V021
         out[0] = grid.shape  # V021
         out[hr.global_id(1)] = hr.global_id()  # V021

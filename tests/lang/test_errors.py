@@ -29,7 +29,7 @@ ABOVE = """
         target[box.size] = 0
 """
 FAULTS = {
-    "V001": ["out[0] = nowhere", "nowhere[0] = 1", "out[0] = s.width", "out[0] = a.size"],
+    "V001": ["out[0] = nowhere", "nowhere[0] = 1", "out[0] = s.width", "out[0] = a.ndim"],
     "V002": ["out = hr.workgroup_array(hr.u32, 4)"],
     "V003": [
         *["out[0] = k", "n = k", "y = n + k", "y = n < k", "y = n / 2", "y = x // 2", "y = x << 1", "y = n << x"],
@@ -48,7 +48,7 @@ FAULTS = {
     "V007": ["y = a[-1]", "out[-1] = 0", "y = a[x]", "y = a[wide[0]]", "y = a[n > 0]"],
     "V008": [
         *["twice()", "twice(1, 2)", "twice(1, value=2)", "y, z = twice(1)", "y = clear(out, s)", "y = min(n)"],
-        *["hr.global_id(0)", "y = hr.barrier()", "y, z = 1, 2, 3", "hr.atomic_add(out, 0)"],
+        *["hr.global_id(0, 1)", "y = hr.barrier()", "y, z = 1, 2, 3", "hr.atomic_add(out, 0)"],
     ],
     "V011": ["y: int = 0", "y: hr.u8", "y: Missing = 0", "y: Box", "t = hr.workgroup_array(bool, 4)"],
     "V012": ["hr.atomic_add(wide, 0, 1)"],
@@ -56,16 +56,16 @@ FAULTS = {
     + ["if n > 0: t = hr.workgroup_array(hr.u32, 4)"],
     "V014": [
         *["y = [1]", "y = (1, 2)", "y = {}", "y = 'text'", "y = None", "y = f'{n}'", "y = 1j", "y = TABLE", "n + 1"],
-        *["y = n ** 2", "n @= 2", "y = n is n", "y = n in a", "y = a[1:]", "y = a[0, 1]", "y = lambda: 1"],
+        *["n @= 2", "y = n is n", "y = n in a", "y = a[1:]", "y = lambda: 1"],
         *["y = [i for i in a]", "if (y := n) > 0: out[0] = y", "y = twice(*a)", "s.size = 1", "y, *z = 1, 2", "yield"],
-        *["assert n > 0", "raise ValueError", "del n", "import math", "global g", "with a: pass", "class C: pass"],
+        *["raise ValueError", "del n", "import math", "global g", "with a: pass", "class C: pass"],
         *["for y in a: out[0] = y", "for y, z in range(3): pass", "for y in range(): pass"],
         "def inner(): return 1  # V014\ninner()",
         "try: y = 1  # V014\nfinally: pass\nout[0] = y",
         "match n:  # V014\n    case 0: pass",
         "while n > 0: break  # V014\nelse: pass",
     ],
-    "V016": ["nowhere(1)", "print(n)", "y = int(x)", "y = np.sqrt(x)", "hr.nothing()", "odd()", "a.sum()"],
+    "V016": ["nowhere(1)", "y = print(n)", "y = int(x)", "y = np.tan(x)", "hr.nothing()", "odd()", "a.sum()"],
 }
 
 
@@ -104,7 +104,7 @@ def test_all_independent_errors_come_at_once_and_no_others():
         @hr.func
         def partial(n: hr.u32) -> hr.u32:  # V015
             if n > 0:
-                return n ** 2  # V014
+                return n @ 2  # V014
 
         @hr.func
         def whole(n: hr.u32) -> hr.u32:

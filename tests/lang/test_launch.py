@@ -146,7 +146,11 @@ def test_mixing_devices_is_refused(device):
 
 
 def test_device_refuses_arrays_that_no_kernel_could_use(device):
-    for allocate in [lambda: device.array(np.zeros(1)), lambda: device.zeros(-1), lambda: device.empty(1, np.int64)]:
+    for allocate in [
+        lambda: device.array(np.zeros(1, np.float16)),
+        lambda: device.zeros(-1),
+        lambda: device.empty(1, np.int16),
+    ]:
         with pytest.raises(hr.InputError):
             allocate()
     with pytest.raises(hr.LimitError):

@@ -51,7 +51,15 @@ def test_abs_floor_and_ceil_are_exact(device, dtype):
 def test_i64_is_numpys(device):
     values = np.array([-(2**63), -(2**40) - 1, -7, 0, 7, 2**62 + 1], np.int64)
     expressions = ["abs(x)", "x // -3", "x % 5", "x >> 33", "x ** 3", "max(x, -8)", "hr.i64(hr.i32(x))"]
-    expected = [abs(values), values // -3, values % 5, values >> 33, values**3, np.maximum(values, -8), values.astype("i4")]
+    expected = [
+        abs(values),
+        values // -3,
+        values % 5,
+        values >> 33,
+        values**3,
+        np.maximum(values, -8),
+        values.astype("i4"),
+    ]
     assert elementwise(expressions, "i64")(values, device).tolist() == [each.tolist() for each in expected]
 
 

@@ -58,9 +58,7 @@ def neighbour(grid: hr.In[hr.u32], row: hr.u32, step: hr.i32) -> hr.u32:
 @hr.kernel
 def walk(grid: hr.In[hr.u32], step: hr.i32, out: hr.Out[hr.u32]) -> None:
     row = hr.global_id()
-    if row >= 2 or grid[row, 0] == 99:
-        return
-    elif grid[row, 1] == (grid[row + 9, 0] if step == 99 else 99):
+    if row >= 2 or grid[row, 0] == 99 or grid[row, 1] == (grid[row + 9, 0] if step == 99 else 99):
         return
     out[row] = neighbour(grid, row, step)
 

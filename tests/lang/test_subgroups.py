@@ -38,13 +38,16 @@ def test_a_subgroup_operation_needs_the_whole_workgroup():
     assert_refused_as_marked(kernel_source("if hr.local_id() < 32:\n    out[0] = hr.subgroup_sum(1)  # V010"))
     source = kernel_source("out[0] = hr.subgroup_sum(1)  # V013")
     assert_refused_as_marked(source.replace("@hr.kernel", "@hr.kernel(workgroup_size=48)"))
-    with pytest.raises(hr.InputError, match="has a subgroup operation.*multiple of 64"):
+    with pytest.raises(hr.InputError, match=r"has a subgroup operation.*multiple of 64"):
         run(define(source), "reference", threads=32)
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("out[hr.local_id()] = 1", "seen = out[63 - hr.local_id()]"), ("seen = out[0]", "if hr.local_id() == 0: out[0] = 1")],
+    [
+        ("out[hr.local_id()] = 1", "seen = out[63 - hr.local_id()]"),
+        ("seen = out[0]", "if hr.local_id() == 0: out[0] = 1"),
+    ],
 )
 def test_a_subgroup_operation_orders_no_access(before, after):
     with pytest.raises(hr.KernelError, match="data race"):

@@ -5,22 +5,26 @@ A device's work runs in order, so a block can be handed out again while work on 
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 
 class Block:
     """A driver's buffer, which goes back to its free list when the last array that uses it is gone."""
 
     __slots__ = ("_free_list", "buffer")
+    _lent: ClassVar[dict[int, Any]] = {}
+    """Python finalises all of a cycle of garbage at once, so a buffer that only its block held would be destroyed."""
 
     def __init__(self, buffer: Any, free_list: deque[Any] | None = None) -> None:
         self.buffer = buffer
         self._free_list = free_list
+        if free_list is not None:
+            self._lent[id(self)] = buffer
 
     def __del__(self) -> None:
         # This runs in any thread, at exit and in forked children, so it takes no lock and calls no driver.
         if self._free_list is not None:
-            self._free_list.append(self.buffer)
+            self._free_list.append(self._lent.pop(id(self)))
 
 
 class Pool:

@@ -218,8 +218,5 @@ def run(
     scratch: Scratch,
 ) -> None:
     """One invocation runs the rounds."""
-    # Two calls keep the round out of line on `cpu`. Code that is inlined into a kernel may miss what the functions that
-    # stay out of line write, because only the kernel's own buffers are declared `noalias`.
-    goes_on = _run_round(accesses, graph, store, limits, state, tables, typing, classes, scratch)
-    while goes_on:
-        goes_on = _run_round(accesses, graph, store, limits, state, tables, typing, classes, scratch)
+    while _run_round(accesses, graph, store, limits, state, tables, typing, classes, scratch):
+        pass
