@@ -1,5 +1,5 @@
 import random
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -12,8 +12,10 @@ from headrace.llvm.bitcode.conversion import convert
 from headrace.llvm.bitcode.records import Block, Records, Tag, tag
 from headrace.llvm.code import Op
 from headrace.llvm.linking import link
+from headrace.llvm.source_types import VOID, Members
+from headrace.memory.holdings.classes import Classes
 from headrace.ops.arrays import NONE
-from tests.llvm.bitcode_samples import SMALL_IR, VARIED_C, assembled, compiled, named
+from tests.llvm.bitcode_samples import SMALL_IR, VARIED_C, assembled, compiled, from_c, named
 
 
 def samples():
@@ -145,3 +147,12 @@ def test_two_modules_in_one_file_are_refused():
     content = assembled(SMALL_IR)
     with pytest.raises(InputError, match="2 modules"):
         read_unit("both.bc", content + content[4:])
+
+
+def test_a_wide_pointer_that_has_lost_its_members_leads_nowhere():
+    code = from_c("struct wide { char *start; long length; } text;")
+    typing = code.typing
+    names = ["&str" if name == "wide" else name for name in typing.names]
+    members = Members(*(column[:0] for column in astuple(typing.members)))
+    classes = Classes(replace(code, typing=replace(typing, names=names, members=members)))
+    assert classes.rust_referents.target[classes.starting("&str")].tolist() == [VOID]

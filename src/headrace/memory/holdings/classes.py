@@ -137,7 +137,7 @@ class Classes:
     def rust_referents(self) -> "Referents":
         """For a pointer, a wide one or a wrapper of either, what it leads to."""
         types, members, pointer = self.types, self.members, self._cores.copy()
-        is_wide = self.starting("&", "*", "alloc::boxed::Box<")[pointer]
+        is_wide = self.starting("&", "*", "alloc::boxed::Box<")[pointer] & np.isin(pointer, members.owner)
         pointer[is_wide] = members.type[members.owner.searchsorted(pointer[is_wide])]
         is_pointer = (types.kind[pointer] == TypeKind.POINTER) & (types.size <= self._width * (1 + is_wide))
         target = types.target[pointer] * is_pointer
