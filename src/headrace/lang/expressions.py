@@ -22,7 +22,7 @@ from headrace.ir.operators import (
 )
 from headrace.ir.types import Buffer, Scalar
 from headrace.ir.validation.limits import MAX_EXPRESSION_DEPTH
-from headrace.lang import intrinsics
+from headrace.lang import advice, intrinsics
 from headrace.lang.elements import Elements
 from headrace.lang.mathematics import MOST_MULTIPLIED_POWER, multiplied_out, own_function
 from headrace.lang.scope import Scope
@@ -117,11 +117,16 @@ class Expressions:
             return Value(nodes.Variable(place[0], location=self._locate(node)), place[1])
         name = ast.unparse(node)
         if place:
-            fix = "index a buffer or pick a field, or pass it to an `@hr.func`."
+            fix = "pick one of its fields." if isinstance(place[1], StructType) else advice.for_buffer_as_scalar(name)
             raise self._scope.refuse(Code.TYPE_MISMATCH, node, f"`{name}` is used as a scalar", fix)
         if self._scope.static(node) is MISSING:
             raise self._scope.refuse(Code.UNKNOWN_NAME, node, f"unknown name `{name}`", "define it, or correct it.")
-        raise self._scope.unsupported(node, f"the value of `{name}`", "use a number, or pass it as an argument.")
+        fix = (
+            f"call it: `{name}(...)`."
+            if callable(self._scope.static(node))
+            else "use a number, or pass it as an argument."
+        )
+        raise self._scope.unsupported(node, f"the value of `{name}`", fix)
 
     def index(self, node: ast.expr) -> Value:
         number = self._scope.number(node)
@@ -240,9 +245,15 @@ class Expressions:
         if callee is intrinsics.workgroup_array or callee is intrinsics.local_array:
             fix = "assign it to a name of its own, outside any `if` or loop."
             raise scope.refuse(Code.BAD_WORKGROUP, node, "an array cannot be declared here", fix)
-        if callee is MISSING:
-            raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"a call to the unknown function `{name}`", "define it.")
-        fix = "decorate it with `@hr.func`, or use a function of the kernel language; casts are `hr.u32(x)` and so on."
+        if isinstance(node.func, ast.Attribute) and isinstance(
+            (scope.place(node.func.value) or ("", None))[1], Buffer | Scalar
+        ):
+            fix = advice.for_method(node.func.attr)
+        elif callee is MISSING:
+            fix = "define it as an `@hr.func`, or correct the name."
+            raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"a call to the unknown function `{name}`", fix)
+        else:
+            fix = advice.for_call(callee, name)
         raise scope.refuse(Code.UNKNOWN_FUNCTION, node, f"`{name}` cannot be called in a kernel", fix)
 
     def _method(self, node: ast.Attribute) -> SourceFunction | None:
@@ -282,6 +293,9 @@ class Expressions:
         if callee is len:
             return self.elements.length(self.arguments(node, 1)[0])
         if callee is min or callee is max:
+            if len(node.args) == 1:
+                message = f"`{ast.unparse(node.func)}` takes two or more numbers"
+                raise self._scope.refuse(Code.BAD_CALL, node, message, advice.for_call(sum, ""))
             value, *others = self.alike(self.arguments(node, max(2, len(node.args))), context)
             for length, other in enumerate(others, start=1):
                 if length % _LONGEST_CHAIN == 0:

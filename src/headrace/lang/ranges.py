@@ -21,7 +21,7 @@ def lower_for(
     arguments = _arguments(scope, reversal[0] if reversal else node.iter, range, most=3)
     if not arguments or not isinstance(node.target, ast.Name):
         raise scope.unsupported(
-            node, "this `for`", "loop with one variable over `range(...)` or `reversed(range(...))`."
+            node, "this `for`", "loop over indices, with `range(len(values))` or `reversed(range(...))`."
         )
     declared = scope.types.get(node.target.id)
     counts_down = any(number and number[0] < 0 for number in map(scope.number, arguments))

@@ -14,6 +14,7 @@ from headrace.errors import KernelError
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.types import Location, Scalar
+from headrace.lang import advice
 from headrace.lang.source import MISSING, SourceFunction, refuse
 from headrace.lang.types import SourceType, StructType, scalar_of
 
@@ -45,7 +46,8 @@ class Scope:
         return refuse(code, self.source.locate(node), message, fix)
 
     def unsupported(self, node: ast.expr | ast.stmt, what: str, fix: str) -> KernelError:
-        return self.refuse(Code.UNSUPPORTED_PYTHON, node, f"{what} is not part of the kernel language", fix)
+        message = f"{what} is not part of the kernel language"
+        return self.refuse(Code.UNSUPPORTED_PYTHON, node, message, advice.for_syntax(node) or fix)
 
     def declare(self, name: str, kind: Scalar, location: Location) -> None:
         """The first assignment of a variable gives it its type."""

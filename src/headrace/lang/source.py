@@ -5,12 +5,14 @@ import builtins
 import contextlib
 import copy
 import inspect
+import io
+import itertools
 import linecache
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from headrace.errors import Diagnostic, InputError, KernelError
@@ -22,6 +24,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 MISSING = object()
+_recovered = itertools.count(1)
 
 
 def refuse(code: Code, location: Location, message: str, fix: str) -> KernelError:
@@ -52,12 +55,24 @@ class SourceFunction:
         self.parameter_names = self._code.co_varnames[: self._code.co_argcount + self._code.co_kwonlyargcount]
         # Read now, and afresh: the file may have changed before this import, and may change again before first use.
         linecache.checkcache(self.location.file)
-        self._file_lines = linecache.getlines(self.location.file, function.__globals__)
+        is_shared_name = self.location.file in ("<string>", "<stdin>")
+        self._file_lines = [] if is_shared_name else linecache.getlines(self.location.file, function.__globals__)
+        if not self._file_lines:
+            self._recover(function, frame)
         self.element: Scalar | None = None
         """The type that a generic function is specialised to."""
         self._owner: StructType | None = None
         """For a method, the type of `self`."""
         self._specializations: dict[object, SourceFunction] = {}
+
+    def _recover(self, function: FunctionType, frame: FrameType) -> None:
+        from headrace.lang.recovery import recover_source
+
+        if text := recover_source(function, frame):
+            # Errors quote their lines by the file's name, so this text needs a name of its own.
+            file = f"<{self.location.file.strip('<>')} {next(_recovered)}>"
+            self.location, self._file_lines = self.location._replace(file=file), io.StringIO(text, None).readlines()
+            linecache.cache[file] = len(text), None, self._file_lines, file
 
     def specialized(self, element: Scalar, name: str | None = None) -> "SourceFunction":
         return self._twin((element, name or self.name), element=element, name=name or self.name)
@@ -86,7 +101,7 @@ class SourceFunction:
     def syntax(self) -> ast.FunctionDef:
         lines = self._file_lines[self.location.line - 1 :]
         if not lines or self._code.co_name == "<lambda>":
-            fix = "define it with `def`, in a file or a notebook cell."
+            fix = "define it with `def`, in a file or a notebook cell; for `exec`, keep the text in a variable."
             raise refuse(Code.UNSUPPORTED_PYTHON, self.location, f"cannot read the source of `{self.name}`", fix)
         try:
             definition = self._parse(lines)
@@ -147,7 +162,7 @@ class SourceFunction:
             message = "default, keyword-only and variadic parameters are not supported"
             errors.append(Code.UNSUPPORTED_PYTHON.at(self.locate(syntax), message, "use plain parameters."))
         parameters: dict[str, SourceType] = {}
-        fix = "annotate it as `hr.In[T]`, `hr.Out[T]`, a scalar such as `hr.u32`, or an `@hr.struct` of those."
+        fix = "annotate an array as `hr.In[hr.f32]` or `hr.Out[hr.f32]`, and a number as `hr.u32`, `hr.f32` and so on."
         for argument in arguments.posonlyargs + arguments.args:
             name = argument.arg
             if self._owner and name == "self":

@@ -255,7 +255,13 @@ class Statements:
         prelude, values = self._several(source, [self._type_of(target) for target in targets])
         if len(values) != len(targets):
             message = f"{len(values)} value(s) for {len(targets)} target(s)"
-            raise self._scope.refuse(Code.BAD_CALL, source, message, "give one target per value.")
+            is_id = isinstance(source, ast.Call) and isinstance(values[0].expression if values else None, nodes.Id)
+            fix = (
+                "take each axis by itself: `hr.global_id(0), hr.global_id(1)`."
+                if is_id
+                else "give one target per value."
+            )
+            raise self._scope.refuse(Code.BAD_CALL, source, message, fix)
         if isinstance(source, ast.Tuple):
             values = [spill(self._scope, value) for value in values]
         statements = [*prelude, *(statement for value in values for statement in value.prelude)]

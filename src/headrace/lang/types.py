@@ -11,6 +11,7 @@ from numbers import Integral
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, dataclass_transform
 
+from headrace.backends.device import DTYPES
 from headrace.ir.types import Access, Buffer, Scalar
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ _SCALARS: dict[object, Scalar] = {
     i64: Scalar.I64,
     f32: Scalar.F32,
     f64: Scalar.F64,
+    **{dtype.type: kind for kind, dtype in DTYPES.items()},
 }
 
 

@@ -15,7 +15,6 @@ from headrace.ir.operators import (
     OPERAND_TYPES,
     SHIFTS,
     VALUES,
-    BinaryOperator,
     SubgroupOperator,
     result_type,
 )
@@ -23,6 +22,13 @@ from headrace.ir.types import Access, Buffer, Scalar
 
 _NAME = re.compile(r"(?!\d|(True|False)$)[\w.$\x80-\ud7ff\ue000-\U0010ffff]+")
 _WORDS = (Scalar.U32, Scalar.I32)
+_INSTEAD = {
+    ("/", False): "integers divide with `//`; for a fraction, cast both sides with `hr.f32(...)`.",
+    ("//", True): "for floats, write `hr.floor(x / y)`.",
+    ("%", True): "for floats, write `x - y * hr.floor(x / y)`.",
+    ("pow", False): "an integer takes only a constant exponent up to 16; shift, or cast both sides with `hr.f32(...)`.",
+}
+"""By operator, and whether its left side is a float."""
 _UNREACHABLE = -1
 """All bits set: in unreachable code, every variable counts as assigned."""
 
@@ -64,7 +70,12 @@ class TypeChecker:
             declared = self._scope[node.name]
             if declared is Scalar.U8 or (isinstance(declared, Buffer) and declared.element is Scalar.BOOL):
                 message = f"`{node.name}` cannot be {declared}"
-                self._report(Code.BAD_DECLARATION, node, message, "use u8 only in buffers, and bool only outside them.")
+                self._report(
+                    Code.BAD_DECLARATION,
+                    node,
+                    message,
+                    "use u8 in a buffer, which takes an array of bool too, and u32 or bool outside one.",
+                )
         for name in (function.name, *self._scope):
             if not _NAME.fullmatch(name):
                 self._report(Code.BAD_DECLARATION, function, f"{name!r} is no name", "use letters, digits and `_`.")
@@ -126,7 +137,10 @@ class TypeChecker:
                 self._call(statement)
             case nodes.Return():
                 results = self._function.results
-                if self._count(Code.TYPE_MISMATCH, statement, statement.values, len(results), "returned value"):
+                if statement.values and not results:
+                    fix = "a kernel stores its results in an `Out` buffer; a func declares them, as in `-> hr.f32`."
+                    self._report(Code.TYPE_MISMATCH, statement, f"`{self._function.name}` returns nothing", fix)
+                elif self._count(Code.TYPE_MISMATCH, statement, statement.values, len(results), "returned value"):
                     for value, result in zip(statement.values, results, strict=True):
                         self._expect(value, result, "the returned value")
                 self._assigned = _UNREACHABLE
@@ -153,7 +167,8 @@ class TypeChecker:
         buffer = self._access(atomic)
         element = buffer.element if buffer else None
         if element and element not in _WORDS:
-            self._report(Code.BAD_ATOMIC, atomic, f"an atomic on a buffer of {element}", "use a buffer of u32 or i32.")
+            fix = "use a buffer of u32 or i32; for a sum, store each subgroup's `hr.subgroup_sum`, and add those."
+            self._report(Code.BAD_ATOMIC, atomic, f"an atomic on a buffer of {element}", fix)
             element = None
         self._count(Code.BAD_ATOMIC, atomic, atomic.operands, atomic.operator.operand_count, "operand")
         for operand in atomic.operands:
@@ -210,6 +225,10 @@ class TypeChecker:
         wanted = self._scalar(statement, target)
         if wanted and given and wanted is not given:
             fix = f"cast with `{_cast(wanted)}`, or use another variable."
+            if _wider(wanted, given) is given:
+                fix = (
+                    f"give `{target}` that type where it is first assigned, as in `{target} = hr.{given}(0)`; or {fix}"
+                )
             self._report(Code.TYPE_MISMATCH, statement, f"`{target}` is {wanted}, but is assigned {given}", fix)
         if wanted:
             self._assigned |= 1 << self._positions[target]
@@ -245,7 +264,7 @@ class TypeChecker:
         if index_type and index_type not in _WORDS:
             self._report(Code.BAD_INDEX, index, f"an index is u32 or i32, not {index_type}", "cast with `hr.u32(...)`.")
         elif index_type and isinstance(index, nodes.Constant) and index.value < 0:
-            fix = "count from the start: `len(buffer) - 1` is the last element."
+            fix = "count from the start: the last element is at `len(buffer) - 1`, or `buffer.shape[axis] - 1`."
             self._report(Code.BAD_INDEX, index, f"the index {index.value} is negative", fix)
 
     def _condition(self, condition: Expression) -> None:
@@ -262,7 +281,7 @@ class TypeChecker:
     def _one_of(self, expression: Expression, allowed: Sequence[Scalar], role: str) -> Scalar | None:
         given = self._type(expression)
         if given and given not in allowed:
-            message = f"{role} must be {' or '.join(allowed)}, not {given}"
+            message = f"{role} must be {_either(allowed)}, not {given}"
             self._report(Code.TYPE_MISMATCH, expression, message, f"cast with `{_cast(allowed[0])}`.")
             return None
         return given
@@ -278,7 +297,9 @@ class TypeChecker:
             case nodes.Constant():
                 if node.type in VALUES and node.type.holds(node.value):
                     return node.type
-                fix = "use a value in range, or a type that holds it, as in `hr.i32(-1)` or `hr.u64(4294967296)`."
+                fix = "use a value in range, or a type that holds it, as in `hr.u64(4294967296)`."
+                if node.value < 0 and not node.type.is_signed:
+                    fix = "an integer is unsigned unless you say otherwise: write `hr.i32(-1)`, or subtract: `x - 1`."
                 self._report(Code.LITERAL_RANGE, node, f"{_brief(node.value)} does not fit {node.type}", fix)
                 return None
             case nodes.Binary():
@@ -317,15 +338,44 @@ class TypeChecker:
                 assert_never(node)
 
     def _binary(self, node: nodes.Binary) -> Scalar | None:
-        symbol = (
-            "`/` (integers divide with `//`)" if node.operator is BinaryOperator.DIVIDE else f"`{node.operator.value}`"
-        )
-        left = self._one_of(node.left, OPERAND_TYPES[node.operator], f"the left side of {symbol}")
-        if node.operator in SHIFTS:
-            right = self._one_of(node.right, INTEGERS, "a shift count")
-        else:
-            right = self._expect(node.right, left, f"the right side of {symbol}, like the left,")
-        return result_type(node.operator, left) if left and right else None
+        symbol, allowed = f"`{node.operator.value}`", OPERAND_TYPES[node.operator]
+        left, right = self._type(node.left), self._type(node.right)
+        if left and left not in allowed:
+            fix = _INSTEAD.get((node.operator.value, left.is_float), f"cast with `{_cast(allowed[0])}`.")
+            self._report(
+                Code.TYPE_MISMATCH, node.left, f"the left side of {symbol} must be {_either(allowed)}, not {left}", fix
+            )
+        elif right and node.operator in SHIFTS and right not in INTEGERS:
+            self._report(
+                Code.TYPE_MISMATCH,
+                node.right,
+                f"a shift count must be an integer, not {right}",
+                "cast with `hr.u32(...)`.",
+            )
+        elif left and right and node.operator not in SHIFTS and left is not right:
+            message = f"the right side of {symbol}, like the left, must be {left}, not {right}"
+            self._report(Code.TYPE_MISMATCH, node.right, message, self._widening(node, left, right))
+        elif left and right:
+            return result_type(node.operator, left)
+        return None
+
+    def _widening(self, node: nodes.Binary, left: Scalar, right: Scalar) -> str:
+        """The cast that loses least. A variable that starts as `0` is the usual cause of a narrow left side."""
+        if _wider(left, right) is left or right not in OPERAND_TYPES[node.operator]:
+            return f"cast the right side with `{_cast(left)}`."
+        fix = f"cast the left side with `{_cast(right)}`"
+        if isinstance(node.left, nodes.Variable) and node.left.name in (each.name for each in self._function.locals):
+            name = node.left.name
+            fix += "" if "$" in name else f", or if `{name}` is to hold {right}, start it as `{name} = hr.{right}(0)`"
+        return f"{fix}."
+
+
+def _wider(one: Scalar, other: Scalar) -> Scalar:
+    return max(one, other, key=lambda kind: (kind.is_float, kind.bits, kind.is_signed))
+
+
+def _either(kinds: Sequence[Scalar]) -> str:
+    return " or ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
 
 
 def _cast(target: Scalar) -> str:
