@@ -11,7 +11,7 @@ import pytest
 import headrace as hr
 from headrace import ops
 from headrace.analysis import merge_call_edges
-from headrace.lang.arguments import as_resident
+from headrace.lang.arguments import adopt
 from headrace.lang.kernels import launch
 from tests.cuda.kernels import shift
 from tests.lang.support import words
@@ -70,7 +70,7 @@ def test_foreign_argument_implies_its_device_and_is_not_copied(gpu, machine, for
     machine.drain(LEGACY_STREAM)
     assert list(out.cells) == [6, 7]
     assert not machine.calls["cuMemAlloc"]
-    assert as_resident(out).device is hr.device(f"cuda:{ordinal}")
+    assert adopt(out).device is hr.device(f"cuda:{ordinal}")
 
 
 def test_foreign_array_on_another_device_is_refused(gpu, foreign):
@@ -82,12 +82,12 @@ def test_foreign_array_on_another_device_is_refused(gpu, foreign):
 
 def test_other_values_are_not_adopted(gpu):
     for value in [None, [1], words([1]), gpu.zeros(1)]:
-        assert as_resident(value) is value
+        assert adopt(value) is value
 
 
 def test_owner_lives_as_long_as_the_array(foreign):
     theirs = foreign([1])
-    array, owner = as_resident(theirs), weakref.ref(theirs)
+    array, owner = adopt(theirs), weakref.ref(theirs)
     del theirs
     assert owner()
     del array
@@ -96,7 +96,7 @@ def test_owner_lives_as_long_as_the_array(foreign):
 
 def test_launch_comes_between_the_owners_earlier_and_later_work(machine, foreign):
     theirs, out = foreign([1], stream=SIDE_STREAM), foreign([0], stream=SIDE_STREAM)
-    adopted = as_resident(theirs)
+    adopted = adopt(theirs)
     machine.enqueue(SIDE_STREAM, lambda: theirs.cells.__setitem__(0, 10))
     shift.launch(adopted, 1, out, threads=1)
     assert out.cells[0] == 11
@@ -106,7 +106,7 @@ def test_launch_comes_between_the_owners_earlier_and_later_work(machine, foreign
 def test_adoption_waits_for_the_stream_named_then(machine, foreign):
     theirs = foreign([1], stream=SIDE_STREAM)
     machine.enqueue(SIDE_STREAM, lambda: theirs.cells.__setitem__(0, 10))
-    adopted = as_resident(theirs)
+    adopted = adopt(theirs)
     theirs.__cuda_array_interface__["stream"] = LEGACY_STREAM
     assert adopted.numpy().tolist() == [10]
 
@@ -136,7 +136,7 @@ def test_read_only_array_is_only_an_input(gpu, foreign):
     address = foreign([1]).address
     frozen = Foreign(address, 1, data=(address, True))
     shift.launch(frozen, 1, gpu.empty(1), threads=1)
-    assert as_resident(frozen).__cuda_array_interface__["data"] == (address, True)
+    assert adopt(frozen).__cuda_array_interface__["data"] == (address, True)
     with pytest.raises(hr.InputError, match="read-only"):
         shift.launch(words([1]), 1, frozen, threads=1)
 
@@ -146,7 +146,7 @@ def test_read_only_array_is_only_an_input(gpu, foreign):
     [{"shape": (2, 2), "strides": (8, 4)}, {"shape": (1, 4), "strides": (0, 4)}, {"shape": (0,), "data": (0, False)}],
 )
 def test_strides_of_c_order_and_empty_arrays_are_accepted(foreign, changes):
-    assert as_resident(foreign([1, 2, 3, 4], **changes)).numpy().shape == changes["shape"]
+    assert adopt(foreign([1, 2, 3, 4], **changes)).numpy().shape == changes["shape"]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_strides_of_c_order_and_empty_arrays_are_accepted(foreign, changes):
         ({"stream": 0}, "stream 0"),
         ({"data": (2, False)}, "not aligned"),
         ({"data": (256, False)}, "does not know the memory"),
-        ({"typestr": "<i8", "shape": (2,)}, "cannot hold int64"),
+        ({"typestr": "<i2", "shape": (2,)}, "cannot hold int16"),
         ({"typestr": ">u4"}, "cannot hold"),
         ({"typestr": "<i4"}, "holds uint32, not int32"),
     ],

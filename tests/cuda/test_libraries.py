@@ -58,3 +58,12 @@ def test_pytorch_shares_memory_in_both_directions(torch):
     ops.add(sums, np.int32(1), out=theirs)
     assert (sums.numpy().tolist(), theirs.tolist()) == ([0, 2, 6, 12], [1, 3, 7, 13])
     assert ops.count(theirs > 2) == 3
+
+
+def test_a_launch_keeps_its_place_among_the_work_on_a_pytorch_stream(torch):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        values = torch.zeros(COUNT, dtype=torch.int32, device="cuda")
+        for _ in range(100):
+            values += 1
+        out = torch.from_dlpack(ops.add(values, np.int32(1)))
+        assert (int(out.min()), int(out.max())) == (101, 101)

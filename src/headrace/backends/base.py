@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from headrace.backends.device import Argument, Array, check_allocation
+from headrace.backends.device import Argument, Array, check_allocation, host_values
+from headrace.backends.dlpack import Producer
 from headrace.errors import LimitError
 from headrace.ir.validation import ValidatedProgram
 
@@ -48,8 +49,8 @@ class BaseDevice(ABC, Generic[Code]):
     def owns(self, array: Array) -> bool:
         return array.device is self
 
-    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
-        values = np.asarray(values)
+    def array(self, values: ArrayLike | Producer, *, copy: bool = True) -> Array:
+        values = host_values(values)
         array = self.empty(values.size, values.dtype).view(values.shape)
         self.write(array, values)
         return array
@@ -90,8 +91,8 @@ class HostDevice(BaseDevice[Code]):
         if out is not array.storage:
             out.reshape(-1)[:] = array.storage.reshape(-1)[: out.size]
 
-    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
-        values = np.asarray(values)
+    def array(self, values: ArrayLike | Producer, *, copy: bool = True) -> Array:
+        values = host_values(values)
         if copy or not (values.flags.c_contiguous and values.flags.aligned):
             return super().array(values)
         return Array(self, values.shape, check_allocation(self, values.size, values.dtype), values)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from headrace.backends import dlpack
 from headrace.errors import InputError, LimitError
 from headrace.ir.types import MAX_ELEMENTS, Scalar
 from headrace.ir.validation import ValidatedProgram
@@ -86,6 +87,34 @@ class Array:
         self.device.read(self, values)
         return values
 
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if isinstance(self.storage, np.ndarray):
+            return dlpack.HOST
+        return dlpack.Place.WEBGPU if self.device.name == "webgpu" else dlpack.Place.OTHER, 0
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A capsule that shares this memory, unless the consumer asks for a copy or for another device."""
+        home = self.__dlpack_device__()
+        if (wanted := tuple(dl_device or home)) == home != dlpack.HOST:
+            return self._lend(stream, max_version, is_copy=bool(copy))
+        if wanted != dlpack.HOST or (wanted != home and copy is False):
+            raise BufferError(f"{self} cannot be shared with another device. Copy it with `.numpy()`.")
+        if stream not in (None, -1):
+            raise BufferError(f"The host has no stream {stream}. Give `stream=None`.")
+        is_copy = bool(copy) or wanted != home
+        return dlpack.lend(self.numpy(copy=is_copy), max_version, is_copy=is_copy)
+
+    def _lend(self, stream: int | None, max_version: tuple[int, int] | None, *, is_copy: bool) -> Any:
+        """A capsule of memory that is not the host's."""
+        raise BufferError(f"{self} is in memory that no other library can address. Copy it with `.numpy()`.")
+
     def __repr__(self) -> str:
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
 
@@ -111,7 +140,7 @@ class Device(Protocol):
     def owns(self, array: Array) -> bool:
         """Whether its kernels can use the array."""
 
-    def array(self, values: ArrayLike, *, copy: bool = True) -> Array:
+    def array(self, values: ArrayLike | dlpack.Producer, *, copy: bool = True) -> Array:
         """Makes values resident. With `copy=False` the result may share their memory."""
 
     def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array: ...
@@ -123,6 +152,11 @@ class Device(Protocol):
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         """Runs one or more invocations, on arguments already checked against the entry's parameters."""
+
+
+def host_values(values: object) -> NDArray[Any]:
+    """What a device is given to hold, as a NumPy array in the same memory where that is possible."""
+    return np.asarray(values) if isinstance(values, np.ndarray | Array) else dlpack.on_host(values)
 
 
 def check_allocation(device: Device, count: int, dtype: DTypeLike) -> np.dtype[Any]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from headrace.backends import selection
+from headrace.backends import dlpack
 from headrace.backends.device import DTYPES, ELEMENTS, Array, Span
 from headrace.errors import InputError
 from headrace.ir.types import Access, Buffer, Scalar, Type
@@ -99,13 +99,15 @@ class Binder:
                 raise InputError(f"{names} share memory, and one is an Out. Pass a copy.")
 
 
-def as_resident(value: T) -> T | Array:
-    """Another library's CUDA array as an `Array` that shares its memory, on its GPU. Anything else as it is."""
-    if isinstance(value, _BUFFERS) or not hasattr(value, "__cuda_array_interface__"):
+def adopt(value: T) -> T | Array | NDArray[Any]:
+    """Another library's array in the same memory: a NumPy array on the host, or an `Array` on its GPU."""
+    if isinstance(value, _BUFFERS):
         return value
-    from headrace.backends.cuda.device import home_of
+    if dlpack.is_on_cuda(value):
+        from headrace.backends.cuda import device
 
-    return selection.device(home_of(value)).array(cast(ArrayLike, value), copy=False)
+        return device.adopt(value)
+    return dlpack.on_host(value) if hasattr(value, "__dlpack_device__") else value
 
 
 def _uniform(value: object, kind: Scalar, role: str) -> int:
@@ -119,7 +121,7 @@ def _uniform(value: object, kind: Scalar, role: str) -> int:
 def _buffer(value: object, kind: Buffer, role: str) -> Array | NDArray[Any]:
     if isinstance(value, _BUFFERS) and ELEMENTS.get(value.dtype) is kind.element:
         return value
-    if (adopted := as_numbers(value) if isinstance(value, np.ndarray) else as_resident(value)) is not value:
+    if (adopted := as_numbers(value) if isinstance(value, np.ndarray) else adopt(value)) is not value:
         return _buffer(adopted, kind, role)
     wanted = DTYPES[kind.element]
     if not isinstance(value, _BUFFERS):

@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from headrace import lang as hr
 from headrace.backends.device import ELEMENTS as ELEMENT_OF
 from headrace.backends.device import check_allocation
+from headrace.backends.dlpack import Producer
 from headrace.backends.selection import device_for
 from headrace.errors import InputError
 from headrace.ir.types import Scalar
-from headrace.lang.arguments import as_resident, identical, overlap
+from headrace.lang.arguments import adopt, identical, overlap
 from headrace.lang.generic import NUMBERS, T, kernels
 from headrace.lang.kernels import launch
 from headrace.ops.arrays import NONE, indices, range_advice
 from headrace.ops.conversion import DTYPE_OF, Values, convert
 
-Input = ArrayLike | hr.Array
+Input = ArrayLike | hr.Array | Producer
 Kernels = hr.Kernel | Mapping[Scalar, hr.Kernel]
 """One kernel, or one for each type."""
 Built = TypeVar("Built")
@@ -69,8 +70,8 @@ class Call:
     """NumPy in gives NumPy out, and resident in gives resident out. In between, everything is an `hr.Array`."""
 
     def __init__(self, device: hr.DeviceLike, *arguments: object, out: object = None) -> None:
-        self._given = [as_resident(each) for each in arguments]
-        outputs = [as_resident(each) for each in (out if isinstance(out, tuple) else [out])]
+        self._given = [adopt(each) for each in arguments]
+        outputs = [adopt(each) for each in (out if isinstance(out, tuple) else [out])]
         self.device = device_for(device, [*self._given, *outputs])
         self._is_resident = any(isinstance(each, hr.Array) for each in self._given)
         self._keeps_scratch = any(isinstance(each, hr.Array) for each in outputs)
@@ -88,7 +89,7 @@ class Call:
         self, values: Sequence[object], roles: Sequence[str], types: Sequence[Scalar]
     ) -> tuple[Scalar, list[Values]]:
         """Arguments that must have one of the types, all the same."""
-        kind, arrays = convert(list(map(as_resident, values)), roles, types)
+        kind, arrays = convert(list(map(adopt, values)), roles, types)
         for position, array in enumerate(arrays):
             if array.dtype != DTYPE_OF[kind]:
                 arrays[position] = self.scratch(array.size, DTYPE_OF[kind]).view(array.shape)
@@ -100,8 +101,8 @@ class Call:
 
     def indices(self, value: object, limit: int, role: str) -> hr.Array:
         """Indices below `limit`, as `uint32`."""
-        if not isinstance(array := as_resident(value), hr.Array):
-            return self.stage(indices(value, limit, role))
+        if not isinstance(array := adopt(value), hr.Array):
+            return self.stage(indices(array, limit, role))
         if array.dtype == np.int32:
             # A negative one then reads as a large one, and is refused below.
             array = array.view(dtype=np.uint32)
@@ -138,7 +139,7 @@ class Call:
         dtype = check_allocation(self.device, count, dtype)
         if out is None:
             return self.device.empty(count, dtype).view(shape)
-        target = self._checked_out(as_resident(out), shape, dtype, in_place)
+        target = self._checked_out(out := adopt(out), shape, dtype, in_place)
         staged = self.stage(target)
         array = staged.view(shape)
         self._destinations[id(array)] = out if isinstance(out, np.ndarray) else staged

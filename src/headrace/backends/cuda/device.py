@@ -2,11 +2,12 @@
 
 import array
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from headrace.backends import selection
 from headrace.backends.base import BaseDevice
 from headrace.backends.cuda.compiler import Compiler
 from headrace.backends.cuda.interchange import Borrowed, CudaArray
@@ -22,6 +23,7 @@ from headrace.backends.cuda.libraries import (
 from headrace.backends.cuda.memory import Memory
 from headrace.backends.cuda.source import ENTRY
 from headrace.backends.device import Argument, Array, Span, check_allocation
+from headrace.backends.dlpack import Producer, is_on_cuda
 from headrace.errors import DeviceError, InputError
 from headrace.ir.validation import ValidatedProgram
 
@@ -33,9 +35,10 @@ def name_of(ordinal: int) -> str:
     return f"cuda:{ordinal}" if ordinal else "cuda"
 
 
-def home_of(foreign: object) -> str:
-    """The name of the device that holds an array with a `__cuda_array_interface__`."""
-    return name_of(Borrowed(foreign).ordinal(installed_driver()) or 0)
+def adopt(foreign: object) -> Array:
+    """Another library's CUDA array as an `Array` that shares its memory, on its GPU."""
+    span = Borrowed(foreign)
+    return cast(CudaDevice, selection.device(name_of(span.ordinal(installed_driver()) or 0))).wrap(span)
 
 
 class CudaDevice(BaseDevice[tuple[object, int]]):
@@ -43,7 +46,7 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
 
     def __init__(self, ordinal: int = 0, *, driver: Driver | None = None, nvrtc: Nvrtc | None = None) -> None:
         super().__init__()
-        self.name, self._ordinal = name_of(ordinal), ordinal
+        self.name, self.ordinal = name_of(ordinal), ordinal
         self._driver = driver = driver or installed_driver()
         driver.check_process()
         if not 0 <= ordinal < (count := driver.cuDeviceGetCount()):
@@ -65,13 +68,13 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
 
     def owns(self, array: Array) -> bool:
         other = array.device
-        return isinstance(other, CudaDevice) and other._driver is self._driver and other._ordinal == self._ordinal
+        return isinstance(other, CudaDevice) and other._driver is self._driver and other.ordinal == self.ordinal
 
-    def array(self, values: ArrayLike | Array, *, copy: bool = True) -> Array:
-        """Also takes an array with a `__cuda_array_interface__`, whose memory is shared if `copy` is false."""
-        if not hasattr(values, "__cuda_array_interface__"):
+    def array(self, values: ArrayLike | Producer, *, copy: bool = True) -> Array:
+        """Also takes another library's CUDA array, whose memory is shared if `copy` is false."""
+        if not is_on_cuda(values):
             return super().array(values)
-        shared = values if isinstance(values, Array) and self.owns(values) else self._borrow(values)
+        shared = values if isinstance(values, Array) and self.owns(values) else self.wrap(Borrowed(values))
         if not copy:
             return shared
         array = self.empty(shared.size, shared.dtype).view(shared.shape)
@@ -92,8 +95,7 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
         # These are raw addresses, so a mismatch would overwrite the process's memory.
         if out.dtype != array.dtype or out.size > array.size or not (out.flags.c_contiguous and out.flags.writeable):
             raise InputError(f"`out` cannot be filled from {array}. Give a writable, contiguous array that it covers.")
-        if array.storage.is_view:
-            self._wait_for_owner(array.storage)
+        self.make_ready(array, STREAM)
         self._memory.download(array.storage.address, out)
 
     def copy(self, source: Array, target: Array) -> None:
@@ -154,11 +156,17 @@ class CudaDevice(BaseDevice[tuple[object, int]]):
         """Gives the memory of freed arrays back to the driver, for other libraries and processes."""
         self._memory.release()
 
-    def _borrow(self, foreign: object) -> Array:
-        span = Borrowed(foreign)
+    def make_ready(self, array: Array, stream: int) -> None:
+        """Makes it safe for the stream to use the array."""
+        if array.storage.is_view:
+            self._wait_for_owner(array.storage)
+        if stream != STREAM:
+            self.synchronize()
+
+    def wrap(self, span: Borrowed) -> Array:
         array = CudaArray(self, span.shape, span.dtype, span)
         check_allocation(self, array.size, array.dtype)
-        if (ordinal := span.ordinal(self._driver)) is not None and ordinal != self._ordinal:
+        if (ordinal := span.ordinal(self._driver)) is not None and ordinal != self.ordinal:
             raise InputError(f"The array is on {name_of(ordinal)}, not {self.name}. Use that device, or move it.")
         self._wait_for_owner(span)
         return array
