@@ -10,6 +10,7 @@ import pytest
 import headrace as hr
 from headrace.backends.cuda import libraries
 from headrace.backends.cuda.device import CudaDevice
+from headrace.backends.cuda.interchange import Borrowed
 from tests.cuda.driver import LAUNCH_MILLISECONDS
 from tests.cuda.emulator import bindings, device_on, devices_on, stand_in
 from tests.cuda.kernels import shift
@@ -22,7 +23,7 @@ def use_everything(machine):
     gpu = device_on(machine)
     values = gpu.array(words([1]))
     gpu.timed(lambda: run(shift, gpu, values, 1))
-    gpu.copy(gpu.zeros(1), gpu._borrow(values))
+    gpu.copy(gpu.zeros(1), gpu.wrap(Borrowed(values)))
     gpu.release_memory()
 
 
