@@ -19,6 +19,7 @@ from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, Problem
 from headrace.ir.operators import NUMBERS
 from headrace.llvm.bitcode import read_unit
+from headrace.ops import radix
 from headrace.ops.arrays import NONE
 from headrace.ops.call import Call
 from headrace.ops.cheapest import cheapest_paths
@@ -181,6 +182,17 @@ def fact_files(device, rng):
 def standard_ops(device, rng):
     array_ops = [op.id for op in STANDARD if isinstance(op, ArrayOp)]
     assert [failure for each in ops.check(array_ops, device=device) for failure in each.failures] == []
+
+
+@workload
+def sorts_by_buckets(device, rng):
+    if device.is_gpu:
+        return
+    keys = rng.integers(0, 32, 40) << 12 | rng.integers(0, 4, 40)
+    with mock.patch.multiple(radix, _FEW_ROWS=1, _MANY_ROWS=1):
+        for dtype in (np.uint32, np.int32, np.uint64):
+            ops.sort_by_key(keys.astype(dtype), keys, device=device)
+        ops.sort(keys.astype(np.uint32).view(np.float32), device=device)
 
 
 @workload

@@ -25,6 +25,17 @@ def test_argmax_gives_the_first_of_equals(is_gpu, first):
     assert ops.argmax(values, device=native(is_gpu=is_gpu)) == first
 
 
+@pytest.mark.parametrize("size", [100_000, 9_000_000])
+@pytest.mark.parametrize("place", [0, 32_767, 32_768, -1])
+def test_one_odd_truth_is_found_in_any_block(size, place):
+    truths = np.zeros(size, bool)
+    assert not ops.any(truths, device="cpu")
+    truths[place] = True
+    assert ops.any(truths, device="cpu")
+    assert not ops.all(~truths, device="cpu")
+    assert ops.count(truths, device="cpu") == 1
+
+
 def test_floats_round_alike_on_every_device(device):
     values, starts = np.random.default_rng(0).normal(size=2500).astype(np.float32), [0, 3, 90, 2500]
     assert ops.sum(values, device=device) == ops.sum(values, device="cpu")

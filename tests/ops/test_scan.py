@@ -16,6 +16,12 @@ def test_carries_cross_tiles_and_levels(is_gpu, size):
     np.testing.assert_array_equal(sums, np.cumsum(values, dtype=np.uint32))
 
 
+@pytest.mark.parametrize("size", [1280, 1281, 5000])
+def test_carries_cross_the_shorter_tiles_of_wide_values(size):
+    values = np.random.default_rng(0).integers(0, 1 << 64, size, np.uint64)
+    np.testing.assert_array_equal(ops.prefix_sum(values, device=native(is_gpu=True)), np.cumsum(values))
+
+
 @pytest.mark.parametrize("is_gpu", [False, True])
 def test_tiles_do_not_race(is_gpu):
     sums = ops.prefix_sum(np.ones(1800, np.float32), device=strict_reference(is_gpu=is_gpu))

@@ -1,9 +1,16 @@
+from collections import Counter, defaultdict
+from statistics import fmean
+
 import numpy as np
 import pytest
 
 import headrace as hr
 from headrace import ops
+from headrace.backends.reference.memory import Memory
 from headrace.ops import radix
+from headrace.ops.call import Call
+from headrace.ops.radix import by_workgroup
+from tests.ops.routes import native, strict_reference
 
 # NaNs of either sign and with payloads, both zeros, denormals, infinities and ordinary numbers.
 ODD_FLOATS = np.array(
@@ -33,6 +40,7 @@ def test_values_of_any_type_follow_their_keys(device, dtype):
 
 def test_equal_keys_keep_their_order_across_tiles(device, monkeypatch):
     monkeypatch.setattr(radix, "_LEAST_CPU_TILE", 100)
+    monkeypatch.setattr(radix, "_LEAST_GPU_TILE", 256)
     monkeypatch.setattr(radix, "_GPU_TILES", 2)
     keys = np.random.default_rng(0).choice(np.array([0, 7, 255], np.uint8), 700)
     _, rows = ops.sort_by_key(keys, np.arange(700), device=device)
@@ -42,7 +50,7 @@ def test_equal_keys_keep_their_order_across_tiles(device, monkeypatch):
 @pytest.mark.parametrize("distinct", [1, 256])
 def test_equal_keys_keep_their_order_across_the_batches_of_a_tile(device, monkeypatch, distinct):
     monkeypatch.setattr(radix, "_GPU_TILES", 1)
-    keys = np.random.default_rng(0).integers(0, distinct, radix._BATCH + 300, np.uint8)
+    keys = np.random.default_rng(0).integers(0, distinct, by_workgroup.LARGEST_BATCH + 300, np.uint8)
     _, rows = ops.sort_by_key(keys, np.arange(len(keys)), device=device)
     assert rows.tolist() == np.argsort(keys, kind="stable").tolist()
 
@@ -52,6 +60,60 @@ def test_large_sorts_match_numpy(dtype):
     keys = np.random.default_rng(0).integers(0, 1 << 64, 150_001, np.uint64).view(dtype).repeat(2)
     _, rows = ops.sort_by_key(keys, np.arange(len(keys)), device="cpu")
     np.testing.assert_array_equal(rows, np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.uint64, np.float32])
+def test_workgroups_sort_many_batches_of_any_type(monkeypatch, dtype):
+    monkeypatch.setattr(radix, "_GPU_TILES", 2)
+    keys = np.random.default_rng(0).integers(0, 1 << 64, 3001, np.uint64).view(dtype).repeat(3)
+    _, rows = ops.sort_by_key(keys, np.arange(len(keys), dtype=np.uint32), device=native(is_gpu=True))
+    np.testing.assert_array_equal(rows, np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        (np.uint32, 0, 1 << 32),
+        (np.uint32, 7, 8),
+        (np.uint32, 1 << 31, (1 << 31) + (1 << 17)),
+        (np.int32, -1000, 1000),
+        (np.int32, -(1 << 31), 1 << 31),
+        (np.uint64, 0, 1 << 33),
+        (np.uint64, 0, 1 << 64),
+        (np.float32, -(1 << 40), 1 << 40),
+    ],
+)
+def test_many_keys_are_sorted_however_they_fall_into_buckets(monkeypatch, dtype, low, high):
+    monkeypatch.setattr(radix, "_MANY_ROWS", 1)
+    monkeypatch.setattr(radix, "_LEAST_CPU_TILE", 3000)
+    keys = np.random.default_rng(0).integers(low, high, 5000, np.int64 if low < 0 else np.uint64).astype(dtype)
+    keys = np.tile(keys, 2)
+    ascending, rows = ops.sort_by_key(keys, np.arange(len(keys)), device="cpu")
+    np.testing.assert_array_equal(rows, np.argsort(keys, kind="stable"))
+    assert ascending.tobytes() == ops.sort(keys, device="cpu").tobytes() == keys[rows].tobytes()
+
+
+def test_the_lanes_of_a_subgroup_touch_few_segments_of_memory(monkeypatch):
+    """Stores straight from 32 random rows would touch about 28 segments of 128 bytes."""
+    segments, turns = defaultdict(lambda: defaultdict(set)), Counter()
+
+    def counting(access):
+        def counted(memory, index, *others):
+            site, invocation = (memory._name, id(others[-1])), memory._clock.now.invocation
+            turns[site, invocation] += 1
+            segments[memory._name][site, invocation // 32, turns[site, invocation]].add(index // 32)
+            return access(memory, index, *others)
+
+        return counted
+
+    monkeypatch.setattr(Memory, "load", counting(Memory.load))
+    monkeypatch.setattr(Memory, "store", counting(Memory.store))
+    device = strict_reference(is_gpu=True)
+    keys = device.array(np.random.default_rng(0).integers(0, 256, 4096, np.uint32))
+    radix.radix_sort(Call(device), [keys, keys], [device.empty(keys.size), device.empty(keys.size)], key_bits=8)
+    touched = {name: fmean(map(len, each.values())) for name, each in segments.items()}
+    assert touched["step.keys"] == touched["step.values"] == 1
+    assert touched["moved.keys"] == touched["moved.values"] < 4
 
 
 def test_the_rest_of_a_longer_out_stays_untouched(device):

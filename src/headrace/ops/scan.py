@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import lang as hr
-from headrace.ir.types import Scalar
+from headrace.ir.types import SUBGROUP_SIZE, Scalar
 from headrace.lang.generic import INTEGERS, NUMBERS, T, kernels
+from headrace.lang.types import PerType
 from headrace.ops.call import ELEMENTS, Call, Input
 from headrace.ops.conversion import Values
 from headrace.ops.declaration import array_op
 from headrace.ops.samples import Draw
 from headrace.ops.tiles import (
-    GROUP_BITS,
     GROUP_SIZE,
+    SUBGROUP_BITS,
+    SUBGROUPS,
     SUM,
     fold_kernels,
     fold_tiles,
@@ -24,10 +26,14 @@ from headrace.ops.tiles import (
     workgroup_scan,
 )
 
-# The elements that one thread scans. An odd number spreads the threads over the memory banks, and 7 is the most that
-# fits workgroup memory as `u64`.
-_RUN = 7
-_TILE = GROUP_SIZE * _RUN
+
+def _run_length(bits: int) -> int:
+    """The elements that one thread scans. An odd number spreads the threads over the memory banks."""
+    return 5 if bits == 64 else 7
+
+
+_RUN: Any = PerType(lambda kind: _run_length(kind.bits))
+_TILE: Any = PerType(lambda kind: GROUP_SIZE * _run_length(kind.bits))
 _CHUNK = 1 << 16
 
 
@@ -35,7 +41,7 @@ _CHUNK = 1 << 16
 def _scan_by_workgroup(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums: hr.Out[T]) -> None:
     """One invocation moves one column of its workgroup's tile, and scans one run of it."""
     tile = hr.workgroup_array(T, _TILE)
-    partial = hr.workgroup_array(T, GROUP_SIZE)
+    totals = hr.workgroup_array(T, SUBGROUPS)
     group, thread = hr.group_id(), hr.local_id()
     start, end = tile_bounds(group, _TILE, len(values))
     for index in range(start + thread, end, GROUP_SIZE):
@@ -44,7 +50,7 @@ def _scan_by_workgroup(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums:
     total = T(0)
     for step in range(_RUN):
         total += tile[thread * _RUN + step]
-    total = workgroup_scan(partial, total) + (carries[group - 1] if group > 0 else 0)
+    total = workgroup_scan(totals, total) + (carries[group - 1] if group > 0 else 0)
     for step in range(_RUN):
         total += tile[thread * _RUN + step]
         tile[thread * _RUN + step] = total
@@ -68,10 +74,10 @@ def _scan_by_invocation(values: hr.In[T], carries: hr.In[T], shift: hr.u32, sums
         sums[0] = 0
 
 
-@hr.kernel(workgroup_size=1)
+@kernels([Scalar.F32], workgroup_size=1)
 def _scan_floats(values: hr.In[hr.f32], carries: hr.In[hr.f32], shift: hr.u32, sums: hr.Out[hr.f32]) -> None:
     """One invocation scans one tile in a workgroup's order, so that floats round alike on every device."""
-    partial = hr.workgroup_array(hr.f32, GROUP_SIZE * (GROUP_BITS + 1))
+    partial = hr.workgroup_array(hr.f32, GROUP_SIZE * (SUBGROUP_BITS + 1))
     tile = hr.global_id()
     start, end = tile_bounds(tile, _TILE, len(values))
     for thread in range((end - start) // _RUN):
@@ -79,30 +85,32 @@ def _scan_floats(values: hr.In[hr.f32], carries: hr.In[hr.f32], shift: hr.u32, s
         for step in range(_RUN):
             total += values[first + step]
         partial[thread] = total
-    for level in range(GROUP_BITS):
+    for level in range(SUBGROUP_BITS):
         below, above, distance = level * GROUP_SIZE, level * GROUP_SIZE + GROUP_SIZE, 1 << level
         for thread in range(distance):
             partial[above + thread] = partial[below + thread]
         for thread in range(GROUP_SIZE - distance):
-            partial[above + distance + thread] = partial[below + distance + thread] + partial[below + thread]
-    carry = carries[tile - 1] if tile > 0 else 0.0
+            own, lower = partial[below + distance + thread], partial[below + thread]
+            partial[above + distance + thread] = own + lower if (distance + thread) % SUBGROUP_SIZE >= distance else own
+    carry, earlier = carries[tile - 1] if tile > 0 else 0.0, 0.0
     for thread in range((end - start + _RUN - 1) // _RUN):
-        first, total = (
-            start + thread * _RUN,
-            (partial[GROUP_BITS * GROUP_SIZE + thread - 1] if thread > 0 else 0.0) + carry,
-        )
+        before = partial[SUBGROUP_BITS * GROUP_SIZE + thread - 1] if thread > 0 else 0.0
+        if thread % SUBGROUP_SIZE == 0:
+            earlier, before = earlier + before, 0.0
+        first, total = start + thread * _RUN, earlier + before + carry
         for step in range(_RUN):
             if first + step < end:
                 total += values[first + step]
                 sums[first + step + shift] = total
 
 
-_SCAN_ON_CPU = _scan_by_invocation | {Scalar.F32: _scan_floats}
+_SCAN_ON_CPU = _scan_by_invocation | _scan_floats
 SCAN_KERNELS = (_scan_by_workgroup, _SCAN_ON_CPU, *fold_kernels(SUM))
 
 
 def _scan(call: Call, values: hr.Array, sums: hr.Array, shift: int = 0) -> None:
-    size = _TILE if call.device.is_gpu or values.dtype == np.float32 else _CHUNK
+    has_runs = call.device.is_gpu or values.dtype == np.float32
+    size = GROUP_SIZE * _run_length(8 * values.dtype.itemsize) if has_runs else _CHUNK
     # The first tile reads no carry.
     carries, tiles = values, tile_count(values.size, size)
     if tiles > 1:

@@ -1,11 +1,20 @@
 """Moves the values that a mask selects to the front, in order: count them per tile, scan the counts, then place."""
 
 from headrace import lang as hr
-from headrace.ir.types import Scalar
+from headrace.ir.types import SUBGROUP_SIZE, Scalar
 from headrace.lang.generic import T, kernels
 from headrace.ops.call import ELEMENTS, WIDTHS, Call, Kernels, bits_of, copy_rows, for_every_type
 from headrace.ops.scan import SCAN_KERNELS, exclusive_scan
-from headrace.ops.tiles import GROUP_SIZE, SUM, launch_tiles, tile_bounds, tile_count, workgroup_fold, workgroup_scan
+from headrace.ops.tiles import (
+    GROUP_SIZE,
+    SUBGROUPS,
+    SUM,
+    launch_tiles,
+    sum_of_earlier_subgroups,
+    tile_bounds,
+    tile_count,
+    workgroup_fold,
+)
 
 _RUN = 7
 _TILE = GROUP_SIZE * _RUN
@@ -14,10 +23,10 @@ _BLOCK = 256
 
 
 @kernels(ELEMENTS, workgroup_size=GROUP_SIZE)
-def _count_by_workgroup(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
+def _count_by_workgroup(values: hr.In[T], size: hr.u32, counts: hr.Out[hr.u32]) -> None:
     """One invocation counts in one column of its workgroup's tile."""
     partial = hr.workgroup_array(hr.u32, GROUP_SIZE)
-    start, end = tile_bounds(hr.group_id(), _TILE, len(values))
+    start, end = tile_bounds(hr.group_id(), size, len(values))
     count = 0
     for index in range(start + hr.local_id(), end, GROUP_SIZE):
         count += hr.u32(values[index] != 0)
@@ -27,9 +36,9 @@ def _count_by_workgroup(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
 
 
 @kernels(ELEMENTS)
-def _count_by_invocation(values: hr.In[T], counts: hr.Out[hr.u32]) -> None:
+def _count_by_invocation(values: hr.In[T], size: hr.u32, counts: hr.Out[hr.u32]) -> None:
     """One invocation counts in one chunk."""
-    start, end = tile_bounds(hr.global_id(), _CHUNK, len(values))
+    start, end = tile_bounds(hr.global_id(), size, len(values))
     count = 0
     for index in range(start, end):
         count += hr.u32(values[index] != 0)
@@ -48,21 +57,23 @@ def _count_run(mask: hr.In[hr.u8], start: hr.u32, end: hr.u32) -> hr.u32:
 def _place_by_workgroup(
     values: hr.In[T], mask: hr.In[hr.u8], starts: hr.In[hr.u32], keeps_rest: bool, out: hr.Out[T]
 ) -> None:
-    """One invocation ranks one run of its workgroup's tile, and moves one column of it."""
-    ranks = hr.workgroup_array(hr.u32, _TILE)
-    partial = hr.workgroup_array(hr.u32, GROUP_SIZE)
-    start, end = tile_bounds(hr.group_id(), _TILE, len(values))
-    first = start + hr.local_id() * _RUN
-    rank = starts[hr.group_id()] + workgroup_scan(partial, _count_run(mask, first, min(first + _RUN, end)))
-    for index in range(first, min(first + _RUN, end)):
-        ranks[index - start] = rank
-        rank += hr.u32(mask[index] != 0)
-    hr.barrier()
-    for index in range(start + hr.local_id(), end, GROUP_SIZE):
-        if mask[index] != 0:
-            out[ranks[index - start]] = values[index]
-        elif keeps_rest:
-            out[starts[len(starts) - 1] + index - ranks[index - start]] = values[index]
+    """A subgroup moves a consecutive part of its workgroup's tile, and one invocation a column of that."""
+    totals = hr.workgroup_array(hr.u32, SUBGROUPS)
+    ballots = hr.local_array(hr.u32, _RUN)
+    lane, count = hr.local_id() % SUBGROUP_SIZE, 0
+    first = hr.group_id() * _TILE + (hr.local_id() - lane) * _RUN + lane
+    for step in range(_RUN):
+        index = first + step * SUBGROUP_SIZE
+        ballots[step] = hr.subgroup_ballot(index < len(values) and mask[index] != 0)
+        count += hr.popcount(ballots[step])
+    earlier = starts[hr.group_id()] + sum_of_earlier_subgroups(totals, count)
+    for step in range(_RUN):
+        index, rank = first + step * SUBGROUP_SIZE, earlier + hr.popcount(ballots[step] & ((1 << lane) - 1))
+        if ballots[step] >> lane & 1 != 0:
+            out[rank] = values[index]
+        elif keeps_rest and index < len(values):
+            out[starts[len(starts) - 1] + index - rank] = values[index]
+        earlier += hr.popcount(ballots[step])
 
 
 @kernels(WIDTHS)
@@ -103,10 +114,11 @@ SELECTION_KERNELS: tuple[Kernels, ...] = (
 )
 
 
-def count_tiles(call: Call, values: hr.Array) -> hr.Array:
-    """How many values of each tile are not zero."""
-    counts = call.scratch(tile_count(values.size, _TILE if call.device.is_gpu else _CHUNK))
-    launch_tiles(call, *COUNT_KERNELS, values, counts, tiles=counts.size)
+def count_tiles(call: Call, values: hr.Array, chunk: int) -> hr.Array:
+    """How many values of each tile are not zero. On a CPU a tile has `chunk` of them."""
+    size = _TILE if call.device.is_gpu else chunk
+    counts = call.scratch(tile_count(values.size, size))
+    launch_tiles(call, *COUNT_KERNELS, values, size, counts, tiles=counts.size)
     return counts
 
 
@@ -114,7 +126,7 @@ class Selection:
     """The `count` places where a `bool` or `u8` mask is not zero. One selection can move several arrays."""
 
     def __init__(self, call: Call, mask: hr.Array) -> None:
-        counts = count_tiles(call, mask)
+        counts = count_tiles(call, mask, _CHUNK)
         self._call, self._mask, self._starts = call, mask, call.scratch(counts.size + 1)
         exclusive_scan(call, counts, self._starts)
         self.count = call.last(self._starts)

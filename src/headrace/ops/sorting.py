@@ -13,7 +13,8 @@ from headrace.ops.conversion import KIND_OF, Values
 from headrace.ops.data_movement import gather_rows
 from headrace.ops.declaration import array_op
 from headrace.ops.laws import Law
-from headrace.ops.radix import RADIX_KERNELS, Bits, number_rows, radix_sort, rank
+from headrace.ops.radix import RADIX_KERNELS, number_rows, radix_sort
+from headrace.ops.radix.digits import Bits, rank
 from headrace.ops.selection import SELECTION_KERNELS, Selection
 
 

@@ -5,12 +5,14 @@ A tile is a consecutive part of an array. On a GPU a workgroup takes one, and ea
 """
 
 from headrace import lang as hr
-from headrace.ir.types import Scalar
+from headrace.ir.types import SUBGROUP_SIZE, Scalar
 from headrace.lang.generic import HIGHEST, IS_FLOAT, LOWEST, NUMBERS, T, kernels
 from headrace.ops.call import Call, Kernels
 
 GROUP_SIZE = 256
 GROUP_BITS = 8
+SUBGROUPS = GROUP_SIZE // SUBGROUP_SIZE
+SUBGROUP_BITS = 5
 
 SUM, MIN, MAX = range(3)
 
@@ -60,31 +62,60 @@ def tile_bounds(tile: hr.u32, size: hr.u32, length: hr.u32) -> tuple[hr.u32, hr.
 
 
 @hr.func
-def workgroup_fold(operation: hr.u32, partial: hr.Out[T], value: T) -> T:
-    """Gives every thread the fold of all threads' values. `partial` is a workgroup array of `GROUP_SIZE`."""
-    thread = hr.local_id()
-    partial[thread] = value
-    hr.barrier()
-    for level in reversed(range(GROUP_BITS)):
-        if thread < 1 << level:
-            partial[thread] = combine(operation, partial[thread], partial[thread + (1 << level)])
-        hr.barrier()
-    return partial[0]
+def _fold_column(operation: hr.u32, partial: hr.Out[T], first: hr.u32) -> T:
+    """Folds four values, a quarter of the workgroup apart, as a tree."""
+    even = combine(operation, partial[first], partial[first + GROUP_SIZE // 2])
+    odd = combine(operation, partial[first + GROUP_SIZE // 4], partial[first + 3 * GROUP_SIZE // 4])
+    return combine(operation, even, odd)
 
 
 @hr.func
-def workgroup_scan(partial: hr.Out[T], value: T) -> T:
-    """Gives each thread the sum of the earlier threads' values. `partial` is a workgroup array of `GROUP_SIZE`."""
+def workgroup_fold(operation: hr.u32, partial: hr.Out[T], value: T) -> T:
+    """Gives thread 0 the fold of all threads' values: the lower half takes in the upper, until one is left.
+
+    `partial` is a workgroup array of `GROUP_SIZE`.
+    """
     thread = hr.local_id()
     partial[thread] = value
     hr.barrier()
-    for level in range(GROUP_BITS):
-        if thread >= 1 << level:
-            value += partial[thread - (1 << level)]
-        hr.barrier()
-        partial[thread] = value
-        hr.barrier()
-    return partial[thread - 1] if thread > 0 else 0
+    if thread < SUBGROUP_SIZE:
+        lower, upper = (
+            _fold_column(operation, partial, thread),
+            _fold_column(operation, partial, thread + SUBGROUP_SIZE),
+        )
+        value = combine(operation, lower, upper)
+    if operation == SUM:
+        value = hr.subgroup_sum(value)
+    else:
+        # `subgroup_min` and `subgroup_max` may drop a NaN.
+        for level in reversed(range(SUBGROUP_BITS)):
+            value = combine(operation, value, hr.subgroup_shuffle(value, thread + (1 << level)))
+    return value
+
+
+@hr.func
+def sum_of_earlier_subgroups(totals: hr.Out[T], total: T) -> T:
+    """The last lane of each subgroup gives its total. `totals` is a workgroup array with a place for each."""
+    subgroup, earlier = hr.local_id() // SUBGROUP_SIZE, T(0)
+    if hr.local_id() % SUBGROUP_SIZE == SUBGROUP_SIZE - 1:
+        totals[subgroup] = total
+    hr.barrier()
+    for other in range(subgroup):
+        earlier += totals[other]
+    return earlier
+
+
+@hr.func
+def workgroup_scan(totals: hr.Out[T], value: T) -> T:
+    """Gives each thread the sum of the earlier threads' values. `totals` has a place for each subgroup."""
+    lane = hr.local_id() % SUBGROUP_SIZE
+    for level in range(SUBGROUP_BITS):
+        lower = hr.subgroup_shuffle(value, lane - (1 << level))
+        if lane >= 1 << level:
+            value += lower
+    # Subtracting a thread's own value would lose the low digits of a float.
+    before = hr.subgroup_shuffle(value, lane - 1)
+    return sum_of_earlier_subgroups(totals, value) + (before if lane > 0 else 0)
 
 
 @kernels(NUMBERS, workgroup_size=GROUP_SIZE)

@@ -19,6 +19,9 @@ from headrace.ops.tiles import GROUP_SIZE, MAX, MIN, SUM, fold_kernels, fold_til
 _TILE = GROUP_SIZE * 64
 _FEW = 4096
 _GPU_RUN, _CPU_RUN = 8, 1 << 18
+_MOST_UNSHARED_BYTES = 1 << 23
+"""One core searches this much in about the time that it takes to wake another and to wait for it."""
+_BLOCK = 1 << 15
 _ON_HOST: dict[int, np.ufunc] = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 _TRUTHS = (Scalar.BOOL, *ELEMENTS)
 _COUNTING_KERNELS = (*COUNT_KERNELS, *(dict.fromkeys(ELEMENTS, each[Scalar.U32]) for each in fold_kernels(SUM)))
@@ -45,29 +48,34 @@ def _fold(values: Input, operation: int, device: hr.DeviceLike) -> Any:
     return _finish(call, fold_tiles(call, given, _TILE, operation), operation)
 
 
+def _cpu_run(values: hr.Array) -> int:
+    return _MOST_UNSHARED_BYTES if values.nbytes <= _MOST_UNSHARED_BYTES else _CPU_RUN
+
+
 @kernels(ELEMENTS, workgroup_size=GROUP_SIZE)
 def _look_for(values: hr.In[T], truth: bool, size: hr.u32, found: hr.Out[hr.u32]) -> None:
-    """One invocation searches one run for a value that is true, or false, unless another has found one."""
-    if hr.atomic_load(found, 0) == 0:
-        start, end = tile_bounds(hr.global_id(), size, len(values))
-        is_here = False
+    """One invocation searches one run for a value that is true, or false, until it or another has found one."""
+    start, end = tile_bounds(hr.global_id(), size, len(values))
+    while start < end and hr.atomic_load(found, 0) == 0:
+        stop, is_here = start + _BLOCK if end - start > _BLOCK else end, False
         # On bytes, two loops are faster than one that compares with `truth`.
         if truth:
-            for index in range(start, end):
+            for index in range(start, stop):
                 is_here |= values[index] != 0
         else:
-            for index in range(start, end):
+            for index in range(start, stop):
                 is_here |= values[index] == 0
         if is_here:
             hr.atomic_or(found, 0, 1)
+        start = stop
 
 
 def _has(values: Input, truth: bool, device: hr.DeviceLike) -> bool:
     call = Call(device, values)
     given, found = call.input(values, "`values`", _TRUTHS), call.device.zeros(1)
-    size = _GPU_RUN if call.device.is_gpu else _CPU_RUN
+    size = _GPU_RUN if call.device.is_gpu else _cpu_run(given)
     call.launch(_look_for, given, truth, size, found, threads=tile_count(given.size, size))
-    return bool(call.read(found)[0])
+    return bool(found.numpy(copy=False)[0])
 
 
 def _some_values(draw: Draw) -> tuple[NDArray[Any]]:
@@ -155,7 +163,8 @@ def argmax(values: Input, *, device: hr.DeviceLike = None) -> int:
 def count(values: Input, *, device: hr.DeviceLike = None) -> int:
     """How many values are true, or not zero."""
     call = Call(device, values)
-    return int(_finish(call, count_tiles(call, call.input(values, "`values`", _TRUTHS)), SUM))
+    given = call.input(values, "`values`", _TRUTHS)
+    return int(_finish(call, count_tiles(call, given, _cpu_run(given)), SUM))
 
 
 @array_op(
