@@ -55,6 +55,7 @@ __all__ = [
     "popcount",
     "pow",
     "power",
+    "profile",
     "sin",
     "sqrt",
     "struct",

@@ -2,13 +2,15 @@
 
 import os
 import sys
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from headrace.backends import metering
 from headrace.backends.device import Argument, Array, check_allocation, host_values
 from headrace.backends.dlpack import Producer
 from headrace.errors import LimitError
@@ -27,6 +29,7 @@ class BaseDevice(ABC, Generic[Code]):
 
     def __init__(self) -> None:
         self._compiled: dict[str, Code] = {}
+        metering.register(self)
 
     @abstractmethod
     def allocate(self, count: int, dtype: np.dtype[Any], *, zeroed: bool) -> Array:
@@ -64,9 +67,24 @@ class BaseDevice(ABC, Generic[Code]):
         return self.allocate(int(count), checked, zeroed=True)
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+        self.run(self.code_of(program), arguments, threads)
+
+    def code_of(self, program: ValidatedProgram) -> Code:
         if (code := self._compiled.get(program.digest)) is None:
             code = self._compiled[program.digest] = self.compile(program)
-        self.run(code, arguments, threads)
+        return code
+
+    def synchronize(self) -> None:
+        """Waits for all queued work. Work takes effect in order, so any read does that."""
+        self.empty(1).numpy()
+
+    def timed(self, work: Callable[[], object]) -> float:
+        """The seconds from when the device is idle until what `work` asks of it is done."""
+        self.synchronize()
+        start = time.perf_counter()
+        work()
+        self.synchronize()
+        return time.perf_counter() - start
 
     def __repr__(self) -> str:
         return f"device({self.name!r})"
@@ -83,6 +101,9 @@ class HostDevice(BaseDevice[Code]):
             return Array(self, (count,), dtype, np.zeros(count, dtype) if zeroed else np.empty(count, dtype))
         except MemoryError as error:
             raise LimitError(f"{self.name} is out of memory: {error}. Split the work.") from None
+
+    def synchronize(self) -> None:
+        """Nothing is ever queued."""
 
     def write(self, array: Array, values: NDArray[Any]) -> None:
         array.storage[...] = values

@@ -13,6 +13,7 @@ from typing import NoReturn
 from headrace.cli import c_inputs
 from headrace.cli.interruption import exit_on_interrupt
 from headrace.cli.options import settle_format
+from headrace.cli.profiling import profiled, settle_profile
 from headrace.cli.streams import OutputError, ReaderLeftError, Status, describe, standard_streams, tell, write_result
 from headrace.report import sarif
 from headrace.report.document import failure_as_json
@@ -85,6 +86,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser, rest = command_parser(arguments[0]), arguments[1:]
     options = c_inputs.parse(parser, rest) if c_inputs.is_taken_by(parser) else parser.parse_args(rest)
     settle_format(options)
+    settle_profile(parser, options)
     return options
 
 
@@ -113,7 +115,8 @@ def run(arguments: Sequence[str]) -> Status:
 def _run_command(options: argparse.Namespace) -> Status:
     command = options.command
     try:
-        status: Status = command.run(options)
+        with profiled(options):
+            status: Status = command.run(options)
     except OutputError:
         raise
     except Exception as error:

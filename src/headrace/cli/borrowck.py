@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from headrace.cli.options import add_device_option, add_output_options, add_selection_options, selection_of
+from headrace.cli.profiling import add_profile_options
 from headrace.cli.streams import Status, progress_bar, tell, write_result
 from headrace.report import borrows
 
@@ -17,6 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_output_options(parser, "sarif", "html")
     add_device_option(parser)
+    add_profile_options(parser)
     parser.add_argument(
         "--rules",
         choices=("nll", "polonius"),

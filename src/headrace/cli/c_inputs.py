@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cli.options import add_device_option, add_selection_options, selection_of
+from headrace.cli.profiling import add_profile_options
 from headrace.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def configure(parser: ArgumentParser, *, is_optional: bool = False) -> None:
     )
     add_selection_options(parser)
     add_device_option(parser)
+    add_profile_options(parser)
 
 
 def _move(text: str) -> tuple[str, str]:

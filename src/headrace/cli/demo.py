@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from headrace.cli.options import add_device_option
+from headrace.cli.profiling import add_profile_options
 from headrace.cli.streams import Status, write_blocks, write_result
 from headrace.report import borrows
 from headrace.report.calls import answers, as_text
@@ -22,6 +23,7 @@ _QUERY = "member-writers"
 
 def configure(parser: ArgumentParser) -> None:
     add_device_option(parser)
+    add_profile_options(parser)
 
 
 def run(options: Namespace) -> Status:

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from headrace.cli.options import add_device_option, add_output_options
+from headrace.cli.profiling import add_profile_options
 from headrace.cli.streams import Status, progress_bar, write_result
 from headrace.errors import HeadraceError, InputError
 
@@ -30,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_output_options(parser, "markdown")
     add_device_option(parser)
+    add_profile_options(parser)
 
 
 def run(options: Namespace) -> Status:

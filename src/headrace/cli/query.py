@@ -38,7 +38,6 @@ def configure(parser: ArgumentParser) -> None:
     add("--facts", "-F", type=Path, metavar="DIR", help="read NAME.facts in DIR for each input that no program gives")
     add("--output-dir", "-D", type=Path, metavar="DIR", help="write each output to NAME.csv in DIR; - is stdout")
     add_output_options(parser, "sarif")
-    add("--profile", action="store_true", help="give the time and the tuples of each rule")
     add("--memory-budget", type=_mebibytes, metavar="MIB", help="stop if the relations would need more memory")
     add("--example", nargs="?", const="", metavar="NAME", help="list the example queries, or print the rules of one")
     c_inputs.configure(parser, is_optional=True)

@@ -2,6 +2,7 @@
 
 from headrace.backends.device import Array as Array
 from headrace.backends.device import Device as Device
+from headrace.backends.profiles import profile as profile
 from headrace.backends.selection import DeviceLike as DeviceLike
 from headrace.backends.selection import device as device
 from headrace.lang.containers import HashMap as HashMap

@@ -34,11 +34,11 @@ class ReferenceDevice(HostDevice[Interpreter]):
     def owns(self, array: Array) -> bool:
         return isinstance(array.device, ReferenceDevice)
 
-    def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
+    def code_of(self, program: ValidatedProgram) -> Interpreter:
         # Not kept by digest, which ignores the source locations that errors report.
         if program not in self._interpreters:
             self._interpreters[program] = self.compile(program)
-        self.run(self._interpreters[program], arguments, threads)
+        return self._interpreters[program]
 
     def compile(self, program: ValidatedProgram) -> Interpreter:
         return Interpreter(program)
