@@ -17,6 +17,7 @@ SECTIONS = (
     "polonius",
     "parity",
     "kernels",
+    "launches",
     "ops",
     "reach",
     "callgraph",

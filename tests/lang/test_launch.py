@@ -37,6 +37,17 @@ def test_uniforms_arrive_bit_for_bit(device):
     assert run(echo, device, np.False_, np.int64(3), np.int8(-1), np.float32(1), size=4) == [0, 3, 2**32 - 1, 127 << 23]
 
 
+def test_floats_at_the_edge_of_their_type_are_taken_or_refused():
+    @hr.kernel
+    def echo(real: hr.f32, out: hr.Out[hr.u32]) -> None:
+        out[0] = hr.bitcast(hr.u32, real)
+
+    for value in [-0.0, 0.1, 1e-45, 3.4028235e38, -np.inf]:
+        assert run(echo, "reference", value) == [np.float32(value).view(np.uint32)]
+    with pytest.raises(hr.InputError, match="cannot hold"):
+        run(echo, "reference", -1e39)
+
+
 def test_arguments_may_be_named(device):
     out = words([0])
     shift.launch(words([1]), out=out, amount=2, threads=np.int64(1), device=device)

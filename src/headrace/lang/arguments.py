@@ -1,5 +1,6 @@
 """Checks the arguments of a launch against a kernel's parameters."""
 
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from operator import attrgetter
@@ -30,8 +31,8 @@ class _Parameter(NamedTuple):
     role: str
     dtype: np.dtype[Any] | None
     """Of a buffer."""
-    plain: range
-    """The `int`s that a uniform holds as their own bits."""
+    bits_of: Callable[[object], int] | None
+    """Of a uniform."""
 
 
 class Binder:
@@ -46,8 +47,8 @@ class Binder:
             position = self._positions.setdefault(name, len(self._positions))
             getter, role = attrgetter(field) if field else None, f"`{declared}` of `{entry.name}`"
             dtype = DTYPES[kind.element] if isinstance(kind, Buffer) else None
-            plain = range(kind.maximum + 1 if isinstance(kind, Scalar) and kind.is_integer else 0)
-            self._parameters.append(_Parameter(declared, kind, position, getter, role, dtype, plain))
+            bits_of = _encoder(kind, role) if isinstance(kind, Scalar) else None
+            self._parameters.append(_Parameter(declared, kind, position, getter, role, dtype, bits_of))
         buffers = {at: each.type for at, each in enumerate(self._parameters) if isinstance(each.type, Buffer)}
         self.outputs = frozenset(position for position, kind in buffers.items() if kind.access is Access.OUT)
         """The positions of the `Out` buffers among the parameters."""
@@ -58,13 +59,15 @@ class Binder:
             arguments = self._in_order(arguments, keywords)
         checked: list[Checked] = []
         memories: dict[int, object] = {}
-        for position, (_, kind, argument, field, role, dtype, plain) in enumerate(self._parameters):
+        for position, (_, kind, argument, field, role, dtype, bits_of) in enumerate(self._parameters):
             value = arguments[argument]
             try:
                 value = field(value) if field else value
             except AttributeError:
                 raise InputError(f"{role} is missing from a {type(value).__name__}. Pass the struct.") from None
-            if isinstance(kind, Buffer):
+            if bits_of:
+                checked.append(bits_of(value))
+            elif isinstance(kind, Buffer):
                 buffer = value if isinstance(value, _BUFFERS) and value.dtype is dtype else _buffer(value, kind, role)
                 checked.append(buffer)
                 memory = buffer.storage if isinstance(buffer, Array) else buffer
@@ -72,8 +75,6 @@ class Binder:
                     raise InputError(f"{role} is an Out, but the array is read-only. Pass a writable one.")
                 if buffer.size:
                     memories[position] = memory
-            else:
-                checked.append(value if type(value) is int and value in plain else _uniform(value, kind, role))
         self._check_overlap(memories, in_place)
         return checked
 
@@ -85,6 +86,8 @@ class Binder:
         return [*arguments, *(keywords[name] for name in names[len(arguments) :])]
 
     def _check_overlap(self, memories: dict[int, object], in_place: bool) -> None:
+        if len(memories) < 2:
+            return
         distinct = set(map(_owner, memories.values()))
         if len(distinct) == len(memories) and None not in distinct:
             return
@@ -101,13 +104,28 @@ class Binder:
 
 def adopt(value: T) -> T | Array | NDArray[Any]:
     """Another library's array in the same memory: a NumPy array on the host, or an `Array` on its GPU."""
-    if isinstance(value, _BUFFERS):
+    if value is None or isinstance(value, _BUFFERS):
         return value
     if dlpack.is_on_cuda(value):
         from headrace.backends.cuda import device
 
         return device.adopt(value)
     return dlpack.on_host(value) if hasattr(value, "__dlpack_device__") else value
+
+
+def _encoder(kind: Scalar, role: str) -> Callable[[object], int]:
+    """`_uniform` for one parameter, with a short cut for the plain Python values that are sure to fit."""
+    if kind is Scalar.BOOL:
+        return lambda value: int(value) if type(value) is bool else _uniform(value, kind, role)
+    if kind.is_float:
+        pack, largest = struct.Struct("<f" if kind is Scalar.F32 else "<d").pack, float(np.finfo(DTYPES[kind]).max)
+        return lambda value: (
+            int.from_bytes(pack(value), "little")
+            if type(value) is float and abs(value) <= largest
+            else _uniform(value, kind, role)
+        )
+    least, most, mask = kind.minimum, kind.maximum, (1 << kind.bits) - 1
+    return lambda value: value & mask if type(value) is int and least <= value <= most else _uniform(value, kind, role)
 
 
 def _uniform(value: object, kind: Scalar, role: str) -> int:

@@ -15,7 +15,8 @@ Threads = int | tuple[int, ...]
 
 def count_threads(program: ValidatedProgram, threads: Threads) -> tuple[int, list[int]]:
     """How many invocations the device runs, and the extents of a launch of several axes, which it takes as uniforms."""
-    if type(threads) is int and 0 <= threads <= MAX_ELEMENTS and not (program.has_barrier or program.additions):
+    unit = program.workgroup_size if program.has_barrier else 1
+    if type(threads) is int and 0 <= threads <= MAX_ELEMENTS and not (program.additions or threads % unit):
         return threads, []
     name, extents = program.signature.name, _extents(threads)
     shape = program.additions.workgroup_shape if program.additions else (program.workgroup_size,)
