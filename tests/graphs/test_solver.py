@@ -59,11 +59,12 @@ def test_solution_is_the_textbook_one_at_any_budget(device, direction, meet, see
 
 
 def check_long_columns(direction, device):
-    """Sizes around a tile's, random edges, and a two-way chain on which no few sweeps are enough."""
-    rng, counts = np.random.default_rng(0), [3, 65, 96, 150, 70]
+    """Sizes around a tile's and a stretch's, random edges, and a two-way chain on which no few sweeps are enough."""
+    rng, counts = np.random.default_rng(0), [3, 65, 96, 150, 70, 257]
     chain = [(node, node + 1) for node in range(149)]
     edges = [*(chain[: count - 1] + random_edges(rng, count)[:20] for count in counts[:3]), chain + flipped(chain)]
     edges.append([edge for edge in random_edges(rng, 70) if edge[0] < edge[1]] + chain[:50])
+    edges.append([(node, min(node + step, 256)) for node in range(256) for step in (1, int(rng.integers(2, 140)))])
     gen, kill = ([random_pairs(rng, 40, count, 50) for count in counts] for _ in range(2))
     node_starts, bit_starts = starts_of(counts), starts_of([40] * len(counts))
     graphs = PackedGraphs(node_starts, joined(edges, node_starts, node_starts))

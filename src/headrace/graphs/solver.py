@@ -12,7 +12,7 @@ from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix, Rows, collect, own_row
 from headrace.graphs.rows import BitRows
 from headrace.graphs.shards import Bits, Columns, Relation, Shard, Task, cell
-from headrace.ops.arrays import NONE, Mask, Words
+from headrace.ops.arrays import Mask, Words
 from headrace.ops.graph import Edges, is_allowed
 
 _ONES = 0xFFFFFFFF
@@ -20,7 +20,8 @@ CORE_SECONDS_PER_WORD = 1e-8
 """About what one CPU core takes to solve a word of a matrix, by which `auto` judges the work."""
 
 _MOST_SWEEPS, _MOST_TILED_SWEEPS = 4, 12
-_TILE = 32
+_TILE, _TILES = 32, 4
+_STRETCH = _TILE * _TILES
 _BOTTOM = 0xFFFFFFFE
 
 
@@ -123,64 +124,95 @@ def _sweep(
 
 
 @hr.func
-def _transposed(square: hr.Out[hr.u32]) -> hr.u32:
-    """Of 32 words, the bit that has this invocation's number."""
+def _carry_own_bit(
+    sources: hr.Out[hr.u32],
+    seeds: hr.Out[hr.u32],
+    gates: hr.Out[hr.u32],
+    holders: hr.Out[hr.u32],
+    first_tile: hr.u32,
+    last_tile: hr.u32,
+) -> None:
+    """Finds the holders of one bit in these tiles of a stretch. What other nodes give must be in the seeds.
+
+    A word of `sources` or `holders` is a set of one tile's nodes. For each tile, `sources` has those with an edge to
+    each node of the stretch, and `holders` those that have each bit.
+    """
+    bit = hr.local_id()
+    for tile in range(first_tile, last_tile):
+        entering, held = 0, 0
+        for earlier in range(first_tile, tile):
+            givers = holders[earlier * _TILE + bit]
+            for each in range(_TILE):
+                entering |= hr.u32(sources[earlier * _STRETCH + tile * _TILE + each] & givers != 0) << each
+        for each in range(_TILE):
+            node = tile * _TILE + each
+            arrives = hr.u32(sources[tile * _STRETCH + node] & held != 0) | entering >> each
+            held |= ((seeds[node] >> bit | arrives & gates[node] >> bit) & 1) << each
+        holders[tile * _TILE + bit] = held
+
+
+@hr.func
+def _held_by(holders: hr.Out[hr.u32], node: hr.u32) -> hr.u32:
     bits = 0
-    for each in range(_TILE):
-        bits |= (square[each] >> hr.local_id() & 1) << each
+    for bit in range(_TILE):
+        bits |= (holders[node // _TILE * _TILE + bit] >> node % _TILE & 1) << bit
     return bits
 
 
-@hr.kernel(workgroup_size=_TILE)
+@hr.kernel(workgroup_size=_STRETCH)
 def _sweep_by_workgroup(
     flow: Sweep, is_cyclic: hr.In[hr.u8], columns: Columns, gate: _Gate, words: hr.Out[hr.u32], links: hr.Out[hr.u32]
 ) -> None:
-    """A workgroup solves one column, a tile of 32 nodes at a time, so that a GPU waits for memory once per tile.
+    """A workgroup solves one column, a stretch at a time, so that a GPU waits for memory once per stretch.
 
-    One invocation loads and stores one node of the tile. In between, it carries one bit through all of them.
+    One invocation loads and stores one node, whose link is meanwhile one more than its place in the stretch. Most
+    stretches gain nothing. In the others, 32 invocations each carry one bit onward from the first tile that gains.
     """
-    nodes = hr.workgroup_array(hr.u32, _TILE)
-    sources = hr.workgroup_array(hr.u32, _TILE)
-    seeds = hr.workgroup_array(hr.u32, _TILE)
-    gates = hr.workgroup_array(hr.u32, _TILE)
-    holders = hr.workgroup_array(hr.u32, _TILE)
+    sources = hr.workgroup_array(hr.u32, _TILES * _STRETCH)
+    seeds = hr.workgroup_array(hr.u32, _STRETCH)
+    gates = hr.workgroup_array(hr.u32, _STRETCH)
+    holders = hr.workgroup_array(hr.u32, _STRETCH)
+    # Tiles are counted down from each turn's own number, so the maximum is the latest turn's first tile to gain.
     last_gain = hr.workgroup_array(hr.u32, 1)
     task = flow.schedule[hr.group_id()]
     own, turn, is_moving = hr.local_id(), 0, True
     origin, stride = columns.origins[task.column - columns.first], columns.strides[task.column - columns.first]
     count = task.last - task.first
     for _ in range(_MOST_TILED_SWEEPS if is_cyclic[task.graph] != 0 else 1):
-        first_turn = turn + 1
-        for start in range(0, count, _TILE):
-            step, turn = start + own, turn + 1
-            is_busy, node, word = is_moving and step < count, NONE, 0
+        turn_before = turn
+        for start in range(0, count, _STRETCH):
+            step, turn = start + own, turn + _TILES
+            is_busy, node = is_moving and step < count, 0
             if is_busy:
                 node = flow.order[task.last - 1 - step if flow.backward else task.first + step]
-            nodes[own], sources[own], seeds[own] = node, 0, 0
+                links[origin + node * stride] = own + 1
+            position = origin + node * stride
             hr.barrier()
+            seeds[own] = 0
+            for tile in range(_TILES):
+                sources[tile * _STRETCH + own] = 0
             if is_busy:
-                position, incoming, inside = origin + node * stride, 0, 0
                 word, allowed = words[position], gate.words[position] ^ gate.flip if len(gate.words) != 0 else _ONES
+                incoming = 0
                 for edge in range(flow.sources.starts[node], flow.sources.starts[node + 1]):
                     if is_allowed(flow.sources, edge):
-                        source = flow.sources.targets[edge]
-                        incoming |= words[origin + source * stride]
-                        for each in range(_TILE):
-                            inside |= hr.u32(nodes[each] == source) << each
-                sources[own], seeds[own], gates[own] = inside, word | incoming & allowed, allowed
+                        source = origin + flow.sources.targets[edge] * stride
+                        incoming, link = incoming | words[source], links[source]
+                        if link != 0:
+                            sources[(link - 1) // _TILE * _STRETCH + own] |= 1 << (link - 1) % _TILE
+                seeds[own], gates[own] = word | incoming & allowed, allowed
                 if incoming & allowed & ~word != 0:
-                    hr.atomic_max(last_gain, 0, turn)
+                    hr.atomic_max(last_gain, 0, turn - own // _TILE)
             hr.barrier()
-            has_gained, held = last_gain[0] == turn, 0
-            if has_gained:
-                for each in range(_TILE):
-                    arrives = hr.u32(sources[each] & held != 0) & gates[each] >> own
-                    held |= ((seeds[each] >> own | arrives) & 1) << each
-                holders[own] = held
+            first_tile, last_tile = turn - last_gain[0], min((count - start + _TILE - 1) // _TILE, _TILES)
+            if is_busy:
+                links[position] = 0
+            if own < _TILE:
+                _carry_own_bit(sources, seeds, gates, holders, first_tile, last_tile)
             hr.barrier()
-            if is_busy and has_gained:
-                words[origin + node * stride] = _transposed(holders)
-        is_moving = last_gain[0] >= first_turn
+            if is_busy and own // _TILE >= first_tile:
+                words[position] = _held_by(holders, own)
+        is_moving = last_gain[0] > turn_before
     hr.barrier()
     if is_moving and is_cyclic[task.graph] != 0 and own == 0:
         _drain(flow, hr.group_id(), columns, gate, words, links)
@@ -201,7 +233,7 @@ def propagate(
     flow = sweep_of(shard, direction, allowed), shard.graphs.resident(shard.graphs.ordering.is_cyclic, device)
     arguments, long = (*flow, shard.columns, gate, bits.words, shard.links), shard.long_column_count
     if long:
-        _sweep_by_workgroup.launch(*arguments, threads=long * _TILE, device=device)
+        _sweep_by_workgroup.launch(*arguments, threads=long * _STRETCH, device=device)
     _sweep.launch(*arguments, long, threads=len(shard.column_range) - long, device=device)
     return bits
 
