@@ -17,6 +17,9 @@ from headrace.relations.engine.stepping import advance
 from headrace.relations.rules import Clause
 
 _CACHE_LINE_WORDS = 32
+_MOST_AHEAD = 64
+_LAUNCHES_PER_GUESS = 8
+"""A long run queues one more launch ahead for each so many that were wanted, so at most that share is wasted."""
 
 
 class Tuning(NamedTuple):
@@ -28,7 +31,7 @@ class Tuning(NamedTuple):
     narrow_steps: int
     launch_steps: int
     launches_ahead: int = 0
-    """How many wide launches are queued for each trip to the host. With 0, one is made only when it is asked for."""
+    """The fewest wide launches queued for each trip to the host. With 0, one is made only when it is asked for."""
 
 
 def tuning_for(device: hr.Device, budget: int) -> Tuning:
@@ -85,10 +88,13 @@ class Runner:
         control = heap.device.array(heap.control, copy=False)
         machine = Machine(words, control, heap.words, self._workers.address, *sizes)
         alone, together = bind(advance, machine, False), bind(advance, machine, True)
+        queued = 0
         while status in (Status.PAUSED, Status.WIDE):
             started = time.perf_counter()
             if status == Status.WIDE and tuning.launches_ahead:
-                for _ in range(tuning.launches_ahead):
+                ahead = min(tuning.launches_ahead + queued // _LAUNCHES_PER_GUESS, _MOST_AHEAD)
+                queued += ahead
+                for _ in range(ahead):
                     together(tuning.workers)
                     alone(1)
             else:
