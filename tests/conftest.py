@@ -4,6 +4,7 @@ import tempfile
 import pytest
 
 import headrace as hr
+from headrace.graphs import placement
 from tests.tools import unavailable
 
 DEVICES = ["reference", "cpu", "webgpu", "emulated-cuda", pytest.param("cuda", marks=pytest.mark.nvidia)]
@@ -17,6 +18,12 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="headrace-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["HEADRACE_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture(autouse=True)
+def _small_rounds_stay_on_their_device(monkeypatch):
+    """Tests have small inputs, whose rounds would otherwise all go to `cpu`."""
+    monkeypatch.setattr(placement, "LEAST_GAIN", 0)
 
 
 @pytest.fixture(scope="session")

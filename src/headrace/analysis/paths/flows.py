@@ -28,11 +28,11 @@ class Flows:
         device: hr.Device,
     ) -> None:
         self.soundness = declared(realizable_flows)
-        self._device, self._part = device, (part := Part(graph, graph.between(sources, sinks, device, blocked)))
+        self._device, self._part = device, (part := Part(graph, graph.between(sources, sinks, blocked)))
         self._sources, self._sinks = part.renamed[sources], part.renamed if sinks is None else part.renamed[sinks]
         self._summaries = Summariser(part.graph, sources[:0], None, device).summaries
         self._phases, starts = Phases(part.graph, Edges(*self._summaries[:2])), self._sources[self._sources != NONE]
-        self._levels = levels_from(starts, self._phases.edges, 2 * part.graph.node_count, device)
+        self._levels = levels_from(starts, self._phases.edges, 2 * part.graph.node_count)
 
     @property
     def is_reached(self) -> Mask:
@@ -63,7 +63,7 @@ def reached_from(graph: InterproceduralGraph, sources: Words, device: hr.Device)
     summaries finds many of those, and in a large program that spares most of the summaries.
     """
     count, edges = graph.node_count, Phases(graph, Edges(sources[:0], sources[:0])).edges
-    is_source: Mask = levels_from(sources, edges, 2 * count, device)[:count] != NONE
+    is_source: Mask = levels_from(sources, edges, 2 * count)[:count] != NONE
     rest = graph.without_edges_into(is_source)
     starts = np.concatenate([edges.source for edges in rest.tables])
     return is_source | Flows(rest, starts[is_source[starts]], None, None, device).is_reached

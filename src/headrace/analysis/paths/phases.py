@@ -14,11 +14,14 @@ from headrace import lang as hr
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, SiteEdges, contract_chains
 from headrace.analysis.paths.witnesses import Expander, Move, Step
 from headrace.graphs.graph import Graph, PackedGraphs
+from headrace.graphs.placement import device_for_round
 from headrace.graphs.reachability import reach
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, where
 from headrace.ops.tables import concatenated, rows_at
 
 _SOURCES_AT_ONCE = 1024
+_CALLS_PER_SEARCH = 60
 _ASCENDING, _DESCENDING = 0, 1
 _PHASES = (
     (Move.SUMMARY, _ASCENDING, _ASCENDING),
@@ -86,7 +89,14 @@ class Phases:
         found = []
         for first in range(0, len(starts), _SOURCES_AT_ONCE):
             batch = starts[first : first + _SOURCES_AT_ONCE]
-            rows = reach(graph, head_of[sources[batch]], device=device).words()
+            width = -(-len(batch) // 32)
+            chosen = device_for_round(
+                device,
+                core_seconds=CORE_SECONDS_PER_WORD * graph.edge_count * width,
+                calls=_CALLS_PER_SEARCH,
+                words_moved=graph.edge_count + graph.node_count * (width + 1),
+            )
+            rows = reach(graph, head_of[sources[batch]], device=chosen).words()
             words = rows[head_of[sinks[ends]]] | rows[head_of[sinks[ends] + self._count]]
             sink, bit = np.nonzero(np.unpackbits(words.view(np.uint8), axis=1, bitorder="little"))
             found.append(np.stack([batch[bit], ends[sink]], axis=1))

@@ -15,11 +15,14 @@ from headrace.analysis.paths import narrow_rounds
 from headrace.analysis.paths.supergraph import Edges, InterproceduralGraph, contract_chains
 from headrace.graphs.graph import Direction, PackedGraphs
 from headrace.graphs.matrix import BitMatrix
+from headrace.graphs.placement import device_for_round
 from headrace.graphs.shards import Bits, shards
-from headrace.graphs.solver import propagate
+from headrace.graphs.solver import CORE_SECONDS_PER_WORD, propagate
 from headrace.ops.arrays import NONE, Mask, Words, mask_of, ranges, starts_of, where
 from headrace.ops.relations import Lists, PairSet, distinct_values, group, pair_keys
 from headrace.ops.tables import Table, concatenated, rows_at
+
+_CALLS_PER_ROUND = 17
 
 
 class Summaries(NamedTuple):
@@ -191,8 +194,14 @@ class _Procedures:
         entries = entries.compress(self._is_open[self._head_of[self._entries[entries]]])
         seeds = np.stack([bit_of[entries], node_of[self._head_of[self._entries[entries]]]])
         questions = np.stack([bit_of[self._pair_entry[pairs]], node_of[self._head_of[self._pair_exit[pairs]]]])
-        answers = np.zeros(len(pairs), np.bool_)
-        for shard in shards(graphs, Bits.choose(bit_starts), device):
+        answers, bits = np.zeros(len(pairs), np.bool_), Bits.choose(bit_starts)
+        device = device_for_round(
+            device,
+            core_seconds=CORE_SECONDS_PER_WORD * float(np.sum(np.diff(node_starts) * np.ceil(bits.counts / 32))),
+            calls=_CALLS_PER_ROUND,
+            words_moved=3 * len(nodes) + 2 * len(edges.source) + 2 * len(pairs),
+        )
+        for shard in shards(graphs, bits, device):
             answers |= propagate(BitMatrix(shard, seeds), Direction.FORWARD).contains(questions)
         pairs = pairs.compress(answers)
         self._is_connected[pairs] = True

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headrace import lang as hr
 from headrace.errors import InputError
 from headrace.ir.types import MAX_ELEMENTS
 from headrace.ops.arrays import NONE, Mask, Words, indices, mask_of, starts_of, where
@@ -57,15 +56,15 @@ class InterproceduralGraph:
         parts = (rows_at(edges, ~is_closed.take(edges.target)) for edges in self.tables)
         return InterproceduralGraph(self.procedure, *parts)
 
-    def between(self, sources: Words, sinks: Words | None, device: hr.Device, blocked: Mask | None = None) -> Mask:
+    def between(self, sources: Words, sinks: Words | None, blocked: Mask | None = None) -> Mask:
         """The nodes on any path from a source to a sink, realisable or not, that avoids the blocked nodes."""
         edges = concatenated([Edges(each.source, each.target) for each in self.tables])
         if blocked is not None and blocked.any():
             edges, sources = rows_at(edges, ~blocked.take(edges.target)), sources[~blocked[sources]]
-        is_kept: Mask = levels_from(sources, edges, self.node_count, device) != NONE
+        is_kept: Mask = levels_from(sources, edges, self.node_count) != NONE
         if sinks is not None:
             backward = _turned(rows_at(edges, is_kept.take(edges.source)))
-            is_kept &= levels_from(sinks, backward, self.node_count, device) != NONE
+            is_kept &= levels_from(sinks, backward, self.node_count) != NONE
         return is_kept
 
     def subgraph(self, nodes: Words) -> "InterproceduralGraph":
@@ -86,15 +85,10 @@ def _turned(edges: _AnyEdges) -> _AnyEdges:
     return edges._replace(source=edges.target, target=edges.source)
 
 
-def levels_from(sources: Words, edges: Edges, node_count: int, device: hr.Device) -> Words:
+def levels_from(sources: Words, edges: Edges, node_count: int) -> Words:
     """For each node, the fewest edges on a path from any of the sources, or `NONE`."""
-    successors = group(node_count, edges.source, edges.target)
-    if not device.is_gpu:
-        return distances(successors, sources)
-    # This imports much of the library of operations, which a run on a CPU should not wait for.
-    from headrace.ops.traversal import bfs_levels
-
-    return np.asarray(bfs_levels(successors.starts, successors.values, sources, device=device)).view(np.uint32)
+    # Each graph is searched once, which costs about what uploading it would. A GPU would also need a trip per level.
+    return distances(group(node_count, edges.source, edges.target), sources)
 
 
 def contract_chains(edges: Edges, node_count: int, seeds: Words) -> tuple[Words, Mask, Edges]:

@@ -136,7 +136,7 @@ class _AddressFlow:
         avoided[graph.jumps.target[mask_of(starts, graph.node_count)[graph.jumps.source]]] = False
         backward, device, paths = graph.reversed(), self._program.device, defaultdict(list)
         doubts = Doubts(where(avoided), np.zeros(len(self._program.calls.row), np.bool_))
-        network = Network(backward, backward.between(ends, starts, device, lacks), ends[:0], doubts, device, {})
+        network = Network(backward, backward.between(ends, starts, lacks), ends[:0], doubts, device, {})
         routes = Search(network, ends[:0]).cheapest(ends, np.zeros_like(ends), Costs(doubt=_DETOUR))
         for start in where(routes.costs(starts) != NONE).tolist():
             paths[target.item(start)].append([step.node for step in reversed(routes.witness(starts.item(start)))])

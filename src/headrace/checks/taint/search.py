@@ -52,7 +52,7 @@ def find_flows(
     ranks = list(SourceKind)
     doubtful = set(graph.doubtful.tolist())
     ranked = sorted(sources, key=lambda each: (ranks.index(each.kind), each.start in doubtful))
-    is_relevant = graph.sdg.supergraph.between(_starts(ranked), _nodes(graph.sinks), program.device)
+    is_relevant = graph.sdg.supergraph.between(_starts(ranked), _nodes(graph.sinks))
     functions, sinks = program.code.functions, [each for each in graph.sinks if is_relevant[each.node]]
     if not (groups := _queries(graph, rules, ranked, sinks, is_relevant)):
         return
