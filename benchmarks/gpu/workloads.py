@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import isqrt, prod
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import headrace as hr
+from benchmarks.inputs.kernel_examples import examples
 from benchmarks.inputs.synthetic import (
     control_flow,
     crate_like_loans,
@@ -19,11 +22,12 @@ from benchmarks.inputs.synthetic import (
 from benchmarks.inputs.synthetic_facts import borrow_facts, call_edges, control_flow_edges, pointer_assignments
 from benchmarks.rule_files import Relations, rule_file, with_outputs
 from headrace import relations
-from headrace.analysis import Accesses, dominators, merge_call_edges, static_single_assignment
+from headrace.analysis import Accesses, dominators, live_variables, merge_call_edges, static_single_assignment
 from headrace.analysis.conflicts import ConflictProblem
 from headrace.analysis.paths.flows import realizable_flows
 from headrace.analysis.pointers.solver import solve
-from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs
+from headrace.graphs import placement
+from headrace.graphs.graph import Direction, GraphBatch, PackedGraphs, packed
 from headrace.ops.arrays import starts_of
 from headrace.ops.call import Call
 from headrace.ops.graph import frontier_reach
@@ -104,16 +108,30 @@ def _functions(count: int) -> GraphBatch:
     return GraphBatch.from_edges(np.diff(cfgs.node_starts), cfgs.edges.T)
 
 
+def _uploaded_anew(batch: GraphBatch) -> GraphBatch:
+    """A batch keeps its edges on the device, which would spare all but the first run their transfer."""
+    packed(batch).release()
+    return batch
+
+
 def _dominators(functions: int) -> Prepared:
     batch = _functions(functions)
-    return _from_host(lambda device: dominators(batch, device=device))
+    return _from_host(lambda device: dominators(_uploaded_anew(batch), device=device))
+
+
+def _accesses(batch: GraphBatch) -> Accesses:
+    nodes = np.arange(batch.node_starts[-1])
+    return Accesses(nodes, random_words(len(nodes)) % 24, random_words(len(nodes), 1) % 3 == 0)
+
+
+def _liveness(functions: int) -> Prepared:
+    accesses = _accesses(batch := _functions(functions))
+    return _from_host(lambda device: live_variables(_uploaded_anew(batch), accesses, device=device).dead_writes)
 
 
 def _ssa(functions: int) -> Prepared:
-    batch = _functions(functions)
-    nodes = np.arange(batch.node_starts[-1])
-    accesses = Accesses(nodes, random_words(len(nodes)) % 24, random_words(len(nodes), 1) % 3 == 0)
-    return _from_host(lambda device: static_single_assignment(batch, accesses, device=device).value)
+    accesses = _accesses(batch := _functions(functions))
+    return _from_host(lambda device: static_single_assignment(_uploaded_anew(batch), accesses, device=device).value)
 
 
 def _flows(nodes: int) -> Prepared:
@@ -129,6 +147,36 @@ def _points_to(nodes: int) -> Prepared:
         return solution.locations(solution.sets).counts
 
     return _from_host(work)
+
+
+def _wholly_on_device(prepare: Callable[[int], Prepared]) -> Callable[[int], Prepared]:
+    """With no round left to `cpu`, which shows whether the estimates in `graphs/placement.py` suit the machine."""
+
+    def forced(size: int) -> Prepared:
+        prepared = prepare(size)
+        return _from_host(mock.patch.object(placement, "LEAST_GAIN", 0)(lambda device: prepared.stage(device)()))
+
+    return forced
+
+
+def _example(name: str, shapes_for: Callable[[int], list[Any]]) -> Callable[[int], Prepared]:
+    """A kernel of the manual. The last shape is that of its output, or None if it returns its result."""
+
+    def prepare(size: int) -> Prepared:
+        call, random = getattr(examples(), name), np.random.default_rng(0)
+        *shapes, out = shapes_for(size)
+        arrays = [random.random(shape, np.float32) for shape in shapes]
+
+        def stage(device: hr.Device) -> Callable[[], Any]:
+            given = [device.array(each, copy=False) for each in arrays]
+            if out is None:
+                return lambda: call(*given, device)
+            result = device.empty(prod(out), np.float32).view(out)
+            return lambda: call(*given, result, device) or result
+
+        return Prepared(stage, np.asarray if out is None else hr.Array.numpy)
+
+    return prepare
 
 
 def _rules(name: str, generate: Callable[[int], Relations]) -> Callable[[int], Prepared]:
@@ -156,8 +204,15 @@ WORKLOADS = (
     Workload("same-generation rules", "nodes", 1 << 17, _rules("same_generation", control_flow_edges), speedup_goal=5),
     Workload("points-to rules", "variables", 1 << 18, _rules("points_to", pointer_assignments), speedup_goal=5),
     Workload("Polonius's rules", "points", 1 << 19, _rules("polonius", borrow_facts), speedup_goal=5),
+    Workload("stencil", "cells", 1 << 26, _example("stencil", lambda cells: [(isqrt(cells),) * 2] * 2)),
+    Workload("matrix product", "cells", 1 << 24, _example("product", lambda cells: [(isqrt(cells),) * 2] * 3)),
+    Workload("N bodies", "bodies", 1 << 16, _example("accelerations", lambda bodies: [(4, bodies), (3, bodies)])),
+    Workload("sum by subgroups", "values", 1 << 27, _example("total", lambda values: [(values,), None])),
+    Workload("live variables", "functions", 50_000, _liveness),
     Workload("dominators", "functions", 50_000, _dominators),
     Workload("SSA", "functions", 20_000, _ssa),
     Workload("realisable flows", "nodes", 1 << 21, _flows),
+    Workload("flows, all rounds", "nodes", 1 << 21, _wholly_on_device(_flows)),
     Workload("points-to", "nodes", 1 << 19, _points_to),
+    Workload("points-to, all waves", "nodes", 1 << 19, _wholly_on_device(_points_to)),
 )
