@@ -11,6 +11,8 @@ from pathlib import Path
 
 from headrace.backends.eviction import trim_when_due
 
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IMPORTED_AT = time.time_ns()
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _SECONDS_BETWEEN_MARKS = 3600
 
@@ -28,9 +30,25 @@ def generator_digest(*packages: str) -> str:
     """Changes whenever the source of one of these packages of ours does, so stale code is never loaded."""
     digest = hashlib.sha256()
     for package in packages:
-        for path in sorted(Path(__file__).parent.parent.joinpath(package).glob("*.py")):
+        for path in sorted(Path(PACKAGE_FOLDER, package).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+@functools.cache
+def package_stamp() -> str | None:
+    """A hash of the sizes and times of the package's files. None if one changed while this process ran."""
+    stamps, folders = [], [PACKAGE_FOLDER]
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as found:
+            for entry in found:
+                if entry.name.endswith(".py"):
+                    status = entry.stat()
+                    stamps.append((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
+                elif entry.name != "__pycache__" and entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+    stamps.sort()
+    return str(hash(tuple(stamps))) if stamps and stamps[-1][0] < _IMPORTED_AT else None
 
 
 def cached(key: Sequence[str], build: Callable[[], bytes], *, section: str = "kernels") -> bytes:

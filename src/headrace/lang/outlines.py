@@ -5,18 +5,14 @@ A launch needs only a kernel's *outline*: its parameters, a few flags, and the c
 
 import functools
 import json
-import os
-import time
 from collections.abc import Callable
 from typing import Any
 
-from headrace.backends.cache import fetch, store
+from headrace.backends.cache import PACKAGE_FOLDER, fetch, package_stamp, store
 from headrace.ir.types import Access, Buffer, Scalar
 from headrace.ir.validation import Signature, ValidatedProgram
 from headrace.lang.source import SourceFunction
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_IMPORTED_AT = time.time_ns()
 _KEPT = ("workgroup_size", "has_barrier", "has_subgroups", "has_loops", "runs_by_workgroup", "digest")
 
 
@@ -44,7 +40,7 @@ class _Recalled(ValidatedProgram):
 
 def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> ValidatedProgram:
     """The cached outline, or else the built program. A kernel with a closure may vary between runs, so has none."""
-    if source.has_closure or not source.location.file.startswith(_PACKAGE) or not (stamp := _package_stamp()):
+    if source.has_closure or not source.location.file.startswith(PACKAGE_FOLDER) or not (stamp := package_stamp()):
         return build()
     key = stamp, source.location.file, str(source.location.line), source.name, str(source.element)
     if stored := fetch("kernels", key):
@@ -58,15 +54,3 @@ def recall(source: SourceFunction, build: Callable[[], ValidatedProgram]) -> Val
     outline = {name: getattr(program, name) for name in _KEPT} | {"name": program.entry.name, "parameters": parameters}
     store("kernels", key, json.dumps(outline).encode())
     return program
-
-
-@functools.cache
-def _package_stamp() -> str | None:
-    """A hash of the sizes and times of the package's files. None if one changed while this process ran."""
-    stamps = []
-    for folder, folders, names in os.walk(_PACKAGE):
-        folders[:] = sorted(set(folders) - {"__pycache__"})
-        stamps += [os.stat(os.path.join(folder, name)) for name in sorted(names) if name.endswith(".py")]
-    if any(each.st_ctime_ns >= _IMPORTED_AT for each in stamps):
-        return None
-    return str(hash(tuple((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stamps)))

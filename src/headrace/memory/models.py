@@ -9,17 +9,18 @@ A built-in file has further keys, which keep it short:
   such pattern that matches describes a function that the file does not name.
 """
 
+import json
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from headrace.backends.cache import cached
 from headrace.errors import InputError
 from headrace.llvm.code import Functions, Promise
 from headrace.llvm.mangling import Language, is_mangled, source_name
@@ -90,11 +91,19 @@ class _Untranslated:
         return *_reading(own, _ARGUMENTS), *_translated(self._shared, "A built-in model")
 
 
+def _as_json(toml: str) -> bytes:
+    """Python reads JSON many times faster."""
+    import tomllib
+
+    return json.dumps(tomllib.loads(toml)).encode()
+
+
 class Library:
     """One of the built-in files."""
 
     def __init__(self, name: str) -> None:
-        document = tomllib.loads((Path(__file__).with_name("libraries") / f"{name}.toml").read_text(encoding="utf-8"))
+        text = (Path(__file__).with_name("libraries") / f"{name}.toml").read_text(encoding="utf-8")
+        document = json.loads(cached(["library", text], partial(_as_json, text)))
         self.variables = frozenset(expanded(document.get("variables", "")))
         self.initial = _translated(document.get("initial", ()), name)
         self.functions: dict[str, _Untranslated] = {}

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,6 +102,8 @@ def _read_text(path: Path) -> str:
 def _parse(text: str, path: Path, version: int) -> dict[str, object]:
     if _DEEP_KEY.search(_TEXT_OR_COMMENT.sub("", text)):
         raise LimitError(f"{path}: a key has over {_MOST_DOTS} dots. No key needs one.")
+    import tomllib
+
     try:
         document = tomllib.loads(text)
     except ValueError as error:

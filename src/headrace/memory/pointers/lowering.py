@@ -39,7 +39,7 @@ from headrace.memory.pointers.typed_accesses import add_types
 from headrace.memory.pointers.virtual_tables import add_catches
 from headrace.memory.pointers.wrappers import Clones, clone_wrappers
 from headrace.ops.arrays import NONE, Mask, Words, lookup, mask_of, starts_of, where
-from headrace.ops.relations import Multimap, group, join
+from headrace.ops.relations import Multimap, distinct_values, group, join
 from headrace.ops.tables import rows_at
 
 _MOST_BOUNDED = 600
@@ -113,7 +113,7 @@ def lower(
         add_user(builder, outside, entries.exported, entries.is_library)
     builder.drop_incomplete()
     outside_nodes = len(values) + where(builder.nodes.rows.function[len(values) :] == NONE)
-    outside_nodes = np.setdiff1d(outside_nodes, builder.sites.rows.allocation)
+    outside_nodes = np.setdiff1d(outside_nodes, distinct_values(builder.sites.rows.allocation), assume_unique=True)
 
     with_clones, node_of, clones = clone_wrappers(builder, callees, is_taken)
     value_of = np.full(builder.nodes.count, NONE, np.uint32)
