@@ -115,6 +115,8 @@ def points_to(device, rng):
     test_points_to.check(test_points_to.late_chain(8, 4), device)
     for seed in range(3):
         test_points_to.check(test_points_to.bounded_problem(seed), device)
+    with mock.patch("headrace.analysis.pointers.solver._NARROW_IN_A_ROW", 0):
+        test_points_to.check(test_points_to.late_chain(8, 4), device)
 
 
 @workload
