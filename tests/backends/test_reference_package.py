@@ -17,7 +17,7 @@ from headrace.checks.slices.distances import line_distances
 from headrace.graphs import Graph, GraphBatch, reach, reachability
 from headrace.graphs.graph import Direction
 from headrace.graphs.solver import Meet, Problem
-from headrace.ir.operators import NUMBERS
+from headrace.lang.generic import NUMBERS
 from headrace.llvm.bitcode import read_unit
 from headrace.ops import radix
 from headrace.ops.arrays import NONE

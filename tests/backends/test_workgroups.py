@@ -155,3 +155,8 @@ def test_atomics_work_on_workgroup_memory(device):
 
     values = np.random.default_rng(3).integers(SIZE, size=contended(device), dtype=np.uint32)
     assert run(histogram, device, values, size=SIZE, threads=len(values)) == np.bincount(values).tolist()
+
+
+def test_variables_that_outlast_a_barrier_may_take_an_odd_number_of_bytes():
+    kernel = define(kernel_source("flag = hr.local_id() == 1\nhr.barrier()\nout[hr.local_id()] = hr.u32(flag)").replace("@hr.kernel", "@hr.kernel(workgroup_size=3)"))
+    assert run(kernel, "cpu", size=3, threads=3) == [0, 1, 0]

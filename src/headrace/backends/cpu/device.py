@@ -101,7 +101,7 @@ def _help(lock: "threading.RLock", code: NativeKernel, record: "array[int]", _ke
 
 def _work(code: NativeKernel, record: "array[int]", chunks_per_call: int) -> bool:
     """Runs chunks until none is left to claim. Returns whether the other threads have finished theirs too."""
-    scratch = array("Q", bytes(code.scratch_bytes))
+    scratch = array("B", bytes(code.scratch_bytes))
     is_main = threading.get_ident() == threading.main_thread().ident
     given = record.buffer_info()[0], scratch.buffer_info()[0], chunks_per_call, is_main
     while (status := code.entry(*given)) == abi.WORK_LEFT:
