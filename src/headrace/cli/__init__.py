@@ -6,12 +6,11 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from types import ModuleType
 from typing import NoReturn
 
 from headrace.cli import c_inputs
-from headrace.cli.generated_code import keeping_generated_code
 from headrace.cli.interruption import exit_on_interrupt
 from headrace.cli.options import settle_format
 from headrace.cli.profiling import profiled, settle_profile
@@ -96,9 +95,7 @@ def run(arguments: Sequence[str]) -> Status:
     # Python's own status for an exception is 1, which here would claim findings.
     try:
         if "command" in options:
-            # Looking at the cache, or clearing it, must add nothing to it.
-            with nullcontext() if arguments[0] == "cache" else keeping_generated_code():
-                return _run_command(options)
+            return _run_command(options)
         if options.version:
             from importlib.metadata import version
 
