@@ -158,5 +158,9 @@ def test_atomics_work_on_workgroup_memory(device):
 
 
 def test_variables_that_outlast_a_barrier_may_take_an_odd_number_of_bytes():
-    kernel = define(kernel_source("flag = hr.local_id() == 1\nhr.barrier()\nout[hr.local_id()] = hr.u32(flag)").replace("@hr.kernel", "@hr.kernel(workgroup_size=3)"))
+    kernel = define(
+        kernel_source("flag = hr.local_id() == 1\nhr.barrier()\nout[hr.local_id()] = hr.u32(flag)").replace(
+            "@hr.kernel", "@hr.kernel(workgroup_size=3)"
+        )
+    )
     assert run(kernel, "cpu", size=3, threads=3) == [0, 1, 0]

@@ -109,3 +109,8 @@ def test_functions_of_floats_refuse_other_operands():
         out[0] = hr.bitcast(hr.u32, hr.f64(1))  # V003
     """
     assert_refused_as_marked(kernel_source(body))
+
+
+def test_a_zero_keeps_its_sign_through_a_wider_minimum():
+    apply = elementwise(["hr.f32(min(max(hr.f64(x), 0.0), hr.f64(x)))"], "f32")
+    assert np.signbit(apply(np.array([-0.0], np.float32), "cpu")).all()

@@ -178,8 +178,13 @@ class Builder:
         if source.is_float and target.is_integer:
             name = f"fpto{'s' if target.is_signed else 'u'}i.sat.{overload(target, lanes)}.{overload(source, lanes)}"
             return self.intrinsic(name, target, lanes, str(operand))
+        if source.is_float and target.bits > source.bits:
+            wide = self.value(target, f"fpext {operand} to {llvm_type(target, lanes)}", lanes)
+            # LLVM would move a `min` or `max` across this cast, and lose the sign of a zero. Setting that again stops it.
+            sign = self.cast(self.bitcast(operand, Scalar.I32), Scalar.I64)
+            return self.function("copysign", wide, self.bitcast(sign, target))
         if source.is_float:
-            instruction = "fptrunc" if target.bits < source.bits else "fpext"
+            instruction = "fptrunc"
         elif target.is_float:
             instruction = "sitofp" if source.is_signed else "uitofp"
         else:
