@@ -66,6 +66,15 @@ def test_findings_stand_without_mir_that_is_too_large():
     assert (done.exit_code, "past the limit of 256 MiB" in done.stderr) == (1, True)
 
 
+def test_findings_stand_when_a_statement_has_lost_one_of_its_points():
+    Path("lib.rs").write_text("pub fn f(mut a: u8) -> u8 { let b = &a; a = 1; *b }\n")
+    facts, _ = dump(Path("lib.rs"), Path(), "-Zdump-mir=nll", "-Zdump-mir-dir=mir")
+    for path in facts.glob("f/*.facts"):
+        path.write_text(path.read_text().replace("Start(bb0[1])", "Mid(bb0[1])"))
+    done = run("borrowck", facts)
+    assert (done.exit_code, "is not that of these facts" in done.stderr) == (1, True)
+
+
 def test_facts_past_the_size_of_a_table_are_refused(monkeypatch):
     monkeypatch.setattr(loader, "_MAX_TABLE_BYTES", 1000)
     assert "several smaller folders" in refusal(*COMMANDS["borrowck"])

@@ -10,6 +10,7 @@ PARAMETERS = "a: hr.In[hr.f32], wide: hr.In[hr.f64], n: hr.u32, out: hr.Out[hr.f
 ADVICE = {
     "total = 0\ntotal += a[0]": "start it as `total = hr.f32(0)`",
     "total = 0.0\ntotal += wide[0]": "start it as `total = hr.f64(0)`",
+    "step = 0.1\nlater = wide[0] * step": "start it as `step = hr.f64(0)`",
     "best = 0\nbest = a[0]": "as in `best = hr.f32(0)`",
     "out[0] = n * 0.5": "cast the left side with `hr.f32(...)`.",
     "out[0] = a[0] * n": "cast the right side with `hr.f32(...)`.",

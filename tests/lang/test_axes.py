@@ -114,3 +114,29 @@ def test_a_local_array_starts_at_zero_in_each_call_and_outlasts_a_barrier(device
 
     numbers = np.array([1, 1221, 2222, 0] * 2, np.uint32)
     assert run(count, device, numbers, size=8, threads=8) == [120, 220, 420, 20] * 2
+
+
+def test_len_counts_rows_where_only_a_func_uses_the_axes():
+    above = "@hr.func\ndef first(grid: hr.In[hr.u32]) -> hr.u32:\n    return grid[0, 0]"
+    kernel = define(kernel_source("out[first(a)] = len(a)", "a: hr.In[hr.u32], out: hr.Out[hr.u32]", above=above))
+    assert run(kernel, "reference", np.zeros((2, 3), np.uint32)) == [2]
+
+
+def test_an_unpacked_shape_must_have_that_many_axes():
+    kernel = define(kernel_source("rows, columns = out.shape\nout[0] = rows * columns"))
+    kernel.launch(out := hr.device("reference").zeros((2, 3)), threads=1)
+    assert out.numpy()[0, 0] == 6
+    with pytest.raises(hr.InputError, match="uses 2 axes"):
+        kernel.launch(np.zeros((2, 3, 4), np.uint32), threads=1)
+
+
+@pytest.mark.parametrize("bounds", ["-(K // 2), K // 2 + 1", "2 - K, K - 1"])
+def test_a_range_of_constants_may_start_below_zero(bounds):
+    assert run(define(kernel_source(f"for step in range({bounds}):\n    out[0] += 1"), K=3), "reference") == [3]
+
+
+def test_an_unsigned_range_that_starts_below_zero_is_refused_or_caught():
+    assert_refused_as_marked(kernel_source("for step in range(-out[0], out[0] + 1):  # V003\n    pass"))
+    kernel = define(kernel_source("for near in range(hr.global_id() - 1, hr.global_id() + 2):\n    pass"))
+    with pytest.raises(hr.KernelError, match="R004: invocation 0 starts a range at -1"):
+        run(kernel.checking_bounds(), "reference")

@@ -114,3 +114,10 @@ def test_functions_of_floats_refuse_other_operands():
 def test_a_zero_keeps_its_sign_through_a_wider_minimum():
     apply = elementwise(["hr.f32(min(max(hr.f64(x), 0.0), hr.f64(x)))"], "f32")
     assert np.signbit(apply(np.array([-0.0], np.float32), "cpu")).all()
+
+
+def test_literals_lose_no_digits_on_their_way_to_a_wide_type():
+    integers = elementwise(["hr.i64(1e12)", "x + 10**18", "x - 2**32 + 1", "2**63 - 1"], "i64")
+    assert integers(np.zeros(1, np.int64), "reference")[:, 0].tolist() == [10**12, 10**18, 1 - 2**32, 2**63 - 1]
+    floats = elementwise(["hr.f64(0.1 if len(xs) % 2 == 1 else 0.2)"], "f64")
+    assert floats(np.zeros(1), "reference").tolist() == [[0.1]]

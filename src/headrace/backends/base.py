@@ -1,5 +1,6 @@
 """What all back ends share. Each adds only its memory, and how to compile and run a program."""
 
+import math
 import os
 import sys
 import time
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from headrace.backends import metering
-from headrace.backends.device import Argument, Array, check_allocation, host_values
+from headrace.backends.device import Argument, Array, Shape, check_allocation, host_values
 from headrace.backends.dlpack import Producer
 from headrace.errors import LimitError
 from headrace.ir.validation import ValidatedProgram
@@ -58,13 +59,17 @@ class BaseDevice(ABC, Generic[Code]):
         self.write(array, values)
         return array
 
-    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
-        checked = check_allocation(self, count, dtype)
-        return self.allocate(int(count), checked, zeroed=False)
+    def empty(self, count: Shape, dtype: DTypeLike = np.uint32) -> Array:
+        return self._new(count, dtype, zeroed=False)
 
-    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array:
+    def zeros(self, count: Shape, dtype: DTypeLike = np.uint32) -> Array:
+        return self._new(count, dtype, zeroed=True)
+
+    def _new(self, count: Shape, dtype: DTypeLike, *, zeroed: bool) -> Array:
+        if isinstance(count, tuple):
+            return self._new(math.prod(count), dtype, zeroed=zeroed).view(count)
         checked = check_allocation(self, count, dtype)
-        return self.allocate(int(count), checked, zeroed=True)
+        return self.allocate(int(count), checked, zeroed=zeroed)
 
     def launch(self, program: ValidatedProgram, arguments: Sequence[Argument], threads: int) -> None:
         self.run(self.code_of(program), arguments, threads)

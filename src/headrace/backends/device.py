@@ -119,6 +119,7 @@ class Array:
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
 
 
+Shape = int | tuple[int, ...]
 Argument = Array | int
 """A buffer, or the bits of a uniform."""
 
@@ -143,9 +144,9 @@ class Device(Protocol):
     def array(self, values: ArrayLike | dlpack.Producer, *, copy: bool = True) -> Array:
         """Makes values resident. With `copy=False` the result may share their memory."""
 
-    def empty(self, count: int, dtype: DTypeLike = np.uint32) -> Array: ...
+    def empty(self, count: Shape, dtype: DTypeLike = np.uint32) -> Array: ...
 
-    def zeros(self, count: int, dtype: DTypeLike = np.uint32) -> Array: ...
+    def zeros(self, count: Shape, dtype: DTypeLike = np.uint32) -> Array: ...
 
     def read(self, array: Array, out: NDArray[Any]) -> None:
         """Fills the contiguous `out` from the first elements of the array."""

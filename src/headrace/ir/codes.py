@@ -31,6 +31,7 @@ class Code(StrEnum):
     DATA_RACE = "R001"
     OUT_OF_BOUNDS = "R002"
     FAILED_ASSERTION = "R003"
+    WRAPPED_RANGE = "R004"
 
     def at(self, location: Location, message: str, fix: str, note: str = "") -> Diagnostic:
         return Diagnostic(self.value, message, location.file, location.line, fix, note)

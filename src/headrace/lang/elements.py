@@ -134,7 +134,7 @@ class Elements:
         if place and isinstance(place[1], RecordBuffer):
             words = Value(nodes.Length(place[0], location=location), Scalar.U32)
             return with_constant(BinaryOperator.FLOOR_DIVIDE, words, len(place[1].record.fields))
-        if (name := self.buffer(node)[0]) in self._scope.with_axes:
+        if (name := self.buffer(node)[0]) in self._scope.with_axes | self._scope.with_rows:
             return Value(nodes.Extent(name, 0, location=location), Scalar.U32)
         return Value(nodes.Length(name, location=location), Scalar.U32)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from headrace.errors import KernelError
-from headrace.ir import nodes
+from headrace.ir import nodes, semantics
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, IdKind
 from headrace.ir.operators import (
@@ -170,7 +170,7 @@ class Expressions:
     def _chain(self, node: ast.BinOp, context: Scalar | None) -> Value:
         """Walks down the left of `a + b + c + ...` in a loop, since generated code makes it very long."""
         steps, first = [node], node.left
-        while isinstance(first, ast.BinOp):
+        while isinstance(first, ast.BinOp) and not self._scope.number(first):
             steps.append(first)
             first = first.left
         steps.reverse()
@@ -281,8 +281,12 @@ class Expressions:
                 raise self._scope.refuse(Code.TYPE_MISMATCH, node, "u8 exists only in buffers", fix)
             source = self.arguments(node, 1)[0]
             # In `hr.f32(SIZE // 2)` the literals are integers.
-            is_integer = kind.is_float and any(isinstance(each, _INTEGER_SYNTAX) for each in ast.walk(source))
-            operand = self.lower(source, None if is_integer else kind)
+            literals = self._literals(source)
+            is_integer = literals is int and any(isinstance(each, _INTEGER_SYNTAX) for each in ast.walk(source))
+            if literals is float and kind.is_integer and (number := self._scope.number(source)):
+                # As an `f32`, `1e12` would lose digits.
+                return Value(nodes.Constant(kind, semantics.cast(Scalar.F64, kind)(number[0]), location=location), kind)
+            operand = self.lower(source, None if is_integer and kind.is_float else kind)
             if operand.type is kind:
                 return operand
             return Value(nodes.Cast(kind, operand.expression, location=location), kind, operand.prelude)

@@ -65,7 +65,7 @@ def extents_of_arrays(program: ValidatedProgram, arguments: Sequence[Checked]) -
             name = list(program.signature.parameters)[position]
             raise InputError(
                 f"`{program.signature.name}` uses {rank} axes of `{name}`, whose shape is {shape}. "
-                "Reshape the array, or change the kernel's indices."
+                "Reshape the array, with `.view(shape)` if it is resident, or change the kernel's indices."
             )
         # Only an empty array can have an extent that no index reaches.
         extents += (min(extent, MAX_ELEMENTS) for extent in shape[:rank])

@@ -43,6 +43,9 @@ class Log:
         if report.code is Code.OUT_OF_BOUNDS:
             fix = "compare the index with `len(...)` or `.shape` first, or pass a larger array."
             return KernelError([report.code.at(report.location, f"out of bounds: {invocation} {text}", fix)])
+        if report.code is Code.WRAPPED_RANGE:
+            fix = "cast the bounds with `hr.i32(...)`, or start at `max(index, radius) - radius`."
+            return KernelError([report.code.at(report.location, f"{invocation} {text}", fix)])
         message = f"an assertion fails in {invocation}{f': {text}' if text else ''}"
         return KernelError([Code.FAILED_ASSERTION.at(report.location, message, "correct the kernel or its arguments.")])
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 
+from headrace.errors import KernelError
 from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.nodes import Body, Expression
@@ -24,13 +25,16 @@ def lower_for(
             node, "this `for`", "loop over indices, with `range(len(values))` or `reversed(range(...))`."
         )
     declared = scope.types.get(node.target.id)
-    counts_down = any(number and number[0] < 0 for number in map(scope.number, arguments))
+    counts_down = any((_constant(scope, each) or 0) < 0 for each in arguments)
     context = declared if isinstance(declared, Scalar) else Scalar.I32 if counts_down else None
     bounds = expressions.alike(arguments, context)
     kind = bounds[0].type
     if kind not in INTEGERS or any(bound.type is not kind for bound in bounds):
         message = f"a range takes integers of one type, not {', '.join(bound.type for bound in bounds)}"
         raise scope.refuse(Code.TYPE_MISMATCH, node, message, "cast with `hr.u32(...)` or `hr.i32(...)`.")
+    if not kind.is_signed and (negated := next(filter(_starts_with_minus, arguments[:2]), None)):
+        message = f"`{ast.unparse(negated)}` is {kind}, so it wraps around and is never below zero"
+        raise scope.refuse(Code.TYPE_MISMATCH, node, message, "cast the bounds first: `radius = hr.i32(radius)`.")
     variable = scope.temporary(kind, location).name if node.target.id == "_" else node.target.id
     scope.declare(variable, kind, location)
     zero = nodes.Constant(kind, 0, location=location)
@@ -56,6 +60,20 @@ def lower_for(
     count = _trip_count(first, last, stride, kind, unsigned, location)
     loop = nodes.For(counter.name, nodes.Constant(unsigned, 0), count, body, bool(reversal), location=location)
     return (*(statement for bound in held for statement in bound.prelude), loop)
+
+
+def _constant(scope: Scope, node: ast.expr) -> float | None:
+    """What Python would make of a bound that has only constants."""
+    try:
+        return number[0] if (number := scope.number(node)) else scope.size(node)
+    except KernelError:
+        return None
+
+
+def _starts_with_minus(node: ast.expr) -> bool:
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.FloorDiv):
+        node = node.left
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
 def _arguments(scope: Scope, node: ast.expr, function: object, *, most: int) -> list[ast.expr]:

@@ -15,6 +15,7 @@ from headrace.ir import nodes
 from headrace.ir.codes import Code
 from headrace.ir.types import Location, Scalar
 from headrace.lang import advice
+from headrace.lang.axes import indexed_by_axis, with_rows
 from headrace.lang.source import MISSING, SourceFunction, refuse
 from headrace.lang.types import SourceType, StructType, scalar_of
 
@@ -36,9 +37,10 @@ class Scope:
         self.locals: list[nodes.Declaration] = []
         self.poisoned = set(source.parameter_names).difference(self.types)
         """Variables whose declaration was refused. Using one is not another error."""
-        subscripts = (each for each in ast.walk(source.syntax) if isinstance(each, ast.Subscript))
-        self.with_axes = {ast.unparse(each.value) for each in subscripts if isinstance(each.slice, ast.Tuple)}
+        self.with_axes = indexed_by_axis(source)
         """The buffers that are given several indices somewhere in the function, or are declared with several axes."""
+        self.with_rows = with_rows(source)
+        """The buffers whose `len` is their first extent."""
         self._free: defaultdict[Scalar, list[str]] = defaultdict(list)
         self._taken: list[tuple[Scalar, str]] = []
 
@@ -96,20 +98,15 @@ class Scope:
         return None
 
     def static(self, node: ast.expr) -> object:
-        """The Python value of a literal, or of a name from outside the function; otherwise `MISSING`."""
-        if isinstance(node, ast.Name):
-            return MISSING if node.id in self.source.local_names else self.source.lookup(node.id)
-        if isinstance(node, ast.Constant):
-            return node.value
-        if isinstance(node, ast.Attribute) and (owner := self.static(node.value)) is not MISSING:
-            return getattr(owner, node.attr, MISSING)
-        return MISSING
+        return self.source.static(node)
 
     def number(self, node: ast.expr) -> tuple[float, Scalar | None] | None:
         """A constant's value, and its type if it has one of its own."""
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
             operand = None if isinstance(node.operand, ast.UnaryOp) else self.number(node.operand)
             return (-operand[0], None) if operand and not operand[1] else None
+        if isinstance(node, ast.BinOp) and (power := self._power(node)) is not None:
+            return power, None
         if (value := self.static(node)) is MISSING:
             return None
         kind = scalar_of(type(value))
@@ -122,6 +119,18 @@ class Scope:
             return int(value) if isinstance(value, int) else float(value), Scalar.U32 if kind is Scalar.U8 else kind
         return None
 
+    def _power(self, node: ast.BinOp) -> int | None:
+        """`2**32` or `2**32 - 1`, which is how Python spells a large literal."""
+        is_offset = isinstance(node.op, ast.Add | ast.Sub) and isinstance(getattr(node.left, "op", None), ast.Pow)
+        if not (is_offset or isinstance(node.op, ast.Pow)):
+            return None
+        match self.number(node.left), self.number(node.right):
+            case (int(left), None), (int(right), None) if is_offset:
+                return left + right if isinstance(node.op, ast.Add) else left - right
+            case (int(left), None), (int(right), None) if 0 <= right <= Scalar.U64.bits and not abs(left) >> 64:
+                return int(left**right)
+        return None
+
     def shape(self, node: ast.expr) -> tuple[int, ...]:
         """A size, or a tuple of sizes."""
         if isinstance(given := self.static(node), tuple) and all(isinstance(each, int) for each in given):
@@ -130,6 +139,8 @@ class Scope:
 
     def size(self, node: ast.expr) -> int:
         """An integer that is known when the kernel is compiled."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return -self.size(node.operand)
         if isinstance(node, ast.BinOp) and type(node.op) in _SIZE_ARITHMETIC:
             return int(_SIZE_ARITHMETIC[type(node.op)](self.size(node.left), self.size(node.right)))
         if (number := self.number(node)) and isinstance(number[0], int):

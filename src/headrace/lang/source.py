@@ -137,6 +137,16 @@ class SourceFunction:
                 return MISSING
         return resolve(self._function.__globals__.get(name, getattr(builtins, name, MISSING)), self.element)
 
+    def static(self, node: ast.expr) -> object:
+        """The Python value of a literal, or of a name from outside the function; otherwise `MISSING`."""
+        if isinstance(node, ast.Name):
+            return MISSING if node.id in self.local_names else self.lookup(node.id)
+        if isinstance(node, ast.Constant):
+            return node.value
+        if isinstance(node, ast.Attribute) and (owner := self.static(node.value)) is not MISSING:
+            return getattr(owner, node.attr, MISSING)
+        return MISSING
+
     def evaluate(self, annotation: object) -> object:
         """An annotation's value, whether or not it was postponed, or quoted as well."""
         for _ in range(2):

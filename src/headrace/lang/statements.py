@@ -247,7 +247,11 @@ class Statements:
             return self._expressions.call(node, next(padded, None))
         if name := self._elements.shape_owner(node):
             extents = (nodes.Extent(name, axis, location=self._locate(node)) for axis in range(len(contexts)))
-            return (), [Value(extent, Scalar.U32) for extent in extents]
+            # Only a position demands that the array has no more axes than these.
+            first = Value(
+                nodes.Position(name, (zero(Scalar.U32),) * len(contexts), location=self._locate(node)), Scalar.U32
+            )
+            return spill(self._scope, first).prelude, [Value(extent, Scalar.U32) for extent in extents]
         elements = node.elts if isinstance(node, ast.Tuple) else [node]
         return (), [self._expressions.lower(element, next(padded, None)) for element in elements]
 

@@ -180,7 +180,7 @@ class Builder:
             return self.intrinsic(name, target, lanes, str(operand))
         if source.is_float and target.bits > source.bits:
             wide = self.value(target, f"fpext {operand} to {llvm_type(target, lanes)}", lanes)
-            # LLVM would move a `min` or `max` across this cast, and lose the sign of a zero. Setting that again stops it.
+            # Unless the sign is set again, LLVM moves a `min` or `max` across this cast, and loses that of a zero.
             sign = self.cast(self.bitcast(operand, Scalar.I32), Scalar.I64)
             return self.function("copysign", wide, self.bitcast(sign, target))
         if source.is_float:

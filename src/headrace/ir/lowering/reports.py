@@ -109,6 +109,15 @@ class _Reporter:
                 yield from self._loads(operand)
         if isinstance(statement, nodes.Store | nodes.Atomic):
             yield self._check(statement)
+        if isinstance(statement, nodes.For) and walk.type_of(start := statement.start, self._scope) is Scalar.U32:
+            signed = nodes.Cast(Scalar.I32, start)
+            texts = "starts a range at ", ", which as a u32 wraps around, so that the loop is skipped"
+            is_sound = apply(
+                apply(start, "<=", statement.stop), "|", apply(signed, ">=", nodes.Constant(Scalar.I32, 0))
+            )
+            yield self._fail_unless(
+                is_sound, self._add(Code.WRAPPED_RANGE, statement.location, texts, [signed]), [signed]
+            )
 
     def _loads(self, node: Expression) -> Iterator[Statement]:
         match node:

@@ -360,13 +360,12 @@ class TypeChecker:
         return None
 
     def _widening(self, node: nodes.Binary, left: Scalar, right: Scalar) -> str:
-        """The cast that loses least. A variable that starts as `0` is the usual cause of a narrow left side."""
-        if _wider(left, right) is left or right not in OPERAND_TYPES[node.operator]:
-            return f"cast the right side with `{_cast(left)}`."
-        fix = f"cast the left side with `{_cast(right)}`"
-        if isinstance(node.left, nodes.Variable) and node.left.name in (each.name for each in self._function.locals):
-            name = node.left.name
-            fix += "" if "$" in name else f", or if `{name}` is to hold {right}, start it as `{name} = hr.{right}(0)`"
+        """The cast that loses least. The usual cause is a variable that took its type from a bare literal."""
+        widens_right = _wider(left, right) is left or right not in OPERAND_TYPES[node.operator]
+        side, narrow, wide = ("right", node.right, left) if widens_right else ("left", node.left, right)
+        fix, name = f"cast the {side} side with `{_cast(wide)}`", getattr(narrow, "name", "$")
+        if "$" not in name and name in (each.name for each in self._function.locals):
+            fix += f", or if `{name}` is to hold {wide}, start it as `{name} = hr.{wide}(0)`"
         return f"{fix}."
 
 

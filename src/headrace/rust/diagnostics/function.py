@@ -26,7 +26,8 @@ class Mark(NamedTuple):
 
 class Function:
     def __init__(self, flow: Flow, mir: Mir, sources: SourceFiles) -> None:
-        if mir.statements.keys() != set(flow.locations.values()) or "_0" not in mir.locals:
+        # Each statement has two points, its start and its middle.
+        if Counter(flow.locations.values()) != dict.fromkeys(mir.statements, 2) or "_0" not in mir.locals:
             raise InputError("its MIR is damaged, or is not that of these facts")
         self.flow, self.mir, self.sources = flow, mir, sources
         self._spans: dict[Location, Span | None] = {}
