@@ -12,7 +12,7 @@ from benchmarks.printing import at_least, print_targets, start_table
 from benchmarks.timing import best_seconds
 from benchmarks.workspace import BenchmarkError
 
-ROUNDS = 5
+ROUNDS = 10
 CALLS = 4
 SHAPES = {
     "stencil": [(4096, 4096), (4096, 4096)],
@@ -37,7 +37,8 @@ def run() -> None:
         # Numba's threads spin for a while after a call, so each contestant gets several calls in a row.
         ours, exact, fast = np.min([[best_seconds(call, CALLS) for call in calls] for _ in range(ROUNDS)], axis=0)
         print_row(name, 1000 * ours, 1000 * exact, f"{exact / ours:.2f}x", 1000 * fast, f"{fast / ours:.2f}x")
-        targets.append(at_least(f"{name}, against the faster Numba", min(exact, fast) / ours, 1, "x"))
+        targets.append(at_least(name, exact / ours, 1, "x"))
+        targets.append(at_least(f"{name}, against fastmath", fast / ours, 1, "x"))
     print_targets(targets)
 
 

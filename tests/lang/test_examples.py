@@ -42,4 +42,4 @@ def test_sum(device):
 @pytest.mark.parametrize("name", ["diffuse", "multiply_tiles", "attract", "sum_runs"])
 def test_cpu_gives_each_invocation_a_lane_and_gathers_nothing(name):
     plan = plan_gangs(ValidatedProgram(getattr(examples(), name).program))
-    assert (plan.lanes, plan.gathers_in_loop) == (32, False)
+    assert (plan.lanes, plan.gathers_in_loop) == (64 if name == "diffuse" else 32, False)

@@ -251,8 +251,8 @@ def _by_workgroup(
     code.jump("%dispatch", then="%resumed")
     given |= _local_arrays(program, storage, lanes)
     if isinstance(emitter, GangEmitter):
-        # A kernel with a barrier runs only whole workgroups.
-        emitter.begin(constant(Scalar.U32, lanes) if program.has_barrier else code.binary("-", group_size, local_id))
+        is_whole = program.has_barrier or (program.additions and len(program.additions.workgroup_shape) > 1)
+        emitter.begin(constant(Scalar.U32, lanes) if is_whole else code.binary("-", group_size, local_id))
     code.jump("%switch", then="%start")
     if isinstance(emitter, GangEmitter):
         emitter.run(given)

@@ -11,11 +11,13 @@ from headrace.backends.cpu.gangs.lanes import Lanes
 from headrace.backends.cpu.gangs.plan import Plan, Spread, guarded
 from headrace.backends.cpu.hoisting import Access
 from headrace.backends.cpu.statements import Memory
+from headrace.backends.cpu.storage import CACHE_LINE_BYTES
 from headrace.ir import nodes, walk
 from headrace.ir.nodes import Expression, IdKind
 from headrace.ir.operators import BinaryOperator
 from headrace.ir.types import Scalar
 
+_BYTES_AHEAD = 4096
 _EAGER = {"and": "&", "or": "|"}
 
 
@@ -90,6 +92,7 @@ class Expressions:
             return code.intrinsic(name, kind, count, pointer, "i32 1", str(inside), str(zeros))
 
         def whole() -> Value:
+            self._prefetch(node)
             return self._lanes.repeated(code.load(kind, self._first(node), count if self._is_run(node) else 1))
 
         if not self._is_run(node) and self._plan.spread(index):
@@ -110,6 +113,7 @@ class Expressions:
             return
         partial, done, pointer = code.fresh("partial"), code.fresh("stored"), self._first(node)
         code.branch(code.binary("&", is_full, self._all_inside(node)), partial, likely=True)
+        self._prefetch(node)
         code.store(value, pointer)
         code.jump(done, then=partial)
         chosen = code.binary("&", mask, self.inside(node))
@@ -143,6 +147,15 @@ class Expressions:
             Scalar.U64, f"getelementptr [{step} x {llvm_type(memory.element)}], ptr {memory.pointer}, {offset}"
         ).name
 
+    def _prefetch(self, node: Access) -> None:
+        """The checks between accesses keep the processor from looking far enough ahead by itself."""
+        if node.buffer not in self._plan.streamed or not self._is_run(node):
+            return
+        code, first, is_write = self._code, self._first(node), isinstance(node, nodes.Store)
+        for offset in range(0, self._lanes.count * self.buffers[node.buffer].element.bits // 8, CACHE_LINE_BYTES):
+            ahead = code.value(Scalar.U64, f"getelementptr i8, ptr {first}, i64 {_BYTES_AHEAD + offset}").name
+            code.emit(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 {int(is_write)}, i32 3, i32 1)")
+
     def _conditions(self, node: Access) -> list[Expression]:
         conditions, index = guarded(node.index)
         return [
@@ -153,16 +166,33 @@ class Expressions:
     def _all_inside(self, node: Access) -> Value:
         return reduce(self._both, map(self._holds_in_all_lanes, self._conditions(node)))
 
+    def condition(self, node: Expression) -> Value:
+        """Most gangs are far from the edge that `index >= end` tests for, and learn that from one scalar comparison."""
+        if not (isinstance(node, nodes.Binary) and node.operator is BinaryOperator.GREATER_EQUAL):
+            return self.value(node)
+        spreads = self._plan.spread(node.left), self._plan.spread(node.right)
+        if spreads != (Spread.CONSECUTIVE, Spread.UNIFORM) or walk.type_of(node.left, self._plan.scope).is_signed:
+            return self.value(node)
+        nowhere = constant(Scalar.BOOL, False, self._lanes.count)
+        return self._code.choose(
+            self._is_below(node.left, node.right), lambda: nowhere, lambda: self.value(node), likely=True
+        )
+
+    def _is_below(self, consecutive: Expression, end: Expression) -> Value:
+        """In all lanes."""
+        code = self._code
+        first, limit = (code.cast(self.value(each), Scalar.U64) for each in (consecutive, end))
+        return code.binary("<=", code.binary("+", first, constant(Scalar.U64, self._lanes.count)), limit)
+
     def _holds_in_all_lanes(self, condition: Expression) -> Value:
-        code, spread = self._code, self._plan.spread
+        spread = self._plan.spread
         match condition:
             case _ if not spread(condition):
                 return self.value(condition)
             case nodes.Binary(BinaryOperator.LESS, nodes.Cast(Scalar.U32) as index, bound) if spread(
                 index
             ) is Spread.CONSECUTIVE and not spread(bound):
-                first, end = (code.cast(self.value(each), Scalar.U64) for each in (index, bound))
-                return code.binary("<=", code.binary("+", first, constant(Scalar.U64, self._lanes.count)), end)
+                return self._is_below(index, bound)
         return self._lanes.all(self.vector(condition))
 
     def _both(self, left: Value, right: Value) -> Value:

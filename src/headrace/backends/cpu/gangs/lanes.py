@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from headrace.backends.cpu.builder import Builder, Value, constant, llvm_type
-from headrace.ir.operators import SubgroupOperator, UnaryOperator
+from headrace.ir.operators import SubgroupOperator
 from headrace.ir.types import Scalar
 
 
@@ -29,33 +29,38 @@ class Lanes:
     def with_lane(self, vector: Value, number: Value, value: Value) -> Value:
         return self._code.value(vector.type, f"insertelement {vector}, {value}, {number}", vector.lanes)
 
-    def bits(self, mask: Value) -> Value:
-        packed = self._code.value(Scalar.U32, f"bitcast {mask} to i{self.count}")
-        return packed if self.count == 32 else self._code.value(Scalar.U32, f"zext i{self.count} {packed.name} to i32")
-
     def any(self, mask: Value) -> Value:
-        return self._code.binary("!=", self.bits(mask), constant(Scalar.U32, 0))
+        return self._code.value(Scalar.BOOL, f"icmp ne {self._bits(mask)}, 0")
 
     def all(self, mask: Value) -> Value:
-        return self._code.binary("==", self.bits(mask), constant(Scalar.U32, (1 << self.count) - 1))
+        return self._code.value(Scalar.BOOL, f"icmp eq {self._bits(mask)}, -1")
+
+    def _bits(self, mask: Value) -> str:
+        """An integer with a bit for each lane, with its type."""
+        return f"i{self.count} {self._code.value(Scalar.U32, f'bitcast {mask} to i{self.count}').name}"
 
     def for_each(self, mask: Value, body: Callable[[Value], object]) -> None:
         """Runs the body with the number of each lane in the mask, in order."""
-        code, zero = self._code, constant(Scalar.U32, 0)
-        left_at, head, done = code.allocate("i32"), code.fresh("lanes"), code.fresh("endlanes")
-        code.store(self.bits(mask), left_at)
+        code, word = self._code, f"i{self.count}"
+        left_at, head, done = code.allocate(word), code.fresh("lanes"), code.fresh("endlanes")
+        code.emit(f"store {self._bits(mask)}, ptr {left_at}")
         code.jump(head, then=head)
-        left = code.load(Scalar.U32, left_at)
-        code.branch(code.binary("!=", left, zero), done)
-        code.store(code.binary("&", left, code.binary("-", left, constant(Scalar.U32, 1))), left_at)
-        body(code.unary(UnaryOperator.TRAILING_ZEROS, left))
+        left, less, rest, lowest = (code.fresh(name) for name in ("left", "less", "rest", "lowest"))
+        code.emit(f"{left} = load {word}, ptr {left_at}")
+        code.branch(code.value(Scalar.BOOL, f"icmp ne {word} {left}, 0"), done)
+        code.emit(f"{less} = sub {word} {left}, 1")
+        code.emit(f"{rest} = and {word} {left}, {less}")
+        code.emit(f"store {word} {rest}, ptr {left_at}")
+        code.emit(f"{lowest} = call {word} @llvm.cttz.{word}({word} {left}, i1 true)")
+        conversion = "zext" if self.count < 32 else "trunc" if self.count > 32 else "bitcast"
+        body(code.value(Scalar.U32, f"{conversion} {word} {lowest} to i32"))
         code.jump(head, then=done)
 
     def subgroup(self, operator: SubgroupOperator, value: Value, source: Value | None = None) -> Value:
         """The lanes are one subgroup. The result is a scalar unless a shuffle's `source` is a vector."""
         code = self._code
         if operator is SubgroupOperator.BALLOT:
-            return self.bits(value)
+            return code.value(Scalar.U32, f"bitcast {value} to i32")
         if source:
             source = code.binary("&", source, constant(Scalar.U32, self.count - 1, source.lanes))
             if source.lanes == 1:

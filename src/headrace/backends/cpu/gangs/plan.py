@@ -13,6 +13,10 @@ from headrace.ir.types import SUBGROUP_SIZE, Scalar
 from headrace.ir.validation import ValidatedProgram
 
 _FEWEST_LANES = 4
+_MOST_LANES = 32
+"""With more, the values that a loop carries no longer fit the registers."""
+_MOST_LANES_WITHOUT_LOOPS = 64
+"""More lanes share the cost of each check of bounds."""
 _MOST_NODES = 3000
 """Code for gangs is several times as long, and past this would take LLVM too long."""
 _WORDS = (Scalar.U32, Scalar.I32)
@@ -30,7 +34,8 @@ class Spread(IntEnum):
 def plan_gangs(program: ValidatedProgram) -> "Plan | None":
     """None if gangs would not help, or if the lanes might part ways in a loop."""
     shape = program.additions.workgroup_shape if program.additions else (program.workgroup_size,)
-    lanes = SUBGROUP_SIZE if program.has_subgroups else math.gcd(shape[-1], SUBGROUP_SIZE)
+    most = _MOST_LANES if program.has_loops or program.has_barrier else _MOST_LANES_WITHOUT_LOOPS
+    lanes = SUBGROUP_SIZE if program.has_subgroups else math.gcd(shape[-1], most)
     if lanes < _FEWEST_LANES or not (len(shape) > 1 or program.has_barrier or _has_floats_and_loops(program)):
         return None
     if (entry := inline_all(program.lowered, most_nodes=_MOST_NODES)) is None:
@@ -63,6 +68,9 @@ class Plan:
         self.function, self.reassigned, self.lasting = webs
         self.lanes, self.scope = lanes, self.function.scope()
         self.local_arrays = {array.name for array in self.function.local_arrays}
+        has_loops = any(isinstance(each, nodes.For | nodes.Loop) for each in walk.statements(self.function.body))
+        self.streamed = set() if has_loops else {each.name for each in self.function.parameters}
+        """The buffers in which the next gangs are likely to go on where this one ends."""
         self._given = {each.name: Spread.UNIFORM for each in self.function.parameters if isinstance(each.type, Scalar)}
         self.spreads = dict(self._given)
         self.stays_together = True

@@ -119,7 +119,7 @@ class GangEmitter:
     def _if(self, statement: nodes.If, place: _Place) -> walk.Steps[None]:
         code, done = self._code, self._code.fresh("endif")
         for branch in statement.branches:
-            condition, otherwise = self._expressions.value(branch.condition), code.fresh("else")
+            condition, otherwise = self._expressions.condition(branch.condition), code.fresh("else")
             if condition.lanes == 1:
                 code.branch(condition, otherwise)
                 yield self._body(branch.body, place)
