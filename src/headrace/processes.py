@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
@@ -25,6 +26,22 @@ def as_completed(futures: Collection[Future[Result]]) -> Iterator[Future[Result]
         with suppress(Empty):
             yield finished.get(timeout=POLL_SECONDS)
             left -= 1
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """A handler that raised while a process was being started would leave it running, with its id lost."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in signal.valid_signals() if is_main and callable(signal.getsignal(number))]
+    received: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 def kill_tree(pid: int) -> None:

@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import signal
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +12,7 @@ from headrace import rust
 from headrace.errors import InputError
 from headrace.report import borrows, borrows_sarif
 from headrace.rust.compilation import MIR_SUFFIX, Compilation
-from headrace.rust.rustc import compile_file
+from headrace.rust.rustc import compile_file, run_tool
 from headrace.rust.selection import Selection
 from tests.rust.facts import CLEAN, dump, write_bodies
 from tests.rust.test_cargo import LOAN_ERROR, MANIFEST, MOVE_ERROR, VALID, found
@@ -154,7 +157,7 @@ def test_findings_in_macros_closures_and_constants_explain_rustcs_errors(source)
 def test_mir_is_dumped_only_for_the_bodies_asked_for_and_only_once(source, tmp_path):
     (tmp_path / "scratch").mkdir()
     compilation = compile_file(source(VALID + LOAN_ERROR + MOVE_ERROR), Selection(), tmp_path / "scratch")
-    assert not list(tmp_path.rglob("*.mir"))
+    assert not list(tmp_path.rglob(f"*{MIR_SUFFIX}"))
     (spill,) = compilation.dump_mir(["spill"]).values()
     assert spill.name == f"mill.spill{MIR_SUFFIX}"
     assert "at mill.rs:2:" in spill.read_text()
@@ -188,3 +191,19 @@ def test_an_unstable_feature_is_refused_unless_the_users_compiler_allows_it(sour
 
     monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
     assert rust.check(path).errors == []
+
+
+def test_ctrl_c_just_as_a_tool_starts_ends_it(tmp_path, monkeypatch):
+    popen, started = subprocess.Popen, []
+
+    def interrupted(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        signal.raise_signal(signal.SIGINT)
+        return started[0]
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_tool(["sleep", "60"], tmp_path, os.environ)
+    signal.signal(signal.SIGINT, previous)
+    assert started[0].wait(30) == -signal.SIGKILL

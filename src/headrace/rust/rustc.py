@@ -4,12 +4,12 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from headrace.errors import InputError
-from headrace.processes import kill_tree
+from headrace.processes import kill_tree, signals_deferred
 from headrace.rust.compilation import Compilation
 from headrace.rust.rustc_errors import RustcError, refusals_of
 from headrace.rust.rustc_wrapper import (
@@ -123,8 +123,22 @@ def run_tool(
 def _started(
     arguments: Sequence[str], directory: Path, environment: Mapping[str, str]
 ) -> Iterator["subprocess.Popen[str]"]:
+    with ExitStack() as cleanup:
+        with signals_deferred():
+            process = cleanup.enter_context(_start(arguments, directory, environment))
+            cleanup.callback(_end, process)
+        yield process
+
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    """Killing Cargo alone would leave its compilers and build scripts running."""
+    if process.poll() is None:
+        kill_tree(process.pid)
+
+
+def _start(arguments: Sequence[str], directory: Path, environment: Mapping[str, str]) -> "subprocess.Popen[str]":
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             arguments,
             cwd=directory,
             env=environment,
@@ -139,11 +153,3 @@ def _started(
             f"`{arguments[0]}` cannot be run in {directory}: {error.strerror}. "
             "Install Rust with rustup and put it on PATH."
         ) from error
-    with process:
-        try:
-            yield process
-        except BaseException:
-            # Killing Cargo alone would leave its compilers and build scripts running.
-            if process.poll() is None:
-                kill_tree(process.pid)
-            raise
