@@ -93,6 +93,13 @@ def test_a_question_about_a_c_program_keeps_within_its_traffic(gpu, question, mo
     gpu.assert_within(*most)
 
 
+def test_the_levels_of_a_deep_graph_take_many_rounds_for_each_wait(gpu):
+    nodes = np.arange(1000, dtype=np.uint32)
+    starts = np.minimum(np.arange(1001), 999).astype(np.uint32)
+    assert hr.ops.bfs_levels(starts, nodes[1:], [0], device=gpu).tolist() == nodes.tolist()
+    assert gpu.counts["waits"] < 60
+
+
 def test_the_borrow_check_keeps_within_its_traffic(gpu, tmp_path):
     assert check_oracles(random_oracles(0, "rustc", 30), tmp_path, gpu).findings
     gpu.assert_within(35, 125, 9, 46)

@@ -16,7 +16,18 @@ def test_profile_leaves_the_result_alone(tmp_path):
     assert all(f"  {name}\n" in result.stderr for name in kernels)
 
 
-@pytest.mark.parametrize("command", ["borrowck", "callgraph", "slice", "taint", "query", "demo", "ops"])
+def test_a_scan_adds_up_the_profiles_of_its_projects(tmp_path):
+    projects = [write_bodies(tmp_path / name, {"f": WRITE_WHILE_BORROWED}) for name in ("one", "two")]
+    (tmp_path / "list").write_text("\n".join(map(str, projects)))
+
+    def launches(*command):
+        (row,) = (line for line in run(*command, "--profile").stderr.splitlines() if line.endswith("parse_atoms"))
+        return int(row.split()[1])
+
+    assert launches("scan", tmp_path / "list") == 2 * launches("borrowck", projects[0])
+
+
+@pytest.mark.parametrize("command", ["borrowck", "callgraph", "slice", "taint", "query", "demo", "ops", "scan"])
 def test_commands_that_run_kernels_take_it(command):
     assert cli.command_parser(command).get_default("profile") is False
 

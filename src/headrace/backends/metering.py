@@ -128,6 +128,12 @@ def register(device: "BaseDevice[Any]") -> None:
             _meters.append(_Meter(device, _listener))
 
 
+def report(event: Event) -> None:
+    """For what a device of another process did."""
+    if _listener:
+        _listener(event)
+
+
 @contextmanager
 def metering(listen: Listener) -> Iterator[None]:
     """Tells of all that any device does meanwhile, from the thread that asked for it."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from headrace.backends.metering import Activity, Event, metering
+from headrace.backends.metering import Activity, Event, metering, report
 from headrace.errors import InputError
 
 
@@ -68,6 +68,15 @@ class _Profile:
             }
             yield f",\n{json.dumps(complete)}"
         yield "\n]}\n"
+
+
+def include_trace(trace: str, start: float) -> None:
+    """Adds to the running profile the trace of another process, which began at that `time.perf_counter`."""
+    for event in json.loads(trace)["traceEvents"][1:]:
+        activity, details = Activity(event["cat"]), event["args"]
+        kernel = event["name"].removeprefix("compile ") if activity in (Activity.KERNEL, Activity.COMPILE) else ""
+        sizes, track = (details.get("bytes", 0), details.get("threads", 0)), hash((event["pid"], event["tid"])) % 2**31
+        report(Event(details["device"], activity, kernel, *sizes, track, start + event["ts"] / 1e6, event["dur"] / 1e6))
 
 
 def _label(event: Event) -> str:

@@ -1,6 +1,7 @@
 """`headrace scan`."""
 
 import os
+import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from headrace.cli.options import add_device_option
+from headrace.cli.profiling import add_profile_options
 from headrace.cli.streams import OutputError, ReaderLeftError, Status, progress_bar, tell, write_result
 from headrace.errors import InputError
 from headrace.scan.jobs import C_ANALYSES, RUST_ANALYSES, Job, read_jobs
@@ -31,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     place("--jobs", "-j", type=int, metavar="N", help="projects at once; the default is the number of cores")
     place("--cluster", metavar="ADDRESS", help="a Dask scheduler, whose workers see the same paths")
     add_device_option(parser)
+    add_profile_options(parser)
 
 
 def run(options: Namespace) -> Status:
@@ -44,7 +47,7 @@ def run(options: Namespace) -> Status:
     statuses, kept_bytes = _earlier(options, jobs)
     left, settings = (
         [job for job in jobs if job not in statuses],
-        Settings(os.getcwd(), options.device, options.timeout),
+        Settings(os.getcwd(), options.device, options.timeout, options.profile),
     )
     running: AbstractContextManager[Iterator[Result]]
     if options.cluster and left:
@@ -66,6 +69,10 @@ def run(options: Namespace) -> Status:
         for done, result in enumerate(results, len(jobs) - len(left) + 1):
             write(result.as_line())
             statuses[result.job] = result.status
+            if result.trace:
+                from headrace.backends.profiles import include_trace
+
+                include_trace(result.trace, time.perf_counter() - result.seconds)
             if progress:
                 progress("Scanning", done, len(jobs))
     counts = Counter(statuses[job] for job in jobs)

@@ -17,7 +17,11 @@ _LONGEST_CHASE = 512
 _WIDE_SHARE = 16
 """A frontier is wide past one in this many nodes."""
 _PULLED_NODES = 1024
-_COUNTERS = 2
+_COUNTERS = 3
+"""A round reads one, adds to the next, and clears the last."""
+_MOST_ROUNDS_AHEAD = 32
+_THREADS_AHEAD = 1 << 16
+"""For a round whose size the host has not seen."""
 
 
 @hr.struct
@@ -45,7 +49,7 @@ class _Segment:
 class _Frontier:
     entries: hr.Out[_Segment]
     state: hr.Out[hr.u32]
-    """The number of entries of even and of odd rounds; then, per node, the last round that it was queued for."""
+    """The numbers of entries of three rounds in turn; then, per node, the last round that it was queued for."""
     round: hr.u32
 
 
@@ -54,7 +58,7 @@ def _enqueue(edges: Edges, frontier: _Frontier, node: hr.u32) -> None:
     first, last = edges.starts[node], edges.starts[node + 1]
     if hr.atomic_exchange(frontier.state, _COUNTERS + node, frontier.round) == frontier.round or first == last:
         return
-    slot = hr.atomic_add(frontier.state, frontier.round % 2, (last - first + _SEGMENT - 1) // _SEGMENT)
+    slot = hr.atomic_add(frontier.state, frontier.round % _COUNTERS, (last - first + _SEGMENT - 1) // _SEGMENT)
     for edge in range(first, last, _SEGMENT):
         frontier.entries[slot] = _Segment(node, edge)
         slot += 1
@@ -63,7 +67,7 @@ def _enqueue(edges: Edges, frontier: _Frontier, node: hr.u32) -> None:
 @hr.func
 def _clear_next_counter(frontier: _Frontier) -> None:
     if hr.global_id() == 0:
-        hr.atomic_exchange(frontier.state, (frontier.round + 1) % 2, 0)
+        hr.atomic_exchange(frontier.state, (frontier.round + 1) % _COUNTERS, 0)
 
 
 @hr.kernel
@@ -76,13 +80,11 @@ def _seed(
     _enqueue(edges, frontier, node)
 
 
-@hr.kernel
-def _push(
-    edges: Edges, current: hr.In[_Segment], width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
+@hr.func
+def _push_segment(
+    edges: Edges, node: hr.u32, first: hr.u32, width: hr.u32, chase: hr.u32, rows: hr.Out[hr.u32], frontier: _Frontier
 ) -> None:
-    """One invocation pushes a node's bits along one segment, then follows one changed node up to `chase` times."""
-    _clear_next_counter(frontier)
-    node, first = current[hr.global_id()].node, current[hr.global_id()].first_edge
+    """Pushes a node's bits along one segment, then follows one changed node up to `chase` times."""
     for step in range(chase + 1):
         followed = node
         for edge in range(first, min(first + _SEGMENT, edges.starts[node + 1])):
@@ -103,6 +105,22 @@ def _push(
         if followed == node:
             return
         node, first = followed, edges.starts[followed]
+
+
+@hr.kernel
+def _push(
+    edges: Edges,
+    current: hr.In[_Segment],
+    stride: hr.u32,
+    width: hr.u32,
+    chase: hr.u32,
+    rows: hr.Out[hr.u32],
+    frontier: _Frontier,
+) -> None:
+    """One of `stride` invocations takes every such entry."""
+    _clear_next_counter(frontier)
+    for entry in range(hr.global_id(), hr.atomic_load(frontier.state, (frontier.round - 1) % _COUNTERS), stride):
+        _push_segment(edges, current[entry].node, current[entry].first_edge, width, chase, rows, frontier)
 
 
 @hr.kernel
@@ -144,16 +162,19 @@ LEVEL_KERNELS = (*REACH_KERNELS, _rounds_to_levels)
 
 def _rounds(
     call: Call, edges: Edges, queries: hr.Array, nodes: hr.Array, rows: hr.Array, state: hr.Array
-) -> Iterator[tuple[hr.Array, int, _Frontier]]:
-    """For each round: its entries, their number, and the next frontier, which the caller fills."""
+) -> Iterator[tuple[hr.Array, int, _Frontier, int]]:
+    """For each round: its entries, threads for them, the frontier that the caller fills, and the last size seen."""
     node_count, width = rows.shape
     current, following = (call.scratch(2 * (node_count + len(edges.targets) // _SEGMENT)) for _ in range(2))
     call.launch(_seed, edges, queries, nodes, width, rows, _Frontier(current, state, 1), threads=len(nodes))
     number = 1
-    while size := int(call.read(state, _COUNTERS)[number % 2]):
-        number += 1
-        yield current, size, _Frontier(following, state, number)
-        current, following = following, current
+    while size := int(call.read(state, _COUNTERS)[number % _COUNTERS]):
+        # A GPU finishes a narrow round sooner than it can report. Rounds past the last do nothing, and stay a fraction.
+        ahead = min(number // 4, _MOST_ROUNDS_AHEAD) if call.device.is_gpu and size < _NARROW_FRONTIER else 0
+        for threads in (size, *[min(_THREADS_AHEAD, current.size // 2)] * ahead):
+            number += 1
+            yield current, threads, _Frontier(following, state, number), size
+            current, following = following, current
 
 
 def frontier_levels(call: Call, edges: Edges, sources: hr.Array, levels: hr.Array) -> None:
@@ -161,8 +182,8 @@ def frontier_levels(call: Call, edges: Edges, sources: hr.Array, levels: hr.Arra
     # With one bit and no chasing, a node is queued just once: in the round after its nearest predecessor.
     seen, state = call.scratch(levels.size, fill=0), call.scratch(_COUNTERS + levels.size, fill=0)
     one_query = call.scratch(sources.size, fill=0)
-    for entries, size, frontier in _rounds(call, edges, one_query, sources, seen.view((levels.size, 1)), state):
-        call.launch(_push, edges, entries, 1, 0, seen, frontier, threads=size)
+    for entries, threads, frontier, _ in _rounds(call, edges, one_query, sources, seen.view((levels.size, 1)), state):
+        call.launch(_push, edges, entries, threads, 1, 0, seen, frontier, threads=threads)
     call.launch(_rounds_to_levels, state, levels, threads=levels.size)
 
 
@@ -180,7 +201,7 @@ def frontier_reach(
     """
     node_count, width = rows.shape
     state = call.scratch(_COUNTERS + node_count, fill=0)
-    for entries, size, frontier in _rounds(call, edges, queries, nodes, rows, state):
+    for entries, threads, frontier, size in _rounds(call, edges, queries, nodes, rows, state):
         # A core stalls on each push's branches and atomics, but overlaps the loads of a pull. A GPU hides those
         # stalls, and would instead wait for the one thread that pulls for a hub.
         if against and size > node_count // _WIDE_SHARE and not call.device.is_gpu:
@@ -189,7 +210,7 @@ def frontier_reach(
         else:
             # A deep graph would otherwise pay for a launch per level. Early rounds are narrow in shallow graphs too.
             chase = min(frontier.round // 8 * 8, _LONGEST_CHASE) if size < _NARROW_FRONTIER else 0
-            call.launch(_push, edges, entries, width, chase, rows, frontier, threads=size)
+            call.launch(_push, edges, entries, threads, width, chase, rows, frontier, threads=threads)
 
 
 def _pull_while_wide(call: Call, against: Edges, rows: hr.Array) -> hr.Array:

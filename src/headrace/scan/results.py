@@ -20,6 +20,8 @@ class Result:
     """The exit status of the analysis."""
     document: object
     seconds: float
+    trace: str = ""
+    """Of the analysis, if it was profiled. It is no part of the line."""
 
     def as_line(self) -> str:
         job = self.job

@@ -11,6 +11,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
@@ -33,6 +34,7 @@ class Settings:
     """What the projects' paths are relative to."""
     device: str | None = None
     timeout: float | None = None
+    profiles: bool = False
 
 
 def failure(job: Job, message: str, seconds: float = 0.0) -> Result:
@@ -60,8 +62,11 @@ def _guarded(group: int, scratch: str) -> Iterator[None]:
 def _run_process(job: Job, settings: Settings, stopping: Flag | None, scratch: str) -> Result:
     path = os.path.join(os.curdir, job.project) if job.project.startswith("-") else job.project
     device = ["--device", settings.device] if settings.device else []
+    trace = Path(scratch, "trace.json")
+    profile = ["--profile-trace", str(trace)] if settings.profiles else []
     # With -P, a project in the working directory cannot shadow our modules.
-    command = [sys.executable, "-P", "-m", "headrace", job.analysis, path, "--format", "json", *device, *job.options]
+    command = [sys.executable, "-P", "-m", "headrace", job.analysis, path, "--format", "json"]
+    command += *device, *profile, *job.options
     start, pipe = time.monotonic(), subprocess.PIPE
     with (
         subprocess.Popen(
@@ -87,7 +92,9 @@ def _run_process(job: Job, settings: Settings, stopping: Flag | None, scratch: s
     seconds = time.monotonic() - start
     with contextlib.suppress(ValueError):
         if 0 <= process.returncode <= FAILED:
-            return Result(job, process.returncode, json.loads(output), seconds)
+            return Result(
+                job, process.returncode, json.loads(output), seconds, trace.read_text() if trace.exists() else ""
+            )
     if process.returncode < 0:
         return failure(job, f"killed: {signal.strsignal(-process.returncode)}. It may need more memory.", seconds)
     last_words = complaints.decode(errors="replace").strip().splitlines()[-1:]
