@@ -133,16 +133,6 @@ def type_of(node: Expression, scope: Mapping[str, Type]) -> Scalar:
     return Scalar.U32
 
 
-def called_functions(program: nodes.Program) -> dict[str, nodes.Function]:
-    """The functions that the entry can reach, by name."""
-    reached, waiting = [program.entry], {function.name: function for function in program.functions}
-    for function in reached:
-        for statement in statements(function.body) if waiting else ():
-            if isinstance(statement, nodes.Call) and statement.function in waiting:
-                reached.append(waiting.pop(statement.function))
-    return {function.name: function for function in reached[1:]}
-
-
 def callees_first(program: nodes.Program) -> list[nodes.Function]:
     """The functions that the entry of a valid program can reach, each after those that it calls, and then the entry."""
     waiting, ordered = {function.name: function for function in program.functions}, []

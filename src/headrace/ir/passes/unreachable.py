@@ -8,7 +8,7 @@ from headrace.ir.passes.rewriting import with_bodies
 
 
 def remove_unreachable_functions(program: Program) -> Program:
-    called = walk.called_functions(program)
+    called = {function.name for function in walk.callees_first(program)}
     return replace(program, functions=tuple(each for each in program.functions if each.name in called))
 
 
